@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.22)
+project(rabbet VERSION 0.1.0 LANGUAGES C CXX)
+
+option(RABBET_TESTS "Build the C++ tests" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Folders.cmake)
+
+# One target a folder. Includes run down this list only: see docs/architecture.md.
+rabbet_folder(base USES fmt_headers Threads::Threads)
+rabbet_folder(ir USES rabbet_base)
+rabbet_folder(formats USES rabbet_ir)
+rabbet_folder(eval USES rabbet_ir)
+rabbet_folder(passes USES rabbet_eval)
+rabbet_folder(plan USES rabbet_ir)
+rabbet_folder(kernel USES rabbet_plan)
+rabbet_folder(support)
+rabbet_folder(codegen USES rabbet_kernel PRIVATE llvm_static)
+rabbet_folder(runtime USES rabbet_ir ${CMAKE_DL_LIBS})
+rabbet_folder(backends/interpreter USES rabbet_passes rabbet_runtime)
+rabbet_folder(backends/cpu USES rabbet_passes rabbet_runtime rabbet_codegen rabbet_support)
+rabbet_folder(client USES rabbet_formats rabbet_backends_interpreter rabbet_backends_cpu)
+
+# Exported libraries link this folder without a C++ runtime.
+target_compile_options(rabbet_support PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -O2)
+
+include(cmake/Products.cmake OPTIONAL)
+
+if(RABBET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,10 @@
+# Makes the static library rabbet_<folder> of all sources under src/<folder>.
+function(rabbet_folder folder)
+  cmake_parse_arguments(arg "" "" "USES;PRIVATE" ${ARGN})
+  string(REPLACE "/" "_" target "rabbet_${folder}")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc src/${folder}/*.h)
+  add_library(${target} STATIC ${sources})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/backend.h"
+
+namespace rabbet::interpreter {
+
+std::unique_ptr<runtime::Backend> make_backend();
+
+}  // namespace rabbet::interpreter

@@ -1,0 +1,37 @@
+#include "base/error.h"
+
+#include <new>
+#include <utility>
+
+namespace rabbet {
+
+std::string to_string(const Location& location) {
+  if (!location) return "";
+  if (location->file.empty()) return location->name;
+  std::string place = location->file;
+  if (location->line > 0) place += text(":{}", location->line);
+  if (location->line > 0 && location->column > 0) place += text(":{}", location->column);
+  return place;
+}
+
+Error::Error(ErrorCode code, std::string message, Location location)
+    : code_(code), message_(std::move(message)), location_(std::move(location)) {
+  const std::string place = to_string(location_);
+  what_ = place.empty() ? message_ : place + ": " + message_;
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {ErrorCode::ResourceExhausted, "out of memory"};
+  } catch (const std::exception& error) {
+    return bug("{}", error.what());
+  } catch (...) {
+    return bug("an exception of unknown type");
+  }
+}
+
+}  // namespace rabbet

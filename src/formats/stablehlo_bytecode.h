@@ -1,0 +1,16 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "ir/module.h"
+
+namespace rabbet::formats {
+
+// The version to ask producers for.
+inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 17, 0};
+
+// Reads a StableHLO portable artifact. The module keeps no reference to `bytes`.
+Module read_stablehlo_bytecode(std::string_view bytes);
+
+}  // namespace rabbet::formats

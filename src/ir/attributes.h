@@ -1,0 +1,214 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/literal.h"
+#include "ir/type.h"
+
+// The static parameters of ops. op.h says which op has which.
+
+namespace rabbet {
+
+struct ParameterAttrs {
+  int64_t number = 0;
+  bool operator==(const ParameterAttrs&) const = default;
+};
+
+struct AxisAttrs {
+  int64_t axis = 0;
+  bool operator==(const AxisAttrs&) const = default;
+};
+
+struct AxesAttrs {
+  Dims axes;
+  bool operator==(const AxesAttrs&) const = default;
+};
+
+enum class Comparison : uint8_t { Eq, Ne, Ge, Gt, Le, Lt };
+
+struct CompareAttrs {
+  Comparison direction = Comparison::Eq;
+  bool total_order = false;  // Of floats: -NaN < -inf < -0 < +0 < inf < NaN.
+  bool operator==(const CompareAttrs&) const = default;
+};
+
+struct PrecisionAttrs {
+  int exponent_bits = 0;
+  int mantissa_bits = 0;
+  bool operator==(const PrecisionAttrs&) const = default;
+};
+
+struct SliceAttrs {
+  Dims starts, limits, strides;
+  bool operator==(const SliceAttrs&) const = default;
+};
+
+struct PadAttrs {
+  Dims low, high, interior;
+  bool operator==(const PadAttrs&) const = default;
+};
+
+// How gather's result, or scatter's updates, relate to the operand and the indices.
+struct IndexingAxes {
+  Dims window;            // offset_dims, update_window_dims
+  Dims collapsed;         // collapsed_slice_dims, inserted_window_dims
+  Dims operand_batching;  // operand_batching_dims, input_batching_dims
+  Dims indices_batching;  // start_indices_batching_dims, scatter_indices_batching_dims
+  Dims indexed;           // start_index_map, scatter_dims_to_operand_dims
+  int64_t index_vector = 0;
+  bool operator==(const IndexingAxes&) const = default;
+};
+
+struct GatherAttrs {
+  IndexingAxes axes;
+  Dims slice_sizes;
+  bool sorted = false;
+  bool operator==(const GatherAttrs&) const = default;
+};
+
+struct ScatterAttrs {
+  IndexingAxes axes;
+  bool sorted = false;
+  bool unique = false;
+  bool operator==(const ScatterAttrs&) const = default;
+};
+
+struct WindowAxis {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t pad_low = 0;
+  int64_t pad_high = 0;
+  int64_t base_dilation = 1;
+  int64_t window_dilation = 1;
+  bool reversed = false;
+  bool operator==(const WindowAxis&) const = default;
+};
+using Window = std::vector<WindowAxis>;
+
+struct ScanAttrs {
+  int64_t axis = 0;
+  bool reverse = false;
+  bool operator==(const ScanAttrs&) const = default;
+};
+
+struct SortAttrs {
+  int64_t axis = 0;
+  bool operator==(const SortAttrs&) const = default;
+};
+
+struct TopKAttrs {
+  int64_t k = 0;
+  bool largest = true;
+  bool operator==(const TopKAttrs&) const = default;
+};
+
+// A product's operands are converted to its result's element type, or to f32 if that is a narrow float, and summed
+// in that type, which meets every `precision`. Readers spell an `algorithm` as conversions around the product.
+struct DotAttrs {
+  Dims lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
+  bool operator==(const DotAttrs&) const = default;
+};
+
+struct ConvolutionAttrs {
+  Window window;  // One for each spatial axis.
+  int64_t input_batch = 0, input_feature = 0;
+  Dims input_spatial;
+  int64_t kernel_input = 0, kernel_output = 0;
+  Dims kernel_spatial;
+  int64_t output_batch = 0, output_feature = 0;
+  Dims output_spatial;
+  int64_t feature_groups = 1, batch_groups = 1;
+  bool operator==(const ConvolutionAttrs&) const = default;
+};
+
+enum class FftKind : uint8_t { Forward, Inverse, RealForward, RealInverse };
+
+struct FftAttrs {
+  FftKind kind = FftKind::Forward;
+  Dims lengths;
+  bool operator==(const FftAttrs&) const = default;
+};
+
+// The other triangle of the result is zero, and a matrix that is not positive definite gives NaNs.
+struct CholeskyAttrs {
+  bool lower = true;
+  bool operator==(const CholeskyAttrs&) const = default;
+};
+
+enum class Transposition : uint8_t { None, Transpose, Adjoint };
+
+struct TriangularSolveAttrs {
+  bool left_side = true;
+  bool lower = true;
+  bool unit_diagonal = false;
+  Transposition transposition = Transposition::None;
+  bool operator==(const TriangularSolveAttrs&) const = default;
+};
+
+struct BatchNormAttrs {
+  float epsilon = 0;
+  int64_t feature_axis = 0;
+  bool operator==(const BatchNormAttrs&) const = default;
+};
+
+struct RngAttrs {
+  bool normal = false;  // Or else uniform.
+  bool operator==(const RngAttrs&) const = default;
+};
+
+enum class RngAlgorithm : uint8_t { Default, ThreeFry, Philox };
+
+struct RngBitsAttrs {
+  RngAlgorithm algorithm = RngAlgorithm::Default;
+  bool operator==(const RngBitsAttrs&) const = default;
+};
+
+// A value in a custom call's configuration: a scalar or vector, a string, or a dictionary sorted by name.
+struct ConfigEntry;
+using Config = std::vector<ConfigEntry>;
+struct ConfigEntry {
+  std::string name;
+  std::variant<Literal, std::string, Config> value;
+  bool operator==(const ConfigEntry& other) const;
+};
+
+struct Alias {
+  int64_t result = 0;
+  int64_t operand = 0;
+  bool operator==(const Alias&) const = default;
+};
+
+struct CustomCallAttrs {
+  std::string target;
+  bool typed_ffi = true;  // Or else one of XLA's older conventions, whose configuration is `opaque`.
+  Config config;
+  std::string opaque;
+  bool has_side_effect = false;
+  // Each array's axes from minor to major, as the handler wants them in memory; empty if all are row-major.
+  std::vector<Dims> operand_layouts, result_layouts;
+  // Whether operands and results are already transposed into those layouts: see passes::make_layouts_explicit.
+  bool laid_out = false;
+  // Results that start as an operand's contents.
+  std::vector<Alias> aliases;
+  bool operator==(const CustomCallAttrs&) const = default;
+};
+
+// A call of `symbol`, a support::Routine. Memory that it only works in is one more result, which nothing reads.
+struct RoutineAttrs {
+  std::string symbol;
+  Dims parameters;
+  std::vector<Alias> aliases;
+  bool operator==(const RoutineAttrs&) const = default;
+};
+
+using Attributes =
+    std::variant<std::monostate, ParameterAttrs, Literal, AxisAttrs, AxesAttrs, CompareAttrs, PrecisionAttrs,
+                 SliceAttrs, PadAttrs, GatherAttrs, ScatterAttrs, Window, ScanAttrs, SortAttrs, TopKAttrs, DotAttrs,
+                 ConvolutionAttrs, FftAttrs, CholeskyAttrs, TriangularSolveAttrs, BatchNormAttrs, RngAttrs,
+                 RngBitsAttrs, CustomCallAttrs, RoutineAttrs>;
+
+}  // namespace rabbet

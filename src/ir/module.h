@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace rabbet {
+
+// The tuples that a reader flattened. Leaves stand for the arrays in order.
+struct TupleTree {
+  bool is_leaf = true;
+  std::vector<TupleTree> children;
+  bool operator==(const TupleTree&) const = default;
+};
+
+// What a program says of one of its parameters or results, besides its type.
+struct Port {
+  std::string memory_kind;  // Empty for the device's own memory.
+  bool donated = false;     // Of a parameter: the caller may give its memory away.
+  bool operator==(const Port&) const = default;
+};
+
+// A whole program.
+struct Module {
+  std::string name;
+  GraphPtr entry;
+  // One for each parameter and result of `entry`.
+  std::vector<Port> parameters, results;
+  // Results that take over a donated parameter's memory. Readers pair up the donors that name no result.
+  std::vector<Alias> aliases;
+  // One tree for each parameter as written, and one for the result.
+  std::vector<TupleTree> parameter_trees;
+  TupleTree result_tree;
+};
+
+// A module with default ports, no donation, and a tuple for its results unless there is just one.
+Module module_of(GraphPtr entry, std::string name = "main");
+
+// Throws InvalidArgument, at the node's location, for the first constraint that does not hold.
+void verify(const Graph& graph);
+void verify(const Module& module);
+
+}  // namespace rabbet

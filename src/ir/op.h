@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/type.h"
+
+namespace rabbet {
+
+struct Node;
+
+// Ops mean what the StableHLO specification says, with its operand order. Comments give a node's attributes (see
+// attributes.h) and where Rabbet differs. "Typed" ops cannot infer their result, so their node declares it.
+// clang-format off
+enum class Op : uint8_t {
+  Parameter,  // ParameterAttrs; typed.
+  Constant,   // Literal.
+  Iota,       // AxisAttrs; typed.
+
+  // Elementwise. All operands have the result's dimensions: readers broadcast the scalars of select and clamp.
+  Abs, Cbrt, Ceil, Clz, Cos, Erf, Exp, Expm1, Floor, Imag, IsFinite, Log, Log1p, Logistic, Negate, Not, Popcnt, Real,
+  RoundAway, RoundEven, Rsqrt, Sign, Sin, Sqrt, Tan, Tanh,
+  Add, And, Atan2, Complex, Divide, Maximum, Minimum, Multiply, Or, Power, Remainder, ShiftLeft, ShiftRightArithmetic,
+  ShiftRightLogical, Subtract, Xor,
+  Compare,          // CompareAttrs.
+  Select, Clamp,
+  Convert,          // Typed.
+  Bitcast,          // Typed: bitcast_convert between elements of one width.
+  ReducePrecision,  // PrecisionAttrs.
+
+  BitcastResize,  // Typed: bitcast_convert that adds or drops a last axis.
+  Broadcast,      // AxesAttrs, as broadcast_in_dim; typed.
+  Reshape,        // Typed.
+  Transpose,      // AxesAttrs.
+  Reverse,        // AxesAttrs.
+  Slice,          // SliceAttrs.
+  Pad,            // PadAttrs.
+  Concatenate,    // AxisAttrs.
+  DynamicSlice,   // Typed.
+  DynamicUpdateSlice,
+  Gather,         // GatherAttrs.
+  Scatter,        // ScatterAttrs; one region. Updates apply in row-major order.
+
+  // The regions of these take scalars of the operands' element types: readers convert operands that are promoted.
+  Reduce,            // AxesAttrs, ascending; one region.
+  ReduceWindow,      // Window; one region.
+  SelectAndScatter,  // Window; regions select and scatter.
+  Scan,              // ScanAttrs; one region. Of (operand, init): the running reduction, each element included.
+  Sort,              // SortAttrs; one region. Always stable.
+  TopK,              // TopKAttrs. The values and s32 indices along the last axis, in total order; ties by index.
+  Map,               // One region.
+
+  Dot,              // DotAttrs; typed.
+  Convolution,      // ConvolutionAttrs; typed.
+  Fft,              // FftAttrs.
+  Cholesky,         // CholeskyAttrs.
+  TriangularSolve,  // TriangularSolveAttrs.
+  BatchNormInference, BatchNormTraining, BatchNormGrad,  // BatchNormAttrs.
+  Rng,              // RngAttrs; typed. Of (a, b).
+  RngBitGenerator,  // RngBitsAttrs; typed.
+
+  While,       // Regions condition and body.
+  Case,        // Of (s32 or pred index, arguments...). Every branch takes all arguments; false picks the first.
+  Call,        // One region.
+  CustomCall,  // CustomCallAttrs; typed.
+  Routine,     // RoutineAttrs; typed. A back end's call into src/support.
+  Barrier,
+  AfterAll,
+};
+// clang-format on
+inline constexpr int kOpCount = static_cast<int>(Op::AfterAll) + 1;
+
+using Traits = uint8_t;
+inline constexpr Traits kElementwise = 1;
+inline constexpr Traits kCommutative = 2;
+// On floats the result is only approximated, so back ends may differ in its last bits and it is never folded.
+inline constexpr Traits kApproximate = 4;
+// Takes many times as long as an addition.
+inline constexpr Traits kCostly = 8;
+// Each element of the result is a copy of an operand's element, at a place that no value affects.
+inline constexpr Traits kRearranges = 16;
+
+inline constexpr int kVariadic = -1;
+
+// Everything that readers, printer, verifier and fusion need to know of an op.
+struct OpInfo {
+  Op op;
+  std::string_view stablehlo;  // Without the dialect; empty if StableHLO has no such op.
+  std::string_view hlo;
+  int arity;
+  Families accepts;  // Of the operand that holds the data.
+  Traits traits;
+  // Checks the specification's constraints and returns the result types.
+  std::vector<Type> (*infer)(const Node&);
+};
+
+const OpInfo& info(Op op);
+std::span<const OpInfo> all_ops();
+inline bool has(Op op, Traits traits) { return (info(op).traits & traits) != 0; }
+// The name for messages: StableHLO's if it has one.
+std::string to_string(Op op);
+// Where two rows share a name, these give the first.
+std::optional<Op> op_from_stablehlo(std::string_view name);
+std::optional<Op> op_from_hlo(std::string_view name);
+
+}  // namespace rabbet

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/graph.h"
+
+// What the region of a reduction or scatter means, recovered from its structure.
+
+namespace rabbet {
+
+// The value that leaves others unchanged under add, multiply, minimum, maximum, and, or and xor; for the sum of floats
+// that is -0. Other ops have none, and neither has a type that cannot hold it.
+std::optional<Literal> identity_of(Op op, ElementType element);
+
+// The region (a, b) -> op(a, b).
+GraphPtr combining_region(Op op, ElementType element);
+
+// The op, if `region` applies one op that has an identity to its two parameters, in either order.
+std::optional<Op> combiner_of(const Graph& region);
+
+enum class Extremum : uint8_t { Minimum, Maximum };
+
+// Whether `region` is JAX's argmin or argmax of (value, index) pairs: it keeps the first pair if that has the better
+// value, or a NaN, or an equal value and a lower index. Of equal values with different bits it keeps the second.
+std::optional<Extremum> arg_extremum_of(const Graph& region);
+
+// Sums of up to this many terms go in index order and in the element type. Longer ones may regroup.
+inline constexpr int64_t kShortSum = 32;
+
+}  // namespace rabbet

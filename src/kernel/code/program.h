@@ -1,0 +1,141 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+// Kernel IR: structured SSA on scalars and explicit vectors. It reaches a code generator in its final form.
+
+namespace rabbet::kernel {
+
+// F16 exists only to be converted to and from F32.
+enum class Scalar : uint8_t { Void, I1, I8, I16, I32, I64, F16, F32, F64, Ptr };
+
+int bit_width(Scalar scalar);
+inline bool is_float(Scalar scalar) { return scalar >= Scalar::F16 && scalar <= Scalar::F64; }
+Scalar integer_scalar(int bits);
+
+// A scalar, or a vector of any number of lanes.
+struct Kind {
+  Scalar scalar = Scalar::Void;
+  int lanes = 1;
+  bool operator==(const Kind&) const = default;
+};
+
+// Integers wrap and floats round as IEEE 754 says. Unless a comment says otherwise, operands have the result's kind.
+// clang-format off
+enum class Opcode : uint8_t {
+  Constant,   // `immediate` holds the bits of every lane, zero-extended.
+  Parameter,  // Number `immediate` of its block.
+
+  // On integers and floats. On integers Div, Rem, Min, Max, Abs, Lt and Le are signed, and a division that would
+  // overflow or divide by zero is undefined. On floats Min is a < b ? a : b, Max is a > b ? a : b, and there is no Rem.
+  Add, Sub, Mul, Div, Rem, Neg, Abs, Min, Max,
+  Eq, Ne, Lt, Le,  // These give I1. Only Ne holds for a NaN.
+
+  // On integers. A shift by the width or more is undefined.
+  UDiv, URem, UMin, UMax, ULt, ULe, UMulHigh, And, Or, Xor, Shl, LShr, AShr, Clz, Popcnt,
+
+  // On floats. Fma rounds once.
+  Fma, Sqrt, Floor, Ceil, Trunc, RoundEven,
+
+  Select,  // (I1 condition, a, b). The condition may be a scalar.
+
+  // Conversions keep the lanes. From a float out of range the result is unspecified.
+  Bitcast, Truncate, SignExtend, ZeroExtend, FloatResize, SignedToFloat, UnsignedToFloat, FloatToSigned, FloatToUnsigned,
+
+  Splat,    // (scalar)
+  Pack,     // (one scalar for each lane)
+  Extract,  // (vector): its lane `immediate`.
+  Shuffle,  // (a, b), vectors of one kind: the lanes `pattern` of the two end to end, where -1 means any value.
+  Any,      // (I1 vector): whether some lane is set.
+  Opaque,   // (x): x, but nothing may be deduced about it.
+
+  Offset,           // (Ptr, I64 bytes)
+  Stack,            // `immediate` bytes that belong to this call, aligned to 64.
+  Data,             // The address of the read-only Program::data[immediate], aligned to 64.
+  FunctionAddress,  // Of Program::functions[immediate].
+
+  // Memory holds no I1, and is aligned to the scalar only. `immediate` is a displacement in bytes. The mask is an
+  // optional I1 vector: lanes where it is clear touch no memory, and load as zero.
+  Epoch,     // A point in the function. A load that names it sees the same memory wherever it is placed from there on.
+  Load,      // (Ptr, epoch, [mask])
+  Gather,    // (Ptr, epoch, I32 or I64 vector of signed element numbers, [mask])
+  Store,     // (Ptr, value, [mask])
+  Scatter,   // (Ptr, value, element numbers, [mask]), in lane order.
+  Poll,      // (Ptr): a volatile load of an I32.
+  Prefetch,  // (Ptr), which may point anywhere.
+
+  Call,          // Program::functions[immediate] on the operands.
+  CallExternal,  // The C function named Program::externals[immediate].
+  Bail,          // (I32): returns it from the function unless it is zero.
+
+  // (initial values). blocks[0], the head, has a parameter for each and runs at least once. If its first result, an
+  // I1, is set, then blocks[1], which sees the head's values, gives the next values. Otherwise the loop ends, and
+  // yields the head's other results.
+  Loop,
+  If,      // (I1): yields the results of blocks[0] if it is set, and otherwise those of blocks[1].
+  Result,  // (Loop or If): the value number `immediate` that it yields.
+};
+// clang-format on
+
+struct Block;
+
+struct Instruction {
+  Opcode opcode = Opcode::Constant;
+  Kind kind;
+  int id = 0;  // Its place in Function::instructions.
+  std::vector<Instruction*> operands;
+  int64_t immediate = 0;
+  std::vector<int> pattern;
+  Block* blocks[2] = {};
+  Block* home = nullptr;
+};
+
+struct Block {
+  std::vector<Instruction*> parameters;
+  std::vector<Instruction*> body;  // In the order that they run.
+  std::vector<Instruction*> results;
+  Block* parent = nullptr;
+  int depth = 0;
+  double runs = 1;  // An estimate of how often it runs in one call of its function.
+};
+
+// Its parameters and its result, if it has one, are those of its first block.
+struct Function {
+  std::string name;
+  // Runs so little that compiling it quickly matters more than running it quickly.
+  bool cold = false;
+  std::deque<Block> blocks;
+  // Storage only: what no block lists is dead.
+  std::deque<Instruction> instructions;
+};
+
+class Program {
+ public:
+  Program();
+  ~Program();
+
+  // These return a number for instructions to name. What equals an earlier entry gets that entry's number; a function
+  // is compared by its structure, and is cold only if all its copies are.
+  int add_function(std::unique_ptr<Function> function);
+  int add_data(std::string bytes);
+  int add_external(std::string name);
+  // The number of the function called `name`, or -1.
+  int find_function(const std::string& name) const;
+
+  std::vector<std::unique_ptr<Function>> functions;
+  std::vector<std::string> data;
+  std::vector<std::string> externals;
+
+ private:
+  struct Indexes;
+  std::unique_ptr<Indexes> indexes_;
+};
+
+std::string to_string(const Function& function);
+std::string to_string(const Program& program);
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ir/graph.h"
+
+// Passes map a graph to a graph with the same signature and meaning, regions included.
+
+namespace rabbet::passes {
+
+// Transposes the operands and results of custom calls into the layouts that their handlers want, and marks the calls
+// `laid_out`. Every back end runs it.
+GraphPtr make_layouts_explicit(const GraphPtr& graph);
+
+// Replaces what has no implementation of its own on any back end: Rng, RngBitGenerator, and the custom calls that
+// are the compiler's business, such as ApproxTopK and Sharding. Every back end runs it.
+GraphPtr expand_intrinsics(const GraphPtr& graph);
+
+// Folds constants, applies the algebraic rules and tidies loops and branches.
+GraphPtr simplify(const GraphPtr& graph);
+
+// The whole target-neutral pipeline for back ends that generate code. Afterwards:
+//  - There is no Call, Map, BitcastResize, Cholesky, TriangularSolve, BatchNorm, Rng or RngBitGenerator.
+//  - A value without elements is a parameter, a constant, or a result of an op that has other results or effects. It
+//    is an operand only of While, Case, CustomCall and Barrier.
+//  - The operands of Dot and Convolution have the result's element type, and that is no narrow float.
+//  - A sum or product of more than kShortSum narrow floats works in f32.
+//  - ReduceWindow has no padding or base dilation, and one that means a running reduction is a Scan.
+//  - A constant whose elements are all equal is a scalar, broadcast.
+//  - A loop's body returns an unchanged parameter as that very parameter, and computes little that does not vary.
+//  - Custom calls are laid out.
+GraphPtr optimize(const GraphPtr& graph);
+
+}  // namespace rabbet::passes

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace rabbet::plan {
+
+// What planning and lowering need to know of a machine. The number of threads is left out on purpose: results must not
+// depend on it.
+struct Target {
+  int vector_bytes = 32;
+  int vector_registers = 16;
+  bool has_cheap_masks = false;  // Masked loads and stores cost about what plain ones do.
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 512 << 10;
+};
+
+}  // namespace rabbet::plan

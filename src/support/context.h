@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+// The contract between generated code and whatever hosts it.
+
+namespace rabbet::support {
+
+using Task = void (*)(void* closure, int64_t begin, int64_t end);
+
+struct Context {
+  // Outer loops poll it, and return kCancelled once it is not zero. Generated code expects it first.
+  const volatile int32_t* cancelled;
+  // Calls `task` on disjoint, non-empty ranges that cover [0, count).
+  void (*parallel_for)(Context* context, Task task, void* closure, int64_t count);
+  // Runs the program's custom call number `site` on its operands, then its results. Anything but 0 ends the run.
+  int32_t (*custom_call)(Context* context, int64_t site, void* const* buffers);
+  void* host;
+};
+
+inline constexpr int32_t kOk = 0, kCancelled = 1, kCustomCallFailed = 2;
+
+// A program. `buffers` lists its parameters, its results and its constants; `workspace` is aligned to 64 bytes.
+using Entry = int32_t (*)(void* const* buffers, void* workspace, Context* context);
+
+// Work that does not depend on shapes, and so is built ahead. `buffers` lists operands, then results.
+using Routine = void (*)(const int64_t* parameters, void* const* buffers, Context* context);
+
+// Whether the element at index `i` sorts before that at `j`.
+using Comparator = int32_t (*)(void* closure, int64_t i, int64_t j);
+
+// The address of a function of this folder that generated code may name, or null.
+void* find_symbol(const char* name);
+
+}  // namespace rabbet::support
+
+extern "C" {
+void rabbet_parallel_for(rabbet::support::Context* context, rabbet::support::Task task, void* closure, int64_t count);
+int32_t rabbet_custom_call(rabbet::support::Context* context, int64_t site, void* const* buffers);
+// Writes to `order` the indices first, ..., first + count - 1, stably sorted. `spare` has room for as many.
+void rabbet_sort_indices(rabbet::support::Comparator before, void* closure, int64_t first, int64_t count,
+                         int64_t* order, int64_t* spare);
+}
