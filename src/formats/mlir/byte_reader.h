@@ -1,0 +1,80 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace rabbet::formats::mlir {
+
+static_assert(std::endian::native == std::endian::little);
+
+[[noreturn]] inline void throw_corrupt(std::string_view reason) {
+  throw invalid({}, "the StableHLO bytecode is corrupt: {}", reason);
+}
+
+// A number whose lowest bit says something else.
+struct Flagged {
+  uint64_t value;
+  bool flag;
+};
+
+// The primitives of MLIR bytecode. Every read is checked.
+class ByteReader {
+ public:
+  explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
+
+  bool empty() const { return rest_.empty(); }
+  std::string_view rest() const { return rest_; }
+
+  std::string_view bytes(uint64_t count) {
+    const std::string_view taken = rest_.substr(0, fitting(count));
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  uint8_t byte() { return bytes(1)[0]; }
+
+  // The first byte's trailing zeros count the bytes that follow.
+  uint64_t number() {
+    const uint8_t first = byte();
+    if (first & 1) return first >> 1;
+    const int more = std::countr_zero(first);
+    uint64_t high = 0;
+    std::memcpy(&high, bytes(more).data(), more);
+    return more == 8 ? high : (high << 8 | first) >> (more + 1);
+  }
+
+  int64_t signed_number() {
+    const uint64_t zigzag = number();
+    return static_cast<int64_t>(zigzag >> 1 ^ -(zigzag & 1));
+  }
+
+  Flagged flagged() {
+    const uint64_t both = number();
+    return {both >> 1, (both & 1) != 0};
+  }
+
+  // The length of a list that follows. Items take a byte at least, so it is safe to allocate for it.
+  size_t length() { return fitting(number()); }
+  std::string_view blob() { return bytes(number()); }
+
+  size_t fitting(uint64_t count) const {
+    if (count > rest_.size()) throw_corrupt("it ends too early");
+    return count;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+template <typename Table>
+auto& entry_at(Table& table, uint64_t index) {
+  if (index >= std::size(table)) throw_corrupt("an index is out of range");
+  return table[index];
+}
+
+}  // namespace rabbet::formats::mlir

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "formats/mlir/document.h"
+
+namespace rabbet::formats::mlir {
+
+// Reads MLIR bytecode, of any version up to 6, whose ops are VHLO's or Shardy's.
+Document read_bytecode(std::string_view bytes);
+
+}  // namespace rabbet::formats::mlir

@@ -1,0 +1,142 @@
+#include "formats/mlir/vhlo.h"
+
+namespace rabbet::formats::mlir {
+namespace {
+
+enum class AttributeCode : uint64_t {
+  Array = 1,
+  Boolean = 2,
+  ComparisonDirection = 3,
+  ComparisonType = 4,
+  ApiVersion = 5,
+  Dictionary = 6,
+  FftType = 7,
+  Float = 8,
+  Integer = 9,
+  OutputOperandAlias = 10,
+  RngAlgorithm = 12,
+  RngDistribution = 13,
+  String = 14,
+  Tensor = 15,
+  Transpose = 16,
+  Type = 17,
+};
+
+enum class TypeCode : uint64_t {
+  Complex = 1,
+  Function = 8,
+  RankedTensor = 20,
+  RankedTensorWithEncoding = 21,
+  Tuple = 23,
+  Quantized = 24,
+  UnrankedTensor = 25,
+  QuantizedPerAxis = 30,
+  None = 33,
+  Tf32 = 34,
+  Buffer = 41,
+  Future = 42,
+};
+
+using enum ElementType;
+constexpr std::pair<uint64_t, ElementType> kElementCodes[] = {
+    {0, Pred},        {2, BF16},           {3, F16},       {4, F32},       {5, F64},
+    {6, F8E4M3FN},    {7, F8E5M2},         {9, S64},       {10, S4},       {11, S8},
+    {12, S16},        {13, S32},           {14, S64},      {15, U4},       {16, U8},
+    {17, U16},        {18, U32},           {19, U64},      {22, Token},    {27, F8E4M3FNUZ},
+    {28, F8E5M2FNUZ}, {29, F8E4M3B11FNUZ}, {31, S2},       {32, U2},       {35, F8E4M3},
+    {36, F8E3M4},     {37, F4E2M1FN},      {38, F6E2M3FN}, {39, F6E3M2FN}, {40, F8E8M0FNU},
+};
+
+constexpr std::string_view kTf32 = "tf32";
+
+Attribute read_enumerator(ByteReader& in, std::initializer_list<std::string_view> names) {
+  const std::span table(names);
+  return string_attribute(entry_at(table, in.number()));
+}
+
+Attribute integer_attribute(int64_t value) {
+  return elements_attribute(Literal::scalar_bits(S64, static_cast<uint64_t>(value)));
+}
+
+Attribute read_integers(ByteReader& in) {
+  Dims values(in.length());
+  for (int64_t& value : values) value = in.signed_number();
+  return elements_attribute(Literal::of<int64_t>({S64, {std::ssize(values)}}, values));
+}
+
+Attribute read_alias(Entries& entries, ByteReader& in) {
+  return {.kind = Attribute::Kind::Dictionary,
+          .members = {{"output_tuple_indices", &entries.keep(read_integers(in))},
+                      {"operand_index", &entries.keep(integer_attribute(in.signed_number()))},
+                      {"operand_tuple_indices", &entries.keep(read_integers(in))}}};
+}
+
+// The only types that ops take as attributes are those of a dot algorithm, where `none` means that it has none.
+Attribute read_type_name(Entries& entries, ByteReader& in) {
+  const DeclaredType& type = entries.read_type(in);
+  if (type.kind == DeclaredType::Kind::Array) return string_attribute(info(type.array.element).name);
+  return type.description == kTf32 ? string_attribute(kTf32) : Attribute{};
+}
+
+DeclaredType read_complex_type(Entries& entries, ByteReader& in) {
+  const DeclaredType& part = entries.read_type(in);
+  if (!part.is_static() || (part.array.element != F32 && part.array.element != F64)) {
+    return unsupported_type("complex types other than complex64 and complex128");
+  }
+  return scalar_type(complex_type(part.array.element));
+}
+
+DeclaredType read_unranked_type(Entries& entries, ByteReader& in) {
+  DeclaredType type = entries.read_type(in);
+  if (type.kind == DeclaredType::Kind::Array) type.kind = DeclaredType::Kind::Unranked;
+  return type;
+}
+
+}  // namespace
+
+Attribute read_vhlo_attribute(Entries& entries, ByteReader& in) {
+  switch (static_cast<AttributeCode>(in.number())) {
+    case AttributeCode::Array: return entries.read_array(in);
+    case AttributeCode::Dictionary: return entries.read_dictionary(in);
+    case AttributeCode::String: return entries.read_string(in);
+    case AttributeCode::Tensor: return entries.read_tensor(in);
+    case AttributeCode::Float:
+    case AttributeCode::Integer: return entries.read_number(in);
+    case AttributeCode::Boolean: return elements_attribute(Literal::scalar_bits(Pred, in.number() != 0));
+    case AttributeCode::ApiVersion: return integer_attribute(static_cast<int64_t>(in.number()));
+    case AttributeCode::OutputOperandAlias: return read_alias(entries, in);
+    case AttributeCode::Type: return read_type_name(entries, in);
+    case AttributeCode::ComparisonDirection: return read_enumerator(in, {"EQ", "NE", "GE", "GT", "LE", "LT"});
+    case AttributeCode::ComparisonType:
+      return read_enumerator(in, {"NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"});
+    case AttributeCode::FftType: return read_enumerator(in, {"FFT", "IFFT", "RFFT", "IRFFT"});
+    case AttributeCode::RngAlgorithm: return read_enumerator(in, {"DEFAULT", "THREE_FRY", "PHILOX"});
+    case AttributeCode::RngDistribution: return read_enumerator(in, {"INVALID", "UNIFORM", "NORMAL"});
+    case AttributeCode::Transpose: return read_enumerator(in, {"INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});
+    default: return {};
+  }
+}
+
+DeclaredType read_vhlo_type(Entries& entries, ByteReader& in) {
+  const uint64_t code = in.number();
+  for (const auto& [element_code, element] : kElementCodes) {
+    if (element_code == code) return scalar_type(element);
+  }
+  switch (static_cast<TypeCode>(code)) {
+    case TypeCode::Complex: return read_complex_type(entries, in);
+    case TypeCode::RankedTensorWithEncoding: in.number(); [[fallthrough]];  // The bounds of dynamic sizes.
+    case TypeCode::RankedTensor: return entries.read_tensor_type(in);
+    case TypeCode::UnrankedTensor: return read_unranked_type(entries, in);
+    case TypeCode::Tuple:
+    case TypeCode::Future: return entries.read_tuple_type(in);
+    case TypeCode::Quantized:
+    case TypeCode::QuantizedPerAxis: return unsupported_type("quantized types");
+    case TypeCode::Tf32: return unsupported_type(kTf32);
+    case TypeCode::Buffer: return unsupported_type("buffer types");
+    case TypeCode::Function:
+    case TypeCode::None: return unsupported_type("values that are not arrays");
+    default: return unsupported_type("types of a newer StableHLO");
+  }
+}
+
+}  // namespace rabbet::formats::mlir

@@ -1,0 +1,201 @@
+// Ops that make, reshape and index arrays.
+
+#include <algorithm>
+
+#include "formats/stablehlo/known_integers.h"
+#include "formats/stablehlo/rules.h"
+
+namespace rabbet::formats::stablehlo {
+namespace {
+
+// Of an op that takes its result's shape as operand `i` too.
+Dims result_dims(const Site& site, size_t i) {
+  return site.declared_result().is_static() ? site.result_type().dims : site.known_operand(i);
+}
+
+int64_t checked_axis(const Site& site, std::string_view name, Value x) {
+  const int64_t axis = site.integer(name);
+  if (axis < 0 || axis >= x.type().rank()) throw site.invalid("{} {} is not an axis of {}", name, axis, x.type());
+  return axis;
+}
+
+Values import_constant(Site& site) {
+  const mlir::Attribute& value = site.get("value", mlir::Attribute::Kind::Elements);
+  if (value.literal.type().dims == value.dims) return {site.builder.constant(value.literal)};
+  return {site.builder.splat(value.dims, value.literal)};
+}
+
+Values import_iota(Site& site) { return {site.builder.iota(site.result_type(), site.integer("iota_dimension"))}; }
+
+Values import_dynamic_iota(Site& site) {
+  return {site.builder.iota({site.result_element(), result_dims(site, 0)}, site.integer("iota_dimension"))};
+}
+
+Values import_rng(Site& site) {
+  return site.add({.op = Op::Rng,
+                   .operands = {site.operand(0), site.operand(1)},
+                   .types = {{site.result_element(), result_dims(site, 2)}},
+                   .attributes = RngAttrs{site.choice<bool>("rng_distribution", {"UNIFORM", "NORMAL"})}});
+}
+
+Values import_rng_bit_generator(Site& site) {
+  const auto algorithm = site.choice<RngAlgorithm>("rng_algorithm", {"DEFAULT", "THREE_FRY", "PHILOX"});
+  return site.add({.op = Op::RngBitGenerator,
+                   .operands = site.operands,
+                   .types = site.result_types(),
+                   .attributes = RngBitsAttrs{algorithm}});
+}
+
+Values import_broadcast_in_dim(Site& site) {
+  return {site.builder.broadcast(site.operand(0), site.result_type().dims, site.integers("broadcast_dimensions"))};
+}
+
+Values import_dynamic_broadcast_in_dim(Site& site) {
+  return {site.builder.broadcast(site.operand(0), result_dims(site, 1), site.integers("broadcast_dimensions"))};
+}
+
+Values import_broadcast(Site& site) {
+  const Value x = site.operand(0);
+  const Dims leading = site.integers("broadcast_sizes");
+  Dims axes = all_axes(x.type().rank());
+  for (int64_t& axis : axes) axis += std::ssize(leading);
+  return {site.builder.broadcast(x, concatenated(leading, x.dims()), std::move(axes))};
+}
+
+Values import_reshape(Site& site) { return {site.builder.reshape(site.operand(0), site.result_type().dims)}; }
+
+Values import_dynamic_reshape(Site& site) { return {site.builder.reshape(site.operand(0), result_dims(site, 1))}; }
+
+Values import_transpose(Site& site) { return import_with(site, AxesAttrs{site.integers("permutation")}); }
+
+Values import_reverse(Site& site) { return import_with(site, AxesAttrs{site.integers("dimensions")}); }
+
+Values import_concatenate(Site& site) { return import_with(site, AxisAttrs{site.integer("dimension")}); }
+
+Values import_slice(Site& site) {
+  return import_with(
+      site, SliceAttrs{site.integers("start_indices"), site.integers("limit_indices"), site.integers("strides")});
+}
+
+Values import_dynamic_slice(Site& site) {
+  const Type type{site.operand(0).element(), site.integers("slice_sizes")};
+  return site.add({.op = Op::DynamicSlice, .operands = std::move(site.operands), .types = {type}});
+}
+
+Values import_real_dynamic_slice(Site& site) {
+  Builder& builder = site.builder;
+  const Value x = site.operand(0);
+  const Value starts = site.operand(1);
+  const Dims strides = site.known_operand(3);
+  const bool only_moves = site.declared_result().is_static() && std::ranges::count(strides, 1) == std::ssize(strides);
+  if (!only_moves || (known_integers(starts) && known_integers(site.operand(2)))) {
+    return site.add({.op = Op::Slice,
+                     .operands = {x},
+                     .attributes = SliceAttrs{site.known_operand(1), site.known_operand(2), strides}});
+  }
+  Values scalars;
+  for (int64_t axis = 0; axis < x.type().rank(); ++axis) {
+    scalars.push_back(builder.reshape(builder.slice(starts, {axis}, {axis + 1}), {}));
+  }
+  return {builder.dynamic_slice(x, scalars, site.result_type().dims)};
+}
+
+Values import_pad(Site& site) {
+  return import_with(site, PadAttrs{site.integers("edge_padding_low"), site.integers("edge_padding_high"),
+                                    site.integers("interior_padding")});
+}
+
+Values import_dynamic_pad(Site& site) {
+  return site.add({.op = Op::Pad,
+                   .operands = {site.operand(0), site.operand(1)},
+                   .attributes = PadAttrs{site.known_operand(2), site.known_operand(3), site.known_operand(4)}});
+}
+
+Values add_gather(const Site& site, Dims slice_sizes) {
+  IndexingAxes axes{.window = site.integers("offset_dims"),
+                    .collapsed = site.integers("collapsed_slice_dims"),
+                    .operand_batching = site.integers("operand_batching_dims"),
+                    .indices_batching = site.integers("start_indices_batching_dims"),
+                    .indexed = site.integers("start_index_map"),
+                    .index_vector = site.integer("index_vector_dim", 0)};
+  return site.add(
+      {.op = Op::Gather,
+       .operands = {site.operand(0), site.operand(1)},
+       .attributes = GatherAttrs{std::move(axes), std::move(slice_sizes), site.flag("indices_are_sorted")}});
+}
+
+Values import_gather(Site& site) { return add_gather(site, site.integers("slice_sizes")); }
+
+Values import_dynamic_gather(Site& site) { return add_gather(site, site.known_operand(2)); }
+
+// The result has the operand's axes, with `dim` replaced by those of the indices that are not batch axes.
+Values import_torch_index_select(Site& site) {
+  const Value x = site.operand(0);
+  const Value indices = site.operand(1);
+  const auto from_start = [](int64_t axis, Value of) { return axis < 0 ? axis + of.type().rank() : axis; };
+  const int64_t axis = from_start(site.integer("dim"), x);
+  const int64_t batch_rank = from_start(site.integer("batch_dims"), indices);
+  if (batch_rank < 0 || batch_rank > std::min(axis, indices.type().rank()) || axis >= x.type().rank()) {
+    throw site.invalid("dim {} and batch_dims {} do not suit {} and {}", axis, batch_rank, x.type(), indices.type());
+  }
+  GatherAttrs gather{.axes = {.collapsed = {axis},
+                              .operand_batching = all_axes(batch_rank),
+                              .indices_batching = all_axes(batch_rank),
+                              .indexed = {axis},
+                              .index_vector = indices.type().rank()},
+                     .slice_sizes = x.dims()};
+  for (int64_t i = 0; i < x.type().rank(); ++i) {
+    if (i < batch_rank || i == axis) {
+      gather.slice_sizes[i] = std::min<int64_t>(x.dims()[i], 1);
+    } else {
+      gather.axes.window.push_back(i < axis ? i : i - 1 + indices.type().rank() - batch_rank);
+    }
+  }
+  return site.add({.op = Op::Gather, .operands = {x, indices}, .attributes = std::move(gather)});
+}
+
+Values import_get_dimension_size(Site& site) {
+  const Value x = site.operand(0);
+  const int64_t size = x.dims()[checked_axis(site, "dimension", x)];
+  return {site.builder.constant(Literal::scalar_bits(ElementType::S32, size))};
+}
+
+Values import_set_dimension_size(Site& site) {
+  const Value x = site.operand(0);
+  const Dims size = site.known_operand(1);
+  if (size.size() != 1) throw site.invalid("the size must be a scalar");
+  return {site.builder.slice_axis(x, checked_axis(site, "dimension", x), 0, size.front())};
+}
+
+constexpr NamedRule kRules[] = {
+    {"broadcast", import_broadcast},
+    {"broadcast_in_dim", import_broadcast_in_dim},
+    {"concatenate", import_concatenate},
+    {"constant", import_constant},
+    {"dynamic_broadcast_in_dim", import_dynamic_broadcast_in_dim},
+    {"dynamic_gather", import_dynamic_gather},
+    {"dynamic_iota", import_dynamic_iota},
+    {"dynamic_pad", import_dynamic_pad},
+    {"dynamic_reshape", import_dynamic_reshape},
+    {"dynamic_slice", import_dynamic_slice},
+    {"dynamic_update_slice", import_plain},
+    {"gather", import_gather},
+    {"get_dimension_size", import_get_dimension_size},
+    {"iota", import_iota},
+    {"pad", import_pad},
+    {"real_dynamic_slice", import_real_dynamic_slice},
+    {"reshape", import_reshape},
+    {"reverse", import_reverse},
+    {"rng", import_rng},
+    {"rng_bit_generator", import_rng_bit_generator},
+    {"set_dimension_size", import_set_dimension_size},
+    {"slice", import_slice},
+    {"torch_index_select", import_torch_index_select},
+    {"transpose", import_transpose},
+};
+
+}  // namespace
+
+std::span<const NamedRule> array_rules() { return kRules; }
+
+}  // namespace rabbet::formats::stablehlo

@@ -1,0 +1,152 @@
+// Custom calls and composites, some of which stand for ops that StableHLO lacks.
+
+#include <algorithm>
+
+#include "formats/stablehlo/rules.h"
+
+namespace rabbet::formats::stablehlo {
+namespace {
+
+using Kind = mlir::Attribute::Kind;
+
+constexpr int64_t kTypedFfiVersion = 4;
+constexpr std::string_view kFfiConfig = "mhlo.backend_config";
+
+std::optional<Values> import_known_op(const Site& site, std::string_view name, const AttributeReader& parameters) {
+  if (name == "chlo.erf" || name == "mhlo.erf") return site.add({.op = Op::Erf, .operands = site.operands});
+  if (name == "mhlo.tan") return site.add({.op = Op::Tan, .operands = site.operands});
+  if (name != "chlo.top_k" && name != "mhlo.topk") return {};
+  return site.add({.op = Op::TopK,
+                   .operands = site.operands,
+                   .attributes = TopKAttrs{parameters.integer("k"), parameters.flag("largest", true)}});
+}
+
+Values import_composite(Site& site) {
+  std::optional<Values> known = import_known_op(site, site.string("name"), site.dictionary("composite_attributes"));
+  return known ? std::move(*known) : add_call(site, site.string("decomposition"));
+}
+
+// The exact answer is the best approximation. The operands are the arrays, then a starting value for each.
+Values import_approximate_top_k(const Site& site) {
+  const std::span<const mlir::NamedAttribute> comparators = site.array("called_computations");
+  if (comparators.size() != 1) throw site.invalid("ApproxTopK needs one comparator");
+  const Values arrays(site.operands.begin(), site.operands.begin() + std::ssize(site.operands) / 2);
+  Values sorted = site.add({.op = Op::Sort,
+                            .operands = arrays,
+                            .attributes = SortAttrs{site.dictionary(kFfiConfig).integer("reduction_dim")},
+                            .regions = {site.importer.import_function(comparators.front().value->string,
+                                                                      scalar_types(arrays, 2), site.location())}});
+  const Dims& dims = site.result_type().dims;
+  for (Value& array : sorted) array = site.builder.slice(array, Dims(dims.size(), 0), dims);
+  return sorted;
+}
+
+Literal vector_of_scalars(const Site& site, const mlir::NamedAttribute& entry) {
+  const mlir::NamedAttributes& members = entry.value->members;
+  const Type scalar = members.empty() ? Type{ElementType::S64, {}} : members.front().value->literal.type();
+  Literal vector({scalar.element, {std::ssize(members)}});
+  for (size_t i = 0; i < members.size(); ++i) {
+    const mlir::Attribute& member = *members[i].value;
+    if (member.kind != Kind::Elements || !member.dims.empty() || member.literal.type() != scalar) {
+      throw site.unimplemented("the array {} must hold numbers of one type", entry.name);
+    }
+    std::memcpy(vector.data() + i * scalar.bytes(), member.literal.data(), scalar.bytes());
+  }
+  return vector;
+}
+
+Config config_of(const Site& site, const mlir::Attribute& dictionary) {
+  Config config;
+  for (const mlir::NamedAttribute& entry : dictionary.members) {
+    const mlir::Attribute& attribute = *entry.value;
+    auto& value = config.emplace_back(ConfigEntry{.name = std::string(entry.name)}).value;
+    switch (attribute.kind) {
+      case Kind::Elements:
+        value = attribute.dims.empty() ? attribute.literal : site.vector_in(attribute, entry.name);
+        break;
+      case Kind::String: value = std::string(attribute.string); break;
+      case Kind::Array: value = vector_of_scalars(site, entry); break;
+      case Kind::Dictionary: value = config_of(site, attribute); break;
+      case Kind::Foreign: throw site.unimplemented("attribute {} is of a kind that handlers cannot take", entry.name);
+    }
+  }
+  std::ranges::sort(config, {}, &ConfigEntry::name);
+  return config;
+}
+
+// JAX marks a typed call only by the attribute that holds its configuration.
+void read_configuration(const Site& site, CustomCallAttrs& call) {
+  const mlir::Attribute* dictionary = site.find(kFfiConfig, Kind::Dictionary);
+  if (dictionary == nullptr) dictionary = site.find("backend_config", Kind::Dictionary);
+  call.typed_ffi = dictionary != nullptr || site.integer("api_version", 1) == kTypedFfiVersion;
+  const std::string_view opaque = site.string("backend_config", "");
+  if (dictionary != nullptr) {
+    call.config = config_of(site, *dictionary);
+  } else if (!call.typed_ffi) {
+    call.opaque = opaque;
+  } else if (!opaque.empty() && opaque != "{}") {
+    throw site.invalid("the backend_config of a typed call must be a dictionary");
+  }
+}
+
+std::vector<Dims> layouts_of(const Site& site, std::string_view name) {
+  std::vector<Dims> layouts;
+  for (const mlir::NamedAttribute& layout : site.array(name)) layouts.push_back(site.integers_in(*layout.value, name));
+  const auto is_row_major = [](const Dims& layout) { return std::is_sorted(layout.rbegin(), layout.rend()); };
+  if (std::ranges::all_of(layouts, is_row_major)) layouts.clear();
+  return layouts;
+}
+
+// Which array `path` leads to, among those of `types`.
+int64_t leaf_at(const Site& site, std::span<const mlir::DeclaredType* const> types, const Dims& path) {
+  int64_t leaf = 0;
+  for (int64_t index : path) {
+    if (index < 0 || index >= std::ssize(types)) throw site.invalid("an alias names no array at [{}]", join(path));
+    for (int64_t i = 0; i < index; ++i) leaf += types[i]->leaf_count;
+    types = types[index]->members;
+  }
+  return leaf;
+}
+
+std::vector<Alias> aliases_of(const Site& site) {
+  const std::vector<const mlir::DeclaredType*>& value_types = site.importer.document().value_types;
+  const auto results = std::span(value_types).subspan(site.source.results.first, site.source.results.count);
+  std::vector<const mlir::DeclaredType*> operands;
+  for (mlir::ValueId id : site.source.operands) operands.push_back(value_types[id]);
+
+  std::vector<Alias> aliases;
+  for (const mlir::NamedAttribute& member : site.array("output_operand_aliases")) {
+    const AttributeReader alias = site.dictionary_in(*member.value);
+    Dims result_path = alias.integers("output_tuple_indices");
+    if (results.size() == 1) result_path.insert(result_path.begin(), 0);
+    Dims operand_path = alias.integers("operand_tuple_indices");
+    operand_path.insert(operand_path.begin(), alias.integer("operand_index"));
+    aliases.push_back({leaf_at(site, results, result_path), leaf_at(site, operands, operand_path)});
+  }
+  return aliases;
+}
+
+Values import_custom_call(Site& site) {
+  const std::string_view target = site.string("call_target_name");
+  if (target == "ApproxTopK") return import_approximate_top_k(site);
+  if (auto known = import_known_op(site, target, site.dictionary("mhlo.attributes"))) return std::move(*known);
+  if (!site.array("called_computations").empty()) {
+    throw site.unimplemented("no support for called computations, which {} has", target);
+  }
+  CustomCallAttrs call{.target = std::string(target),
+                       .has_side_effect = site.flag("has_side_effect"),
+                       .operand_layouts = layouts_of(site, "operand_layouts"),
+                       .result_layouts = layouts_of(site, "result_layouts"),
+                       .aliases = aliases_of(site)};
+  read_configuration(site, call);
+  return site.add(
+      {.op = Op::CustomCall, .operands = site.operands, .types = site.result_types(), .attributes = std::move(call)});
+}
+
+constexpr NamedRule kRules[] = {{"composite", import_composite}, {"custom_call", import_custom_call}};
+
+}  // namespace
+
+std::span<const NamedRule> custom_call_rules() { return kRules; }
+
+}  // namespace rabbet::formats::stablehlo

@@ -1,0 +1,229 @@
+#include "formats/stablehlo/importer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/stablehlo/rules.h"
+
+namespace rabbet::formats::stablehlo {
+namespace {
+
+using Kind = mlir::DeclaredType::Kind;
+
+constexpr std::string_view kOwnDialect = "stablehlo.";
+
+std::string_view short_name(std::string_view name) {
+  return name.starts_with(kOwnDialect) ? name.substr(kOwnDialect.size()) : name;
+}
+
+bool refines(const Type& actual, const mlir::DeclaredType& declared) {
+  if (declared.kind == Kind::Foreign) return true;
+  if (actual.element != declared.array.element) return false;
+  return declared.kind == Kind::Unranked ||
+         std::ranges::equal(actual.dims, declared.array.dims,
+                            [](int64_t size, int64_t wanted) { return size == wanted || wanted == mlir::kDynamic; });
+}
+
+void check_types(std::span<const Value> leaves, const mlir::DeclaredType& declared, std::string_view name,
+                 const Location& where) {
+  if (declared.kind == Kind::Tuple) {
+    for (const mlir::DeclaredType* member : declared.members) {
+      check_types(leaves.first(member->leaf_count), *member, name, where);
+      leaves = leaves.subspan(member->leaf_count);
+    }
+  } else if (!refines(leaves.front().type(), declared)) {
+    throw invalid(where, "{}: a value of type {} is declared as {}", name, leaves.front().type(), declared.array);
+  }
+}
+
+bool is_copied_into_regions(Value value) { return value.op() == Op::Constant || splat_of(value) != nullptr; }
+
+Value copy_constant(Builder& builder, Value value) {
+  if (value.op() == Op::Constant) return builder.copy(*value.node, {}).result();
+  return builder.splat(value.dims(), *splat_of(value));
+}
+
+// Values are numbered in order, so those from outside the regions are the ones below `first_inner`.
+void collect_free_values(const mlir::Operation& op, mlir::ValueId first_inner, std::vector<mlir::ValueId>& found) {
+  for (const mlir::Region& region : op.regions) {
+    for (const mlir::Operation& inner : region.operations) {
+      for (mlir::ValueId id : inner.operands) {
+        if (id < first_inner) found.push_back(id);
+      }
+      collect_free_values(inner, first_inner, found);
+    }
+  }
+}
+
+}  // namespace
+
+Importer::Importer(const mlir::Document& document) : document_(document), bindings_(document.value_types.size()) {
+  for (const std::string& name : document.op_names) meanings_.push_back(meaning_of(name));
+  const mlir::Operation& module = document.module;
+  if (module.regions.size() != 1) throw invalid(module.location, "the program is not a module");
+  const AttributeReader attributes(module.attributes, "module", module.location);
+  if (__builtin_mul_overflow(attributes.integer("mhlo.num_partitions", 1), attributes.integer("mhlo.num_replicas", 1),
+                             &device_count_)) {
+    throw attributes.invalid("there are too many devices");
+  }
+  for (const mlir::Operation& op : module.regions.front().operations) {
+    if (document.op_names[op.name] != "func.func") continue;
+    functions_[AttributeReader(op.attributes, "func.func", op.location).string("sym_name")].op = &op;
+  }
+}
+
+Importer::Meaning Importer::meaning_of(std::string_view name) {
+  if (name.ends_with(".return")) return {.is_return = true};
+  for (std::span<const NamedRule> family : {array_rules(), control_rules(), custom_call_rules(), device_rules(),
+                                            elementwise_rules(), linear_algebra_rules(), reduction_rules()}) {
+    const auto found = std::ranges::find(family, short_name(name), &NamedRule::name);
+    if (found != family.end()) return {found->rule, op_from_stablehlo(found->name).value_or(Op::Parameter)};
+  }
+  const std::optional<Op> op = op_from_stablehlo(short_name(name));
+  return op && has(*op, kElementwise) ? Meaning{import_plain, *op} : Meaning{};
+}
+
+const mlir::Operation& Importer::function_named(std::string_view name, const Location& caller) const {
+  const auto found = functions_.find(name);
+  if (found == functions_.end()) throw invalid(caller, "the module has no function named {}", name);
+  const mlir::Operation& op = *found->second.op;
+  if (op.regions.size() != 1 || op.regions.front().operations.empty()) {
+    throw invalid(caller, "function {} has no body", name);
+  }
+  return op;
+}
+
+GraphPtr Importer::import_function(std::string_view name, const std::vector<Type>& arguments, const Location& caller) {
+  const mlir::Operation& op = function_named(name, caller);
+  Function& function = functions_[name];
+  if (function.in_progress) throw invalid(caller, "call: function {} is recursive", name);
+  for (const auto& [graph, height] : function.instances) {
+    if (!std::ranges::equal(graph->parameters, arguments, {}, &Value::type)) continue;
+    note_depth(depth_ + height, caller);
+    return graph;
+  }
+  function.in_progress = true;
+  const int outer_deepest = std::exchange(deepest_, depth_);
+  GraphPtr graph = import_region(op.regions.front(), arguments, {}, caller, Carry::In, name);
+  function.instances.push_back({graph, deepest_ - depth_});
+  deepest_ = std::max(deepest_, outer_deepest);
+  function.in_progress = false;
+  return graph;
+}
+
+Captures Importer::find_captures(const mlir::Operation& op) const {
+  Captures captures;
+  if (op.regions.empty()) return captures;
+  collect_free_values(op, op.regions.front().arguments.first, captures.ids);
+  std::ranges::sort(captures.ids);
+  captures.ids.erase(std::unique(captures.ids.begin(), captures.ids.end()), captures.ids.end());
+  for (mlir::ValueId id : captures.ids) {
+    for (Value leaf : leaves_of(id, op.location)) {
+      if (!is_copied_into_regions(leaf)) captures.carried.push_back(leaf);
+    }
+  }
+  return captures;
+}
+
+GraphPtr Importer::import_region(const mlir::Region& region, const std::vector<Type>& arguments,
+                                 const Captures& captures, const Location& where, Carry carry, std::string_view name) {
+  Builder builder{std::string(name)};
+  builder.set_location(where);
+  Values parameters;
+  parameters.reserve(arguments.size());
+  for (const Type& type : arguments) parameters.push_back(builder.parameter(type));
+
+  // Inside the region, each captured value stands for a parameter or a constant of its own.
+  const size_t outer_leaf_count = leaves_.size();
+  std::vector<Binding> outer_bindings;
+  Values carried;
+  for (mlir::ValueId id : captures.ids) {
+    const Binding outer = outer_bindings.emplace_back(bindings_[id]);
+    bindings_[id].first = static_cast<uint32_t>(leaves_.size());
+    for (uint32_t i = 0; i < outer.count; ++i) {
+      const Value leaf = leaves_[outer.first + i];
+      leaves_.push_back(is_copied_into_regions(leaf) ? copy_constant(builder, leaf)
+                                                     : carried.emplace_back(builder.parameter(leaf.type())));
+    }
+  }
+  Values results = inline_region(region, parameters, builder, where);
+  for (size_t i = 0; i < captures.ids.size(); ++i) bindings_[captures.ids[i]] = outer_bindings[i];
+  leaves_.resize(outer_leaf_count);
+
+  if (carry == Carry::Through) results.insert(results.end(), carried.begin(), carried.end());
+  return builder.finish(std::move(results));
+}
+
+Values Importer::inline_region(const mlir::Region& region, const Values& arguments, Builder& builder,
+                               const Location& where) {
+  if (region.operations.empty() || !meanings_[region.operations.back().name].is_return) {
+    throw invalid(where, "a region does not end in a return");
+  }
+  note_depth(++depth_, where);
+  constexpr std::string_view kName = "the arguments of a region or function";
+  check_supported(region.arguments, kName, where);
+  bind(region.arguments, arguments, kName, where);
+  for (const mlir::Operation& op : std::span(region.operations).first(region.operations.size() - 1)) {
+    // JAX gives no file to the ops of its own library's functions, so they take their first caller's.
+    import_operation(op, builder, has_file(op.location) || !has_file(where) ? op.location : where);
+  }
+  --depth_;
+  return operands_of(region.operations.back(), where);
+}
+
+void Importer::import_operation(const mlir::Operation& op, Builder& builder, const Location& where) {
+  const std::string_view name = short_name(document_.op_names[op.name]);
+  const Meaning& meaning = meanings_[op.name];
+  check_supported(op.results, name, where);
+  if (meaning.rule == nullptr) throw unimplemented(where, "{}: this op is not supported", name);
+  builder.set_location(where);
+  Site site(*this, builder, op, name, meaning.op, where, operands_of(op, where));
+  bind(op.results, meaning.rule(site), name, where);
+}
+
+void Importer::check_supported(mlir::ValueRange range, std::string_view name, const Location& where) const {
+  for (uint32_t i = 0; i < range.count; ++i) {
+    const mlir::DeclaredType& type = type_of(range.first + i);
+    if (type.kind == Kind::Unsupported) throw unimplemented(where, "{}: no support for {}", name, type.description);
+  }
+}
+
+void Importer::bind(mlir::ValueRange range, std::span<const Value> values, std::string_view name,
+                    const Location& where) {
+  int64_t declared_count = 0;
+  for (uint32_t i = 0; i < range.count; ++i) declared_count += type_of(range.first + i).leaf_count;
+  if (declared_count != std::ssize(values)) {
+    throw invalid(where, "{}: {} values are declared, but there are {}", name, declared_count, values.size());
+  }
+  for (mlir::ValueId id = range.first; id < range.first + range.count; ++id) {
+    const std::span<const Value> leaves = values.first(type_of(id).leaf_count);
+    check_types(leaves, type_of(id), name, where);
+    bindings_[id] = {static_cast<uint32_t>(leaves_.size()), static_cast<uint32_t>(leaves.size()), true};
+    leaves_.insert(leaves_.end(), leaves.begin(), leaves.end());
+    values = values.subspan(leaves.size());
+  }
+}
+
+std::span<const Value> Importer::leaves_of(mlir::ValueId id, const Location& where) const {
+  const Binding& binding = bindings_[id];
+  if (!binding.is_bound) throw invalid(where, "a function uses a value from outside it");
+  return std::span(leaves_).subspan(binding.first, binding.count);
+}
+
+Values Importer::operands_of(const mlir::Operation& op, const Location& where) const {
+  Values operands;
+  operands.reserve(op.operands.size());
+  for (mlir::ValueId id : op.operands) {
+    for (Value leaf : leaves_of(id, where)) operands.push_back(leaf);
+  }
+  return operands;
+}
+
+void Importer::note_depth(int depth, const Location& where) {
+  if (depth > mlir::kMaxNesting) {
+    throw unimplemented(where, "calls and regions are nested more than {} deep", mlir::kMaxNesting);
+  }
+  deepest_ = std::max(deepest_, depth);
+}
+
+}  // namespace rabbet::formats::stablehlo

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "formats/mlir/document.h"
+#include "ir/builder.h"
+
+namespace rabbet::formats::stablehlo {
+
+class Site;
+
+// Builds what an op means and returns its results, with tuples flattened.
+using Rule = Values (*)(Site&);
+
+// What an op's regions use of the graph around them.
+struct Captures {
+  std::vector<mlir::ValueId> ids;
+  // Their arrays, in order, less the constants: each region has its own copy of those.
+  Values carried;
+};
+
+// Turns a document's functions and regions into closed graphs. What each op means is in rules.h.
+class Importer {
+ public:
+  explicit Importer(const mlir::Document& document);
+
+  const mlir::Document& document() const { return document_; }
+  const mlir::DeclaredType& type_of(mlir::ValueId id) const { return *document_.value_types[id]; }
+  int64_t device_count() const { return device_count_; }
+  const mlir::Operation& function_named(std::string_view name, const Location& caller) const;
+
+  // A function is imported once, or once for each list of types if it has dynamic shapes.
+  GraphPtr import_function(std::string_view name, const std::vector<Type>& arguments, const Location& caller);
+
+  Captures find_captures(const mlir::Operation& op) const;
+  // The graph takes `arguments` and then `captures.carried`. That of a loop's body returns the latter too.
+  enum class Carry : uint8_t { In, Through };
+  GraphPtr import_region(const mlir::Region& region, const std::vector<Type>& arguments, const Captures& captures,
+                         const Location& where, Carry carry = Carry::In, std::string_view name = {});
+  // Adds the region's ops to the graph that is being built.
+  Values inline_region(const mlir::Region& region, const Values& arguments, Builder& builder, const Location& where);
+
+ private:
+  struct Meaning {
+    Rule rule = nullptr;
+    Op op = Op::Parameter;  // For the rules that serve several ops.
+    bool is_return = false;
+  };
+
+  struct Function {
+    struct Instance {
+      GraphPtr graph;
+      int height;  // How deeply its regions and calls nest.
+    };
+    const mlir::Operation* op = nullptr;
+    std::vector<Instance> instances;
+    bool in_progress = false;
+  };
+
+  // A range of `leaves_`.
+  struct Binding {
+    uint32_t first = 0;
+    uint32_t count = 0;
+    bool is_bound = false;
+  };
+
+  static Meaning meaning_of(std::string_view name);
+  void import_operation(const mlir::Operation& op, Builder& builder, const Location& where);
+  void check_supported(mlir::ValueRange range, std::string_view name, const Location& where) const;
+  void bind(mlir::ValueRange range, std::span<const Value> values, std::string_view name, const Location& where);
+  std::span<const Value> leaves_of(mlir::ValueId id, const Location& where) const;
+  Values operands_of(const mlir::Operation& op, const Location& where) const;
+  void note_depth(int depth, const Location& where);
+
+  const mlir::Document& document_;
+  int64_t device_count_ = 1;
+  std::vector<Meaning> meanings_;  // For each op name.
+  std::unordered_map<std::string_view, Function> functions_;
+  std::vector<Binding> bindings_;  // For each value.
+  Values leaves_;
+  int depth_ = 0;
+  int deepest_ = 0;
+};
+
+// Whether the location names a file, and not only an op.
+inline bool has_file(const Location& location) { return location && !location->file.empty(); }
+
+}  // namespace rabbet::formats::stablehlo

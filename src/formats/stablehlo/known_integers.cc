@@ -1,0 +1,117 @@
+#include "formats/stablehlo/known_integers.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace rabbet::formats::stablehlo {
+namespace {
+
+constexpr int64_t kMaxElements = 1024;
+constexpr int kMaxDepth = 256;
+
+using Known = std::optional<int64_t>;
+
+bool compare(Comparison direction, int64_t a, int64_t b) {
+  switch (direction) {
+    case Comparison::Eq: return a == b;
+    case Comparison::Ne: return a != b;
+    case Comparison::Ge: return a >= b;
+    case Comparison::Gt: return a > b;
+    case Comparison::Le: return a <= b;
+    case Comparison::Lt: return a < b;
+  }
+  return false;
+}
+
+Known apply(const Node& node, int64_t a, int64_t b, int64_t c) {
+  int64_t result = 0;
+  switch (node.op) {
+    case Op::Convert: return node.type().element == ElementType::Pred ? a != 0 : a;
+    case Op::Negate: return -a;
+    case Op::Abs: return std::abs(a);
+    case Op::Sign: return (a > 0) - (a < 0);
+    case Op::Not: return node.type().element == ElementType::Pred ? 1 - a : ~a;
+    case Op::Add: return __builtin_add_overflow(a, b, &result) ? Known{} : result;
+    case Op::Subtract: return __builtin_sub_overflow(a, b, &result) ? Known{} : result;
+    case Op::Multiply: return __builtin_mul_overflow(a, b, &result) ? Known{} : result;
+    case Op::Divide: return b == 0 ? Known{} : a / b;
+    case Op::Remainder: return b == 0 ? Known{} : a % b;
+    case Op::Maximum: return std::max(a, b);
+    case Op::Minimum: return std::min(a, b);
+    case Op::And: return a & b;
+    case Op::Or: return a | b;
+    case Op::Compare: return compare(node.attrs<CompareAttrs>().direction, a, b);
+    case Op::Select: return a != 0 ? b : c;
+    case Op::Clamp: return std::min(std::max(a, b), c);
+    default: return {};
+  }
+}
+
+// Shapes never wrap around, so a value that would is treated as unknown. So is the one that cannot be negated.
+bool fits(int64_t value, ElementType element) {
+  const int bits = bit_width(element);
+  if (is(element, kSigned)) return value != INT64_MIN && (value < 0 ? ~value : value) >> (bits - 1) == 0;
+  return value >= 0 && (bits == 64 || value >> bits == 0);
+}
+
+// Element `i` of `node`, given all elements of its operands.
+Known element_of(const Node& node, const std::vector<const Dims*>& operands, int64_t i) {
+  const auto at = [&](size_t k) { return k < operands.size() ? (*operands[k])[i] : 0; };
+  const bool is_vector = node.type().rank() == 1;
+  switch (node.op) {
+    case Op::Constant: return node.attrs<Literal>().integer(i);
+    case Op::Iota: return is_vector ? i : Known{};
+    case Op::Reshape: return at(0);
+    case Op::Broadcast:
+      if (operands[0]->size() == 1) return operands[0]->front();
+      return node.operand(0).type().rank() == 1 && std::ssize(*operands[0]) == node.type().size() ? at(0) : Known{};
+    case Op::Slice: {
+      const auto& slice = node.attrs<SliceAttrs>();
+      return is_vector ? (*operands[0])[slice.starts[0] + i * slice.strides[0]] : Known{};
+    }
+    case Op::Concatenate:
+      if (node.attrs<AxisAttrs>().axis != 0) return {};
+      for (const Dims* part : operands) {
+        if (i < std::ssize(*part)) return (*part)[i];
+        i -= std::ssize(*part);
+      }
+      return {};
+    default: return has(node.op, kElementwise) ? apply(node, at(0), at(1), at(2)) : Known{};
+  }
+}
+
+class Evaluator {
+ public:
+  // Null if they are not known.
+  const Dims* evaluate(Value value, int depth = 0) {
+    if (const auto found = known_.find(value.node); found != known_.end()) return &found->second;
+    const Type& type = value.type();
+    if (depth > kMaxDepth || value->types.size() != 1) return nullptr;
+    if (!is(type.element, kPred | kInteger) || type.size() > kMaxElements) return nullptr;
+
+    std::vector<const Dims*> operands;
+    for (Value operand : value->operands) {
+      if (operands.emplace_back(evaluate(operand, depth + 1)) == nullptr) return nullptr;
+    }
+    Dims elements(type.size());
+    for (int64_t i = 0; i < std::ssize(elements); ++i) {
+      const Known element = element_of(*value.node, operands, i);
+      if (!element || !fits(*element, type.element)) return nullptr;
+      elements[i] = *element;
+    }
+    return &(known_[value.node] = std::move(elements));
+  }
+
+ private:
+  std::unordered_map<const Node*, Dims> known_;
+};
+
+}  // namespace
+
+std::optional<Dims> known_integers(Value value) {
+  Evaluator evaluator;
+  const Dims* elements = evaluator.evaluate(value);
+  return elements != nullptr ? std::optional(*elements) : std::nullopt;
+}
+
+}  // namespace rabbet::formats::stablehlo

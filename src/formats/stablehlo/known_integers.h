@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/graph.h"
+
+namespace rabbet::formats::stablehlo {
+
+// The elements of a short integer array, if they follow from constants by the arithmetic that programs do on shapes.
+std::optional<Dims> known_integers(Value value);
+
+}  // namespace rabbet::formats::stablehlo

@@ -1,0 +1,128 @@
+// Ops whose regions compute on elements.
+
+#include <algorithm>
+
+#include "formats/stablehlo/rules.h"
+
+namespace rabbet::formats::stablehlo {
+namespace {
+
+std::vector<Type> twice(std::vector<Type> types) {
+  const size_t count = types.size();
+  types.reserve(2 * count);
+  for (size_t i = 0; i < count; ++i) types.push_back(types[i]);
+  return types;
+}
+
+// The scalars that a region combines, which may be wider than the op's operands.
+std::vector<Type> accumulator_types(const Site& site, size_t region) {
+  const mlir::ValueRange arguments = site.region(region).arguments;
+  std::vector<Type> types(arguments.count / 2);
+  for (size_t i = 0; i < types.size(); ++i) types[i].element = site.importer.type_of(arguments.first + i).array.element;
+  return types;
+}
+
+void promote(Site& site, size_t first_operand, const std::vector<Type>& types) {
+  for (size_t i = 0; i < types.size(); ++i) {
+    const Value promoted = site.builder.convert(site.operand(first_operand + i), types[i].element);
+    site.operands[first_operand + i] = promoted;
+  }
+}
+
+// Of an op whose operands are two lists of the region's types, `gap` operands apart.
+Values add_combining(Site& site, SharedAttributes attributes, size_t gap = 0) {
+  const std::vector<Type> types = accumulator_types(site, 0);
+  promote(site, 0, types);
+  promote(site, types.size() + gap, types);
+  return site.add({.op = site.op,
+                   .operands = site.operands,
+                   .attributes = std::move(attributes),
+                   .regions = {site.scalar_region(0, twice(types))}});
+}
+
+Window window_of(const Site& site) {
+  const int64_t rank = site.operand(0).type().rank();
+  const Dims sizes = site.integers("window_dimensions", rank, 1);
+  const Dims strides = site.integers("window_strides", rank, 1);
+  const Dims padding = site.integers("padding", 2 * rank, 0);
+  const Dims base_dilations = site.integers("base_dilations", rank, 1);
+  const Dims window_dilations = site.integers("window_dilations", rank, 1);
+  Window window;
+  for (int64_t i = 0; i < rank; ++i) {
+    window.push_back(
+        {sizes[i], strides[i], padding[2 * i], padding[2 * i + 1], base_dilations[i], window_dilations[i]});
+  }
+  return window;
+}
+
+Values import_reduce(Site& site) {
+  Dims axes = site.integers("dimensions");
+  std::ranges::sort(axes);
+  return add_combining(site, AxesAttrs{std::move(axes)});
+}
+
+Values import_reduce_window(Site& site) { return add_combining(site, window_of(site)); }
+
+Values import_scatter(Site& site) {
+  IndexingAxes axes{.window = site.integers("update_window_dims"),
+                    .collapsed = site.integers("inserted_window_dims"),
+                    .operand_batching = site.integers("input_batching_dims"),
+                    .indices_batching = site.integers("scatter_indices_batching_dims"),
+                    .indexed = site.integers("scatter_dims_to_operand_dims"),
+                    .index_vector = site.integer("index_vector_dim", 0)};
+  return add_combining(site,
+                       ScatterAttrs{std::move(axes), site.flag("indices_are_sorted"), site.flag("unique_indices")},
+                       /*gap=*/1);
+}
+
+// `region` for arguments that were promoted to `wide`, which loses nothing.
+GraphPtr taking_promoted(const GraphPtr& region, const Type& wide, const Location& where) {
+  Builder builder;
+  builder.set_location(where);
+  Values arguments;
+  for (Value parameter : region->parameters) {
+    arguments.push_back(builder.convert(builder.parameter(wide), parameter.element()));
+  }
+  return builder.finish(builder.splice(*region, arguments));
+}
+
+Values import_select_and_scatter(Site& site) {
+  const std::vector<Type> wide = accumulator_types(site, 1);
+  if (wide.size() != 1) throw site.invalid("the scatter region must take two scalars");
+  const Type narrow{site.operand(0).element(), {}};
+  GraphPtr select = site.scalar_region(0, {narrow, narrow});
+  if (narrow != wide.front()) select = taking_promoted(select, wide.front(), site.location());
+  for (size_t i = 0; i < 3; ++i) promote(site, i, wide);
+  return site.add({.op = Op::SelectAndScatter,
+                   .operands = site.operands,
+                   .attributes = window_of(site),
+                   .regions = {std::move(select), site.scalar_region(1, twice(wide))}});
+}
+
+Values import_sort(Site& site) {
+  const int64_t axis = site.integer("dimension", -1);
+  return site.add({.op = Op::Sort,
+                   .operands = site.operands,
+                   .attributes = SortAttrs{axis < 0 ? axis + site.operand(0).type().rank() : axis},
+                   .regions = {site.scalar_region(0, scalar_types(site.operands, 2))}});
+}
+
+Values import_map(Site& site) {
+  return site.add(
+      {.op = Op::Map, .operands = site.operands, .regions = {site.scalar_region(0, scalar_types(site.operands, 1))}});
+}
+
+constexpr NamedRule kRules[] = {
+    {"map", import_map},
+    {"reduce", import_reduce},
+    {"reduce_window", import_reduce_window},
+    {"scatter", import_scatter},
+    {"select_and_scatter", import_select_and_scatter},
+    {"sort", import_sort},
+};
+
+}  // namespace
+
+std::span<const NamedRule> reduction_rules() { return kRules; }
+
+}  // namespace rabbet::formats::stablehlo

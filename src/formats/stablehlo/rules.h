@@ -1,0 +1,45 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "formats/stablehlo/site.h"
+
+// What each op means, by family. An elementwise op with no attributes needs no rule: its row of the op table does.
+
+namespace rabbet::formats::stablehlo {
+
+struct NamedRule {
+  std::string_view name;  // With its dialect, unless that is StableHLO.
+  Rule rule;
+};
+
+std::span<const NamedRule> array_rules();
+std::span<const NamedRule> control_rules();
+std::span<const NamedRule> custom_call_rules();
+std::span<const NamedRule> device_rules();
+std::span<const NamedRule> elementwise_rules();
+std::span<const NamedRule> linear_algebra_rules();
+std::span<const NamedRule> reduction_rules();
+
+// The op of the same name, on the same operands.
+inline Values import_plain(Site& site) { return site.add({.op = site.op, .operands = std::move(site.operands)}); }
+inline Values import_identity(Site& site) { return std::move(site.operands); }
+
+inline Values import_with(Site& site, SharedAttributes attributes) {
+  return site.add({.op = site.op, .operands = std::move(site.operands), .attributes = std::move(attributes)});
+}
+
+// A call of `function` on the operands.
+Values add_call(const Site& site, std::string_view function);
+
+void check_one_device(const Importer& importer, const AttributeReader& owner);
+
+// The scalar type of each value, `repeats` times over.
+inline std::vector<Type> scalar_types(const Values& values, size_t repeats) {
+  std::vector<Type> types;
+  for (Value value : values) types.insert(types.end(), repeats, {value.element(), {}});
+  return types;
+}
+
+}  // namespace rabbet::formats::stablehlo

@@ -1,0 +1,62 @@
+#include "formats/stablehlo/site.h"
+
+#include "formats/stablehlo/known_integers.h"
+
+namespace rabbet::formats::stablehlo {
+namespace {
+
+using Kind = mlir::DeclaredType::Kind;
+
+constexpr std::string_view kNotStatic = "no support for shapes that are not known at compile time";
+
+const Type& static_type(const mlir::DeclaredType& declared, const AttributeReader& owner) {
+  if (declared.is_static()) return declared.array;
+  if (declared.kind == Kind::Unsupported) throw owner.unimplemented("no support for {}", declared.description);
+  if (declared.kind == Kind::Array || declared.kind == Kind::Unranked) throw owner.unimplemented(kNotStatic);
+  throw owner.invalid("expected a tensor type");
+}
+
+}  // namespace
+
+void append_static_types(const mlir::DeclaredType& declared, const AttributeReader& owner, std::vector<Type>& types) {
+  if (declared.kind != Kind::Tuple) return types.push_back(static_type(declared, owner));
+  for (const mlir::DeclaredType* member : declared.members) append_static_types(*member, owner, types);
+}
+
+Value Site::operand(size_t i) const {
+  if (i >= operands.size()) throw invalid("expected at least {} operands, got {}", i + 1, operands.size());
+  return operands[i];
+}
+
+Dims Site::known_operand(size_t i) const {
+  if (std::optional<Dims> known = known_integers(operand(i))) return std::move(*known);
+  throw unimplemented("{}: operand {} does not follow from constants", kNotStatic, i);
+}
+
+const mlir::DeclaredType& Site::declared_result(size_t i) const {
+  if (i >= source.results.count) throw invalid("expected at least {} results, got {}", i + 1, source.results.count);
+  return importer.type_of(source.results.first + i);
+}
+
+ElementType Site::result_element() const { return declared_result().array.element; }
+
+const Type& Site::result_type() const { return static_type(declared_result(), *this); }
+
+std::vector<Type> Site::result_types() const {
+  std::vector<Type> types;
+  for (uint32_t i = 0; i < source.results.count; ++i) append_static_types(declared_result(i), *this, types);
+  return types;
+}
+
+const mlir::Region& Site::region(size_t i) const {
+  if (i >= source.regions.size()) throw invalid("expected at least {} regions, got {}", i + 1, source.regions.size());
+  return source.regions[i];
+}
+
+GraphPtr Site::scalar_region(size_t i, const std::vector<Type>& arguments) const {
+  const Captures captures = importer.find_captures(source);
+  if (!captures.carried.empty()) throw unimplemented("its region uses a value from outside that is not a constant");
+  return importer.import_region(region(i), arguments, captures, location());
+}
+
+}  // namespace rabbet::formats::stablehlo

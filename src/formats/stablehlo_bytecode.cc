@@ -1,0 +1,10 @@
+#include "formats/stablehlo_bytecode.h"
+
+#include "formats/mlir/bytecode.h"
+#include "formats/stablehlo/import.h"
+
+namespace rabbet::formats {
+
+Module read_stablehlo_bytecode(std::string_view bytes) { return stablehlo::import_module(mlir::read_bytecode(bytes)); }
+
+}  // namespace rabbet::formats
