@@ -72,6 +72,7 @@ using NodeRewriter = FunctionRef<std::optional<Values>(Builder& builder, const N
                                                        const std::vector<GraphPtr>& regions)>;
 
 // Rebuilds `graph` node by node, and first the regions of each node, a shared region once. Parameters are kept.
+// A graph in which nothing is replaced is returned itself.
 GraphPtr rewrite(const GraphPtr& graph, NodeRewriter rewriter);
 
 }  // namespace rabbet

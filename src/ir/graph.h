@@ -74,10 +74,15 @@ struct Node {
   const Type& type() const { return types.front(); }
   // Whether it, or anything in its regions, must run even if unused, and in order with its kind.
   bool has_effects() const;
+  // Whether it is, or its regions hold, an Rng: it may be dropped or moved, but two runs of it differ.
+  bool is_random() const;
 
  private:
   [[noreturn]] void throw_wrong_attributes() const;
 };
+
+// Builders refuse regions nested deeper than this, so code may recurse into regions.
+inline constexpr int kMaxNesting = 500;
 
 // A function in SSA form.
 struct Graph {
@@ -88,6 +93,8 @@ struct Graph {
   Values results;
   int value_count = 0;
   bool has_effects = false;
+  bool is_random = false;
+  int nesting = 0;  // How many levels of regions lie below it.
 
   std::vector<Type> parameter_types() const;
   std::vector<Type> result_types() const;

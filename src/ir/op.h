@@ -90,12 +90,13 @@ inline constexpr int kVariadic = -1;
 struct OpInfo {
   Op op;
   std::string_view stablehlo;  // Without the dialect; empty if StableHLO has no such op.
-  std::string_view hlo;
+  std::string_view hlo;        // Rabbet's own name if HLO has no such op.
   int arity;
   Families accepts;  // Of the operand that holds the data.
   Traits traits;
   // Checks the specification's constraints and returns the result types.
   std::vector<Type> (*infer)(const Node&);
+  int regions = 0;
 };
 
 const OpInfo& info(Op op);

@@ -15,7 +15,8 @@ std::optional<Literal> identity_of(Op op, ElementType element);
 // The region (a, b) -> op(a, b).
 GraphPtr combining_region(Op op, ElementType element);
 
-// The op, if `region` applies one op that has an identity to its two parameters, in either order.
+// The op, if `region` applies one op that has an identity to its two parameters, in either order. On preds, add and
+// maximum are reported as Or, and multiply and minimum as And.
 std::optional<Op> combiner_of(const Graph& region);
 
 enum class Extremum : uint8_t { Minimum, Maximum };

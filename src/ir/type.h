@@ -26,6 +26,8 @@ Dims concatenated(std::span<const int64_t> first, std::span<const int64_t> secon
 bool contains(std::span<const int64_t> items, int64_t item);
 // Steps `index` to the next point of `dims` in row-major order. Returns false when it wraps to all zeros.
 bool advance(Dims& index, std::span<const int64_t> dims);
+// Without this overload, argument-dependent lookup would prefer std::advance.
+inline bool advance(Dims& index, const Dims& dims) { return advance(index, std::span<const int64_t>(dims)); }
 
 // A row-major array of static shape. A token has no dimensions and no bytes. The verifier bounds sizes, so that
 // bytes() never overflows.
@@ -39,6 +41,9 @@ struct Type {
   Type with(ElementType other) const { return {other, dims}; }
   bool operator==(const Type&) const = default;
 };
+
+// Whether no size is negative, a token has none, and the bytes fit an int64_t even if each empty axis had one element.
+bool is_valid(const Type& type);
 
 // "f32[8,64]".
 std::string to_string(const Type& type);

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/graph.h"
+
+namespace rabbet {
+
+// A comparison, turned if need be so that a chosen value is on its left.
+struct Relation {
+  Comparison direction;
+  Value right;
+};
+
+// What `predicate` says of `left`, if it is a comparison, not in total order, that has `left` on either side.
+inline std::optional<Relation> relation_of(Value predicate, Value left) {
+  if (predicate.op() != Op::Compare || predicate->attrs<CompareAttrs>().total_order) return std::nullopt;
+  const Comparison direction = predicate->attrs<CompareAttrs>().direction;
+  if (predicate->operand(0) == left) return Relation{direction, predicate->operand(1)};
+  if (predicate->operand(1) != left) return std::nullopt;
+  using enum Comparison;
+  constexpr Comparison kMirrored[] = {Eq, Ne, Le, Lt, Ge, Gt};
+  return Relation{kMirrored[static_cast<int>(direction)], predicate->operand(0)};
+}
+
+}  // namespace rabbet
