@@ -21,6 +21,8 @@ endfunction()
 rabbet_test(base rabbet_base)
 rabbet_test(ir rabbet_ir)
 rabbet_test(formats rabbet_formats)
+set_property(SOURCE formats/stablehlo_bytecode_test.cc
+             PROPERTY COMPILE_DEFINITIONS RABBET_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}/formats")
 rabbet_test(eval rabbet_eval rabbet_formats)
 rabbet_test(passes rabbet_passes rabbet_formats)
 rabbet_test(plan rabbet_plan rabbet_formats)

@@ -6,6 +6,7 @@
 
 #include "formats/mlir/entries.h"
 #include "formats/mlir/vhlo.h"
+#include "ir/graph.h"
 
 namespace rabbet::formats::mlir {
 namespace {
@@ -197,7 +198,7 @@ class BytecodeReader {
   }
 
   std::vector<Region> read_regions(ByteReader& in) {
-    if (++depth_ > kMaxNesting) throw unimplemented({}, "regions are nested more than {} deep", kMaxNesting);
+    if (++depth_ > kMaxNesting) throw invalid({}, "regions may nest at most {} deep", kMaxNesting);
     const auto [count, is_isolated] = in.flagged();
     std::optional<ByteReader> section;
     if (is_isolated && version_ >= kNestedSections) section.emplace(read_section(in).bytes);

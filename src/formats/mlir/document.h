@@ -17,9 +17,6 @@
 
 namespace rabbet::formats::mlir {
 
-// Readers and the importer recurse on regions and calls, and refuse to go deeper than this.
-inline constexpr int kMaxNesting = 400;
-
 inline constexpr int64_t kDynamic = INT64_MIN;
 
 struct DeclaredType {

@@ -97,16 +97,12 @@ GraphPtr Importer::import_function(std::string_view name, const std::vector<Type
   const mlir::Operation& op = function_named(name, caller);
   Function& function = functions_[name];
   if (function.in_progress) throw invalid(caller, "call: function {} is recursive", name);
-  for (const auto& [graph, height] : function.instances) {
-    if (!std::ranges::equal(graph->parameters, arguments, {}, &Value::type)) continue;
-    note_depth(depth_ + height, caller);
-    return graph;
+  for (const GraphPtr& graph : function.instances) {
+    if (std::ranges::equal(graph->parameters, arguments, {}, &Value::type)) return graph;
   }
   function.in_progress = true;
-  const int outer_deepest = std::exchange(deepest_, depth_);
   GraphPtr graph = import_region(op.regions.front(), arguments, {}, caller, Carry::In, name);
-  function.instances.push_back({graph, deepest_ - depth_});
-  deepest_ = std::max(deepest_, outer_deepest);
+  function.instances.push_back(graph);
   function.in_progress = false;
   return graph;
 }
@@ -159,7 +155,7 @@ Values Importer::inline_region(const mlir::Region& region, const Values& argumen
   if (region.operations.empty() || !meanings_[region.operations.back().name].is_return) {
     throw invalid(where, "a region does not end in a return");
   }
-  note_depth(++depth_, where);
+  if (++depth_ > kMaxNesting) throw invalid(where, "calls and regions may nest at most {} deep", kMaxNesting);
   constexpr std::string_view kName = "the arguments of a region or function";
   check_supported(region.arguments, kName, where);
   bind(region.arguments, arguments, kName, where);
@@ -217,13 +213,6 @@ Values Importer::operands_of(const mlir::Operation& op, const Location& where) c
     for (Value leaf : leaves_of(id, where)) operands.push_back(leaf);
   }
   return operands;
-}
-
-void Importer::note_depth(int depth, const Location& where) {
-  if (depth > mlir::kMaxNesting) {
-    throw unimplemented(where, "calls and regions are nested more than {} deep", mlir::kMaxNesting);
-  }
-  deepest_ = std::max(deepest_, depth);
 }
 
 }  // namespace rabbet::formats::stablehlo

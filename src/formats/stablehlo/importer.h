@@ -51,12 +51,8 @@ class Importer {
   };
 
   struct Function {
-    struct Instance {
-      GraphPtr graph;
-      int height;  // How deeply its regions and calls nest.
-    };
     const mlir::Operation* op = nullptr;
-    std::vector<Instance> instances;
+    std::vector<GraphPtr> instances;
     bool in_progress = false;
   };
 
@@ -73,7 +69,6 @@ class Importer {
   void bind(mlir::ValueRange range, std::span<const Value> values, std::string_view name, const Location& where);
   std::span<const Value> leaves_of(mlir::ValueId id, const Location& where) const;
   Values operands_of(const mlir::Operation& op, const Location& where) const;
-  void note_depth(int depth, const Location& where);
 
   const mlir::Document& document_;
   int64_t device_count_ = 1;
@@ -82,7 +77,6 @@ class Importer {
   std::vector<Binding> bindings_;  // For each value.
   Values leaves_;
   int depth_ = 0;
-  int deepest_ = 0;
 };
 
 // Whether the location names a file, and not only an op.
