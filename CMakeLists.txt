@@ -21,11 +21,14 @@ rabbet_folder(runtime USES rabbet_ir ${CMAKE_DL_LIBS})
 rabbet_folder(backends/interpreter USES rabbet_passes rabbet_runtime)
 rabbet_folder(backends/cpu USES rabbet_passes rabbet_runtime rabbet_codegen rabbet_support)
 rabbet_folder(client USES rabbet_formats rabbet_backends_interpreter rabbet_backends_cpu)
+rabbet_folder(pjrt USES rabbet_client protozero_headers)
+rabbet_folder(cli USES rabbet_client)
 
 # Exported libraries link this folder without a C++ runtime.
 target_compile_options(rabbet_support PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -O2)
+set_property(SOURCE src/client/client.cc PROPERTY COMPILE_DEFINITIONS RABBET_VERSION="${PROJECT_VERSION}")
 
-include(cmake/Products.cmake OPTIONAL)
+include(cmake/Products.cmake)
 
 if(RABBET_TESTS)
   enable_testing()

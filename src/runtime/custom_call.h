@@ -1,13 +1,30 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "ir/graph.h"
 
 namespace rabbet::runtime {
 
 // What the caller of one run attached for its custom calls, such as JAX's table of host callbacks.
-class UserData;
+class UserData {
+ public:
+  void add(int64_t type_id, void* datum) { entries_.emplace_back(type_id, datum); }
+  // Null if there is none.
+  void* find(int64_t type_id) const;
+
+  // The client fills these in.
+  int64_t run_id = 0;
+  int32_t device_id = 0;
+
+ private:
+  std::vector<std::pair<int64_t, void*>> entries_;
+};
 
 // One CustomCall node bound to its handler. Several threads may run it at once.
 class CustomCall {
@@ -19,5 +36,10 @@ class CustomCall {
 
 // `node` is laid out, and need not outlive the result. Throws Unimplemented, at its location, for an unknown target.
 std::unique_ptr<CustomCall> bind_custom_call(const Node& node);
+
+using CustomCallBinder = std::function<std::unique_ptr<CustomCall>(const Node& node)>;
+
+// Says, for the whole process, how calls of `target` are bound from now on.
+void register_custom_call(const std::string& target, CustomCallBinder binder);
 
 }  // namespace rabbet::runtime

@@ -1,0 +1,10 @@
+"""JAX finds this module by itself. It does nothing unless JAX_PLATFORMS names Rabbet."""
+
+import jax
+
+
+def initialize() -> None:
+    if "rabbet" in (jax.config.jax_platforms or "").split(","):
+        from rabbet import _jax
+
+        _jax.register()

@@ -1,0 +1,63 @@
+"""Tells Rabbet of the FFI handlers that are registered with JAX for the CPU: LAPACK's, and those of `jax.ffi`."""
+
+import ctypes
+from ctypes import c_char_p, c_int64, c_void_p, py_object
+from typing import Any
+
+from jaxlib import _jax, xla_client
+from jaxlib.cpu import _lapack
+
+from rabbet import _library
+
+_STAGES = ("instantiate", "prepare", "initialize", "execute")
+_TYPED_FFI = 1
+# jaxlib registers these with XLA directly.
+_BUILT_IN = ("dce_sink", "xla_buffer_python_cpu_callback")
+
+_capsule_name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+
+
+class _TypeInfo(ctypes.Structure):
+    _fields_ = (("size", ctypes.c_size_t), ("extensions", c_void_p), ("deleter", c_void_p))
+
+
+def _address(capsule: object) -> int:
+    return int(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+
+@ctypes.CFUNCTYPE(c_void_p, c_void_p)
+def _bind_lapack(_frame: int) -> None:
+    """Gives jaxlib's handlers SciPy's routines. Lowering does so too, but an exported program is lowered already."""
+    _lapack.initialize()
+
+
+def _add_target(name: str, handler: object) -> None:
+    capsules = handler if isinstance(handler, dict) else {"execute": handler}
+    addresses: dict[str, int | None] = {stage: _address(capsule) for stage, capsule in capsules.items()}
+    if name.startswith("lapack_"):
+        addresses.setdefault("instantiate", ctypes.cast(_bind_lapack, c_void_p).value)
+    _library.load().rabbet_register_handlers(name.encode(), (c_void_p * len(_STAGES))(*map(addresses.get, _STAGES)))
+
+
+def _register_target(name: str, handler: Any, platform: str, /, api_version: int = 0, traits: Any = 0) -> None:
+    _jax.register_custom_call_target(name, handler, platform, api_version, traits)
+    if api_version == _TYPED_FFI:
+        _add_target(name, handler)
+
+
+def _register_type(name: str, capsules: Any, /) -> None:
+    _jax.register_custom_type(name, capsules)  # This gives the type its id.
+    type_id = c_int64.from_address(_address(capsules["type_id"])).value
+    deleter = _TypeInfo.from_address(_address(capsules["type_info"])).deleter if "type_info" in capsules else None
+    _library.load().rabbet_register_state_type(type_id, deleter)
+
+
+def connect() -> None:
+    """Call it before stock XLA's client is made. Whatever is registered, now or later, then reaches both."""
+    xla_client.register_custom_call_handler("cpu", _register_target)
+    xla_client.register_custom_type_handler("cpu", _register_type)
+    known = xla_client.custom_call_targets("cpu")
+    for name in _BUILT_IN:
+        if name in known:
+            _add_target(name, known[name])

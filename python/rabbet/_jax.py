@@ -1,0 +1,57 @@
+"""Puts Rabbet in the place of JAX's CPU back end."""
+
+import ctypes
+import functools
+
+import jax
+from jax._src import xla_bridge
+from jaxlib import xla_client
+
+from rabbet import _callbacks, _ffi, _library
+
+# JAX puts the arguments of callbacks and DLPack imports on the back end named "cpu", so Rabbet takes that name too.
+_PLATFORMS = ("rabbet", "cpu", "xla_cpu")
+
+
+def _platforms() -> list[str]:
+    return [name for name in (jax.config.jax_platforms or "").split(",") if name]
+
+
+def _set_platforms(names: list[str]) -> None:
+    jax.config.update("jax_platforms", ",".join(dict.fromkeys(names)))
+
+
+@functools.cache
+def _load_plugin() -> None:
+    library = _library.load()
+    _callbacks.connect()
+    _ffi.connect()
+    xla_client.load_pjrt_plugin_dynamically("rabbet", str(_library.PATH))
+    # This runs after every `atexit` function, as those may still want results, and before libraries are torn down.
+    ctypes.pythonapi.Py_AtExit(library.rabbet_stop)
+
+
+@functools.cache
+def _client() -> xla_client.Client:
+    # JAX only logs what goes wrong while plugins are found, but raises what goes wrong here.
+    _load_plugin()
+    return xla_bridge.make_pjrt_c_api_client("rabbet")
+
+
+def _stock_client() -> xla_client.Client:
+    _load_plugin()  # The first to ask is told of the FFI's handlers.
+    return xla_bridge.make_cpu_client()
+
+
+def register() -> None:
+    for name, factory in zip(_PLATFORMS, (_client, _client, _stock_client), strict=True):
+        xla_bridge.register_backend_factory(name, factory, fail_quietly=False)
+    _set_platforms([*_platforms(), *_PLATFORMS])
+
+
+def enable() -> None:
+    if not xla_bridge.backends_are_initialized():
+        _set_platforms(["rabbet", *_platforms()])
+        register()
+    elif "rabbet" not in xla_bridge.backends():
+        raise RuntimeError("JAX has already chosen its devices: call rabbet.enable() before making any array")

@@ -1,0 +1,35 @@
+"""The C functions of librabbet, which are in src/pjrt/python.cc and src/cli/main.cc."""
+
+import ctypes
+import functools
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p, py_object
+from pathlib import Path
+from typing import Any
+
+PATH = Path(__file__).with_name("librabbet.so")
+
+CallPython = CFUNCTYPE(None, c_void_p, py_object, c_char_p, POINTER(c_void_p))
+ParseHlo = CFUNCTYPE(None, c_void_p, c_char_p)
+
+# Each of these returns an error's message, or null.
+_CHECKED: dict[str, list[Any]] = {
+    "rabbet_connect_python": [CallPython, ParseHlo],
+    "rabbet_reply": [c_void_p, c_bool, c_char_p, c_size_t],
+    "rabbet_register_handlers": [c_char_p, POINTER(c_void_p)],
+    "rabbet_register_state_type": [c_int64, c_void_p],
+}
+
+
+def _raise_message(message: Any, *_: object) -> Any:
+    if message is not None:
+        raise RuntimeError(message.decode(errors="replace"))
+
+
+@functools.cache
+def load() -> ctypes.CDLL:
+    library = ctypes.CDLL(str(PATH))
+    for name, parameters in _CHECKED.items():
+        function = getattr(library, name)
+        function.argtypes, function.restype, function.errcheck = parameters, c_char_p, _raise_message
+    library.rabbet_main.argtypes = [c_int, POINTER(c_char_p)]
+    return library

@@ -1,0 +1,232 @@
+#include "client/executable.h"
+
+#include <limits>
+#include <optional>
+#include <unordered_set>
+#include <utility>
+
+#include "ir/cost.h"
+#include "runtime/transfer.h"
+
+namespace rabbet::client {
+namespace {
+
+using runtime::Buffer;
+using runtime::BufferPtr;
+using runtime::Storage;
+
+// Below this, waking the device's thread and being woken by it would be a noticeable part of a run.
+constexpr std::chrono::milliseconds kQuick(1);
+
+// Visits the nodes of `entry` and of all regions within it, a shared region once.
+void for_each_node(const Graph& entry, FunctionRef<void(const Node&)> visit) {
+  std::vector<const Graph*> pending = {&entry};
+  std::unordered_set<const Graph*> seen;
+  while (!pending.empty()) {
+    const Graph* graph = pending.back();
+    pending.pop_back();
+    for (const auto& node : graph->nodes) {
+      visit(*node);
+      for (const GraphPtr& region : node->regions) {
+        if (seen.insert(region.get()).second) pending.push_back(region.get());
+      }
+    }
+  }
+}
+
+bool has_only_counted_loops(const Graph& entry) {
+  bool counted = true;
+  for_each_node(entry, [&](const Node& node) { counted = counted && (node.op != Op::While || trip_count(node)); });
+  return counted;
+}
+
+// The largest value that the program computes and that `bytes` could hold: one that is larger was never stored.
+Value largest_value(const Graph& entry, int64_t bytes) {
+  Value largest;
+  for_each_node(entry, [&](const Node& node) {
+    if (node.op == Op::Parameter) return;
+    for (const Value value : node.results()) {
+      const int64_t size = value.type().bytes();
+      if (size <= bytes && (!largest || size >= largest.type().bytes())) largest = value;
+    }
+  });
+  return largest;
+}
+
+Error blame(const Error& error, Value value) {
+  if (error.code() != ErrorCode::ResourceExhausted || error.location() || !value) return error;
+  return {error.code(),
+          text("{}: {}; the largest array is this op's result, {} ({})", value.op(), error.message(), value.type(),
+               runtime::describe_bytes(value.type().bytes())),
+          value->location};
+}
+
+Value largest_of(const Values& values) {
+  Value largest;
+  for (const Value value : values) {
+    if (!largest || value.type().bytes() > largest.type().bytes()) largest = value;
+  }
+  return largest;
+}
+
+int64_t total_bytes(const Values& values) {
+  int64_t total = 0;
+  for (const Value value : values) {
+    if (__builtin_add_overflow(total, value.type().bytes(), &total)) return std::numeric_limits<int64_t>::max();
+  }
+  return total;
+}
+
+// Whether a run may overwrite `argument`. Queued work that still reads it is done before a later queued run starts.
+bool can_take_over(const BufferPtr& argument, bool queued) {
+  const bool alone = argument.use_count() == 1 && (queued || argument->storage.use_count() == 1);
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return alone && !argument->storage->is_borrowed();
+}
+
+}  // namespace
+
+struct Executable::Run {
+  struct Copy {
+    std::byte* to;
+    const std::byte* from;
+    int64_t bytes;
+  };
+
+  std::vector<void*> addresses;  // Of the parameters, then the results.
+  std::vector<std::shared_ptr<const Storage>> results;
+  std::vector<Copy> copies;  // Of the aliased arguments that could not be taken over.
+  runtime::UserData user_data;
+};
+
+Executable::Executable(Module optimized, std::unique_ptr<runtime::Executable> code, runtime::Device& device)
+    : module_(std::move(optimized)),
+      code_(std::move(code)),
+      device_(device),
+      is_short_(code_->is_short()),
+      always_ends_(is_short_ || has_only_counted_loops(*module_.entry)),
+      result_types_(std::make_shared<const std::vector<Type>>(module_.entry->result_types())) {
+  memory_use_ = {.arguments = total_bytes(module_.entry->parameters),
+                 .results = total_bytes(module_.entry->results),
+                 .footprint = code_->footprint()};
+  for (const Alias& alias : module_.aliases) memory_use_.aliased += (*result_types_)[alias.result].bytes();
+}
+
+Outcome Executable::execute(std::vector<BufferPtr> arguments, RunOptions options) const {
+  check(arguments);
+  bool ready = true;
+  for (const BufferPtr& argument : arguments) ready = ready && is_finished(argument->written);
+  // A loop that may never end stays off the caller's thread, where nothing could interrupt the wait for it.
+  const bool here = options.synchronous || (ready && always_ends_ && is_quick()) || device_.is_current_thread();
+  if (here) {
+    for (const BufferPtr& argument : arguments) await(argument->written);
+  }
+
+  Run run = prepare(arguments, std::move(options), !here);
+  Outcome outcome = {.done = here ? nullptr : std::make_shared<runtime::Event>()};
+  outcome.results.reserve(run.results.size());
+  for (size_t i = 0; i < run.results.size(); ++i) {
+    std::shared_ptr<const Type> type(result_types_, &(*result_types_)[i]);
+    outcome.results.push_back(std::make_shared<const Buffer>(Buffer{std::move(type), run.results[i], outcome.done}));
+  }
+
+  if (here) {
+    perform(run);
+    return outcome;
+  }
+  const bool quick = ready && is_quick();
+  enqueue(std::move(run), arguments, outcome.done);
+  if (quick) runtime::spin_until([&] { return outcome.done->is_finished(); }, kQuick);
+  return outcome;
+}
+
+void Executable::check(const std::vector<BufferPtr>& arguments) const {
+  const Values& parameters = module_.entry->parameters;
+  if (arguments.size() != parameters.size()) {
+    throw invalid({}, "{} takes {} arguments, but was given {}", module_.name, parameters.size(), arguments.size());
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!arguments[i]) throw invalid({}, "argument {} of {} has been deleted or donated", i, module_.name);
+    const Type& wanted = parameters[i].type();
+    // JAX starts a chain of tokens with an empty array.
+    if (*arguments[i]->type == wanted || wanted.element == ElementType::Token) continue;
+    throw invalid({}, "argument {} of {} must be {}, but is {}", i, module_.name, wanted, *arguments[i]->type);
+  }
+}
+
+bool Executable::is_quick() const { return is_short_ || last_duration_.load(std::memory_order_relaxed) < kQuick; }
+
+Executable::Run Executable::prepare(const std::vector<BufferPtr>& arguments, RunOptions options, bool queued) const {
+  static std::atomic<int64_t> runs = 0;
+  Run run = {.user_data = std::move(options.user_data)};
+  run.user_data.run_id = ++runs;
+  run.user_data.device_id = device_.id();
+
+  const std::vector<Type>& types = *result_types_;
+  run.results.resize(types.size());
+  for (const Alias& alias : module_.aliases) {
+    const BufferPtr& argument = arguments[alias.operand];
+    if (can_take_over(argument, queued)) run.results[alias.result] = argument->storage;
+  }
+  try {
+    for (size_t i = 0; i < types.size(); ++i) {
+      if (!run.results[i]) run.results[i] = std::make_shared<const Storage>(device_.allocator(), types[i].bytes());
+    }
+  } catch (const Error& error) {
+    throw blame(error, largest_of(module_.entry->results));
+  }
+
+  run.addresses.reserve(arguments.size() + types.size());
+  for (const BufferPtr& argument : arguments) run.addresses.push_back(argument->data());
+  for (const auto& storage : run.results) run.addresses.push_back(storage->data());
+  for (const Alias& alias : module_.aliases) {
+    std::byte* result = run.results[alias.result]->data();
+    const std::byte* argument = arguments[alias.operand]->data();
+    if (result != argument) run.copies.push_back({result, argument, types[alias.result].bytes()});
+    run.addresses[alias.operand] = result;
+  }
+  return run;
+}
+
+void Executable::perform(const Run& run) const {
+  using Clock = std::chrono::steady_clock;
+  if (device_.stopped() != 0) throw Error(ErrorCode::Cancelled, "the device has been shut down");
+  const Clock::time_point start = is_short_ ? Clock::time_point() : Clock::now();
+  const int64_t workspace_bytes = memory_use_.footprint.workspace_bytes;
+  std::optional<Storage> workspace;
+  try {
+    if (workspace_bytes > 0) workspace.emplace(device_.allocator(), workspace_bytes);
+    for (const Run::Copy& copy : run.copies) runtime::copy_bytes(copy.to, copy.from, copy.bytes);
+    code_->run({.buffers = run.addresses,
+                .workspace = workspace ? workspace->data() : nullptr,
+                .user_data = &run.user_data,
+                .cancelled = &device_.stopped()});
+  } catch (...) {
+    const bool lacks_workspace = workspace_bytes > 0 && !workspace;
+    const int64_t limit = lacks_workspace ? workspace_bytes : std::numeric_limits<int64_t>::max();
+    throw blame(current_error(), largest_value(*module_.entry, limit));
+  }
+  if (!is_short_) last_duration_.store(Clock::now() - start, std::memory_order_relaxed);
+}
+
+void Executable::enqueue(Run run, const std::vector<BufferPtr>& arguments, const runtime::EventPtr& done) const {
+  std::vector<Buffer> inputs;
+  inputs.reserve(arguments.size());
+  for (const BufferPtr& argument : arguments) inputs.push_back(*argument);
+  auto task = [self = shared_from_this(), run = std::move(run), inputs = std::move(inputs), done]() mutable {
+    std::optional<Error> failure;
+    try {
+      for (const Buffer& input : inputs) await(input.written);
+      self->perform(run);
+    } catch (...) {
+      failure = current_error();
+    }
+    // Whoever waits for the results then finds this memory free to reuse or to donate.
+    inputs.clear();
+    run.results.clear();
+    done->finish(std::move(failure));
+  };
+  device_.submit(memory_use_.results - memory_use_.aliased, std::move(task));
+}
+
+}  // namespace rabbet::client

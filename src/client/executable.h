@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ir/module.h"
+#include "runtime/backend.h"
+#include "runtime/buffer.h"
+#include "runtime/device.h"
+
+namespace rabbet::client {
+
+struct RunOptions {
+  runtime::UserData user_data;
+  // Runs on the caller's thread, however long that takes.
+  bool synchronous = false;
+};
+
+struct Outcome {
+  std::vector<runtime::BufferPtr> results;
+  runtime::EventPtr done;
+};
+
+// In bytes.
+struct MemoryUse {
+  int64_t arguments = 0;
+  int64_t results = 0;
+  int64_t aliased = 0;  // Counted among both of the above.
+  runtime::Footprint footprint;
+};
+
+// A compiled program on its device. Several threads may execute it at once.
+class Executable : public std::enable_shared_from_this<Executable> {
+ public:
+  Executable(Module optimized, std::unique_ptr<runtime::Executable> code, runtime::Device& device);
+
+  // As the back end optimised it.
+  const Module& module() const { return module_; }
+  const MemoryUse& memory_use() const { return memory_use_; }
+
+  // To donate an argument, pass the only pointer to it: the result that is aliased to it then takes over its memory,
+  // where otherwise it would start from a copy.
+  // A run that is queued reports its failure through the outcome; any other failure is thrown.
+  Outcome execute(std::vector<runtime::BufferPtr> arguments, RunOptions options = {}) const;
+
+ private:
+  using Duration = std::chrono::nanoseconds;
+  struct Run;
+
+  void check(const std::vector<runtime::BufferPtr>& arguments) const;
+  bool is_quick() const;
+  Run prepare(const std::vector<runtime::BufferPtr>& arguments, RunOptions options, bool queued) const;
+  void perform(const Run& run) const;
+  void enqueue(Run run, const std::vector<runtime::BufferPtr>& arguments, const runtime::EventPtr& done) const;
+
+  const Module module_;
+  const std::unique_ptr<runtime::Executable> code_;
+  runtime::Device& device_;
+  const bool is_short_;
+  const bool always_ends_;
+  MemoryUse memory_use_;
+  // Apart from the module, as buffers keep their types long after it is gone.
+  std::shared_ptr<const std::vector<Type>> result_types_;
+  mutable std::atomic<Duration> last_duration_ = Duration::max();
+};
+
+}  // namespace rabbet::client

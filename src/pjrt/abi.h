@@ -1,0 +1,361 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+// The part of the PJRT C API's binary interface that Rabbet serves. Every function takes one struct, and most of
+// those have one of the few shapes below. Fields that Rabbet ignores at the end of a struct are left out.
+
+namespace rabbet {
+class Error;
+}
+
+namespace rabbet::pjrt {
+
+// The objects behind the caller's handles: see objects.h.
+struct Buffer;
+struct Client;
+struct Device;
+struct Event;
+struct Executable;
+struct ExecuteContext;
+struct Failure;
+struct Memory;
+
+inline constexpr int32_t kMajorVersion = 0, kMinorVersion = 112;
+inline constexpr int kSlotCount = 138;
+
+// Places in the table of functions.
+enum class Slot : uint8_t {
+  ErrorDestroy = 0,
+  ErrorMessage,
+  ErrorGetCode,
+  PluginInitialize,
+  PluginAttributes,
+  EventDestroy,
+  EventIsReady,
+  EventError,
+  EventAwait,
+  EventOnReady,
+  ClientCreate,
+  ClientDestroy,
+  ClientPlatformName,
+  ClientProcessIndex,
+  ClientPlatformVersion,
+  ClientDevices,
+  ClientAddressableDevices,
+  ClientLookupDevice,
+  ClientLookupAddressableDevice,
+  ClientAddressableMemories,
+  ClientCompile,
+  ClientDefaultDeviceAssignment,
+  ClientBufferFromHostBuffer,
+  DescriptionId,
+  DescriptionProcessIndex,
+  DescriptionAttributes,
+  DescriptionKind,
+  DescriptionDebugString,
+  DescriptionToString,
+  DeviceGetDescription,
+  DeviceIsAddressable,
+  DeviceLocalHardwareId,
+  DeviceAddressableMemories,
+  DeviceDefaultMemory,
+  DeviceMemoryStats,
+  MemoryId,
+  MemoryKind,
+  MemoryDebugString,
+  MemoryToString,
+  MemoryAddressableByDevices,
+  ExecutableDestroy,
+  ExecutableName,
+  ExecutableNumReplicas,
+  ExecutableNumPartitions,
+  ExecutableNumOutputs,
+  ExecutableSizeOfGeneratedCode,
+  ExecutableGetCostAnalysis,
+  ExecutableOutputMemoryKinds,
+  ExecutableOptimizedProgram,
+  LoadedExecutableDestroy = 50,
+  LoadedExecutableGetExecutable,
+  LoadedExecutableAddressableDevices,
+  LoadedExecutableExecute = 55,
+  BufferDestroy = 58,
+  BufferElementType,
+  BufferDimensions,
+  BufferUnpaddedDimensions,
+  BufferDynamicDimensionIndices,
+  BufferOnDeviceSizeInBytes = 64,
+  BufferDevice,
+  BufferMemory,
+  BufferDelete,
+  BufferIsDeleted,
+  BufferToHostBuffer = 70,
+  BufferIsOnCpu,
+  BufferReadyEvent,
+  BufferUnsafePointer,
+  BufferIncreaseExternalReferenceCount,
+  BufferDecreaseExternalReferenceCount,
+  BufferOpaqueDeviceMemoryDataPointer,
+  BufferCopyToMemory = 92,
+  ClientCreateViewOfDeviceBuffer,
+  ExecutableGetCompiledMemoryStats = 96,
+  MemoryKindId,
+  ExecuteContextCreate,
+  ExecuteContextDestroy,
+  ClientUpdateGlobalProcessInfo = 113,
+  LoadedExecutableGetDeviceAssignment = 117,
+  DeviceGetAttributes = 128,
+  LoadedExecutableAddressableDeviceLogicalIds = 130,
+  ErrorForEachPayload = 132,
+  ExecutableParameterMemoryKinds = 134,
+};
+
+enum class ExtensionKind : int32_t { Layouts = 4, Ffi = 5, Shardings = 19 };
+
+struct Header {
+  size_t size;
+  const void* extensions;
+};
+
+template <typename T>
+struct List {
+  const T* items;
+  size_t count;
+
+  List() = default;
+  // Borrows the elements of a vector, string or array.
+  template <typename Range>
+  List(const Range& range) : items(std::data(range)), count(std::size(range)) {}
+
+  const T* begin() const { return items; }
+  const T* end() const { return items + count; }
+};
+using Text = List<char>;
+inline std::string_view view(Text text) { return {text.items, text.count}; }
+
+// The same, with its fields the other way round.
+template <typename T>
+struct CountedList {
+  size_t count;
+  const T* items;
+};
+
+// A call on an object, or one that makes it.
+template <typename Self>
+struct Call {
+  Header header;
+  Self* self;
+};
+
+template <typename Self, typename Answer>
+struct Query {
+  Header header;
+  Self* self;
+  Answer answer;
+};
+
+template <typename Self, typename Argument, typename Answer>
+struct Lookup {
+  Header header;
+  Self* self;
+  Argument argument;
+  Answer answer;
+};
+
+// An answer that the caller hands back to `release`, which it always calls. Rabbet's answers outlast their use.
+template <typename T>
+struct Lent {
+  List<T> list;
+  void* owner = nullptr;
+  void (*release)(void* owner) = [](void*) {};
+};
+
+struct Strings {
+  size_t count;
+  const char* const* items;
+  const size_t* sizes;
+};
+
+struct NamedValue {
+  enum class Kind : int32_t { String, Integer, Integers, Float, Bool };
+  Header header = {sizeof(NamedValue), nullptr};
+  Text name;
+  Kind kind;
+  union {
+    int64_t integer;
+    const int64_t* integers;
+    float real;
+  };
+  size_t count = 1;
+};
+
+struct GetPluginAttributes {
+  Header header;
+  List<NamedValue> answer;
+};
+
+struct WhenReady {
+  Header header;
+  Event* event;
+  void (*callback)(Failure* failure, void* closure);
+  void* closure;
+};
+
+struct CreateClient {
+  Header header;
+  List<NamedValue> options;
+  void* key_value_store[4];  // Garbage unless there are several processes.
+  Client* client;
+};
+
+struct AssignDevices {
+  Header header;
+  Client* client;
+  int32_t replicas, partitions;
+  size_t count;
+  int32_t* ids;
+};
+
+struct Statistic {
+  int64_t value = 0;
+  bool is_set = false;
+};
+
+struct DeviceMemoryStatistics {
+  int64_t in_use;
+  Statistic peak_in_use, allocations, largest_allocation, limit, reserved, peak_reserved, reservable, largest_free,
+      pool, peak_pool;
+};
+
+// Only the form that lists axes. Every layout of Rabbet's own is row-major.
+struct Layout {
+  Header header;
+  Header tiled_header;
+  List<int64_t> minor_to_major;
+  const void* tiles[2];
+  size_t tile_count;
+  int32_t is_strided;
+};
+
+enum class HostSemantics : int32_t { ValidDuringCall, ValidUntilCopied, ImmutableZeroCopy, MutableZeroCopy };
+
+struct FromHost {
+  Header header;
+  Client* client;
+  const void* data;
+  int32_t element;
+  List<int64_t> dims, byte_strides;
+  HostSemantics semantics;
+  Device* device;
+  Memory* memory;
+  const Layout* device_layout;
+  Event* done_with_host;
+  Buffer* buffer;
+};
+
+struct CreateView {
+  Header header;
+  Client* client;
+  void* data;
+  List<int64_t> dims;
+  int32_t element;
+  const Layout* layout;
+  Device* device;
+  void (*on_delete)(void* data, void* closure);
+  void* closure;
+  intptr_t stream;
+  Buffer* buffer;
+  Memory* memory;
+};
+
+struct ToHost {
+  Header header;
+  Buffer* buffer;
+  const Layout* layout;
+  void* destination;  // Null to ask for the size.
+  size_t size;
+  Event* done;
+};
+
+struct Program {
+  Header header;
+  char* code;
+  size_t size;
+  Text format;
+};
+
+struct Compile {
+  Header header;
+  Client* client;
+  const Program* program;
+  Text options;
+  Executable* executable;
+};
+
+struct CompiledMemoryStatistics {
+  struct Sizes {
+    int64_t code, arguments, results, aliased, temporaries;
+  } device, host;
+  int64_t peak, total, total_allocated, indefinite_allocations, peak_unpadded_heap;
+};
+
+struct LogicalId {
+  int32_t replica, partition;
+};
+
+struct ExecuteOptions {
+  Header header;
+  void* send_and_receive[4];
+  int32_t launch_id;
+  List<int64_t> undonatable;
+  ExecuteContext* context;
+};
+
+// Each list has an entry for each device.
+struct Execute {
+  Header header;
+  Executable* executable;
+  const ExecuteOptions* options;
+  Buffer* const* const* arguments;
+  size_t device_count, argument_count;
+  Buffer** const* results;
+  Event** done;  // May be null.
+};
+
+struct UserDatum {
+  int64_t type_id;
+  void* datum;
+};
+
+// What JAX attaches to every run under kHostCallbacksTypeId: the program's Python callables.
+struct HostCallbacks {
+  void* const* callables;
+  uint32_t count;
+};
+inline constexpr int64_t kHostCallbacksTypeId = 7357244197867843242;
+
+using Function = Failure* (*)(void* arguments);
+
+template <int kFunctions>
+struct Extension {
+  size_t size = sizeof(Extension);
+  ExtensionKind kind;
+  const void* next = nullptr;
+  Function functions[kFunctions];
+};
+
+struct Api {
+  Header header = {sizeof(Api), nullptr};
+  struct Version {
+    Header header = {sizeof(Version), nullptr};
+    int32_t major_number = kMajorVersion, minor_number = kMinorVersion;
+  } version;
+  Function functions[kSlotCount];
+
+  Function& operator[](Slot slot) { return functions[static_cast<int>(slot)]; }
+};
+static_assert(sizeof(Api) == 1144);
+
+}  // namespace rabbet::pjrt

@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <utility>
+
+#include "pjrt/objects.h"
+#include "runtime/transfer.h"
+
+namespace rabbet::pjrt {
+namespace {
+
+using enum ElementType;
+
+// In PJRT's order, from 1.
+constexpr ElementType kElements[] = {Pred,       S8,         S16, S32,  S64,   U8,   U16,    U32,      U64,
+                                     F16,        F32,        F64, BF16, C64,   C128, F8E5M2, F8E4M3FN, F8E4M3B11FNUZ,
+                                     F8E5M2FNUZ, F8E4M3FNUZ, S4,  U4,   Token, S2,   U2,     F8E4M3,   F8E3M4,
+                                     F8E8M0FNU,  F4E2M1FN};
+
+// Copying less than this is quicker than arranging to give it back.
+constexpr int64_t kSmallestBorrowed = 4096;
+
+Type type_of(int32_t element, List<int64_t> dims) {
+  if (element < 1 || element > std::ssize(kElements)) {
+    throw unimplemented({}, "Rabbet has no arrays of PJRT's element type {}", element);
+  }
+  return {kElements[element - 1], Dims(dims.begin(), dims.end())};
+}
+
+// 0, PJRT's invalid type, for those that it lacks.
+int32_t number_of(ElementType element) {
+  const auto* found = std::find(std::begin(kElements), std::end(kElements), element);
+  return found == std::end(kElements) ? 0 : static_cast<int32_t>(found - kElements) + 1;
+}
+
+// Empty for row-major.
+std::span<const int64_t> minor_to_major(const Layout* layout) {
+  if (layout == nullptr) return {};
+  if (layout->is_strided != 0 || layout->tile_count != 0) {
+    throw unimplemented({}, "Rabbet takes only layouts that are an order of the axes");
+  }
+  return {layout->minor_to_major.items, layout->minor_to_major.count};
+}
+
+bool is_aligned(const void* data, int64_t alignment) { return reinterpret_cast<uintptr_t>(data) % alignment == 0; }
+
+Memory* destination(Memory* memory, const Device* device) { return memory != nullptr ? memory : device->memories[0]; }
+
+runtime::Allocator& allocator_of(const Memory* memory) { return memory->device->device->allocator(); }
+
+void from_host(FromHost& call) {
+  Memory* memory = destination(call.memory, call.device);
+  const runtime::HostArray array = {type_of(call.element, call.dims), call.data,
+                                    Dims(call.byte_strides.begin(), call.byte_strides.end())};
+  // XLA shares only arrays that are aligned so, which NumPy's seldom are, and programs have come to rely on the copy.
+  const bool borrow = call.semantics >= HostSemantics::ImmutableZeroCopy && array.type.bytes() >= kSmallestBorrowed &&
+                      is_aligned(call.data, runtime::kAlignment) && array.is_dense();
+  const runtime::EventPtr given_back = borrow ? std::make_shared<runtime::Event>() : nullptr;
+  call.buffer = new Buffer(borrow ? borrow_from_host(array, [given_back] { given_back->finish(); })
+                                  : copy_from_host(array, allocator_of(memory)),
+                           memory);
+  call.done_with_host = handle_of(given_back);
+}
+
+// What cannot be used in place is copied here, as JAX's own way of falling back does not reach a plugin.
+void create_view(CreateView& call) {
+  Memory* memory = destination(call.memory, call.device);
+  runtime::HostArray array = {type_of(call.element, call.dims), call.data};
+  if (const auto order = minor_to_major(call.layout); !order.empty()) {
+    array.byte_strides = runtime::byte_strides_of(array.type, order);
+  }
+  const auto give_back = [on_delete = call.on_delete, data = call.data, closure = call.closure] {
+    if (on_delete != nullptr) on_delete(data, closure);
+  };
+  if (array.type.bytes() > 0 && array.is_dense() && is_aligned(call.data, byte_width(array.type.element))) {
+    call.buffer = new Buffer(borrow_from_host(array, give_back), memory);
+    return;
+  }
+  call.buffer = new Buffer(copy_from_host(array, allocator_of(memory)), memory);
+  give_back();
+}
+
+void to_host(ToHost& call) {
+  const int64_t bytes = call.buffer->type->bytes();
+  if (call.destination == nullptr) {
+    call.size = bytes;
+    call.done = nullptr;
+    return;
+  }
+  if (call.size < bytes) throw invalid({}, "{} does not fit in {} bytes", *call.buffer->type, call.size);
+  call.done = handle_of(copy_to_host(call.buffer->contents(), call.destination, minor_to_major(call.layout)));
+}
+
+Event* ready_event(const Buffer& buffer) {
+  // The caller aborts on a failure, so that goes in the event.
+  try {
+    return handle_of(buffer.contents()->written);
+  } catch (const Error& error) {
+    auto failed = std::make_shared<runtime::Event>();
+    failed->finish(error);
+    return handle_of(std::move(failed));
+  }
+}
+
+Error deleted() { return invalid({}, "the array has been deleted or donated"); }
+
+}  // namespace
+
+runtime::BufferPtr Buffer::share() const {
+  const std::lock_guard lock(mutex_);
+  return contents_;
+}
+
+runtime::BufferPtr Buffer::contents() const {
+  if (runtime::BufferPtr shared = share()) return shared;
+  throw deleted();
+}
+
+void Buffer::donate() {
+  const std::lock_guard lock(mutex_);
+  if (pins_ == 0) contents_.reset();
+}
+
+void Buffer::erase() {
+  runtime::BufferPtr last;  // Dies after the lock, as giving memory back runs the lender's code.
+  const std::lock_guard lock(mutex_);
+  last.swap(contents_);
+}
+
+void Buffer::pin() {
+  const std::lock_guard lock(mutex_);
+  if (!contents_) throw deleted();
+  pinned_ = contents_;
+  ++pins_;
+}
+
+void Buffer::unpin() {
+  runtime::BufferPtr last;
+  const std::lock_guard lock(mutex_);
+  if (pins_ == 0) throw invalid({}, "the array has no external reference to drop");
+  if (--pins_ == 0) last.swap(pinned_);
+}
+
+void* Buffer::address() const {
+  const std::lock_guard lock(mutex_);
+  if (!contents_ && !pinned_) throw deleted();
+  return (contents_ ? contents_ : pinned_)->data();
+}
+
+void add_buffer_functions(Api& api) {
+  api[Slot::ClientBufferFromHostBuffer] = serve([](FromHost& call) { from_host(call); });
+  api[Slot::ClientCreateViewOfDeviceBuffer] = serve([](CreateView& call) { create_view(call); });
+  api[Slot::BufferToHostBuffer] = serve([](ToHost& call) { to_host(call); });
+  api[Slot::BufferCopyToMemory] = serve([](Lookup<Buffer, Memory*, Buffer*>& call) {
+    call.answer = new Buffer(duplicate(call.self->contents(), allocator_of(call.argument)), call.argument);
+  });
+
+  api[Slot::BufferElementType] =
+      serve([](Query<Buffer, int32_t>& call) { call.answer = number_of(call.self->type->element); });
+  api[Slot::BufferDimensions] = api[Slot::BufferUnpaddedDimensions] =
+      serve([](Query<Buffer, List<int64_t>>& call) { call.answer = call.self->type->dims; });
+  api[Slot::BufferDynamicDimensionIndices] = serve([](Query<Buffer, List<size_t>>& call) { call.answer = {}; });
+  api[Slot::BufferOnDeviceSizeInBytes] =
+      serve([](Query<Buffer, size_t>& call) { call.answer = call.self->type->bytes(); });
+  api[Slot::BufferDevice] = serve([](Query<Buffer, Device*>& call) { call.answer = call.self->memory->device; });
+  api[Slot::BufferMemory] = serve([](Query<Buffer, Memory*>& call) { call.answer = call.self->memory; });
+  api[Slot::BufferIsOnCpu] = serve([](Query<Buffer, bool>& call) { call.answer = true; });
+  api[Slot::BufferReadyEvent] = serve([](Query<Buffer, Event*>& call) { call.answer = ready_event(*call.self); });
+
+  api[Slot::BufferDestroy] = serve([](Call<Buffer>& call) { delete call.self; });
+  api[Slot::BufferDelete] = serve([](Call<Buffer>& call) { call.self->erase(); });
+  api[Slot::BufferIsDeleted] = serve([](Query<Buffer, bool>& call) { call.answer = !call.self->share(); });
+  api[Slot::BufferIncreaseExternalReferenceCount] = serve([](Call<Buffer>& call) { call.self->pin(); });
+  api[Slot::BufferDecreaseExternalReferenceCount] = serve([](Call<Buffer>& call) { call.self->unpin(); });
+  api[Slot::BufferUnsafePointer] = api[Slot::BufferOpaqueDeviceMemoryDataPointer] =
+      serve([](Query<Buffer, void*>& call) { call.answer = call.self->address(); });
+}
+
+}  // namespace rabbet::pjrt

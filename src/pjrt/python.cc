@@ -1,0 +1,122 @@
+#include "pjrt/python.h"
+
+#include <atomic>
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/export.h"
+#include "formats/hlo_text.h"
+#include "pjrt/objects.h"
+#include "runtime/ffi/call.h"
+#include "runtime/ffi/host.h"
+
+namespace rabbet::pjrt {
+namespace {
+
+// What a function of the package hands back through rabbet_reply. It has failed unless it says otherwise, because
+// ctypes swallows exceptions.
+struct Reply {
+  bool succeeded = false;
+  std::string bytes = "Python was interrupted";
+};
+
+// `signature` is like "f32[4,2] token[] -> f32[]", and `buffers` lists those arrays.
+using CallPython = void (*)(Reply* reply, void* callable, const char* signature, void* const* buffers);
+using ParseHlo = void (*)(Reply* reply, const char* text);
+
+std::atomic<ParseHlo> parse_hlo = nullptr;
+
+// jaxlib's own handler needs state that only XLA can set up.
+class PythonCallback final : public runtime::CustomCall {
+ public:
+  PythonCallback(const Node& node, CallPython call)
+      : call_(call),
+        index_(index_of(node)),
+        signature_(text("{} -> {}", join(types_of(node.operands), " "), join(node.types, " "))),
+        location_(node.location) {}
+
+  void run(void* const* buffers, const runtime::UserData* user_data) const override {
+    const void* datum = user_data != nullptr ? user_data->find(kHostCallbacksTypeId) : nullptr;
+    const auto* table = static_cast<const HostCallbacks*>(datum);
+    if (table == nullptr || index_ >= table->count) throw invalid(location_, "Python callback {} is missing", index_);
+    Reply reply;
+    call_(&reply, table->callables[index_], signature_.c_str(), buffers);
+    if (!reply.succeeded) throw Error(ErrorCode::Internal, "a Python callback failed:\n" + reply.bytes, location_);
+  }
+
+ private:
+  static uint64_t index_of(const Node& node) {
+    for (const ConfigEntry& entry : node.attrs<CustomCallAttrs>().config) {
+      const auto* literal = std::get_if<Literal>(&entry.value);
+      if (entry.name == "index" && literal != nullptr && literal->type().size() == 1) return literal->bits(0);
+    }
+    throw invalid(node.location, "custom_call: a Python callback needs the attribute \"index\"");
+  }
+
+  CallPython call_;
+  uint64_t index_;
+  std::string signature_;
+  Location location_;
+};
+
+// Returns null, or the error's message, which lasts until the thread's next call.
+const char* report(FunctionRef<void()> work) {
+  thread_local std::string message;
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    message = current_error().what();
+    return message.c_str();
+  }
+}
+
+}  // namespace
+
+std::string hlo_proto_with_config(const Module& module) {
+  const ParseHlo parse = parse_hlo;
+  if (parse == nullptr) throw unimplemented({}, "the optimised program is available only through Python");
+  Reply reply;
+  parse(&reply, formats::print_hlo_text(module).c_str());
+  if (!reply.succeeded) throw bug("XLA cannot read the optimised program: {}", reply.bytes);
+
+  constexpr int kProgramShape = 4;                                         // Of HloModuleProto.
+  constexpr int kEntryLayout = 1, kReplicaCount = 4, kPartitionCount = 5;  // Of HloModuleConfigProto.
+  constexpr int kModule = 1, kConfig = 2;                                  // Of HloModuleProtoWithConfig.
+  std::string config, whole;
+  protozero::pbf_writer config_writer(config);
+  protozero::pbf_reader reader(reply.bytes);
+  if (reader.next(kProgramShape)) config_writer.add_message(kEntryLayout, reader.get_view());
+  config_writer.add_int64(kReplicaCount, 1);
+  config_writer.add_int64(kPartitionCount, 1);
+  protozero::pbf_writer writer(whole);
+  writer.add_message(kModule, reply.bytes);
+  writer.add_message(kConfig, config);
+  return whole;
+}
+
+RABBET_EXPORT const char* rabbet_connect_python(CallPython call, ParseHlo parse) {
+  parse_hlo = parse;
+  return report([&] {
+    for (const char* target : {"xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"}) {
+      runtime::register_custom_call(target,
+                                    [call](const Node& node) { return std::make_unique<PythonCallback>(node, call); });
+    }
+  });
+}
+
+RABBET_EXPORT const char* rabbet_reply(Reply* reply, bool succeeded, const char* bytes, size_t size) {
+  return report([&] { *reply = {succeeded, std::string(bytes, size)}; });
+}
+
+RABBET_EXPORT const char* rabbet_register_handlers(const char* target, const runtime::ffi::Handlers* handlers) {
+  return report([&] { runtime::ffi::register_handlers(target, *handlers); });
+}
+
+RABBET_EXPORT const char* rabbet_register_state_type(int64_t type_id, void (*deleter)(void*)) {
+  return report([&] { runtime::ffi::register_state_type(type_id, deleter); });
+}
+
+RABBET_EXPORT void rabbet_stop() { stop_clients(); }
+
+}  // namespace rabbet::pjrt

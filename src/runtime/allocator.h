@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+#include <utility>
+
+namespace rabbet::runtime {
+
+inline constexpr int64_t kAlignment = 64;
+
+// "1.5 GiB".
+std::string describe_bytes(int64_t bytes);
+
+// Host memory, aligned to kAlignment. The pages of large blocks stay mapped when they are released, and are split and
+// joined to serve later requests, so a program that runs again and again takes no page faults.
+class Allocator {
+ public:
+  struct Statistics {
+    int64_t in_use = 0;
+    int64_t peak_in_use = 0;
+    int64_t idle = 0;  // Mapped, and waiting to be used again.
+    int64_t limit = 0;
+  };
+
+  // Pages that go unused for `patience` return to the system.
+  Allocator(int64_t limit, std::chrono::milliseconds patience);
+  ~Allocator();
+  Allocator(const Allocator&) = delete;
+  Allocator& operator=(const Allocator&) = delete;
+
+  // The process's allocator, limited by the machine or the control group. It is never destroyed.
+  static Allocator& shared();
+
+  // Throws ResourceExhausted rather than promise memory that the system could not back.
+  std::byte* allocate(int64_t bytes);
+  // `bytes` as it was asked for.
+  void release(std::byte* block, int64_t bytes);
+
+  Statistics statistics() const;
+
+ private:
+  std::byte* allocate_pooled(int64_t bytes);
+  bool grow(int64_t bytes);
+  bool system_can_back(int64_t bytes);
+  void add_idle(std::byte* first, int64_t bytes);
+  void remove_idle(std::byte* first, int64_t bytes);
+  void shrink_idle_to(int64_t bytes);
+  void return_unused_pages();
+
+  const int64_t limit_;
+  const std::chrono::milliseconds patience_;
+  std::atomic<int64_t> in_use_ = 0, peak_in_use_ = 0;
+
+  mutable std::mutex mutex_;
+  std::map<std::byte*, int64_t> idle_by_address_;
+  std::set<std::pair<int64_t, std::byte*>> idle_by_size_;
+  int64_t idle_ = 0;
+  int64_t least_idle_ = 0;   // In this period of patience: so much was never needed.
+  int64_t recent_peak_ = 0;  // Of the bytes in use, since pages last went back for want of use.
+  int64_t unchecked_ = 0;    // Mapped since the system was last asked how much it has left.
+  bool closing_ = false;
+  std::condition_variable closed_;
+  std::thread janitor_;  // Runs while pages are idle.
+  bool janitor_running_ = false;
+};
+
+}  // namespace rabbet::runtime

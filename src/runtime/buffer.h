@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "ir/type.h"
+#include "runtime/allocator.h"
+#include "runtime/event.h"
+
+namespace rabbet::runtime {
+
+// The bytes of one array.
+class Storage {
+ public:
+  // Uninitialised.
+  Storage(Allocator& allocator, int64_t bytes);
+  // Someone else's memory, which is never written. `give_back` runs when nothing needs it any more.
+  Storage(const void* data, std::function<void()> give_back);
+  ~Storage();
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  std::byte* data() const { return data_; }
+  bool is_borrowed() const { return allocator_ == nullptr; }
+
+ private:
+  std::byte* data_;
+  int64_t bytes_ = 0;
+  Allocator* allocator_ = nullptr;
+  std::function<void()> give_back_;
+};
+
+// An array on a device, dense and row-major.
+struct Buffer {
+  std::shared_ptr<const Type> type;
+  std::shared_ptr<const Storage> storage;
+  EventPtr written;
+
+  std::byte* data() const { return storage->data(); }
+};
+
+// The contents stay as they are while anyone holds one of these. Work that is queued on a device holds a copy of the
+// Buffer instead, as the queue's order protects it.
+using BufferPtr = std::shared_ptr<const Buffer>;
+
+}  // namespace rabbet::runtime

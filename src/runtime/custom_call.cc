@@ -1,0 +1,57 @@
+#include "runtime/custom_call.h"
+
+#include <mutex>
+#include <unordered_map>
+
+namespace rabbet::runtime {
+namespace {
+
+class Registry {
+ public:
+  static Registry& shared() {
+    static auto* const registry = new Registry;
+    return *registry;
+  }
+
+  void set(const std::string& target, CustomCallBinder binder) {
+    const std::lock_guard lock(mutex_);
+    binders_[target] = std::move(binder);
+  }
+
+  // A copy, as binding runs the handler's own code, which may register more.
+  CustomCallBinder find(const std::string& target) {
+    const std::lock_guard lock(mutex_);
+    const auto found = binders_.find(target);
+    return found == binders_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, CustomCallBinder> binders_;
+};
+
+}  // namespace
+
+void* UserData::find(int64_t type_id) const {
+  for (const auto& [id, datum] : entries_) {
+    if (id == type_id) return datum;
+  }
+  return nullptr;
+}
+
+std::unique_ptr<CustomCall> bind_custom_call(const Node& node) {
+  const auto& attrs = node.attrs<CustomCallAttrs>();
+  if (!attrs.typed_ffi) {
+    throw unimplemented(node.location, "custom_call: \"{}\" uses a calling convention older than XLA's typed FFI",
+                        attrs.target);
+  }
+  const CustomCallBinder binder = Registry::shared().find(attrs.target);
+  if (!binder) throw unimplemented(node.location, "custom_call: no handler is registered for \"{}\"", attrs.target);
+  return binder(node);
+}
+
+void register_custom_call(const std::string& target, CustomCallBinder binder) {
+  Registry::shared().set(target, std::move(binder));
+}
+
+}  // namespace rabbet::runtime

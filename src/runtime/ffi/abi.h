@@ -1,0 +1,176 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/error.h"
+
+// The binary interface of XLA's FFI, version 0.3. Handlers see errors, futures and contexts only as pointers.
+
+namespace rabbet::runtime::ffi {
+
+struct Context;
+struct Future;
+struct Api;
+
+// Starts most structs. Handlers check `size`, which leaves out the padding after the last field.
+struct Header {
+  size_t size = 0;
+  void* extensions = nullptr;
+};
+
+enum class Stage : int32_t { Instantiate, Prepare, Initialize, Execute };
+inline constexpr int kStageCount = 4;
+
+// Elements are numbered as in XLA's PrimitiveType.
+struct Array {
+  Header header = {sizeof(Array)};
+  int32_t element = 0;
+  void* data = nullptr;
+  int64_t rank = 0;
+  const int64_t* dims = nullptr;
+};
+
+// The only kind of operand or result.
+inline constexpr int32_t kArrayKind = 1;
+
+struct Arrays {
+  Header header = {sizeof(Arrays)};
+  int64_t count = 0;
+  const int32_t* kinds = nullptr;
+  Array* const* items = nullptr;
+};
+
+enum class AttributeKind : int32_t { Vector = 1, Dictionary, Scalar, String };
+
+struct String {
+  const char* data;
+  size_t size;
+};
+
+struct Scalar {
+  int32_t element;
+  const void* value;
+};
+
+struct Vector {
+  int32_t element;
+  size_t size;
+  const void* data;
+};
+
+// Sorted by name.
+struct Dictionary {
+  Header header = {sizeof(Dictionary)};
+  int64_t count = 0;
+  const AttributeKind* kinds = nullptr;
+  const String* const* names = nullptr;
+  const void* const* values = nullptr;
+};
+
+struct CallFrame {
+  Header header = {offsetof(CallFrame, future)};
+  const Api* api = nullptr;
+  Context* context = nullptr;
+  Stage stage = Stage::Execute;
+  Arrays operands, results;
+  Dictionary attributes;
+  Future* future = nullptr;  // Set by a handler that finishes later.
+};
+static_assert(offsetof(CallFrame, future) == 168);
+
+// Whoever is handed an error deletes it.
+using Handler = Error* (*)(CallFrame*);
+
+// The arguments of the functions in Api.
+
+struct CreateError {
+  Header header;
+  const char* message;
+  int32_t code;
+};
+
+struct UseError {
+  Header header;
+  Error* error;
+  const char* message;  // Only in error_message.
+};
+
+struct GetUserData {
+  Header header;
+  Context* context;
+  const int64_t* type_id;
+  void* datum;
+};
+
+struct UseState {
+  Header header;
+  Context* context;
+  Stage stage;
+  const int64_t* type_id;
+  void* state;
+};
+
+struct Allocate {
+  Header header;
+  Context* context;
+  size_t size, alignment;
+  void* data;
+};
+
+struct Free {
+  Header header;
+  Context* context;
+  size_t size;
+  void* data;
+};
+
+struct Schedule {
+  Header header;
+  Context* context;
+  void (*task)(void* data);
+  void* data;
+};
+
+struct UseFuture {
+  Header header;
+  Future* future;
+  Error* error;  // Only in fail_future.
+};
+
+template <typename T>
+struct Query {
+  Header header;
+  Context* context;
+  T answer;
+};
+
+struct Api {
+  Header header = {sizeof(Api)};
+  struct Version {
+    Header header = {sizeof(Version)};
+    int32_t major_number = 0, minor_number = 3;
+  } version;
+  const void* internal_api = nullptr;
+
+  Error* (*create_error)(CreateError*);
+  void (*error_message)(UseError*);
+  void (*destroy_error)(UseError*);
+  Error* (*register_handler)(Header*);
+  Error* (*stream)(Header*);
+  Error* (*register_type)(Header*);
+  Error* (*user_data)(GetUserData*);
+  Error* (*set_state)(UseState*);
+  Error* (*state)(UseState*);
+  Error* (*allocate)(Allocate*);
+  Error* (*free)(Free*);
+  Error* (*schedule)(Schedule*);
+  Error* (*thread_count)(Query<int64_t*>*);
+  Error* (*create_future)(UseFuture*);
+  Error* (*fulfil_future)(UseFuture*);
+  Error* (*fail_future)(UseFuture*);
+  Error* (*run_id)(Query<int64_t>*);
+  Error* (*device_ordinal)(Query<int32_t>*);
+};
+
+}  // namespace rabbet::runtime::ffi

@@ -1,0 +1,153 @@
+#include "runtime/ffi/host.h"
+
+#include <map>
+#include <mutex>
+
+#include "base/thread_pool.h"
+#include "runtime/allocator.h"
+#include "runtime/work_queue.h"
+
+namespace rabbet::runtime::ffi {
+namespace {
+
+using Deleter = void (*)(void*);
+
+struct StateTypes {
+  std::mutex mutex;
+  std::map<int64_t, Deleter> deleters;
+};
+
+StateTypes& state_types() {
+  static auto* const types = new StateTypes;
+  return *types;
+}
+
+Deleter deleter_of(int64_t type_id) {
+  StateTypes& types = state_types();
+  const std::lock_guard lock(types.mutex);
+  const auto found = types.deleters.find(type_id);
+  if (found == types.deleters.end()) throw invalid({}, "the type of the handler's state is not registered");
+  return found->second;
+}
+
+// No exception may reach a handler.
+template <auto kFunction, typename Arguments>
+Error* guarded(Arguments* arguments) {
+  try {
+    kFunction(*arguments);
+    return nullptr;
+  } catch (...) {
+    return new Error(current_error());
+  }
+}
+
+Error* create_error(CreateError* call) {
+  const bool known = call->code >= 1 && call->code <= static_cast<int>(ErrorCode::Unauthenticated);
+  return new Error(known ? static_cast<ErrorCode>(call->code) : ErrorCode::Unknown, call->message);
+}
+
+void refuse_registration(Header&) { throw unimplemented({}, "a running handler cannot register handlers or types"); }
+
+void refuse_stream(Header&) { throw unimplemented({}, "the CPU has no stream"); }
+
+void get_user_data(GetUserData& call) {
+  const UserData* data = call.context->user_data;
+  call.datum = data != nullptr ? data->find(*call.type_id) : nullptr;
+  if (call.datum == nullptr) throw Error(ErrorCode::NotFound, text("the run has no data of type {}", *call.type_id));
+}
+
+State& state_of(const UseState& call) {
+  State* state = call.context->states.at(static_cast<int>(call.stage));
+  if (state == nullptr) throw invalid({}, "the handler asked for the state of a stage that has none");
+  return *state;
+}
+
+void set_state(UseState& call) {
+  State& state = state_of(call);
+  if (state.object) throw Error(ErrorCode::FailedPrecondition, "the handler's state is already set");
+  const Deleter deleter = deleter_of(*call.type_id);
+  state.type_id = *call.type_id;
+  state.object.reset(call.state, [deleter](void* object) {
+    if (deleter != nullptr) deleter(object);
+  });
+}
+
+void get_state(UseState& call) {
+  const State& state = state_of(call);
+  if (!state.object || state.type_id != *call.type_id) {
+    throw Error(ErrorCode::NotFound, "the handler has no state of that type");
+  }
+  call.state = state.object.get();
+}
+
+void allocate(Allocate& call) {
+  if (call.alignment > kAlignment) throw invalid({}, "scratch memory is aligned to at most {} bytes", kAlignment);
+  call.data = Allocator::shared().allocate(static_cast<int64_t>(std::min<size_t>(call.size, INT64_MAX)));
+}
+
+void release(Free& call) {
+  Allocator::shared().release(static_cast<std::byte*>(call.data), static_cast<int64_t>(call.size));
+}
+
+// Handlers block until their tasks are done, so those get threads that run nothing else, and a task that schedules
+// more runs them itself. Then no thread ever waits for work that is queued behind it.
+void schedule(Schedule& call) {
+  static auto* const queue = new WorkQueue(ThreadPool::shared().threads());
+  if (queue->is_current()) return call.task(call.data);
+  queue->push([task = call.task, data = call.data] { task(data); });
+}
+
+void count_threads(Query<int64_t*>& call) { *call.answer = ThreadPool::shared().threads(); }
+
+void create_future(UseFuture& call) { call.future = new Future; }
+
+void fulfil_future(UseFuture& call) { EventPtr(call.future->done)->finish(); }
+
+void fail_future(UseFuture& call) {
+  const std::unique_ptr<Error> error(call.error);
+  EventPtr(call.future->done)->finish(*error);
+}
+
+void get_run_id(Query<int64_t>& call) {
+  const UserData* data = call.context->user_data;
+  call.answer = data != nullptr ? data->run_id : 0;
+}
+
+void get_device_ordinal(Query<int32_t>& call) {
+  const UserData* data = call.context->user_data;
+  call.answer = data != nullptr ? data->device_id : 0;
+}
+
+}  // namespace
+
+const Api& host_api() {
+  static constexpr Api kApi = {
+      .create_error = create_error,
+      .error_message = [](UseError* call) { call->message = call->error->what(); },
+      .destroy_error = [](UseError* call) { delete call->error; },
+      .register_handler = guarded<refuse_registration>,
+      .stream = guarded<refuse_stream>,
+      .register_type = guarded<refuse_registration>,
+      .user_data = guarded<get_user_data>,
+      .set_state = guarded<set_state>,
+      .state = guarded<get_state>,
+      .allocate = guarded<allocate>,
+      .free = guarded<release>,
+      .schedule = guarded<schedule>,
+      .thread_count = guarded<count_threads>,
+      .create_future = guarded<create_future>,
+      .fulfil_future = guarded<fulfil_future>,
+      .fail_future = guarded<fail_future>,
+      .run_id = guarded<get_run_id>,
+      .device_ordinal = guarded<get_device_ordinal>,
+  };
+  return kApi;
+}
+
+void register_state_type(int64_t type_id, void (*deleter)(void* object)) {
+  StateTypes& types = state_types();
+  const std::lock_guard lock(types.mutex);
+  types.deleters[type_id] = deleter;
+}
+
+}  // namespace rabbet::runtime::ffi

@@ -1,0 +1,56 @@
+"""Which folders of src/ may include which. docs/architecture.md gives the reasons."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+# A folder may also include whatever these may.
+USES = {
+    "base": [],
+    "ir": ["base"],
+    "formats": ["ir"],
+    "eval": ["ir"],
+    "passes": ["eval"],
+    "plan": ["ir"],
+    "kernel": ["plan"],
+    "support": [],
+    "codegen": ["kernel"],
+    "runtime": ["ir"],
+    "backends/interpreter": ["formats", "passes", "runtime"],
+    "backends/cpu": ["formats", "passes", "runtime", "codegen", "support"],
+    "client": ["backends/interpreter", "backends/cpu"],
+    "pjrt": ["client"],
+    "cli": ["client"],
+}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
+
+
+def folder_of(path: str) -> str | None:
+    """Takes a path below src/."""
+    return next((folder for folder in USES if PurePosixPath(path).is_relative_to(folder)), None)
+
+
+def reach(folder: str) -> set[str]:
+    return {folder}.union(*map(reach, USES[folder]))
+
+
+def objection(folder: str, header: str, is_quoted: bool) -> str | None:
+    if header.startswith(("llvm/", "llvm-c/")):
+        return None if folder == "codegen" else "only src/codegen may include LLVM"
+    owner = folder_of(header)
+    if is_quoted and (owner is None or ".." in header):
+        return "an include names its header by the path from src/"
+    return None if owner is None or owner in reach(folder) else f"src/{folder} may not include src/{owner}"
+
+
+def violations(path: str, source: str) -> Iterator[str]:
+    """Takes a path below src/, and that file's text."""
+    folder = folder_of(path)
+    if folder is None:
+        yield f"src/{path}: its folder has no rule in tools/include_rules.py"
+        return
+    for number, line in enumerate(source.splitlines(), 1):
+        found = INCLUDE.match(line)
+        if found and (reason := objection(folder, found[2], is_quoted=found[1] == '"')):
+            yield f"src/{path}:{number}: {reason}"
