@@ -1,0 +1,86 @@
+#include "backends/interpreter/backend.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "eval/evaluate.h"
+#include "passes/passes.h"
+
+namespace rabbet::interpreter {
+namespace {
+
+class Executable final : public runtime::Executable {
+ public:
+  explicit Executable(const Module& module) : entry_(module.entry), aliases_(module.aliases) {
+    std::vector<const Graph*> pending = {entry_.get()};
+    std::unordered_set<const Graph*> seen;
+    while (!pending.empty()) {
+      const Graph* graph = pending.back();
+      pending.pop_back();
+      if (!seen.insert(graph).second) continue;
+      for (const auto& node : graph->nodes) {
+        if (node->op == Op::CustomCall) calls_[node.get()] = runtime::bind_custom_call(*node);
+        if (node->op == Op::Constant) footprint_.constant_bytes += node->type().bytes();
+        for (const GraphPtr& region : node->regions) pending.push_back(region.get());
+      }
+    }
+  }
+
+  runtime::Footprint footprint() const override { return footprint_; }
+  bool is_short() const override { return false; }
+
+  void run(const runtime::Invocation& invocation) const override {
+    const auto call = [&](const Node& node, std::span<void* const> buffers) {
+      calls_.at(&node)->run(buffers.data(), invocation.user_data);
+    };
+    const std::vector<Literal> results =
+        eval::evaluate(*entry_, arguments_of(invocation), {call, invocation.cancelled});
+    void* const* destination = invocation.buffers.data() + entry_->parameters.size();
+    for (const Literal& result : results) {
+      std::copy_n(result.data(), result.type().bytes(), static_cast<std::byte*>(*destination++));
+    }
+  }
+
+ private:
+  // A result may share an argument's bytes, so the arguments that results overwrite are copied. The rest are borrowed.
+  std::vector<Literal> arguments_of(const runtime::Invocation& invocation) const {
+    std::vector<Literal> arguments;
+    for (const Value parameter : entry_->parameters) {
+      auto* bytes = static_cast<std::byte*>(invocation.buffers[arguments.size()]);
+      arguments.emplace_back(parameter.type(), std::shared_ptr<std::byte>(std::shared_ptr<void>(), bytes));
+    }
+    for (const Alias& alias : aliases_) {
+      Literal& donated = arguments[alias.operand];
+      donated = Literal::of<std::byte>(donated.type(), {donated.data(), static_cast<size_t>(donated.type().bytes())});
+    }
+    return arguments;
+  }
+
+  GraphPtr entry_;
+  std::vector<Alias> aliases_;
+  std::unordered_map<const Node*, std::unique_ptr<runtime::CustomCall>> calls_;
+  runtime::Footprint footprint_;
+};
+
+class Backend final : public runtime::Backend {
+ public:
+  std::string_view name() const override { return "interpreter"; }
+
+  Module optimize(const Module& module, const runtime::CompileOptions& /*options*/) const override {
+    Module optimized = module;
+    optimized.entry = passes::make_layouts_explicit(passes::expand_intrinsics(module.entry));
+    return optimized;
+  }
+
+  std::unique_ptr<runtime::Executable> generate(const Module& optimized,
+                                                const runtime::CompileOptions& /*options*/) const override {
+    return std::make_unique<Executable>(optimized);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<runtime::Backend> make_backend() { return std::make_unique<Backend>(); }
+
+}  // namespace rabbet::interpreter
