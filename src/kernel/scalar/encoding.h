@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/attributes.h"
+#include "kernel/code/builder.h"
+
+// Between the encodings of float types and values to compute with.
+
+namespace rabbet::kernel {
+
+// An F32 for a narrow float; any other is already a value.
+Val decode(ElementType type, Val x);
+// Rounds an F32 or F64 once, as encode_float does.
+Val encode(ElementType type, Val x);
+
+// A signed integer that orders floats as IEEE 754's totalOrder does.
+Val total_order_key(ElementType type, Val x);
+Val reduce_precision(PrecisionAttrs attrs, ElementType type, Val x);
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,91 @@
+#include "kernel/scalar/power.h"
+
+#include "kernel/scalar/exponential.h"
+#include "kernel/scalar/logarithm.h"
+#include "kernel/scalar/outline.h"
+#include "kernel/scalar/polynomials.h"
+
+namespace rabbet::kernel {
+namespace {
+
+Val is_integral(Val x) { return eq(trunc(x), x); }
+
+// exp(y log(a)), with the logarithm in twice the precision.
+Val power_of_magnitude(Val a, Val y) {
+  if (is_f32(a)) return exp_to_f32(resize_float(y, Scalar::F64) * log_to_f64(a));
+  const DoubleWord logarithm = log_to_double_word(a);
+  const DoubleWord product = exact_product(y, logarithm.high);
+  return exp(DoubleWord{product.high, fma(y, logarithm.low, product.low)});
+}
+
+Val general_power(Val x, Val y) {
+  const Val is_one = eq(y, 0) | eq(x, 1) | (eq(x, -1) & is_infinite(y));
+  const Val is_undefined = (x < 0) & (x > -kInfinity) & ~is_integral(y);
+  const Val is_odd = is_integral(y) & (abs(y) >= 1) & ~is_integral(y * 0.5);
+  const Val sign = select(is_undefined, kNan, select(is_odd, copy_sign(like(x, 1), x), 1));
+  return select(is_one, 1, power_of_magnitude(abs(x), y) * sign);
+}
+
+// x^y for a multiple of one half. The base is inverted first, so that nothing overflows unless the result does.
+Val multiply_out(Val x, double y) {
+  const auto whole = static_cast<uint64_t>(std::abs(y));
+  if (y == std::trunc(y)) return repeated_product(y < 0 ? 1 / x : x, whole);
+  // Unlike sqrt, pow takes -0 and -infinity as positive.
+  const Val positive = select(eq(x, -kInfinity), kInfinity, x + 0);
+  if (y == -0.5) return rsqrt(positive);
+  if (y > 0) return repeated_product(positive, whole) * sqrt(positive);
+  // The reciprocal of a huge negative number is subnormal, not zero, so its root is still a NaN.
+  const Val inverse = 1 / positive;
+  return repeated_product(inverse, whole) * sqrt(inverse);
+}
+
+// Null unless a few products meet the error bound.
+Val constant_power(Val x, double y) {
+  if (2 * y != std::trunc(2 * y)) return {};
+  if ((y >= -2 && y <= 3) || y == 4) return multiply_out(x, y);
+  if (y == -3) return (1 / x) / (x * x);
+  if (is_f32(x) && std::abs(y) <= 64) return resize_float(multiply_out(resize_float(x, Scalar::F64), y), Scalar::F32);
+  return {};
+}
+
+}  // namespace
+
+Val repeated_product(Val x, uint64_t count) {
+  Val product;
+  for (; count != 0; count >>= 1, x = x * x) {
+    if ((count & 1) != 0) product = product ? product * x : x;
+  }
+  return product ? product : like(x, 1);
+}
+
+Val pow(Val x, Val y) {
+  if (const auto exponent = y.as_float()) {
+    if (const Val product = constant_power(x, *exponent)) return product;
+  }
+  // In line, the logarithm of such a base is folded or taken once for all lanes.
+  if (x.is_constant() || x.lanes() < y.lanes()) return general_power(x, y);
+  return call_outlined("pow", Heat::Hot, general_power, x, y);
+}
+
+Val rsqrt(Val x) { return 1 / sqrt(x); }
+
+// With |x| = w 8^q, one step of Halley's method improves a fitted root of w.
+Val cbrt(Val x) {
+  const FloatLayout layout = layout_of(x);
+  const auto [mantissa, exponent] = factor(abs(x));
+  const double rounder = layout.rounder() + layout.bias;
+  const Val rounded = fma(exponent, 1.0 / 3, rounder);
+  const Val leftover = fma(rounded - rounder, -3, exponent);
+  // base^leftover, as the parabola through its three values.
+  const auto to_leftover = [&](double base) {
+    return fma(fma(leftover, (base + 1 / base) / 2 - 1, (base - 1 / base) / 2), leftover, 1);
+  };
+  const Val w = mantissa * to_leftover(2);
+  const Val guess = polynomial(mantissa - 1, kCbrtF32, kCbrtF64) * to_leftover(1.2599210498948732);
+  const Val excess = fma(guess * guess, guess, -w);
+  const Val root = fma(-guess, excess / fma(excess, 2, w * 3), guess);
+  const Val scale = times_sign(from_bits(to_bits(rounded) << layout.mantissa_bits), x);
+  return select(is_finite(x) & ne(x, 0), root * scale, x);
+}
+
+}  // namespace rabbet::kernel
