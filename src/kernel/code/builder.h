@@ -40,8 +40,8 @@ class Val {
 using Vals = std::vector<Val>;
 
 // Builds one function, optimising as it goes. An instruction without effects is folded where that changes no bit of any
-// result, NaN payloads apart; is built once; and is placed outside every loop that its operands do not vary in, but never
-// moved out of a branch. Where scalars and vectors meet, the scalars are splatted, as late as possible.
+// result, NaN payloads apart; is built once; and is placed outside every loop that its operands do not vary in, but
+// never moved out of a branch. Where scalars and vectors meet, the scalars are splatted, as late as possible.
 class Builder {
  public:
   Builder(Program& program, std::string name);
@@ -102,7 +102,8 @@ class Builder {
   // Carried values keep their kinds: splat the initial ones first.
   using CountedBody = FunctionRef<Vals(Val counter, const Vals& carried)>;
   // Runs `body` for counter = begin, begin + step, ... while that is below `end`, and at least once. The counter is an
-  // I64 and `step` is positive. With constant bounds and one trip there is no loop. `trips` is an estimate, for other bounds.
+  // I64 and `step` is positive. With constant bounds and one trip there is no loop. `trips` is an estimate, for other
+  // bounds.
   Vals counted_loop(Val begin, Val end, int64_t step, const Vals& initial, CountedBody body, double trips = 16);
   Vals while_loop(const Vals& initial, FunctionRef<Val(const Vals&)> condition, FunctionRef<Vals(const Vals&)> body,
                   double trips = 64);

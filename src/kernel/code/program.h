@@ -41,7 +41,7 @@ enum class Opcode : uint8_t {
   // On floats. Fma rounds once.
   Fma, Sqrt, Floor, Ceil, Trunc, RoundEven,
 
-  Select,  // (I1 condition, a, b). The condition may be a scalar.
+  Select,  // (I1 condition, a, b). The builder splats a scalar condition.
 
   // Conversions keep the lanes. From a float out of range the result is unspecified.
   Bitcast, Truncate, SignExtend, ZeroExtend, FloatResize, SignedToFloat, UnsignedToFloat, FloatToSigned, FloatToUnsigned,
@@ -81,10 +81,15 @@ enum class Opcode : uint8_t {
 };
 // clang-format on
 
+inline bool is_comparison(Opcode opcode) {
+  return (opcode >= Opcode::Eq && opcode <= Opcode::Le) || opcode == Opcode::ULt || opcode == Opcode::ULe;
+}
+
 struct Block;
 
 struct Instruction {
   Opcode opcode = Opcode::Constant;
+  bool has_effects = false;  // It stays even if nothing uses its value.
   Kind kind;
   int id = 0;  // Its place in Function::instructions.
   std::vector<Instruction*> operands;
@@ -99,6 +104,7 @@ struct Block {
   std::vector<Instruction*> body;  // In the order that they run.
   std::vector<Instruction*> results;
   Block* parent = nullptr;
+  Instruction* owner = nullptr;  // The Loop or If that it is part of.
   int depth = 0;
   double runs = 1;  // An estimate of how often it runs in one call of its function.
 };
@@ -111,6 +117,8 @@ struct Function {
   std::deque<Block> blocks;
   // Storage only: what no block lists is dead.
   std::deque<Instruction> instructions;
+
+  Kind result_kind() const { return blocks[0].results.empty() ? Kind{} : blocks[0].results[0]->kind; }
 };
 
 class Program {
@@ -119,7 +127,8 @@ class Program {
   ~Program();
 
   // These return a number for instructions to name. What equals an earlier entry gets that entry's number; a function
-  // is compared by its structure, and is cold only if all its copies are.
+  // is compared by its structure, and is cold only if all its copies are. A new function whose name is taken is
+  // renamed.
   int add_function(std::unique_ptr<Function> function);
   int add_data(std::string bytes);
   int add_external(std::string name);
@@ -135,6 +144,9 @@ class Program {
   std::unique_ptr<Indexes> indexes_;
 };
 
+std::string to_string(Scalar scalar);
+std::string to_string(Kind kind);
+std::string to_string(Opcode opcode);
 std::string to_string(const Function& function);
 std::string to_string(const Program& program);
 

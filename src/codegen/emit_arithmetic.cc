@@ -1,0 +1,199 @@
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
+
+#include "base/error.h"
+#include "codegen/emitter.h"
+
+namespace rabbet::codegen {
+
+using kernel::Kind;
+using kernel::Opcode;
+using kernel::Scalar;
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+Emitter::Emitter(llvm::Module& module, const Machine& machine, const Options& options)
+    : IRBuilder(module.getContext()),
+      module_(module),
+      target_(machine.target),
+      has_blend_(machine.triple.starts_with("x86") && target_.vector_bytes >= 32) {
+  llvm::FastMathFlags flags;
+  flags.setAllowContract(options.contract_floats);
+  setFastMathFlags(flags);
+}
+
+llvm::Type* Emitter::type_of(Kind kind) {
+  if (kind.lanes > 1) return llvm::FixedVectorType::get(type_of({kind.scalar}), kind.lanes);
+  switch (kind.scalar) {
+    case Scalar::Void: return getVoidTy();
+    case Scalar::F32: return getFloatTy();
+    case Scalar::F64: return getDoubleTy();
+    case Scalar::Ptr: return getPtrTy();
+    default: return getIntNTy(bit_width(kind.scalar));
+  }
+}
+
+llvm::Constant* Emitter::constant(Kind kind, uint64_t bits) {
+  auto* lane =
+      llvm::cast<llvm::Constant>(CreateBitOrPointerCast(getIntN(bit_width(kind.scalar), bits), type_of({kind.scalar})));
+  return kind.lanes == 1 ? lane : llvm::ConstantVector::getSplat(llvm::ElementCount::getFixed(kind.lanes), lane);
+}
+
+Value* Emitter::with_lanes(Value* vector, int lanes, bool clear) {
+  const int own = lanes_of(vector->getType());
+  if (own == lanes) return vector;
+  if (lanes == 1) return CreateExtractElement(vector, uint64_t{0});
+  if (own == 1) {
+    auto* type = llvm::FixedVectorType::get(vector->getType(), lanes);
+    return CreateInsertElement(llvm::Constant::getNullValue(type), vector, uint64_t{0});
+  }
+  llvm::SmallVector<int, 64> pattern(lanes);
+  for (int i = 0; i < lanes; ++i) pattern[i] = i < own ? i : clear ? own : -1;
+  return CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), pattern);
+}
+
+bool Emitter::is_portable(Kind kind) const {
+  return kind.lanes == 1 || (llvm::isPowerOf2_32(kind.lanes) && (kind.scalar != Scalar::I1 || target_.has_cheap_masks));
+}
+
+llvm::Type* Emitter::portable_type(Kind kind) {
+  if (is_portable(kind)) return type_of(kind);
+  kind.lanes = padded_lanes(kind.lanes);
+  if (!is_portable(kind))
+    kind.scalar = kernel::integer_scalar(std::clamp(target_.vector_bytes * 8 / kind.lanes, 8, 64));
+  return type_of(kind);
+}
+
+Value* Emitter::to_portable(Value* value, Kind kind) {
+  if (is_portable(kind)) return value;
+  return CreateSExt(with_lanes(value, padded_lanes(kind.lanes)), portable_type(kind));
+}
+
+Value* Emitter::from_portable(Value* value, Kind kind) {
+  if (is_portable(kind)) return value;
+  if (kind.scalar == Scalar::I1 && !target_.has_cheap_masks) value = CreateIsNeg(value);
+  return with_lanes(value, kind.lanes);
+}
+
+// A vector whose first lane has its sign set if `condition` is.
+Value* Emitter::blend_mask(Value* condition, llvm::FixedVectorType* type) {
+  llvm::VectorType* integers = llvm::VectorType::getInteger(type);
+  const auto in_vector = [&](llvm::Type* vector, Value* x) { return CreateInsertElement(vector, x, uint64_t{0}); };
+  const auto* comparison = llvm::dyn_cast<llvm::FCmpInst>(condition);
+  if (comparison && comparison->getOperand(0)->getType() == type->getElementType()) {
+    Value* holds = CreateFCmp(comparison->getPredicate(), in_vector(type, comparison->getOperand(0)),
+                              in_vector(type, comparison->getOperand(1)));
+    return CreateBitCast(CreateSExt(holds, integers), type);
+  }
+  return CreateBitCast(in_vector(integers, CreateSExt(condition, integers->getElementType())), type);
+}
+
+// Before AVX-512, x86 has no conditional move for a scalar float, and LLVM would branch. A blend does not.
+Value* Emitter::select(Value* condition, Value* a, Value* b) {
+  llvm::Type* scalar = a->getType();
+  if (!has_blend_ || target_.has_cheap_masks || !scalar->isFloatingPointTy()) return CreateSelect(condition, a, b);
+  auto* type = llvm::FixedVectorType::get(scalar, scalar->isFloatTy() ? 4 : 2);
+  Value* blend =
+      CreateIntrinsic(scalar->isFloatTy() ? intrinsic::x86_sse41_blendvps : intrinsic::x86_sse41_blendvpd, {},
+                      {CreateInsertElement(type, b, uint64_t{0}), CreateInsertElement(type, a, uint64_t{0}),
+                       blend_mask(condition, type)});
+  return CreateExtractElement(blend, uint64_t{0});
+}
+
+Value* Emitter::float_arithmetic(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands) {
+  Value* a = operands.front();
+  Value* b = operands.back();
+  switch (instruction.opcode) {
+    case Opcode::Add: return CreateFAdd(a, b);
+    case Opcode::Sub: return CreateFSub(a, b);
+    case Opcode::Mul: return CreateFMul(a, b);
+    case Opcode::Div: return CreateFDiv(a, b);
+    case Opcode::Neg: return CreateFNeg(a);
+    case Opcode::Abs: return CreateUnaryIntrinsic(intrinsic::fabs, a);
+    case Opcode::Min: return CreateSelect(CreateFCmpOLT(a, b), a, b);
+    case Opcode::Max: return CreateSelect(CreateFCmpOGT(a, b), a, b);
+    case Opcode::Eq: return a == b ? CreateFCmpORD(a, b) : CreateFCmpOEQ(a, b);
+    case Opcode::Ne: return a == b ? CreateFCmpUNO(a, b) : CreateFCmpUNE(a, b);
+    case Opcode::Lt: return CreateFCmpOLT(a, b);
+    case Opcode::Le: return CreateFCmpOLE(a, b);
+    case Opcode::Fma: return CreateIntrinsic(intrinsic::fma, {a->getType()}, operands);
+    case Opcode::Sqrt: return CreateUnaryIntrinsic(intrinsic::sqrt, a);
+    case Opcode::Floor: return CreateUnaryIntrinsic(intrinsic::floor, a);
+    case Opcode::Ceil: return CreateUnaryIntrinsic(intrinsic::ceil, a);
+    case Opcode::Trunc: return CreateUnaryIntrinsic(intrinsic::trunc, a);
+    case Opcode::RoundEven: return CreateUnaryIntrinsic(intrinsic::roundeven, a);
+    default: throw bug("{} is not defined on floats", instruction.opcode);
+  }
+}
+
+Value* Emitter::integer_arithmetic(Opcode opcode, Value* a, Value* b) {
+  switch (opcode) {
+    case Opcode::Add: return CreateAdd(a, b);
+    case Opcode::Sub: return CreateSub(a, b);
+    case Opcode::Mul: return CreateMul(a, b);
+    case Opcode::Div: return CreateSDiv(a, b);
+    case Opcode::Rem: return CreateSRem(a, b);
+    case Opcode::Neg: return CreateNeg(a);
+    case Opcode::Abs: return CreateBinaryIntrinsic(intrinsic::abs, a, getFalse());
+    case Opcode::Min: return CreateBinaryIntrinsic(intrinsic::smin, a, b);
+    case Opcode::Max: return CreateBinaryIntrinsic(intrinsic::smax, a, b);
+    case Opcode::Eq: return CreateICmpEQ(a, b);
+    case Opcode::Ne: return CreateICmpNE(a, b);
+    case Opcode::Lt: return CreateICmpSLT(a, b);
+    case Opcode::Le: return CreateICmpSLE(a, b);
+    case Opcode::UDiv: return CreateUDiv(a, b);
+    case Opcode::URem: return CreateURem(a, b);
+    case Opcode::UMin: return CreateBinaryIntrinsic(intrinsic::umin, a, b);
+    case Opcode::UMax: return CreateBinaryIntrinsic(intrinsic::umax, a, b);
+    case Opcode::ULt: return CreateICmpULT(a, b);
+    case Opcode::ULe: return CreateICmpULE(a, b);
+    case Opcode::UMulHigh: {
+      const unsigned width = a->getType()->getScalarSizeInBits();
+      llvm::Type* wide = a->getType()->getWithNewBitWidth(2 * width);
+      return CreateTrunc(CreateLShr(CreateMul(CreateZExt(a, wide), CreateZExt(b, wide)), width), a->getType());
+    }
+    case Opcode::And: return CreateAnd(a, b);
+    case Opcode::Or: return CreateOr(a, b);
+    case Opcode::Xor: return CreateXor(a, b);
+    case Opcode::Shl: return CreateShl(a, b);
+    case Opcode::LShr: return CreateLShr(a, b);
+    case Opcode::AShr: return CreateAShr(a, b);
+    case Opcode::Clz: return CreateBinaryIntrinsic(intrinsic::ctlz, a, getFalse());
+    case Opcode::Popcnt: return CreateUnaryIntrinsic(intrinsic::ctpop, a);
+    default: throw bug("{} is not defined on integers", opcode);
+  }
+}
+
+Value* Emitter::convert(const kernel::Instruction& instruction, Value* x) {
+  llvm::Type* to = type_of(instruction.kind);
+  switch (instruction.opcode) {
+    case Opcode::Bitcast: return CreateBitOrPointerCast(x, to);
+    case Opcode::Truncate: return CreateTrunc(x, to);
+    case Opcode::SignExtend: return CreateSExt(x, to);
+    case Opcode::ZeroExtend: return CreateZExt(x, to);
+    case Opcode::SignedToFloat: return CreateSIToFP(x, to);
+    case Opcode::UnsignedToFloat: return CreateUIToFP(x, to);
+    case Opcode::FloatToSigned: return CreateFPToSI(x, to);
+    case Opcode::FloatToUnsigned: return CreateFPToUI(x, to);
+    default: break;
+  }
+  llvm::Type* halves = to->getWithNewType(getHalfTy());
+  if (instruction.kind.scalar == Scalar::F16) return CreateBitCast(CreateFPTrunc(x, halves), to);
+  return CreateFPCast(instruction.operands[0]->kind.scalar == Scalar::F16 ? CreateBitCast(x, halves) : x, to);
+}
+
+Value* Emitter::compute(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands) {
+  const Opcode opcode = instruction.opcode;
+  Value* x = operands[0];
+  const bool on_floats = x->getType()->isFPOrFPVectorTy();
+  if (opcode == Opcode::Select) return select(x, operands[1], operands[2]);
+  if (opcode == Opcode::Opaque) return on_floats ? CreateArithmeticFence(x, x->getType()) : CreateFreeze(x);
+  if (opcode == Opcode::Any) {
+    Value* mask = padded_mask(x, lanes_of(x->getType()));
+    return CreateIsNotNull(CreateBitCast(mask, getIntNTy(lanes_of(mask->getType()))));
+  }
+  if (opcode >= Opcode::Bitcast) return convert(instruction, x);
+  return on_floats ? float_arithmetic(instruction, operands) : integer_arithmetic(opcode, x, operands.back());
+}
+
+}  // namespace rabbet::codegen

@@ -1,0 +1,119 @@
+#include <llvm/IR/Module.h>
+
+#include "codegen/emitter.h"
+
+namespace rabbet::codegen {
+namespace {
+
+using llvm::Value;
+
+constexpr int kSlotAlignment = 64;
+
+int64_t element_bytes(const llvm::Type* type) {
+  return type->isPtrOrPtrVectorTy() ? 8 : type->getScalarSizeInBits() / 8;
+}
+
+llvm::Align alignment_of(const llvm::Type* type) { return llvm::Align(element_bytes(type)); }
+
+llvm::Type* padded_type(llvm::Type* type) {
+  return llvm::FixedVectorType::get(type->getScalarType(), padded_lanes(lanes_of(type)));
+}
+
+// How many lanes of `mask` are set, if it is constant and they all come first. Otherwise 0.
+int prefix_length(const Value* mask) {
+  const auto* constant = llvm::dyn_cast<llvm::Constant>(mask);
+  if (!constant) return 0;
+  int length = 0;
+  for (int lane = 0; lane < lanes_of(mask->getType()); ++lane) {
+    if (!constant->getAggregateElement(lane)->isOneValue()) continue;
+    if (length++ != lane) return 0;
+  }
+  return length;
+}
+
+}  // namespace
+
+Value* Emitter::stack_slot(int64_t bytes) {
+  llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
+  llvm::IRBuilder<> at_entry(&entry, entry.begin());
+  llvm::AllocaInst* slot = at_entry.CreateAlloca(llvm::ArrayType::get(getInt8Ty(), bytes));
+  slot->setAlignment(llvm::Align(kSlotAlignment));
+  return slot;
+}
+
+llvm::Constant* Emitter::read_only(llvm::Constant* contents) {
+  auto* global = new llvm::GlobalVariable(module_, contents->getType(), /*isConstant=*/true,
+                                          llvm::GlobalValue::PrivateLinkage, contents);
+  global->setAlignment(llvm::Align(kSlotAlignment));
+  return global;
+}
+
+Value* Emitter::padded_mask(Value* mask, int lanes) {
+  if (!mask) mask = constant({kernel::Scalar::I1, lanes}, 1);
+  return with_lanes(mask, padded_lanes(lanes), /*clear=*/true);
+}
+
+int Emitter::plain_lanes(llvm::Type* type, Value* mask) const {
+  const int lanes = mask ? prefix_length(mask) : lanes_of(type);
+  if (!target_.has_cheap_masks) return lanes;
+  // An odd length takes a piece for each bit. Unlike a masked store, pieces can be forwarded to later loads.
+  const int pieces = llvm::popcount(static_cast<uint64_t>(lanes * element_bytes(type) % target_.vector_bytes));
+  return pieces <= (mask ? 1 : 2) ? lanes : 0;
+}
+
+Value* Emitter::spread_if_cheap(Value* mask, int lanes) {
+  const bool spreads = mask && !mask->getType()->isVectorTy() && lanes > 1 && target_.has_cheap_masks;
+  return spreads ? CreateVectorSplat(lanes, mask) : mask;
+}
+
+// A scalar mask needs no branch: while it is clear, a load reads zeros from elsewhere and a store writes to scratch.
+Value* Emitter::load(kernel::Kind kind, Value* address, Value* mask) {
+  llvm::Type* type = type_of(kind);
+  mask = spread_if_cheap(mask, kind.lanes);
+  if (mask && !mask->getType()->isVectorTy()) {
+    llvm::Constant*& zeros = zeros_[type];
+    if (!zeros) zeros = read_only(llvm::Constant::getNullValue(type));
+    return load(kind, CreateSelect(mask, address, zeros), nullptr);
+  }
+  if (const int lanes = plain_lanes(type, mask)) {
+    Value* loaded = CreateAlignedLoad(type_of({kind.scalar, lanes}), address, alignment_of(type));
+    return with_lanes(loaded, kind.lanes, /*clear=*/true);
+  }
+  llvm::Type* padded = padded_type(type);
+  Value* loaded = CreateMaskedLoad(padded, address, alignment_of(type), padded_mask(mask, kind.lanes),
+                                   llvm::Constant::getNullValue(padded));
+  return with_lanes(loaded, kind.lanes);
+}
+
+void Emitter::store(Value* value, Value* address, Value* mask) {
+  llvm::Type* type = value->getType();
+  const int own_lanes = lanes_of(type);
+  mask = spread_if_cheap(mask, own_lanes);
+  if (mask && !mask->getType()->isVectorTy()) {
+    Value*& scratch = scratch_[{GetInsertBlock()->getParent(), type}];
+    if (!scratch) scratch = stack_slot(own_lanes * element_bytes(type));
+    store(value, CreateSelect(mask, address, scratch), nullptr);
+  } else if (const int lanes = plain_lanes(type, mask)) {
+    CreateAlignedStore(with_lanes(value, lanes), address, alignment_of(type));
+  } else {
+    CreateMaskedStore(with_lanes(value, padded_lanes(own_lanes)), address, alignment_of(type),
+                      padded_mask(mask, own_lanes));
+  }
+}
+
+Value* Emitter::gather(kernel::Kind kind, Value* base, Value* elements, Value* mask) {
+  llvm::Type* type = padded_type(type_of(kind));
+  Value* addresses = CreateGEP(type->getScalarType(), base, with_lanes(elements, lanes_of(type)));
+  Value* gathered = CreateMaskedGather(type, addresses, alignment_of(type), padded_mask(mask, kind.lanes),
+                                       llvm::Constant::getNullValue(type));
+  return with_lanes(gathered, kind.lanes);
+}
+
+void Emitter::scatter(Value* value, Value* base, Value* elements, Value* mask) {
+  llvm::Type* type = value->getType();
+  const int lanes = lanes_of(type);
+  Value* addresses = CreateGEP(type->getScalarType(), base, with_lanes(elements, padded_lanes(lanes)));
+  CreateMaskedScatter(with_lanes(value, padded_lanes(lanes)), addresses, alignment_of(type), padded_mask(mask, lanes));
+}
+
+}  // namespace rabbet::codegen

@@ -1,0 +1,187 @@
+#include "codegen/pipeline.h"
+
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <pthread.h>
+
+#include <mutex>
+
+#include "base/error.h"
+#include "codegen/skipped_passes.h"
+#include "codegen/translate.h"
+
+namespace rabbet::codegen {
+namespace {
+
+// An LLVM context never frees a constant, so a pipeline is retired once it has written this much.
+constexpr size_t kRetirementBytes = size_t{1} << 20;
+
+// These settings reach only the copy of LLVM that is linked into Rabbet.
+void initialize_llvm() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  // LLVM would end the process if these returned.
+  llvm::install_fatal_error_handler([](void*, const char* reason, bool) { throw bug("LLVM failed: {}", reason); });
+  llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
+}
+
+std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine, Effort effort) {
+  static std::once_flag initialized;
+  std::call_once(initialized, initialize_llvm);
+  std::string problem;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(machine.triple, problem);
+  if (!target) throw unimplemented({}, "cannot generate code for '{}': {}", machine.triple, problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.LoopAlignment = 32;
+  const auto level = effort == Effort::Quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
+  std::unique_ptr<llvm::TargetMachine> created(target->createTargetMachine(
+      machine.triple, machine.cpu, machine.features, options, llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
+  created->setGlobalISel(false);
+  return created;
+}
+
+// A target adds its whole pipeline to this, which keeps the passes that pay.
+class SelectivePassManager : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    if (is_skipped_pass(pass->getPassName())) {
+      skipped_.emplace_back(pass);
+    } else {
+      PassManager::add(pass);
+    }
+  }
+
+ private:
+  std::vector<std::unique_ptr<llvm::Pass>> skipped_;
+};
+
+// Setting up a target and its passes takes longer than compiling a small program, so they are used many times.
+class Pipeline {
+ public:
+  struct Settings {
+    Machine machine;
+    Effort effort;
+    Output output;
+  };
+
+  explicit Pipeline(Settings settings)
+      : settings_(std::move(settings)), target_(create_target_machine(settings_.machine, settings_.effort)) {
+    context_.setDiscardValueNames(true);
+    context_.setDiagnosticHandlerCallBack(record_error, &errors_);
+    if (settings_.output == Output::LlvmIr) return;
+    const auto file =
+        settings_.output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (target_->addPassesToEmitFile(passes_, stream_, nullptr, file)) {
+      throw unimplemented({}, "LLVM cannot write code for '{}'", settings_.machine.triple);
+    }
+  }
+
+  bool serves(const Machine& machine, Effort effort, Output output) const {
+    return settings_.effort == effort && settings_.output == output && settings_.machine.triple == machine.triple &&
+           settings_.machine.cpu == machine.cpu && settings_.machine.features == machine.features;
+  }
+
+  bool is_reusable() const { return settings_.output == Output::Object && bytes_written_ < kRetirementBytes; }
+
+  std::string run(const kernel::Program& program, const Unit& unit, const Machine& machine, const Options& options) {
+    module_ = std::make_unique<llvm::Module>("rabbet", context_);
+    module_->setTargetTriple(machine.triple);
+    module_->setDataLayout(target_->createDataLayout());
+    translate(program, unit, machine, options, *module_);
+    if (settings_.output == Output::LlvmIr) {
+      llvm::raw_string_ostream problems(errors_);
+      llvm::verifyModule(*module_, &problems);
+      module_->print(stream_, nullptr);
+    } else {
+      passes_.run(*module_);
+    }
+    module_.reset();
+    if (!errors_.empty()) throw bug("LLVM failed: {}", errors_);
+    std::string output(buffer_.begin(), buffer_.end());
+    bytes_written_ += output.size();
+    buffer_.clear();
+    return output;
+  }
+
+ private:
+  static void record_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
+    if (diagnostic->getSeverity() != llvm::DS_Error) return;
+    llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic->print(printer);
+  }
+
+  Settings settings_;
+  llvm::LLVMContext context_;
+  std::unique_ptr<llvm::TargetMachine> target_;
+  llvm::SmallVector<char, 0> buffer_;
+  llvm::raw_svector_ostream stream_{buffer_};
+  std::unique_ptr<llvm::Module> module_;
+  SelectivePassManager passes_;
+  std::string errors_;
+  size_t bytes_written_ = 0;
+};
+
+// The pipelines that no thread is using.
+class Shelf {
+ public:
+  static Shelf& shared() {
+    static Shelf& shelf = *new Shelf;
+    return shelf;
+  }
+
+  std::unique_ptr<Pipeline> take(const Machine& machine, Effort effort, Output output) {
+    std::unique_lock lock(mutex_);
+    for (size_t i = idle_.size(); i-- > 0;) {
+      if (!idle_[i]->serves(machine, effort, output)) continue;
+      std::unique_ptr<Pipeline> pipeline = std::move(idle_[i]);
+      idle_.erase(idle_.begin() + static_cast<ptrdiff_t>(i));
+      return pipeline;
+    }
+    lock.unlock();
+    return std::make_unique<Pipeline>(Pipeline::Settings{machine, effort, output});
+  }
+
+  void put_back(std::unique_ptr<Pipeline> pipeline) {
+    if (!pipeline->is_reusable()) return;
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(pipeline));
+  }
+
+ private:
+  // A forked child must not inherit the mutex from a thread that it lacks.
+  Shelf() {
+    const auto unlock = [] { shared().mutex_.unlock(); };
+    pthread_atfork([] { shared().mutex_.lock(); }, unlock, unlock);
+  }
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Pipeline>> idle_;
+};
+
+}  // namespace
+
+std::string generate(const kernel::Program& program, const Unit& unit, const Machine& machine, const Options& options,
+                     Output output) {
+  // LLVM is not exception-safe: after a failure the pipeline cannot even be destroyed, so it is leaked.
+  Pipeline* pipeline = Shelf::shared().take(machine, unit.effort, output).release();
+  std::string result = pipeline->run(program, unit, machine, options);
+  Shelf::shared().put_back(std::unique_ptr<Pipeline>(pipeline));
+  return result;
+}
+
+}  // namespace rabbet::codegen

@@ -1,0 +1,281 @@
+#include "codegen/codegen.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <numeric>
+
+#include "base/error.h"
+#include "codegen/random_code.h"
+#include "codegen/unit.h"
+
+namespace rabbet::codegen {
+namespace {
+
+using namespace kernel;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr int kLaneCounts[] = {1, 2, 3, 4, 7, 8, 13, 16, 24, 32, 64};
+
+TEST(Codegen, AgreesWithTheFolderOnRandomCode) {
+  uint64_t seed = static_cast<uint64_t>(GTEST_FLAG_GET(random_seed)) << 20;
+  for (const Mode mode : runnable_modes()) {
+    for (const int lanes : kLaneCounts) {
+      CheckedFunction f;
+      RandomCode(f, ++seed, lanes, /*constant_odds=*/6).add_instructions(lanes > 8 ? 100 : 300);
+      EXPECT_EQ(f.mismatches(mode), "") << "seed " << seed;
+    }
+  }
+}
+
+TEST(Codegen, WritesValidCodeForEveryTarget) {
+  for (const Machine* machine : {&kAvx2, &kAvx512, &kNeon}) {
+    for (const int lanes : {1, 3, 4, 16}) {
+      CheckedFunction f;
+      RandomCode(f, lanes, lanes, /*constant_odds=*/6).add_instructions(100);
+      const Val mask = f.input(Scalar::I1, Lanes(lanes));
+      const Val elements = f.input(Scalar::I32, Lanes(lanes));
+      f.b.store(f.b.gather(Scalar::F32, f.in, elements, {}, mask), f.out, 0, mask);
+      f.b.scatter(f.b.load({Scalar::I8, lanes}, f.in, 0, {}, mask), f.out, elements, mask);
+      f.finish(/*cold=*/lanes == 3);
+      EXPECT_THAT(print_llvm_ir(f.program, *machine), HasSubstr("define hidden i32 @f"));
+      EXPECT_THAT(print_assembly(f.program, *machine), Not(testing::ContainsRegex("\t(callq|bl)\t")));
+      const std::string object = compile(f.program, *machine).at(0);
+      EXPECT_EQ(object.substr(1, 3), "ELF");
+      EXPECT_EQ(static_cast<uint8_t>(object[18]), machine == &kNeon ? 183 : 62);
+    }
+  }
+}
+
+// Memory that ends at a page which faults when touched.
+class FencedMemory {
+ public:
+  FencedMemory() { mprotect(pages_ + page_, page_, PROT_NONE); }
+  ~FencedMemory() { munmap(pages_, 2 * page_); }
+  FencedMemory(const FencedMemory&) = delete;
+  FencedMemory& operator=(const FencedMemory&) = delete;
+
+  char* last(int bytes) const { return pages_ + page_ - bytes; }
+
+ private:
+  int64_t page_ = sysconf(_SC_PAGESIZE);
+  char* pages_ =
+      static_cast<char*>(mmap(nullptr, 2 * page_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+};
+
+Val iota(Builder& b, int lanes) {
+  Vals numbers;
+  for (int i = 0; i < lanes; ++i) numbers.push_back(b.integer(Scalar::I32, i));
+  return b.pack(numbers);
+}
+
+enum class Masking : uint8_t { None, Constant, Variable, Indexed };
+
+void check_copy_up_to_a_fence(Mode mode, Kind kind, Masking masking) {
+  const int active = masking == Masking::None ? kind.lanes : (kind.lanes * 2 + 2) / 3;
+  const int bytes = active * bit_width(kind.scalar) / 8;
+  TestFunction f;
+  const Val limit = f.b.integer(Scalar::I32, active);
+  const Val mask = iota(f.b, kind.lanes) < (masking == Masking::Constant ? limit : f.b.opaque(limit));
+  if (masking == Masking::Indexed) {
+    const Val elements = iota(f.b, kind.lanes);
+    f.b.scatter(f.b.gather(kind.scalar, f.in, elements, {}, mask), f.out, elements, mask);
+  } else {
+    const Val used = masking == Masking::None ? Val() : mask;
+    f.b.store(f.b.load(kind, f.in, 0, {}, used), f.out, 0, used);
+  }
+  const FencedMemory from;
+  const FencedMemory to;
+  std::iota(from.last(bytes), from.last(0), 1);
+  f.run(from.last(bytes), to.last(bytes), mode);
+  EXPECT_EQ(std::string(to.last(bytes), bytes), std::string(from.last(bytes), bytes))
+      << text("{} on {}, masking {}", kind, mode, static_cast<int>(masking));
+}
+
+TEST(Codegen, TouchesOnlyTheLanesAskedFor) {
+  for (const Mode mode : runnable_modes()) {
+    for (const Scalar scalar : {Scalar::I8, Scalar::F32, Scalar::I64}) {
+      for (const int lanes : {1, 3, 7, 8, 22}) {
+        for (const Masking masking : {Masking::None, Masking::Constant, Masking::Variable, Masking::Indexed}) {
+          check_copy_up_to_a_fence(mode, {scalar, lanes}, masking);
+        }
+      }
+    }
+  }
+}
+
+TEST(Codegen, LoadsZeroWhereTheMaskIsClear) {
+  for (const Mode mode : runnable_modes()) {
+    CheckedFunction f;
+    const Val values = f.input(Scalar::I32, {5, 6, 7, 8, 9});
+    const Val no = f.input(Scalar::I1, {0});
+    const Val wild = f.b.offset(f.in, f.b.index(int64_t{1} << 46));
+    const auto load = [&](Val pointer, Val mask) { return f.b.load(values.kind(), pointer, 0, {}, mask); };
+    f.expect(load(f.in, iota(f.b, 5) < 3), {5, 6, 7, 0, 0}, "prefix");
+    f.expect(load(f.in, iota(f.b, 5) > 2), {0, 0, 0, 8, 9}, "suffix");
+    f.expect(load(f.in, ne(values, 6)), {5, 0, 7, 8, 9}, "variable");
+    f.expect(load(f.in, ~no), {5, 6, 7, 8, 9}, "uniform and set");
+    f.expect(load(wild, no), {0, 0, 0, 0, 0}, "uniform and clear");
+    f.expect(f.b.load({Scalar::F64}, wild, 0, {}, no), {0}, "scalar");
+    f.expect(f.b.gather(Scalar::I32, f.in, 9 - values, {}, values > 5), {0, 8, 7, 6, 5}, "gather");
+    f.b.store(values, wild, 0, no);
+    f.b.store(f.b.index(1), wild, 0, no);
+    EXPECT_EQ(f.mismatches(mode), "");
+  }
+}
+
+TEST(Codegen, CarriesMasksAndOddVectorsThroughControlFlow) {
+  for (const Mode mode : runnable_modes()) {
+    for (const int lanes : {1, 3, 8, 24}) {
+      CheckedFunction f;
+      Builder negate(f.program, "negate");
+      const int callee = f.program.add_function(negate.finish(~negate.parameter({Scalar::I1, lanes})));
+
+      // Counts each lane down to zero, and toggles a mask on each of its steps.
+      Lanes counts(lanes);
+      std::iota(counts.begin(), counts.end(), 1);
+      const Val start = f.input(Scalar::I32, counts);
+      const Vals end = f.b.while_loop(
+          {start, start < 0}, [&](const Vals& v) { return f.b.any(v[0] > 0); },
+          [&](const Vals& v) {
+            const Val toggled = select(v[0] > 0, f.b.call_pure(callee, {v[1]}), v[1]);
+            return f.b.branch(
+                f.b.any(v[1]), [&] { return Vals{v[0] - 1, toggled}; }, [&] { return Vals{~-v[0], toggled}; });
+          });
+      for (uint64_t& count : counts) count %= 2;
+      f.expect(end[1], counts, "parity");
+      EXPECT_EQ(f.mismatches(mode), "");
+    }
+  }
+}
+
+TEST(Codegen, ContractsFloatsOnlyWhenAsked) {
+  const auto assembly = [](bool is_opaque, Options options) {
+    TestFunction f;
+    const Val x = f.b.load({Scalar::F32, 8}, f.in, 0, {});
+    f.b.store((is_opaque ? f.b.opaque(x * x) : x * x) + x, f.out, 0);
+    f.finish();
+    return print_assembly(f.program, kAvx2, options);
+  };
+  EXPECT_THAT(assembly(false, {}), Not(HasSubstr("vfmadd")));
+  EXPECT_THAT(assembly(false, {.contract_floats = true}), HasSubstr("vfmadd"));
+  EXPECT_THAT(assembly(true, {.contract_floats = true}), Not(HasSubstr("vfmadd")));
+}
+
+TEST(Codegen, KeepsAProductTileInRegisters) {
+  constexpr int kRows = 14;
+  constexpr int kVectors = 2;
+  TestFunction f;
+  const Kind vector = {Scalar::F32, 16};
+  const Vals zeros(kRows * kVectors, f.b.splat(f.b.real(Scalar::F32, 0), 16));
+  const Vals sums = f.b.counted_loop(f.b.index(0), f.b.index(256), 1, zeros, [&](Val k, Vals tile) {
+    for (int i = 0; i < tile.size(); ++i) {
+      const Val a = f.b.load({Scalar::F32}, f.b.offset(f.in, (k + i / kVectors * 256) * 4), 0, {});
+      tile[i] = fma(a, f.b.load(vector, f.b.offset(f.out, k * 256), i % kVectors * 64, {}), tile[i]);
+    }
+    return tile;
+  });
+  for (int i = 0; i < sums.size(); ++i) f.b.store(sums[i], f.out, i * 64);
+  f.finish();
+  const std::string assembly = print_assembly(f.program, kAvx512);
+  EXPECT_THAT(assembly, HasSubstr("%zmm27"));
+  EXPECT_THAT(assembly, Not(HasSubstr("(%rsp)"))) << assembly;
+}
+
+TEST(Codegen, SelectsScalarsWithoutBranching) {
+  TestFunction f;
+  const Val x = f.b.load({Scalar::F64}, f.in, 0, {});
+  const Val n = f.b.load({Scalar::I32}, f.in, 8, {});
+  f.b.store(select(n > 3, x, x * x), f.out, 0);
+  f.b.store(select(x > 3, x, x * x), f.out, 8);
+  f.b.store(select(x > 3, n, n * n), f.out, 16);
+  f.finish();
+  for (const Machine* machine : {&kAvx2, &kAvx512})
+    EXPECT_THAT(print_assembly(f.program, *machine), Not(HasSubstr("\tj")));
+}
+
+TEST(Codegen, BailsWithTheStatus) {
+  TestFunction f;
+  f.b.counted_loop(f.b.index(0), f.b.index(4), 1, {}, [&](Val i, const Vals&) {
+    f.b.bail(f.b.poll(f.b.offset(f.in, i * 4)));
+    f.b.store(i, f.out, 0);
+    return Vals();
+  });
+  int64_t last = -1;
+  EXPECT_EQ(f.run(std::array{0, 0, 7, 0}.data(), &last), 7);
+  EXPECT_EQ(last, 1);
+  EXPECT_EQ(f.run(std::array{0, 0, 0, 0}.data(), &last), 0);
+  EXPECT_EQ(last, 3);
+}
+
+int by_value(const void* a, const void* b) { return *static_cast<const int*>(a) - *static_cast<const int*>(b); }
+
+TEST(LoadedCode, LinksObjectsWithEachOtherAndTheHost) {
+  Program program;
+  Builder compare(program, "compare");
+  const Vals pointers = {compare.parameter({Scalar::Ptr}), compare.parameter({Scalar::Ptr})};
+  const int comparator =
+      program.add_function(compare.finish(-compare.call_external("by_value", {Scalar::I32}, pointers)));
+
+  // Sorts a table into its argument, by way of a large frame. It is cold, and so gets an object of its own.
+  Builder b(program, "sort");
+  const Val out = b.parameter({Scalar::Ptr});
+  const std::array table = {3, 9, 1, 5};
+  const Val data = b.data(std::string(reinterpret_cast<const char*>(table.data()), sizeof table));
+  const Val scratch = b.offset(b.stack(100'000), b.index(50'000));
+  for (int i = 0; i < 30; ++i) b.prefetch(data, i);
+  b.store(b.load({Scalar::I32, 4}, data, 0, {}), scratch, 0);
+  b.call_external("qsort", {}, {scratch, b.index(4), b.index(4), b.function_address(comparator)});
+  b.store(b.load({Scalar::I32, 4}, scratch, 0, b.epoch()), out, 0);
+  program.functions[program.add_function(b.finish())]->cold = true;
+
+  const std::vector<std::string> objects = compile(program, host_machine());
+  ASSERT_EQ(objects.size(), 2);
+  const LoadedCode code(
+      objects, [](std::string_view name) { return name == "by_value" ? reinterpret_cast<void*>(by_value) : nullptr; });
+  std::array<int, 4> sorted{};
+  reinterpret_cast<void (*)(int*)>(code.address_of("sort"))(sorted.data());
+  EXPECT_THAT(sorted, ElementsAre(9, 5, 3, 1));
+  EXPECT_EQ(code.bytes(), sysconf(_SC_PAGESIZE));
+
+  const auto nothing = [](const char*) { return nullptr; };
+  EXPECT_THAT([&] { LoadedCode(objects, nothing); }, testing::ThrowsMessage<Error>(HasSubstr("by_value")));
+  EXPECT_THAT([&] { LoadedCode({objects[0].substr(0, 100)}, nothing); },
+              testing::ThrowsMessage<Error>(HasSubstr("short")));
+}
+
+TEST(Codegen, SurvivesAFatalErrorInLlvm) {
+  TestFunction f;
+  const Val x = f.b.load({Scalar::F32}, f.in, 0, {});
+  f.b.store(select(x > 1, x, x * x), f.out, 0);
+  f.finish();
+  const Machine lacks_its_blend = {kAvx2.triple, "x86-64", "", kAvx2.target};
+  EXPECT_THAT([&] { compile(f.program, lacks_its_blend); }, testing::ThrowsMessage<Error>(HasSubstr("LLVM failed")));
+  EXPECT_THAT([&] { compile(f.program, {"pdp11"}); }, testing::ThrowsMessage<Error>(HasSubstr("pdp11")));
+  EXPECT_EQ(compile(f.program, kAvx2).size(), 1);
+}
+
+TEST(Codegen, DividesLargeProgramsEvenly) {
+  Program program;
+  const auto add_function = [&](int size) {
+    Builder b(program, "f");
+    Val x = b.parameter({Scalar::F32});
+    for (int i = 0; i < size; ++i) x = sqrt(x);
+    program.add_function(b.finish(x));
+  };
+  for (const int size : {10, 20}) add_function(size);
+  EXPECT_EQ(divide(program, 64).size(), 1);
+  for (const int size : {400, 1000, 500}) add_function(size);
+  const std::vector<Unit> units = divide(program, 2);
+  ASSERT_EQ(units.size(), 2);
+  EXPECT_THAT(units[0].functions, ElementsAre(3));
+  EXPECT_THAT(units[1].functions, ElementsAre(0, 1, 2, 4));
+}
+
+}  // namespace
+}  // namespace rabbet::codegen
