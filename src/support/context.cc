@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "support/fft.h"
+#include "support/sort.h"
+
 namespace rabbet::support {
 namespace {
 
@@ -50,6 +53,10 @@ void* find_symbol(const char* name) {
       {"rabbet_parallel_for", reinterpret_cast<void*>(rabbet_parallel_for)},
       {"rabbet_custom_call", reinterpret_cast<void*>(rabbet_custom_call)},
       {"rabbet_sort_indices", reinterpret_cast<void*>(rabbet_sort_indices)},
+      {"rabbet_sort", reinterpret_cast<void*>(rabbet_sort)},
+      {"rabbet_top_k", reinterpret_cast<void*>(rabbet_top_k)},
+      {"rabbet_fft_pass", reinterpret_cast<void*>(rabbet_fft_pass)},
+      {"rabbet_fft_untangle", reinterpret_cast<void*>(rabbet_fft_untangle)},
   };
   for (const Symbol& symbol : symbols) {
     if (std::strcmp(symbol.name, name) == 0) return symbol.address;

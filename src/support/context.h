@@ -26,6 +26,9 @@ using Entry = int32_t (*)(void* const* buffers, void* workspace, Context* contex
 // Work that does not depend on shapes, and so is built ahead. `buffers` lists operands, then results.
 using Routine = void (*)(const int64_t* parameters, void* const* buffers, Context* context);
 
+// Routines align their scratch memory themselves, and ask for this much more to do so.
+inline constexpr int64_t kScratchAlignment = 64;
+
 // Whether the element at index `i` sorts before that at `j`.
 using Comparator = int32_t (*)(void* closure, int64_t i, int64_t j);
 

@@ -1,0 +1,72 @@
+#include "backends/cpu/routines.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "backends/cpu/routines/fft.h"
+#include "backends/cpu/routines/sort.h"
+#include "ir/builder.h"
+
+namespace rabbet::cpu {
+namespace {
+
+bool has_routine(Op op) { return op == Op::Sort || op == Op::TopK || op == Op::Fft; }
+
+// Unlike rabbet::rewrite, it knows which results are used, and leaves alone the graphs that have nothing to change.
+class Rewriter {
+ public:
+  explicit Rewriter(int threads) : threads_(threads) {}
+
+  GraphPtr rewritten(const GraphPtr& graph) {
+    if (const auto found = done_.find(graph.get()); found != done_.end()) return found->second;
+    const bool changes = std::ranges::any_of(graph->nodes, [&](const auto& node) {
+      return has_routine(node->op) ||
+             std::ranges::any_of(node->regions, [&](const GraphPtr& region) { return rewritten(region) != region; });
+    });
+    GraphPtr result = changes ? rebuilt(*graph) : graph;
+    done_.emplace(graph.get(), result);
+    return result;
+  }
+
+ private:
+  GraphPtr rebuilt(const Graph& graph) {
+    const std::vector<int> uses = count_uses(graph);
+    Builder builder(graph.name);
+    Values replacements(graph.value_count);
+    const auto replaced = [&](Values values) {
+      for (Value& value : values) value = replacements[value.id()];
+      return values;
+    };
+    for (const Value parameter : graph.parameters) {
+      replacements[parameter.id()] = builder.copy(*parameter.node, {}).result();
+    }
+    for (const auto& node : graph.nodes) {
+      if (node->op == Op::Parameter) continue;
+      const auto result_uses = std::span(uses).subspan(node->first_value, node->types.size());
+      std::ranges::copy(build(builder, *node, replaced(node->operands), result_uses),
+                        replacements.begin() + node->first_value);
+    }
+    return builder.finish(replaced(graph.results));
+  }
+
+  Values build(Builder& builder, const Node& node, Values operands, std::span<const int> uses) {
+    builder.set_location(node.location);
+    std::vector<GraphPtr> regions = node.regions;
+    for (GraphPtr& region : regions) region = rewritten(region);
+    switch (node.op) {
+      case Op::Sort: return routines::sort(builder, operands, node.attrs<SortAttrs>(), regions[0], uses, threads_);
+      case Op::TopK: return routines::top_k(builder, operands[0], node.attrs<TopKAttrs>(), threads_);
+      case Op::Fft: return {routines::fft(builder, operands[0], node.attrs<FftAttrs>(), node.type(), threads_)};
+      default: return builder.copy(node, std::move(operands), std::move(regions)).results();
+    }
+  }
+
+  int threads_;
+  std::unordered_map<const Graph*, GraphPtr> done_;
+};
+
+}  // namespace
+
+GraphPtr call_routines(const GraphPtr& graph, int threads) { return Rewriter(threads).rewritten(graph); }
+
+}  // namespace rabbet::cpu

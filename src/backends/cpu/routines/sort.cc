@@ -1,0 +1,187 @@
+#include "backends/cpu/routines/sort.h"
+
+#include "backends/cpu/routines/call.h"
+#include "backends/cpu/routines/comparator.h"
+#include "base/arithmetic.h"
+#include "support/sort.h"
+
+namespace rabbet::cpu::routines {
+namespace {
+
+// The elements that make about ten microseconds of work.
+constexpr int64_t kSortGrain = 8192, kScanGrain = 32768;
+
+// How the elements of one type become the routines' keys, which are words of 32 or 64 bits.
+class Words {
+ public:
+  Words(ElementType element, int bits) : element_(element), bits_(bits), exact_(element) {
+    // These formats have no NaN, so a conversion loses nothing, and some have no integer type of their width.
+    if (is(element, kFloat) && info(element).format.specials == Specials::None) exact_ = ElementType::F32;
+  }
+
+  Value widen(Builder& builder, Value x) const {
+    x = builder.convert(x, exact_);
+    if (bit_width(exact_) == bits_) return x;
+    x = builder.convert(builder.bitcast(x, integer()), signed_type(bits_));
+    if (info(exact_).format.specials != Specials::NanNegativeZero) return x;
+    // The NaN has the bits of -0 but the lowest place. It gets there by a high bit, which narrowing drops.
+    const auto sign = static_cast<double>(1 << (bit_width(exact_) - 1));
+    const Value is_nan = builder.compare(Comparison::Eq, x, builder.splat(x.type(), -sign));
+    return builder.select(is_nan, builder.splat(x.type(), -3 * sign), x);
+  }
+
+  Value narrow(Builder& builder, Value x) const {
+    if (bit_width(exact_) < bits_) x = builder.bitcast(builder.convert(x, integer()), exact_);
+    return builder.convert(x, element_);
+  }
+
+  support::KeyOrder order(bool descending) const {
+    const uint64_t sign = uint64_t{1} << (bit_width(exact_) - 1);
+    const uint64_t flip = is(exact_, kUnsigned) && bit_width(exact_) == bits_ ? sign : 0;
+    return {static_cast<int64_t>(is_signed_float() ? sign - 1 : 0), static_cast<int64_t>(descending ? ~flip : flip)};
+  }
+
+ private:
+  bool is_signed_float() const { return is(exact_, kFloat) && info(exact_).format.has_sign; }
+
+  ElementType integer() const {
+    if (!is(exact_, kFloat)) return exact_;
+    return is_signed_float() ? signed_type(bit_width(exact_)) : unsigned_type(bit_width(exact_));
+  }
+
+  ElementType element_;
+  int bits_;
+  ElementType exact_;
+};
+
+int word_bits(ElementType element) { return std::max(32, bit_width(element)); }
+
+support::Rows rows_of(const Type& type, int key_bits) {
+  return {.count = type.size() / type.dims.back(), .length = type.dims.back(), .key_bytes = key_bits / 8};
+}
+
+support::Rows with_workers(support::Rows rows, int64_t grain, int threads) {
+  const int64_t blocks = ceil_divide(rows.count, support::rows_per_block(rows));
+  rows.workers = std::min(blocks, useful_threads(rows.count * rows.length, grain, threads));
+  return rows;
+}
+
+// Gives threads rows of their own, unless there are so few that sharing each is quicker.
+support::Rows with_sorting_threads(support::Rows rows, int threads) {
+  constexpr double kSerialShare = 0.125;  // Of a shared row's work: the first partitions.
+  const support::Rows apart = with_workers(rows, kSortGrain, threads);
+  rows.threads_per_row = useful_threads(rows.length, kSortGrain, threads);
+  const double shared_row = kSerialShare + (1 - kSerialShare) / static_cast<double>(rows.threads_per_row);
+  const auto rounds_apart = static_cast<double>(ceil_divide(rows.count, apart.workers));
+  return static_cast<double>(rows.count) * shared_row < rounds_apart ? rows : apart;
+}
+
+bool counts_positions(Value x, int64_t axis) {
+  return x.op() == Op::Iota && x->attrs<AxisAttrs>().axis == axis && is(x.element(), kInteger) &&
+         bit_width(x.element()) >= 32;
+}
+
+// What to move into the order of some keys, along the last axis.
+struct Cargo {
+  Values payloads;
+  bool wants_positions = false;
+};
+
+// Returns the sorted payloads, and then the positions if they are wanted.
+Values call_sort(Builder& builder, const std::vector<SortKey>& keys, Cargo cargo, int threads) {
+  int bits = 0;
+  for (const SortKey& key : keys) bits = std::max(bits, word_bits(key.values.element()));
+  const Type& type = keys[0].values.type();
+  const support::SortParameters sort{.rows = with_sorting_threads(rows_of(type, bits), threads),
+                                     .keys = std::ssize(keys),
+                                     .payloads = std::ssize(cargo.payloads),
+                                     .wants_positions = cargo.wants_positions ? 1 : 0};
+  // A lone payload that is stored as its key is lets the routine see when they are the same.
+  const bool lone =
+      sort.keys == 1 && sort.payloads == 1 && !cargo.wants_positions && cargo.payloads[0].element() == type.element;
+  const Words lone_words(type.element, bits);
+  if (lone) cargo.payloads[0] = lone_words.widen(builder, cargo.payloads[0]);
+
+  Dims parameters = words_of(sort);
+  Values operands;
+  for (const SortKey& key : keys) {
+    const Words words(key.values.element(), bits);
+    operands.push_back(words.widen(builder, key.values));
+    for (const int64_t word : words_of(words.order(key.descending))) parameters.push_back(word);
+  }
+  for (const Value payload : cargo.payloads) {
+    operands.push_back(payload);
+    parameters.push_back(byte_width(payload.element()));
+  }
+  std::vector<Type> types = types_of(cargo.payloads);
+  if (cargo.wants_positions) types.push_back(type.with(ElementType::S32));
+  types.push_back(scratch_type(support::scratch_bytes(sort)));
+  Values sorted = call(builder, {"rabbet_sort", std::move(parameters)}, std::move(operands), std::move(types));
+  sorted.pop_back();
+  if (lone) sorted[0] = lone_words.narrow(builder, sorted[0]);
+  return sorted;
+}
+
+// `rows` are the `operands` with `axis` moved to the end.
+Values sort_by_keys(Builder& builder, const std::vector<SortKey>& keys, const Values& operands, int64_t axis,
+                    Values rows, std::span<const int> uses, int threads) {
+  if (keys.empty()) return rows;
+  Cargo cargo;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (uses[i] == 0) continue;
+    if (counts_positions(operands[i], axis)) {
+      cargo.wants_positions = true;
+    } else {
+      cargo.payloads.push_back(rows[i]);
+    }
+  }
+  const Values sorted = call_sort(builder, keys, std::move(cargo), threads);
+  for (size_t i = 0, next = 0; i < rows.size(); ++i) {
+    if (uses[i] == 0) continue;
+    rows[i] = counts_positions(operands[i], axis) ? builder.convert(sorted.back(), rows[i].element()) : sorted[next++];
+  }
+  return rows;
+}
+
+}  // namespace
+
+Values sort(Builder& builder, const Values& operands, const SortAttrs& attrs, const GraphPtr& comparator,
+            std::span<const int> uses, int threads) {
+  const Type& type = operands[0].type();
+  const int64_t length = type.dims[attrs.axis];
+  if (length == 1 || type.size() == 0) return operands;
+  const Dims permutation = axis_last(type.rank(), attrs.axis);
+  Values rows = operands;
+  for (Value& x : rows) x = builder.transpose(x, permutation);
+  const auto keys = length <= support::kLongestRow ? build_sort_keys(builder, *comparator, rows) : std::nullopt;
+  if (keys) {
+    rows = sort_by_keys(builder, *keys, operands, attrs.axis, rows, uses, threads);
+  } else {
+    const SortAttrs last{type.rank() - 1};
+    rows = builder.add({.op = Op::Sort, .operands = rows, .attributes = last, .regions = {comparator}}).results();
+  }
+  for (Value& x : rows) x = builder.transpose(x, inverse_permutation(permutation));
+  return rows;
+}
+
+Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, int threads) {
+  Type positions = x.type().with(ElementType::S32);
+  positions.dims.back() = attrs.k;
+  if (positions.size() == 0) {
+    return {builder.constant(Literal(positions.with(x.element()))), builder.constant(Literal(positions))};
+  }
+  const int bits = word_bits(x.element());
+  const Words words(x.element(), bits);
+  const support::Rows rows = rows_of(x.type(), bits);
+  const bool mostly_sorts = 16 * attrs.k > rows.length;
+  const support::TopKParameters top{
+      .rows = mostly_sorts ? with_sorting_threads(rows, threads) : with_workers(rows, kScanGrain, threads),
+      .order = words.order(attrs.largest),
+      .k = attrs.k};
+  const Value keys = words.widen(builder, x);
+  const Values chosen = call(builder, {"rabbet_top_k", words_of(top)}, {keys},
+                             {positions.with(keys.element()), positions, scratch_type(support::scratch_bytes(top))});
+  return {words.narrow(builder, chosen[0]), chosen[1]};
+}
+
+}  // namespace rabbet::cpu::routines

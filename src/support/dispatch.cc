@@ -1,0 +1,44 @@
+#include "support/dispatch.h"
+
+#include "support/fft.h"
+#include "support/sort.h"
+
+namespace rabbet::support {
+
+const Routines* routines_at(Level level) {
+#ifdef __x86_64__
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512bw");
+  if (level == Level::Avx512 && avx512) return &kAvx512Routines;
+  if (level == Level::Avx2 && avx2) return &kAvx2Routines;
+#endif
+  return level == Level::Baseline ? &kBaselineRoutines : nullptr;
+}
+
+static const Routines& best_routines() {
+  if (const Routines* routines = routines_at(Level::Avx512)) return *routines;
+  if (const Routines* routines = routines_at(Level::Avx2)) return *routines;
+  return kBaselineRoutines;
+}
+
+}  // namespace rabbet::support
+
+using rabbet::support::best_routines;
+using rabbet::support::Context;
+
+void rabbet_sort(const int64_t* parameters, void* const* buffers, Context* context) {
+  best_routines().sort(parameters, buffers, context);
+}
+
+void rabbet_top_k(const int64_t* parameters, void* const* buffers, Context* context) {
+  best_routines().top_k(parameters, buffers, context);
+}
+
+void rabbet_fft_pass(const int64_t* parameters, void* const* buffers, Context* context) {
+  best_routines().fft_pass(parameters, buffers, context);
+}
+
+void rabbet_fft_untangle(const int64_t* parameters, void* const* buffers, Context* context) {
+  best_routines().fft_untangle(parameters, buffers, context);
+}

@@ -1,0 +1,3 @@
+#include "support/vector/routines.h"
+
+constinit const rabbet::support::Routines rabbet::support::kBaselineRoutines = baseline::kRoutines;

@@ -1,0 +1,186 @@
+#pragma once
+
+#include "support/vector/network.h"
+
+// Sorts signed words. Each partition moves them between two arrays, which spares it every branch on the data.
+
+namespace rabbet::support::RABBET_LEVEL {
+
+// For each mask of a vector's lanes, the shuffle that moves those lanes to the end: a nibble for each of eight parts.
+template <int Lanes>
+struct PartitionShuffles {
+  uint32_t nibbles[1 << Lanes];
+};
+
+template <int Lanes>
+constexpr PartitionShuffles<Lanes> make_partition_shuffles() {
+  PartitionShuffles<Lanes> shuffles{};
+  for (unsigned mask = 0; mask < 1U << Lanes; ++mask) {
+    int filled = 0;
+    for (unsigned side = 0; side < 2; ++side) {
+      for (unsigned part = 0; part < 8; ++part) {
+        if ((mask >> (part * Lanes / 8) & 1) == side) shuffles.nibbles[mask] |= part << 4 * filled++;
+      }
+    }
+  }
+  return shuffles;
+}
+
+template <int Lanes>
+inline constexpr PartitionShuffles<Lanes> kPartitionShuffles = make_partition_shuffles<Lanes>();
+
+// Fills a gap from both ends: words up to the pivot from below, and the others from above.
+template <typename Word>
+struct Gap {
+  Word* low;
+  Word* high;
+
+  RABBET_INLINE void add(Word word, Word pivot) {
+    const int64_t above = word > pivot ? 1 : 0;
+    *low = high[-1] = word;
+    low += 1 - above;
+    high -= above;
+  }
+
+  // Stores whole vectors, so the gap must be a multiple of one.
+  RABBET_INLINE void add_vector(const Word* words, Word pivot) {
+#if RABBET_VECTOR_BYTES == 16
+    RABBET_UNROLL
+    for (int lane = 0; lane < kLanes<Word>; ++lane) add(words[lane], pivot);
+#else
+    const Vector<Word> v = load(words);
+    const unsigned above = lanes_less(splat(pivot), v);
+    const int count = __builtin_popcount(above);
+#if RABBET_VECTOR_BYTES == 64
+    if constexpr (sizeof(Word) == 4) {
+      store(low, _mm512_mask_compress_epi32(__m512i(v), ~above, __m512i(v)));
+      _mm512_mask_storeu_epi32(high - count, _bzhi_u32(~0U, count),
+                               _mm512_mask_compress_epi32(__m512i(v), above, __m512i(v)));
+    } else {
+      const auto sources = splat<uint64_t>(kPartitionShuffles<8>.nibbles[above]) >> 4 * lane_numbers<uint64_t>();
+      store_at_both_ends(_mm512_permutex2var_epi64(__m512i(v), __m512i(sources), __m512i(v)));
+    }
+#else
+    const auto sources = splat(kPartitionShuffles<kLanes<Word>>.nibbles[above]) >> 4 * lane_numbers<uint32_t>();
+    store_at_both_ends(_mm256_permutevar8x32_epi32(__m256i(v), __m256i(sources)));
+#endif
+    low += kLanes<Word> - count;
+    high -= count;
+#endif
+  }
+
+  template <typename V>
+  RABBET_INLINE void store_at_both_ends(V v) const {
+    store(low, v);
+    store(high - kLanes<Word>, v);
+  }
+};
+
+// Returns how many words are at most `pivot`.
+template <typename Word>
+int64_t partition(const Word* from, Word* to, int64_t count, Word pivot) {
+  Gap<Word> gap{to, to + count};
+  int64_t i = 0;
+  for (; i < count % kLanes<Word>; ++i) gap.add(from[i], pivot);
+  for (; i < count; i += kLanes<Word>) gap.add_vector(from + i, pivot);
+  return gap.low - to;
+}
+
+template <typename Word>
+struct Bounds {
+  Word least, greatest;
+
+  RABBET_INLINE std::make_unsigned_t<Word> width() const {
+    return static_cast<std::make_unsigned_t<Word>>(greatest) - static_cast<std::make_unsigned_t<Word>>(least);
+  }
+};
+
+// Of `map` of each vector of words. There is at least one.
+template <typename Word, typename Map>
+RABBET_INLINE Bounds<Word> bounds_of(const Word* words, int64_t count, const Map& map) {
+  Vector<Word> least = map(load(words)), greatest = least;
+  for_each_vector<kLanes<Word>>(0, count, [&](int64_t i) {
+    const Vector<Word> v = map(load(words + i));
+    least = min(least, v);
+    greatest = max(greatest, v);
+  });
+  Bounds<Word> bounds{least[0], greatest[0]};
+  RABBET_UNROLL
+  for (int lane = 1; lane < kLanes<Word>; ++lane) {
+    bounds = {min<Word>(bounds.least, least[lane]), max<Word>(bounds.greatest, greatest[lane])};
+  }
+  return bounds;
+}
+
+// The median of the lanes' medians of three.
+template <typename Word>
+Word sample_pivot(const Word* words, int64_t count) {
+  const Vector<Word> a = load(words + count / 8), b = load(words + count / 2), c = load(words + count - count / 8);
+  Vector<Word> medians = max(min(a, b), min(max(a, b), c));
+  sort_groups<1, kLanes<Word>>(&medians);
+  return medians[kLanes<Word> / 2 - 1];
+}
+
+// Words still to be sorted, and as much room beside them.
+template <typename Word>
+struct Piece {
+  Word* words;
+  Word* spare;
+  int64_t count;
+  bool ends_in_spare;
+  // After a poor pivot, the next halves the range of values. That can happen once for each bit of a word, so no input
+  // takes quadratic time, and it finds runs of equal words.
+  bool bisect;
+};
+
+// Leaves the larger part in `piece`, and returns the smaller.
+template <typename Word>
+Piece<Word> divide(Piece<Word>& piece) {
+  const auto [words, spare, count, ends_in_spare, bisect] = piece;
+  Word pivot;
+  if (bisect) {
+    const Bounds<Word> bounds = bounds_of(words, count, [](auto v) { return v; });
+    if (bounds.width() == 0) {
+      if (ends_in_spare) std::memcpy(spare, words, count * sizeof(Word));
+      piece.count = 0;
+      return piece;
+    }
+    pivot = bounds.least + static_cast<Word>(bounds.width() / 2);
+  } else {
+    pivot = sample_pivot(words, count);
+  }
+  const int64_t low = partition(words, spare, count, pivot), high = count - low;
+  const Piece<Word> lower{spare, words, low, !ends_in_spare, !bisect && high < count / 16};
+  const Piece<Word> upper{spare + low, words + low, high, !ends_in_spare, !bisect && low < count / 16};
+  piece = low < high ? upper : lower;
+  return low < high ? lower : upper;
+}
+
+template <typename Word>
+void quicksort(Piece<Word> piece) {
+  while (piece.count > kLargestNetwork<Word>) quicksort(divide(piece));
+  if (piece.count > 0) sort_by_network(piece.words, piece.ends_in_spare ? piece.spare : piece.words, piece.count);
+}
+
+// Divides all pieces at once, round after round, until there are a few for each thread.
+template <typename Word>
+[[gnu::noinline]] void quicksort_together(const Team& team, const Piece<Word>& whole) {
+  constexpr int64_t kMostPieces = 256;
+  Piece<Word> pieces[kMostPieces];
+  pieces[0] = whole;
+  int64_t count = 1;
+  for (; count < min(4 * team.size, kMostPieces); count *= 2) {
+    team.share(count, [&](int64_t /*member*/, int64_t i) {
+      pieces[count + i] = pieces[i].count > kLargestNetwork<Word> ? divide(pieces[i]) : Piece<Word>{};
+    });
+  }
+  team.share(count, [&](int64_t /*member*/, int64_t i) { quicksort(pieces[i]); });
+}
+
+template <typename Word>
+RABBET_INLINE void quicksort(const Team& team, const Piece<Word>& piece) {
+  if (team.size > 1 && piece.count >= 2 * Team::kShortestPart) return quicksort_together(team, piece);
+  quicksort(piece);
+}
+
+}  // namespace rabbet::support::RABBET_LEVEL
