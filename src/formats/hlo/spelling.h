@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+
+// The words that HLO's printer and readers must agree on.
+
+namespace rabbet::formats::hlo {
+
+// Each in the order of the IR's enumeration.
+inline constexpr std::string_view kComparisons[] = {"EQ", "NE", "GE", "GT", "LE", "LT"};
+inline constexpr std::string_view kFftKinds[] = {"FFT", "IFFT", "RFFT", "IRFFT"};
+inline constexpr std::string_view kTranspositions[] = {"NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"};
+inline constexpr std::string_view kRngAlgorithms[] = {"rng_default", "rng_three_fry", "rng_philox"};
+inline constexpr std::string_view kDistributions[] = {"rng_uniform", "rng_normal"};
+
+inline constexpr std::string_view kTypedFfi = "API_VERSION_TYPED_FFI";
+
+// What HLO cannot say of a custom call goes in its frontend_attributes, under these keys.
+inline constexpr std::string_view kLaidOutKey = "rabbet_laid_out";
+inline constexpr std::string_view kRoutineKey = "rabbet_routine";  // The parameters of an Op::Routine.
+
+// The attributes that hold the members of IndexingAxes.
+struct IndexingNames {
+  std::string_view window, collapsed, operand_batching, indices_batching, indexed;
+};
+inline constexpr IndexingNames kGatherNames = {"offset_dims", "collapsed_slice_dims", "operand_batching_dims",
+                                               "start_indices_batching_dims", "start_index_map"};
+inline constexpr IndexingNames kScatterNames = {"update_window_dims", "inserted_window_dims", "input_batching_dims",
+                                                "scatter_indices_batching_dims", "scatter_dims_to_operand_dims"};
+
+}  // namespace rabbet::formats::hlo
