@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "passes/simplify/range.h"
+
+namespace rabbet::passes {
+
+// What follows from a loop's counters: the integer scalars to which each trip adds a constant.
+class Counters {
+ public:
+  // `initial_range` bounds the value that an integer carry starts with.
+  Counters(const Node& loop, FunctionRef<Range(size_t carry)> initial_range);
+
+  // How often the body runs, if that is known.
+  std::optional<Wide> trips() const { return is_exact_ ? most_trips_ : std::nullopt; }
+  // Zero for a carry that is no counter.
+  Wide step(size_t carry) const { return counters_[carry].step; }
+  // A counter's values at the start of the body, and after the loop, if they are known not to wrap.
+  std::optional<Range> in_body(size_t carry) const;
+  std::optional<Range> after_loop(size_t carry) const;
+
+ private:
+  struct Counter {
+    Wide step = 0;
+    Range start;
+    Range limits;
+    std::optional<Range> tested;  // What the condition lets into the body.
+  };
+
+  void apply_bound(size_t carry, Comparison direction, Range bound, bool is_whole_condition);
+  std::optional<Range> after(size_t carry, Range steps) const;
+
+  std::vector<Counter> counters_;
+  std::optional<Wide> most_trips_;
+  bool is_exact_ = false;
+};
+
+}  // namespace rabbet::passes

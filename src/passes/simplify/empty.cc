@@ -1,0 +1,82 @@
+#include <algorithm>
+
+#include "passes/simplify/rules.h"
+
+namespace rabbet::passes {
+namespace {
+
+// Index vectors of no components become vectors of one zero, which indexes a new first axis of size 1.
+Value add_index(Simplifier& s, IndexingAxes& axes, Value indices) {
+  for (Dims* operand_axes : {&axes.collapsed, &axes.operand_batching}) {
+    for (int64_t& axis : *operand_axes) ++axis;
+  }
+  axes.collapsed = prepended<int64_t>(0, axes.collapsed);
+  axes.indexed = {0};
+  return s.integer({indices.element(), replaced(indices.dims(), axes.index_vector, 1)}, 0);
+}
+
+Value with_first_axis(Simplifier& s, Value x) { return s.reshape(x, prepended<int64_t>(1, x.dims())); }
+
+Value gather_without_index(Simplifier& s, const Node& node) {
+  GatherAttrs attrs = node.attrs<GatherAttrs>();
+  const Value indices = add_index(s, attrs.axes, node.operand(1));
+  attrs.slice_sizes = prepended<int64_t>(1, attrs.slice_sizes);
+  return s.like(node, {with_first_axis(s, node.operand(0)), indices}, node.type().dims, std::move(attrs));
+}
+
+Values scatter_without_index(Simplifier& s, const Node& node) {
+  const size_t count = node.types.size();
+  ScatterAttrs attrs = node.attrs<ScatterAttrs>();
+  Values operands = node.operands;
+  operands[count] = add_index(s, attrs.axes, operands[count]);
+  for (size_t i = 0; i < count; ++i) operands[i] = with_first_axis(s, operands[i]);
+  Values results = s.add({.op = Op::Scatter, .operands = operands, .attributes = attrs, .regions = node.regions});
+  for (Value& result : results) result = s.reshape(result, node.type().dims);
+  return results;
+}
+
+// Each result filled with its initial value, which is among the last operands.
+Values initial_values(Simplifier& s, const Node& node) {
+  Values results(node.operands.end() - std::ssize(node.types), node.operands.end());
+  for (Value& result : results) result = s.broadcast(result, node.type().dims);
+  return results;
+}
+
+Values replace_empty_operands(Simplifier& s, const Node& node) {
+  switch (node.op) {
+    case Op::Pad:
+    case Op::Reduce:
+    case Op::ReduceWindow:
+    case Op::SelectAndScatter: return initial_values(s, node);
+    case Op::DynamicUpdateSlice: return {node.operand(0)};
+    case Op::Concatenate: {
+      Values parts = node.operands;
+      std::erase_if(parts, is_empty);
+      return {s.concatenate(std::move(parts), axis_of(node.result()))};
+    }
+    case Op::Gather:
+      if (!is_empty(node.operand(0))) return {gather_without_index(s, node)};
+      [[fallthrough]];
+    case Op::Dot:
+    case Op::Convolution:
+    case Op::Fft: return {s.splat(node.type(), 0)};
+    case Op::Scatter:
+      if (!is_empty(node.operands.back())) return scatter_without_index(s, node);
+      return {node.operands.begin(), node.operands.begin() + std::ssize(node.types)};
+    default: return {};
+  }
+}
+
+}  // namespace
+
+Values remove_empty(Simplifier& s, const Node& node) {
+  if (node.op == Op::Constant) return {};
+  if (!std::ranges::all_of(node.types, [](const Type& type) { return contains(type.dims, 0); })) {
+    return std::ranges::any_of(node.operands, is_empty) ? replace_empty_operands(s, node) : Values{};
+  }
+  Values constants;
+  for (const Type& type : node.types) constants.push_back(s.constant(Literal(type)));
+  return constants;
+}
+
+}  // namespace rabbet::passes

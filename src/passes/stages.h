@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ir/graph.h"
+
+// The stages of the pipeline that have no use outside it. Each returns its very argument if it finds nothing to do.
+
+namespace rabbet::passes {
+
+// Spells Map, BitcastResize, BatchNorm, Cholesky and TriangularSolve in simpler ops.
+GraphPtr expand_composites(const GraphPtr& graph);
+
+// Replaces LAPACK's Cholesky, LU and triangular solve of small matrices with elementwise ops on their entries.
+GraphPtr inline_small_lapack(const GraphPtr& graph);
+
+// Finds running reductions, and makes the padding of other windows explicit.
+GraphPtr lower_windows(const GraphPtr& graph);
+
+// Converts the operands of products and long sums to the type in which they accumulate.
+GraphPtr widen_accumulators(const GraphPtr& graph);
+
+// Moves work that does not vary out of loops. There must be no Call.
+GraphPtr hoist_invariants(const GraphPtr& graph);
+
+// Removes the carries of loops, and the arguments and results of cases, that nothing needs. There must be no Call.
+GraphPtr prune_control_flow(const GraphPtr& graph);
+
+}  // namespace rabbet::passes
