@@ -4,8 +4,8 @@
 #include <cctype>
 #include <cmath>
 
-#include "base/error.h"
-#include "formats/hlo/strings.h"
+#include "formats/hlo/lexer.h"
+#include "formats/hlo/parse_arrays.h"
 
 namespace rabbet::formats::hlo {
 namespace {
@@ -46,7 +46,108 @@ std::string key_text(const std::string& name) {
   return is_bare ? name : quote(name, Escapes::Mlir);
 }
 
+ElementType element_named(std::string name, Lexer& lexer) {
+  if (name == "complex") {
+    lexer.expect("<");
+    name += text("<{}>", lexer.word("a type"));
+    lexer.expect(">");
+  }
+  if (name.starts_with("si")) name.erase(0, 1);
+  for (int i = 0; i < static_cast<int>(ElementType::Token); ++i) {
+    if (mlir_name(static_cast<ElementType>(i)) == name) return static_cast<ElementType>(i);
+  }
+  throw invalid({}, "'{}' is not a type of number", name);
+}
+
+ElementType parse_element_type(Lexer& lexer) { return element_named(std::string(lexer.word("a type")), lexer); }
+
+// MLIR puts a type after its numbers, so this passes over one and returns a lexer with which to come back to it.
+Lexer skip_number(Lexer& lexer) {
+  const Lexer start = lexer;
+  const auto skip = [&] { lexer.word("a number"); };
+  lexer.sees("(") ? lexer.list("(", ")", skip) : skip();
+  return start;
+}
+
+Literal literal_of(const Type& type, const std::vector<Lexer>& numbers) {
+  constexpr int64_t kLongestSplat = 1 << 20;
+  const bool is_splat = numbers.size() == 1 && type.size() <= kLongestSplat;
+  if (!is_splat && std::ssize(numbers) != type.size()) throw invalid({}, "{} has {} elements", type, numbers.size());
+  Literal literal(type);
+  for (int64_t i = 0; i < type.size(); ++i) {
+    Lexer lexer = numbers[is_splat ? 0 : i];
+    parse_element(lexer, literal, i);
+  }
+  return literal;
+}
+
+Literal parse_scalar(Lexer& lexer) {
+  const std::string_view word = lexer.peek_word();
+  const Lexer number = skip_number(lexer);
+  if (lexer.accept(":")) return literal_of({parse_element_type(lexer), {}}, {number});
+  if (word == "true" || word == "false") return literal_of({ElementType::Pred, {}}, {number});
+  return literal_of({word.find('.') < word.size() ? ElementType::F64 : ElementType::S64, {}}, {number});
+}
+
+// "<i64: 1, 2>".
+Literal parse_array(Lexer& lexer) {
+  lexer.expect("<");
+  const ElementType element = parse_element_type(lexer);
+  std::vector<Lexer> numbers;
+  if (!lexer.accept(">")) lexer.list(":", ">", [&] { numbers.push_back(skip_number(lexer)); });
+  return literal_of({element, {std::ssize(numbers)}}, numbers);
+}
+
+// "<[1, 2]> : tensor<2xi64>".
+Literal parse_dense(Lexer& lexer) {
+  std::vector<Lexer> numbers;
+  const auto add_number = [&] { numbers.push_back(skip_number(lexer)); };
+  lexer.list("<", ">", [&] { lexer.sees("[") ? lexer.list("[", "]", add_number) : add_number(); });
+  for (const std::string_view token : {":", "tensor", "<"}) lexer.expect(token);
+  Type type;
+  std::string_view name = lexer.word("a type");
+  if (int64_t size = 0; parse_number(name.substr(0, name.find('x')), size) && size >= 0) {
+    type.dims = {size};
+    name.remove_prefix(name.find('x') + 1);
+  }
+  type.element = element_named(std::string(name), lexer);
+  lexer.expect(">");
+  return literal_of(type, numbers);
+}
+
+Config parse_dictionary(Lexer& lexer, int depth) {
+  if (depth > kMaxTupleDepth) throw invalid({}, "dictionaries may nest at most {} deep", kMaxTupleDepth);
+  Config config;
+  lexer.list("{", "}", [&] {
+    ConfigEntry& entry = config.emplace_back();
+    entry.name = lexer.sees("\"") ? lexer.string(Escapes::Mlir) : std::string(lexer.word("a name"));
+    lexer.expect("=");
+    if (lexer.sees("{")) {
+      entry.value = parse_dictionary(lexer, depth + 1);
+    } else if (lexer.sees("\"")) {
+      entry.value = lexer.string(Escapes::Mlir);
+    } else if (lexer.accept_word("array")) {
+      entry.value = parse_array(lexer);
+    } else {
+      entry.value = lexer.accept_word("dense") ? parse_dense(lexer) : parse_scalar(lexer);
+    }
+  });
+  std::ranges::sort(config, {}, &ConfigEntry::name);
+  return config;
+}
+
 }  // namespace
+
+Config parse_ffi_config(std::string_view source, const Location& where) {
+  try {
+    Lexer lexer(source, "");
+    Config config = lexer.at_end() ? Config{} : parse_dictionary(lexer, 0);
+    if (!lexer.at_end()) throw lexer.unexpected("nothing after the dictionary");
+    return config;
+  } catch (const Error& error) {
+    throw Error(error.code(), "custom-call: in backend_config: " + error.message(), where);
+  }
+}
 
 std::string print_ffi_config(const Config& config) {
   std::vector<std::string> entries;

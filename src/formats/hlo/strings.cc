@@ -1,8 +1,44 @@
 #include "formats/hlo/strings.h"
 
+#include <algorithm>
+#include <charconv>
+
 #include "base/text.h"
 
 namespace rabbet::formats::hlo {
+namespace {
+
+// Takes from the front of `rest` a byte of `fewest` to `most` digits.
+std::optional<char> take_byte(std::string_view& rest, int base, size_t fewest, size_t most) {
+  unsigned char byte = 0;
+  const auto [end, error] = std::from_chars(rest.data(), rest.data() + std::min(most, rest.size()), byte, base);
+  if (error != std::errc() || end < rest.data() + fewest) return std::nullopt;
+  rest.remove_prefix(end - rest.data());
+  return static_cast<char>(byte);
+}
+
+// Takes what follows a backslash.
+std::optional<char> take_escape(std::string_view& rest, Escapes escapes) {
+  constexpr std::string_view kLetters = "abfnrtv\\\"'?", kMeanings = "\a\b\f\n\r\t\v\\\"'?";
+  if (rest.empty()) return std::nullopt;
+  if (const auto byte = escapes == Escapes::Hlo ? take_byte(rest, 8, 1, 3) : take_byte(rest, 16, 2, 2)) return byte;
+  const char letter = rest.front();
+  rest.remove_prefix(1);
+  if (letter == 'x') return take_byte(rest, 16, 1, 2);
+  const size_t index = kLetters.find(letter);
+  return index < kLetters.size() ? std::optional(kMeanings[index]) : std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string_view> split(std::string_view whole, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t end = 0; (end = whole.find(separator)) != std::string_view::npos; whole.remove_prefix(end + 1)) {
+    parts.push_back(whole.substr(0, end));
+  }
+  parts.push_back(whole);
+  return parts;
+}
 
 std::string quote(std::string_view bytes, Escapes escapes) {
   std::string out = "\"";
@@ -15,6 +51,18 @@ std::string quote(std::string_view bytes, Escapes escapes) {
     }
   }
   return out + '"';
+}
+
+std::optional<std::string> unescape(std::string_view body, Escapes escapes) {
+  std::string bytes;
+  while (!body.empty()) {
+    std::optional<char> byte = body.front();
+    body.remove_prefix(1);
+    if (byte == '\\') byte = take_escape(body, escapes);
+    if (!byte) return std::nullopt;
+    bytes += *byte;
+  }
+  return bytes;
 }
 
 }  // namespace rabbet::formats::hlo

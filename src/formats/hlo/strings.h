@@ -1,12 +1,19 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace rabbet::formats::hlo {
+
+std::vector<std::string_view> split(std::string_view whole, char separator);
 
 // Any bytes as a string literal of printable ASCII. HLO escapes the others in octal, and MLIR as two hex digits.
 enum class Escapes : bool { Hlo, Mlir };
 std::string quote(std::string_view bytes, Escapes escapes = Escapes::Hlo);
+
+// The bytes for what stands between the quotes, unless an escape is malformed.
+std::optional<std::string> unescape(std::string_view body, Escapes escapes);
 
 }  // namespace rabbet::formats::hlo

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/donation.h"
 #include "formats/stablehlo/rules.h"
 
 namespace rabbet::formats::stablehlo {
@@ -51,32 +52,6 @@ void describe_results(const Importer& importer, const AttributeReader& entry, co
     trees.push_back(tree_of(type));
   }
   module.result_tree = trees.size() == 1 ? trees.front() : TupleTree{.is_leaf = false, .children = trees};
-}
-
-// Gives each donor that names no result the first free one of its type and memory.
-void pair_donors(Module& module) {
-  const Graph& entry = *module.entry;
-  std::vector<bool> is_paired(module.parameters.size()), is_taken(module.results.size());
-  for (const Alias& alias : module.aliases) {
-    const bool exists = alias.result < std::ssize(is_taken) && alias.operand < std::ssize(is_paired);
-    if (!exists || is_taken[alias.result]) {
-      throw invalid({}, "parameter {} cannot be donated to result {}", alias.operand, alias.result);
-    }
-    is_paired[alias.operand] = is_taken[alias.result] = true;
-  }
-  const auto key = [](Value value, const Port& port) { return to_string(value.type()) + port.memory_kind; };
-  std::unordered_map<std::string, Dims> donors;
-  for (int64_t i = std::ssize(is_paired) - 1; i >= 0; --i) {
-    const Port& port = module.parameters[i];
-    if (port.donated && !is_paired[i]) donors[key(entry.parameters[i], port)].push_back(i);
-  }
-  for (int64_t i = 0; i < std::ssize(is_taken) && !donors.empty(); ++i) {
-    const auto found = is_taken[i] ? donors.end() : donors.find(key(entry.results[i], module.results[i]));
-    if (found == donors.end()) continue;
-    module.aliases.push_back({i, found->second.back()});
-    found->second.pop_back();
-    if (found->second.empty()) donors.erase(found);
-  }
 }
 
 // JAX gives a function no location of its own.

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/module.h"
+
+namespace rabbet::formats {
+
+// Gives each donor that names no result the first free one of its type and memory.
+void pair_donors(Module& module);
+
+}  // namespace rabbet::formats

@@ -1,0 +1,125 @@
+// Ops that make arrays or move their elements.
+
+#include <algorithm>
+
+#include "formats/hlo/rules.h"
+#include "formats/hlo/spelling.h"
+
+namespace rabbet::formats::hlo {
+namespace {
+
+Item import_constant(const Site& site) {
+  Values leaves;
+  for (const Literal& literal : site.source.literals) leaves.push_back(site.builder.constant(literal));
+  return site.shaped(tree_of(site.shape()), leaves);
+}
+
+Item import_iota(const Site& site) { return import_typed(site, AxisAttrs{site.get<int64_t>("iota_dimension")}); }
+
+Item import_rng(const Site& site) {
+  return import_typed(site, RngAttrs{site.choice<bool>("distribution", kDistributions)});
+}
+
+Item import_rng_bits(const Site& site) {
+  return import_typed(site, RngBitsAttrs{site.choice<RngAlgorithm>("algorithm", kRngAlgorithms)});
+}
+
+Item import_dimension_size(const Site& site) {
+  const Type& type = site.array().type();
+  const int64_t axis = site.axis();
+  if (axis < 0 || axis >= type.rank()) throw site.invalid("{} is not an axis of {}", axis, type);
+  return site.builder.constant(Literal::scalar_bits(ElementType::S32, type.dims[axis]));
+}
+
+Item import_broadcast(const Site& site) { return import_typed(site, AxesAttrs{site.get_or<Dims>("dimensions")}); }
+
+Item import_reshape(const Site& site) { return import_typed(site, {}); }
+
+Item import_with_axes(const Site& site) { return import_with(site, AxesAttrs{site.get<Dims>("dimensions")}); }
+
+Item import_slice(const Site& site) { return import_with(site, site.get<SliceAttrs>("slice")); }
+
+Item import_pad(const Site& site) { return import_with(site, site.get<PadAttrs>("padding")); }
+
+Item import_concatenate(const Site& site) { return import_with(site, AxisAttrs{site.axis()}); }
+
+Item import_dynamic_slice(const Site& site) {
+  const Values operands = site.arrays();
+  if (operands.empty()) throw site.invalid("there must be an operand");
+  return site.builder.dynamic_slice(operands.front(), {operands.begin() + 1, operands.end()},
+                                    site.get<Dims>("dynamic_slice_sizes"));
+}
+
+IndexingAxes indexing_axes(const Site& site, const IndexingNames& names) {
+  return {.window = site.get<Dims>(names.window),
+          .collapsed = site.get<Dims>(names.collapsed),
+          .operand_batching = site.get_or<Dims>(names.operand_batching),
+          .indices_batching = site.get_or<Dims>(names.indices_batching),
+          .indexed = site.get<Dims>(names.indexed),
+          .index_vector = site.get<int64_t>("index_vector_dim")};
+}
+
+Item import_gather(const Site& site) {
+  return import_with(site, GatherAttrs{indexing_axes(site, kGatherNames), site.get<Dims>("slice_sizes"),
+                                       site.flag("indices_are_sorted")});
+}
+
+Item import_scatter(const Site& site) {
+  ScatterAttrs attrs = {indexing_axes(site, kScatterNames), site.flag("indices_are_sorted"),
+                        site.flag("unique_indices")};
+  return import_with(site, std::move(attrs), {site.callee("to_apply").graph});
+}
+
+// The axes from major to minor.
+Dims memory_order(const Site& site, const std::optional<Shape>& shape, int64_t rank) {
+  if (!shape) return all_axes(rank);
+  if (shape->is_tiled) throw site.unimplemented("no support for tiled layouts");
+  return {shape->layout.rbegin(), shape->layout.rend()};
+}
+
+// The same memory under another shape: so the operand in memory order is the result in memory order, reshaped.
+Item import_bitcast(const Site& site) {
+  Builder& builder = site.builder;
+  Value x = site.array();
+  const Type& to = site.type();
+  const int from_width = bit_width(x.element()), to_width = bit_width(to.element);
+  if (x.type().bytes() != to.bytes() || (from_width != to_width && std::min(from_width, to_width) < 8)) {
+    throw site.invalid("{} and {} must take the same memory", x.type(), to);
+  }
+  const Instruction& operand = site.computation.instructions[site.source.operands.front()];
+  x = builder.transpose(x, memory_order(site, operand.shape, x.type().rank()));
+  if (to_width > from_width) x = builder.reshape(x, {to.size(), to_width / from_width});
+  const Dims order = memory_order(site, site.source.shape, to.rank());
+  x = builder.reshape(builder.bitcast(x, to.element), pick(to.dims, order));
+  return builder.transpose(x, inverse_permutation(order));
+}
+
+Item refuse_dynamic_shape(const Site& site) { throw site.unimplemented("no support for dynamic shapes"); }
+
+constexpr NamedRule kRules[] = {
+    {"bitcast", import_bitcast},
+    {"broadcast", import_broadcast},
+    {"concatenate", import_concatenate},
+    {"constant", import_constant},
+    {"dynamic-reshape", refuse_dynamic_shape},
+    {"dynamic-slice", import_dynamic_slice},
+    {"gather", import_gather},
+    {"get-dimension-size", import_dimension_size},
+    {"iota", import_iota},
+    {"pad", import_pad},
+    {"reshape", import_reshape},
+    {"reverse", import_with_axes},
+    {"rng", import_rng},
+    {"rng-bit-generator", import_rng_bits},
+    {"rng-get-and-update-state", refuse},
+    {"scatter", import_scatter},
+    {"set-dimension-size", refuse_dynamic_shape},
+    {"slice", import_slice},
+    {"transpose", import_with_axes},
+};
+
+}  // namespace
+
+std::span<const NamedRule> array_rules() { return kRules; }
+
+}  // namespace rabbet::formats::hlo

@@ -1,0 +1,87 @@
+// Custom calls, and the routines that print as such.
+
+#include <algorithm>
+
+#include "formats/hlo/ffi_config.h"
+#include "formats/hlo/lexer.h"
+#include "formats/hlo/rules.h"
+#include "formats/hlo/spelling.h"
+
+namespace rabbet::formats::hlo {
+namespace {
+
+const std::string* frontend_attribute(const Site& site, std::string_view key) {
+  const auto* entries = site.find<Dictionary>("frontend_attributes");
+  return entries != nullptr ? look_up(*entries, key) : nullptr;
+}
+
+std::vector<Dims> layouts_of(std::span<const Shape> shapes) {
+  std::vector<Dims> layouts;
+  for (const Shape* array : arrays_of(shapes)) layouts.push_back(array->layout);
+  const auto is_row_major = [](const Dims& layout) { return std::ranges::is_sorted(layout, std::greater()); };
+  return std::ranges::all_of(layouts, is_row_major) ? std::vector<Dims>() : layouts;
+}
+
+std::vector<Alias> aliases_of(const Site& site) {
+  const TupleTree results = tree_of(site.shape()), operands = site.tuple(site.operands).tree();
+  std::vector<Alias> aliases;
+  for (const auto& [result, operand] : site.get_or<std::vector<AliasPaths>>("output_to_operand_aliasing")) {
+    aliases.push_back(
+        {leaf_at(results, result, site.source.location), leaf_at(operands, operand, site.source.location)});
+  }
+  return aliases;
+}
+
+RoutineAttrs routine_of(const Site& site, const std::string& parameters) {
+  RoutineAttrs routine = {.symbol = site.get<std::string>("custom_call_target"), .aliases = aliases_of(site)};
+  if (parameters.empty()) return routine;
+  for (const std::string_view digits : split(parameters, ',')) {
+    if (!parse_number(digits, routine.parameters.emplace_back())) {
+      throw site.invalid("{} must list integers, got {}", kRoutineKey, quote(parameters));
+    }
+  }
+  return routine;
+}
+
+CustomCallAttrs call_of(const Site& site) {
+  CustomCallAttrs call = {.target = site.get<std::string>("custom_call_target"),
+                          .typed_ffi = site.get_or<std::string>("api_version") == kTypedFfi,
+                          .has_side_effect = site.flag("custom_call_has_side_effect"),
+                          .laid_out = frontend_attribute(site, kLaidOutKey) != nullptr,
+                          .aliases = aliases_of(site)};
+  if (!site.get_or<Dims>("called_computations").empty() || site.find<Dims>("to_apply") != nullptr ||
+      site.find<std::string>("literal") != nullptr) {
+    throw site.unimplemented("no support for called computations or a literal, which {} has", call.target);
+  }
+  std::string configuration = site.get_or<std::string>("backend_config");
+  if (call.typed_ffi) {
+    call.config = parse_ffi_config(configuration, site.source.location);
+  } else {
+    call.opaque = std::move(configuration);
+  }
+  // Without constraints, XLA gives a handler row-major arrays whatever the shapes say.
+  if (const auto* constraints = site.find<std::vector<Shape>>("operand_layout_constraints")) {
+    call.operand_layouts = layouts_of(*constraints);
+    call.result_layouts = layouts_of({&site.shape(), 1});
+  }
+  return call;
+}
+
+Item import_custom_call(const Site& site) {
+  Node node = {.op = Op::CustomCall, .operands = site.leaves(), .types = site.leaf_types()};
+  if (const std::string* parameters = frontend_attribute(site, kRoutineKey)) {
+    node.op = Op::Routine;
+    node.attributes = routine_of(site, *parameters);
+  } else {
+    node.attributes = call_of(site);
+  }
+  return site.shaped(tree_of(site.shape()), site.builder.add(std::move(node)).results());
+}
+
+constexpr NamedRule kRules[] = {{"custom-call", import_custom_call}};
+
+}  // namespace
+
+std::span<const NamedRule> custom_call_rules() { return kRules; }
+
+}  // namespace rabbet::formats::hlo

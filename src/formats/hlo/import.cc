@@ -1,0 +1,132 @@
+#include "formats/hlo/import.h"
+
+#include <unordered_map>
+
+#include "formats/donation.h"
+#include "formats/hlo/rules.h"
+
+namespace rabbet::formats::hlo {
+namespace {
+
+struct Meaning {
+  Rule rule = import_plain;
+  Op op = Op::Parameter;
+};
+
+std::unordered_map<std::string_view, Meaning> list_meanings() {
+  std::unordered_map<std::string_view, Meaning> meanings;
+  for (const OpInfo& row : all_ops()) {
+    if (row.op != Op::Routine) meanings.try_emplace(row.hlo, Meaning{.op = row.op});
+  }
+  for (const auto rules : {array_rules(), control_rules(), custom_call_rules(), elementwise_rules(),
+                           linear_algebra_rules(), reduction_rules()}) {
+    for (const auto& [opcode, rule] : rules) meanings[opcode].rule = rule;
+  }
+  return meanings;
+}
+
+Item import_instruction(Site site) {
+  static const std::unordered_map<std::string_view, Meaning> kMeanings = list_meanings();
+  const auto found = kMeanings.find(site.source.opcode);
+  if (found == kMeanings.end()) throw invalid(site.source.location, "no op is named '{}'", site.source.opcode);
+  site.op = found->second.op;
+  site.builder.set_location(site.source.location);
+  Item result = found->second.rule(site);
+  if (site.source.shape && !result.has_shape(site.shape())) {
+    throw site.invalid("the result must be {}, but is declared as {}", result, site.shape());
+  }
+  return result;
+}
+
+// The places of the parameters among the instructions, in the order of their numbers.
+Dims find_parameters(const Computation& computation) {
+  const std::vector<Instruction>& instructions = computation.instructions;
+  Dims written;
+  for (int64_t i = 0; i < std::ssize(instructions); ++i) {
+    if (instructions[i].opcode == "parameter") written.push_back(i);
+  }
+  Dims ordered(written.size(), -1);
+  for (const int64_t i : written) {
+    const int64_t number = instructions[i].parameter_number;
+    if (number < 0 || number >= std::ssize(ordered) || ordered[number] >= 0) {
+      throw invalid(instructions[i].location, "the {} parameters of '{}' must be numbered from 0, each once; got {}",
+                    ordered.size(), computation.name, number);
+    }
+    ordered[number] = i;
+  }
+  return ordered;
+}
+
+Callee import_computation(const Computation& computation, std::span<const Callee> callees) {
+  Builder builder(computation.name);
+  Callee callee;
+  std::vector<Item> items(computation.instructions.size());
+  for (const int64_t i : find_parameters(computation)) {
+    const Site site = {computation.instructions[i], computation, callees, builder};
+    builder.set_location(site.source.location);
+    Values leaves;
+    for (Type& type : site.leaf_types()) leaves.push_back(builder.parameter(std::move(type)));
+    items[i] = site.shaped(callee.parameter_trees.emplace_back(tree_of(site.shape())), leaves);
+  }
+  for (size_t i = 0; i < items.size(); ++i) {
+    Site site = {computation.instructions[i], computation, callees, builder};
+    if (site.source.opcode == "parameter") continue;
+    for (const int64_t operand : site.source.operands) site.operands.push_back(items[operand]);
+    items[i] = import_instruction(std::move(site));
+  }
+  const Item& root = items[computation.root];
+  callee.result_tree = root.tree();
+  callee.graph = builder.finish(root.leaves());
+  return callee;
+}
+
+Callee import_entry(const Syntax& syntax) {
+  std::vector<bool> is_reached(syntax.entry + 1);
+  is_reached.back() = true;
+  for (int64_t i = syntax.entry; i >= 0; --i) {
+    if (!is_reached[i]) continue;
+    for (const int64_t callee : syntax.computations[i].callees) is_reached[callee] = true;
+  }
+  std::vector<Callee> callees(is_reached.size());
+  for (size_t i = 0; i < callees.size(); ++i) {
+    if (is_reached[i]) callees[i] = import_computation(syntax.computations[i], callees);
+  }
+  return std::move(callees.back());
+}
+
+void read_donations(const Syntax& syntax, Module& module) {
+  const TupleTree parameters = {false, module.parameter_trees};
+  const auto donate = [&](const Dims& path) {
+    const int64_t parameter = leaf_at(parameters, path, syntax.location);
+    module.parameters[parameter].donated = true;
+    return parameter;
+  };
+  if (const auto* aliases = find_attribute<std::vector<AliasPaths>>(syntax.attributes, "input_output_alias")) {
+    for (const auto& [result, parameter] : *aliases) {
+      module.aliases.push_back({leaf_at(module.result_tree, result, syntax.location), donate(parameter)});
+    }
+  }
+  if (const auto* donors = find_attribute<std::vector<Dims>>(syntax.attributes, "buffer_donor")) {
+    for (const Dims& path : *donors) donate(path);
+  }
+  pair_donors(module);
+}
+
+}  // namespace
+
+Module import_module(const Syntax& syntax) {
+  for (const std::string_view name : {"replica_count", "num_partitions"}) {
+    if (const auto* count = find_attribute<int64_t>(syntax.attributes, name); count != nullptr && *count > 1) {
+      throw unimplemented(syntax.location, "no support for several devices, but {} is {}", name, *count);
+    }
+  }
+  Callee entry = import_entry(syntax);
+  Module module = module_of(std::move(entry.graph), syntax.name);
+  module.parameter_trees = std::move(entry.parameter_trees);
+  module.result_tree = std::move(entry.result_tree);
+  read_donations(syntax, module);
+  verify(module);
+  return module;
+}
+
+}  // namespace rabbet::formats::hlo

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/function_ref.h"
+#include "formats/hlo/strings.h"
+
+namespace rabbet::formats::hlo {
+
+// A cursor over HLO text, which always rests after white space and comments. The parser asks for the token that it
+// expects, as "1x2" or "0_1" mean different things in different places. Copy a lexer to look ahead.
+class Lexer {
+ public:
+  Lexer(std::string_view source, std::string_view file);
+
+  bool at_end() const { return position_ == source_.size(); }
+  size_t remaining() const { return source_.size() - position_; }
+  bool sees(std::string_view punctuation) const { return source_.substr(position_).starts_with(punctuation); }
+  bool sees_digit() const;
+  bool accept(std::string_view punctuation);
+  void expect(std::string_view punctuation);
+
+  // A word is a name, a number or a pattern. This gives the next one, or nothing.
+  std::string_view peek_word() const;
+  bool accept_word(std::string_view word);
+  // `wanted` is for the message if there is none.
+  std::string_view word(std::string_view wanted);
+  // A word, without the percent sign that may come before it.
+  std::string_view name();
+  int64_t integer();
+  std::string string(Escapes escapes = Escapes::Hlo);
+  // An attribute's value of any form, as it is written.
+  std::string_view raw_value();
+
+  // `open`, any number of items with commas between them, and `close`.
+  void list(std::string_view open, std::string_view close, FunctionRef<void()> item);
+
+  Location location(std::string name = {}) const;
+  // "expected `wanted`, got" what is next.
+  [[nodiscard]] Error unexpected(std::string_view wanted) const;
+
+ private:
+  // Moves on by `count` characters, then past white space and comments.
+  void consume(size_t count);
+  void move_to(size_t position);
+  size_t end_of_string(size_t start) const;
+
+  std::string_view source_;
+  std::string_view file_;
+  size_t position_ = 0;
+  size_t line_start_ = 0;
+  int line_ = 1;
+};
+
+// Whether all of `digits` is a number that fits `number`.
+bool parse_number(std::string_view digits, int64_t& number);
+bool parse_number(std::string_view digits, uint64_t& number, int base = 10);
+bool parse_number(std::string_view digits, double& number);
+
+}  // namespace rabbet::formats::hlo

@@ -1,0 +1,184 @@
+// The grammar of modules, computations and instructions.
+
+#include <unordered_map>
+
+#include "formats/hlo/import.h"
+#include "formats/hlo/parse_arrays.h"
+#include "formats/hlo/parse_attributes.h"
+#include "formats/hlo_text.h"
+
+namespace rabbet::formats {
+namespace hlo {
+namespace {
+
+// Of instructions written as operands, and computations written as attributes.
+constexpr int kMaxInlineDepth = 64;
+
+using Names = std::unordered_map<std::string_view, int64_t>;
+
+// A computation that is being parsed.
+struct Scope {
+  Computation computation;
+  Names instructions;
+  int depth = 0;
+};
+
+std::string op_name_in(const AttributeList& attributes) {
+  const auto* metadata = find_attribute<Dictionary>(attributes, "metadata");
+  const std::string* name = metadata != nullptr ? look_up(*metadata, "op_name") : nullptr;
+  return name != nullptr ? *name : "";
+}
+
+class Parser {
+ public:
+  Parser(std::string_view source, std::string_view file) : lexer_(source, file) {}
+
+  Syntax parse() && {
+    syntax_.location = lexer_.location();
+    if (lexer_.accept_word("HloModule")) {
+      syntax_.name = lexer_.name();
+      lexer_.accept(":");
+      syntax_.attributes = parse_plain_attributes();
+    }
+    skip_stack_frames();
+    std::optional<int64_t> entry;
+    do {
+      if (lexer_.peek_word() == "ENTRY" && entry) throw invalid(lexer_.location(), "there is already an ENTRY");
+      const bool is_entry = lexer_.accept_word("ENTRY");
+      const int64_t computation = parse_computation();
+      if (is_entry) entry = computation;
+    } while (!lexer_.at_end());
+    syntax_.entry = entry.value_or(std::ssize(syntax_.computations) - 1);
+    if (syntax_.name.empty()) syntax_.name = syntax_.computations[syntax_.entry].name;
+    return std::move(syntax_);
+  }
+
+ private:
+  AttributeList parse_plain_attributes() {
+    return parse_attributes(lexer_, [&]() -> int64_t { throw invalid(lexer_.location(), "only an op can call"); });
+  }
+
+  void skip_stack_frames() {
+    for (const std::string_view table : {"FileNames", "FunctionNames", "FileLocations", "StackFrames"}) {
+      if (!lexer_.accept_word(table)) continue;
+      while (lexer_.sees_digit()) {
+        lexer_.integer();
+        lexer_.raw_value();
+      }
+    }
+  }
+
+  // "(x: f32[2]) -> f32[2]" only repeats what the instructions say.
+  void skip_signature() {
+    lexer_.list("(", ")", [&] {
+      lexer_.name();
+      lexer_.accept(":");
+      parse_shape(lexer_);
+    });
+    lexer_.expect("->");
+    parse_shape(lexer_);
+  }
+
+  static void define(Names& names, Lexer at_name, int64_t index) {
+    const Lexer start = at_name;
+    const std::string_view name = at_name.name();
+    if (!names.emplace(name, index).second) throw invalid(start.location(), "'{}' is already defined", name);
+  }
+
+  int64_t parse_reference(const Names& names, std::string_view kind) {
+    const Lexer start = lexer_;
+    const std::string_view name = lexer_.name();
+    const auto found = names.find(name);
+    if (found == names.end()) throw invalid(start.location(), "no {} before this is named '{}'", kind, name);
+    return found->second;
+  }
+
+  int64_t parse_computation() {
+    const Lexer start = lexer_;
+    const std::string_view name = lexer_.name();
+    if (lexer_.sees("(")) skip_signature();
+    const int64_t index = parse_body(name, 0);
+    parse_plain_attributes();
+    define(computations_, start, index);
+    return index;
+  }
+
+  int64_t parse_body(std::string_view name, int depth) {
+    Scope scope = {.computation = {.name = std::string(name)}, .depth = depth};
+    std::optional<int64_t> root;
+    lexer_.expect("{");
+    do {
+      if (lexer_.peek_word() == "ROOT" && root) throw invalid(lexer_.location(), "there is already a ROOT");
+      const bool is_root = lexer_.accept_word("ROOT");
+      const Lexer start = lexer_;
+      lexer_.name();
+      lexer_.expect("=");
+      const int64_t index = parse_instruction(scope, start, /*is_operand=*/false);
+      define(scope.instructions, start, index);
+      if (is_root) root = index;
+    } while (!lexer_.accept("}"));
+    scope.computation.root = root.value_or(std::ssize(scope.computation.instructions) - 1);
+    syntax_.computations.push_back(std::move(scope.computation));
+    return std::ssize(syntax_.computations) - 1;
+  }
+
+  int64_t parse_callee(Scope& scope) {
+    const int64_t callee =
+        lexer_.sees("{") ? parse_body("", scope.depth) : parse_reference(computations_, "computation");
+    return scope.computation.callees.emplace_back(callee);
+  }
+
+  // A name or a whole instruction, either perhaps after a shape.
+  int64_t parse_operand(Scope& scope) {
+    const Lexer start = lexer_;
+    if (sees_shape(lexer_)) parse_shape(lexer_);
+    Lexer ahead = lexer_;
+    ahead.name();
+    if (!ahead.sees("(")) return parse_reference(scope.instructions, "instruction");
+    lexer_ = start;
+    return parse_instruction(scope, start, /*is_operand=*/true);
+  }
+
+  void parse_arguments(Scope& scope, Instruction& instruction) {
+    if (instruction.opcode != "parameter" && instruction.opcode != "constant") {
+      return lexer_.list("(", ")", [&] { instruction.operands.push_back(parse_operand(scope)); });
+    }
+    if (!instruction.shape) throw invalid(lexer_.location(), "a {} needs a shape", instruction.opcode);
+    lexer_.expect("(");
+    if (instruction.opcode == "parameter") {
+      instruction.parameter_number = lexer_.integer();
+    } else {
+      parse_literals(lexer_, *instruction.shape, instruction.literals);
+    }
+    lexer_.expect(")");
+  }
+
+  // What follows the equals sign. An operand can have no attributes, as a comma ends it.
+  int64_t parse_instruction(Scope& scope, const Lexer& start, bool is_operand) {
+    if (++scope.depth > kMaxInlineDepth) {
+      throw invalid(start.location(), "instructions may nest at most {} deep", kMaxInlineDepth);
+    }
+    Instruction instruction;
+    if (sees_shape(lexer_)) instruction.shape = parse_shape(lexer_);
+    instruction.opcode = lexer_.word("an opcode");
+    parse_arguments(scope, instruction);
+    if (!is_operand) instruction.attributes = parse_attributes(lexer_, [&] { return parse_callee(scope); });
+    instruction.location = start.location(op_name_in(instruction.attributes));
+    --scope.depth;
+    scope.computation.instructions.push_back(std::move(instruction));
+    return std::ssize(scope.computation.instructions) - 1;
+  }
+
+  Lexer lexer_;
+  Syntax syntax_;
+  Names computations_;
+};
+
+}  // namespace
+}  // namespace hlo
+
+Module read_hlo_text(std::string_view text, std::string_view file) {
+  return hlo::import_module(hlo::Parser(text, file).parse());
+}
+
+}  // namespace rabbet::formats

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "formats/hlo/lexer.h"
+#include "formats/hlo/syntax.h"
+
+// The text of shapes and of their contents.
+
+namespace rabbet::formats::hlo {
+
+// "{1, 2, 3}".
+Dims parse_integers(Lexer& lexer);
+
+bool sees_shape(Lexer lexer);
+Shape parse_shape(Lexer& lexer);
+
+// Appends a literal for each array of `shape`.
+void parse_literals(Lexer& lexer, const Shape& shape, std::vector<Literal>& literals);
+// One number, or a pair if it is complex. A float may also be its encoding in hex, as MLIR has it.
+void parse_element(Lexer& lexer, Literal& literal, int64_t index);
+
+}  // namespace rabbet::formats::hlo

@@ -1,0 +1,186 @@
+// Reductions, sorts and scans.
+
+#include <algorithm>
+
+#include "formats/hlo/rules.h"
+
+namespace rabbet::formats::hlo {
+namespace {
+
+Item import_applying(const Site& site, SharedAttributes attributes) {
+  return import_with(site, std::move(attributes), {site.callee("to_apply").graph});
+}
+
+Item import_map(const Site& site) { return import_applying(site, {}); }
+
+Item import_reduce(const Site& site) {
+  Dims axes = site.get<Dims>("dimensions");
+  std::ranges::sort(axes);
+  return import_applying(site, AxesAttrs{std::move(axes)});
+}
+
+Item import_reduce_window(const Site& site) { return import_applying(site, site.get_or<Window>("window")); }
+
+Item import_select_and_scatter(const Site& site) {
+  return import_with(site, site.get_or<Window>("window"), {site.callee("select").graph, site.callee("scatter").graph});
+}
+
+Item import_sort(const Site& site) { return import_applying(site, SortAttrs{site.axis()}); }
+
+Item import_top_k(const Site& site) {
+  return import_with(site, TopKAttrs{site.get<int64_t>("k"), site.flag("largest", true)});
+}
+
+// HLO's scan. Its step takes a slice of each input and the carries, and returns a slice of each output and the carries.
+class SteppedScan {
+ public:
+  explicit SteppedScan(const Site& site)
+      : site_(site), step_(site.callee("to_apply").graph), axis_(site.axis()), is_reverse_(site.flag("is_reverse")) {
+    const Values operands = site.arrays();
+    const int64_t carry_count = site.get<int64_t>("num_carries");
+    if (carry_count < 0 || carry_count >= std::ssize(operands) || carry_count > std::ssize(step_->results)) {
+      throw site.invalid("there must be an input, and an operand and a result for each of {} carries", carry_count);
+    }
+    inputs_.assign(operands.begin(), operands.end() - carry_count);
+    carries_.assign(operands.end() - carry_count, operands.end());
+    for (const Value input : inputs_) {
+      if (axis_ < 0 || axis_ >= input.type().rank() || input.dims()[axis_] != length()) {
+        throw site.invalid("each input must have an axis {}, all of one size, got {}", axis_, input.type());
+      }
+    }
+    for (const Value slice : std::span(step_->results).first(step_->results.size() - carry_count)) {
+      if (axis_ > slice.type().rank()) throw site.invalid("{} cannot be stacked on axis {}", slice.type(), axis_);
+      outputs_.push_back(site.builder.splat({slice.element(), with_axis(slice.dims(), length())}, 0));
+    }
+  }
+
+  // The outputs, then the carries.
+  Values build() const {
+    if (length() == 0) return joined(outputs_, carries_);
+    return is_running_reduction() ? build_running_reduction() : build_loop();
+  }
+
+ private:
+  static Values joined(Values first, const Values& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+  }
+
+  int64_t length() const { return inputs_.front().dims()[axis_]; }
+
+  Dims with_axis(Dims dims, int64_t size) const {
+    dims.insert(dims.begin() + axis_, size);
+    return dims;
+  }
+
+  Dims without_axis(Dims dims) const {
+    dims.erase(dims.begin() + axis_);
+    return dims;
+  }
+
+  // Whether it is an Op::Scan as the printer spells that.
+  bool is_running_reduction() const {
+    if (inputs_.size() != 1 || carries_.size() != 1 || step_->has_effects) return false;
+    const Type slice = {inputs_[0].element(), without_axis(inputs_[0].dims())};
+    const Value init = carries_[0], next = step_->results[0];
+    return init.type() == slice && init.op() == Op::Broadcast && init->operand(0).dims().empty() &&
+           step_->parameter_types() == std::vector{slice, slice} && step_->results == Values{next, next} &&
+           next.op() == Op::Map && next->operands == Values{step_->parameters[1], step_->parameters[0]};
+  }
+
+  Values build_running_reduction() const {
+    Builder& builder = site_.builder;
+    const Value scanned = builder
+                              .add({.op = Op::Scan,
+                                    .operands = {inputs_[0], carries_[0]->operand(0)},
+                                    .attributes = ScanAttrs{axis_, is_reverse_},
+                                    .regions = step_->results[0]->regions})
+                              .result();
+    const int64_t last = is_reverse_ ? 0 : length() - 1;
+    return {scanned, builder.reshape(builder.slice_axis(scanned, axis_, last, last + 1), carries_[0].dims())};
+  }
+
+  Values parameters_like(Builder& builder, const Values& values) const {
+    builder.set_location(site_.source.location);
+    Values parameters;
+    for (const Value value : values) parameters.push_back(builder.parameter(value.type()));
+    return parameters;
+  }
+
+  static Value index(Builder& builder, int64_t number) {
+    return builder.constant(Literal::scalar_bits(ElementType::S64, number));
+  }
+
+  GraphPtr loop_body(const Values& first_state) const {
+    Builder builder;
+    Values state = parameters_like(builder, first_state);
+    const Value position = state.back();
+    const auto starts_in = [&](Value x) {
+      Values starts(x.dims().size(), index(builder, 0));
+      starts[axis_] = position;
+      return starts;
+    };
+    const auto outputs = std::span(state).first(outputs_.size());
+    const auto carries = std::span(state).subspan(outputs.size(), carries_.size());
+
+    Values arguments;
+    for (const Value input : std::span(state).subspan(outputs.size() + carries.size(), inputs_.size())) {
+      const Dims dims = without_axis(input.dims());
+      arguments.push_back(builder.reshape(builder.dynamic_slice(input, starts_in(input), with_axis(dims, 1)), dims));
+    }
+    arguments.insert(arguments.end(), carries.begin(), carries.end());
+    const Values results = builder.add({.op = Op::Call, .operands = arguments, .regions = {step_}}).results();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Value slice = builder.reshape(results[i], with_axis(results[i].dims(), 1));
+      outputs[i] = builder.dynamic_update_slice(outputs[i], slice, starts_in(outputs[i]));
+    }
+    std::ranges::copy(std::span(results).last(carries.size()), carries.begin());
+    state.back() = builder.binary(Op::Add, position, index(builder, is_reverse_ ? -1 : 1));
+    return builder.finish(std::move(state));
+  }
+
+  // Its state is the outputs, the carries, the inputs and the position.
+  Values build_loop() const {
+    Values state = joined(joined(outputs_, carries_), inputs_);
+    state.push_back(index(site_.builder, is_reverse_ ? length() - 1 : 0));
+    Builder condition;
+    const Value position = parameters_like(condition, state).back();
+    const Value goes_on = condition.compare(Comparison::Ne, position, index(condition, is_reverse_ ? -1 : length()));
+    Values results =
+        site_.builder
+            .add({.op = Op::While, .operands = state, .regions = {condition.finish({goes_on}), loop_body(state)}})
+            .results();
+    results.resize(step_->results.size());
+    return results;
+  }
+
+  const Site& site_;
+  GraphPtr step_;
+  int64_t axis_;
+  bool is_reverse_;
+  Values inputs_, carries_, outputs_;
+};
+
+// Without num_carries it is Op::Scan itself, with a region on scalars: a short form that XLA lacks.
+Item import_scan(const Site& site) {
+  if (site.find<int64_t>("num_carries") == nullptr) {
+    return import_applying(site, ScanAttrs{site.axis(), site.flag("is_reverse")});
+  }
+  return site.shaped(site.callee("to_apply").result_tree, SteppedScan(site).build());
+}
+
+constexpr NamedRule kRules[] = {
+    {"map", import_map},
+    {"reduce", import_reduce},
+    {"reduce-window", import_reduce_window},
+    {"scan", import_scan},
+    {"select-and-scatter", import_select_and_scatter},
+    {"sort", import_sort},
+    {"topk", import_top_k},
+};
+
+}  // namespace
+
+std::span<const NamedRule> reduction_rules() { return kRules; }
+
+}  // namespace rabbet::formats::hlo
