@@ -18,7 +18,8 @@ double approximate(Op op, Real x, Real y) {
     case Op::Log: return std::log(x);
     case Op::Log1p: return std::log1p(x);
     case Op::Logistic: return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x));
-    case Op::Power: return std::pow(x, y);
+    // The x87 powl of glibc gets (-inf)^(-2^63) wrong, and no power of an infinity needs more digits.
+    case Op::Power: return std::isinf(x) ? std::pow(static_cast<double>(x), static_cast<double>(y)) : std::pow(x, y);
     case Op::Rsqrt: return 1 / std::sqrt(x);
     case Op::Sin: return std::sin(x);
     case Op::Tan: return std::tan(x);
@@ -66,6 +67,8 @@ uint64_t float_op(Op op, const ElementInfo& type, uint64_t x, uint64_t y) {
   }
   if (op == Op::IsFinite) return std::isfinite(decode(type.type, x));
   const double result = compute(op, type.type, decode(type.type, x), decode(type.type, y));
+  // In a format without a NaN the sign of one would show, and processors differ in it.
+  if (std::isnan(result) && type.format.specials == Specials::None) return 0;
   return encode(type.type, type.bits < 32 ? static_cast<float>(result) : result);
 }
 

@@ -103,14 +103,17 @@ Val plain_modulus(Element z) { return sqrt(fma(z.real, z.real, z.imag * z.imag))
 // The larger part of the root is found first, as nothing cancels in it.
 Element complex_sqrt(Element z) {
   const auto [w, inverse_root] = rescale(z);
-  const Val larger = sqrt((abs(w.real) + plain_modulus(w)) * 0.5) * inverse_root;
+  const Val size = select(is_infinite(z.real), kInfinity, plain_modulus(w));
+  const Val larger = sqrt((abs(w.real) + size) * 0.5) * inverse_root;
   const Val smaller = select(equals(z, 0), 0, abs(z.imag) / (larger + larger));
   const Element root = {select(z.real < 0, smaller, larger), copy_sign(select(z.real < 0, larger, smaller), z.imag)};
   return select(is_infinite(z.imag), Element{abs(z.imag), z.imag}, root);
 }
 
 Element complex_sign(Element z) {
-  const Element w = rescale(z).z;
+  // Scaling down any further could make a part subnormal that is not so in the result.
+  const Val scale = choose(larger_part(z) > 0x1p500, z.real, 0.25, 0x1p54);
+  const Element w = {z.real * scale, z.imag * scale};
   const Val size = modulus(w);
   const Val unordered = is_nan(z.real) | is_nan(z.imag);
   const Val divisor = select(unordered, kNan, size);

@@ -58,7 +58,9 @@ Val float_op(Op op, ElementType type, Val x, Val y) {
     if (op == Op::Abs) return x & (sign - 1);
     if (op == Op::Negate) return x ^ sign;
   }
-  return encode(type, wide_float_op(op, decode(type, x), y ? decode(type, y) : y));
+  const Val result = wide_float_op(op, decode(type, x), y ? decode(type, y) : y);
+  // In a format without a NaN the sign of one would show, and processors differ in it.
+  return encode(type, format.specials == Specials::None ? select(is_nan(result), 0, result) : result);
 }
 
 Element complex_op(Op op, ElementType type, Element x, Element y) {
@@ -95,17 +97,6 @@ Val compare(Comparison direction, bool is_unsigned, Val a, Val b) {
 
 Element lower_bitcast(Element x, ElementType from, ElementType to) {
   if (from == to) return x;
-  Builder& builder = x.real.builder();
-  if (from == C64) {
-    const auto widened = [&](Val part) { return builder.resize(to_bits(part), Scalar::I64, false); };
-    return {bitcast(widened(x.real) | widened(x.imag) << 32, register_scalar(to))};
-  }
-  if (to == C64) {
-    const auto part = [&](int shift) {
-      return from_bits(builder.resize(lshr(to_bits(x.real), shift), Scalar::I32, false));
-    };
-    return {part(0), part(32)};
-  }
   return {from_memory(to, bitcast(to_memory(from, x.real), memory_scalar(to)))};
 }
 

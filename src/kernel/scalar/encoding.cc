@@ -116,8 +116,10 @@ Val total_order_key(ElementType type, Val x) {
   const int64_t lowest = ~ones(width - 1);
   if (!format.has_sign) return bits ^ lowest;
   const Val aligned = bits << (width - bit_width(type));
-  const Val key = aligned ^ (ashr(aligned, width - 1) & ~lowest);
-  return format.specials == Specials::NanNegativeZero ? select(eq(bits, lowest), lowest, key) : key;
+  const Val sign = ashr(aligned, width - 1);
+  const Val key = aligned ^ (sign & ~lowest);
+  // The negative numbers move up into the place of -0, which leaves the lowest key for the NaN.
+  return format.specials == Specials::NanNegativeZero ? select(eq(bits, lowest), lowest, key - sign) : key;
 }
 
 Val reduce_precision(PrecisionAttrs attrs, ElementType type, Val x) {
