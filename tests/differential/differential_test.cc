@@ -1,0 +1,142 @@
+// Holds the compiler to the interpreter on random programs.
+//
+// RABBET_TEST_SEEDS=first:count picks the programs. Each is checked in a child process, so that crashes are reported
+// and shrunk like wrong answers. With a count of 1 the check stays in this process, for a debugger's sake.
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <set>
+
+#include "backends/cpu/backend.h"
+#include "backends/interpreter/backend.h"
+#include "differential/program.h"
+#include "ir/builder.h"
+
+namespace rabbet::differential {
+namespace {
+
+constexpr uint64_t kCpuPrograms = 500;
+
+struct Seeds {
+  uint64_t first = 0;
+  uint64_t count = 0;
+};
+
+Seeds chosen_seeds(uint64_t default_count) {
+  const char* setting = std::getenv("RABBET_TEST_SEEDS");
+  if (setting == nullptr) return {0, default_count};
+  char* rest = nullptr;
+  const uint64_t first = std::strtoull(setting, &rest, 10);
+  const uint64_t count = *rest == ':' ? std::strtoull(rest + 1, &rest, 10) : 0;
+  if (count == 0 || *rest != '\0') throw invalid({}, "RABBET_TEST_SEEDS must be first:count, got {}", setting);
+  return {first, count};
+}
+
+void check_programs(uint64_t default_count, Check check) {
+  constexpr int kMostShrunk = 5;
+  const Seeds seeds = chosen_seeds(default_count);
+  const auto run = [&](const Program& program) {
+    return seeds.count == 1 ? check(program) : check_in_child(check, program);
+  };
+  int failures = 0;
+  for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
+    SCOPED_TRACE(text("RABBET_TEST_SEEDS={}:1", seed));
+    const Program program = generate(seed);
+    const std::string fault = run(program);
+    if (fault.empty()) continue;
+    if (++failures > kMostShrunk || fault == "hung") {
+      ADD_FAILURE() << fault;
+      continue;
+    }
+    const Program smaller = shrink(program, run);
+    ADD_FAILURE() << fault << "\nShrunk, " << run(smaller) << "\n" << to_string(smaller);
+  }
+}
+
+bool uses(const Program& program, Op op) {
+  bool found = false;
+  for_each_node(*program.module.entry, [&](const Node& node) { found = found || node.op == op; });
+  return found;
+}
+
+// The interpreter, on a program whose maxima have become minima.
+class FaultyBackend final : public runtime::Backend {
+ public:
+  std::string_view name() const override { return "faulty"; }
+
+  Module optimize(const Module& module, const runtime::CompileOptions& /*options*/) const override {
+    Module changed = module;
+    changed.entry = rewrite(module.entry,
+                            [](Builder& builder, const Node& node, const Values& operands,
+                               const std::vector<GraphPtr>&) -> std::optional<Values> {
+                              if (node.op != Op::Maximum) return std::nullopt;
+                              return Values{builder.binary(Op::Minimum, operands[0], operands[1])};
+                            });
+    return changed;
+  }
+
+  std::unique_ptr<runtime::Executable> generate(const Module& module,
+                                                const runtime::CompileOptions& options) const override {
+    return interpreter::make_backend()->generate(module, options);
+  }
+};
+
+TEST(Differential, Passes) { check_programs(1000, &check_passes); }
+
+// Failures are reported as HLO text, which is of use only if it means the same.
+TEST(Differential, HloText) { check_programs(200, &check_hlo_text); }
+
+TEST(Differential, Cpu) {
+  check_programs(kCpuPrograms, [](const Program& program) { return check_backend(*cpu::make_backend(), program); });
+}
+
+TEST(Differential, InterpreterBackend) {
+  check_programs(50, [](const Program& program) { return check_backend(*interpreter::make_backend(), program); });
+}
+
+TEST(Harness, ProgramsCoverEveryOpAndElementType) {
+  std::set<Op> ops = {Op::Rng, Op::RngBitGenerator, Op::Routine, Op::AfterAll};
+  std::set<ElementType> elements = {ElementType::Token};
+  for (uint64_t seed = 0; seed < 3000 && (ops.size() < kOpCount || elements.size() < kElementTypeCount); ++seed) {
+    for_each_node(*generate(seed).module.entry, [&](const Node& node) {
+      ops.insert(node.op);
+      elements.insert(node.type().element);
+    });
+  }
+  for (const OpInfo& row : all_ops()) EXPECT_TRUE(ops.contains(row.op)) << to_string(row.op);
+  EXPECT_EQ(elements.size(), kElementTypeCount);
+}
+
+TEST(Harness, ProgramsHaveSizesOnBothSidesOfThresholds) {
+  std::set<int64_t> sizes;
+  for (uint64_t seed = 0; seed < kCpuPrograms; ++seed) {
+    for_each_node(*generate(seed).module.entry, [&](const Node& node) { sizes.insert(node.type().size()); });
+  }
+  for (const int64_t size : {0, 1, 3, 4, 5, 7, 8, 9, 10, 15, 16, 17, 31, 32, 33, 8191, 8192, 8193}) {
+    EXPECT_TRUE(sizes.contains(size)) << size;
+  }
+  EXPECT_GT(*sizes.rbegin(), 250'000);
+}
+
+TEST(Harness, FindsAndShrinksAPlantedFault) {
+  const auto check = [](const Program& program) { return check_backend(FaultyBackend(), program); };
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    const Program program = generate(seed);
+    if (program.module.entry->nodes.size() < 30 || check(program).empty()) continue;
+    const Program smaller = shrink(program, check);
+    EXPECT_NE(check(smaller), "");
+    EXPECT_TRUE(uses(smaller, Op::Maximum));
+    EXPECT_LE(smaller.module.entry->nodes.size(), 8) << to_string(smaller);
+    return;
+  }
+  FAIL() << "no program showed the fault";
+}
+
+TEST(Harness, ReportsACrash) {
+  const std::string fault = check_in_child([](const Program&) -> std::string { std::abort(); }, generate(0));
+  EXPECT_EQ(fault.substr(0, 7), "crashed");
+}
+
+}  // namespace
+}  // namespace rabbet::differential

@@ -1,0 +1,106 @@
+#include "differential/steps.h"
+
+namespace rabbet::differential {
+namespace {
+
+bool is_exact(Op op, ElementType element) {
+  if (!is(element, info(op).accepts)) return false;
+  if (is(element, kComplex)) return op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Negate;
+  return !is(element, kFloat) || !has(op, kApproximate);
+}
+
+Op pick_exact(Random& random, ElementType element, std::initializer_list<Op> ops) {
+  for (;;) {
+    if (const Op op = random.one_of(ops); is_exact(op, element)) return op;
+  }
+}
+
+Value pick_comparison(Scope& scope, Value x) {
+  using enum Comparison;
+  Random& random = scope.random();
+  const Value y = scope.of(x.type());
+  if (is(x.element(), kComplex)) return scope.compare(random.one_of({Eq, Ne}), x, y);
+  const Comparison direction = random.one_of({Eq, Ne, Ge, Gt, Le, Lt, Ge, Gt, Le, Lt});
+  if (!is(x.element(), kFloat) || random.chance(0.8)) return scope.compare(direction, x, y);
+  return scope.compare(direction, scope.settle_nans(x), scope.settle_nans(y), /*total_order=*/true);
+}
+
+}  // namespace
+
+Value combine(Scope& scope, Value x, Value y) {
+  using enum Op;
+  Random& random = scope.random();
+  const Op op = random.chance(0.6) ? pick_exact(random, x.element(), {Add, Add, Subtract, Multiply, Xor})
+                                   : pick_exact(random, x.element(),
+                                                {Add, And, Divide, Maximum, Minimum, Or, Power, Remainder, ShiftLeft,
+                                                 ShiftRightArithmetic, ShiftRightLogical});
+  return random.chance(0.5) ? scope.binary(op, x, y) : scope.binary(op, y, x);
+}
+
+void add_unary(Scope& scope) {
+  using enum Op;
+  const Value x = scope.any();
+  const Op op = pick_exact(scope.random(), x.element(),
+                           {Abs, Ceil, Clz, Floor, IsFinite, Negate, Not, Popcnt, RoundAway, RoundEven, Sign, Sqrt});
+  // Half the roots would be NaNs.
+  scope.keep(scope.unary(op, op == Sqrt && scope.random().chance(0.8) ? scope.unary(Abs, x) : x));
+}
+
+void add_binary(Scope& scope) {
+  const Value x = scope.any();
+  scope.keep(combine(scope, x, scope.of(x.type())));
+}
+
+void add_selection(Scope& scope) {
+  Random& random = scope.random();
+  const Value x = scope.any();
+  if (random.chance(0.2)) return scope.keep(pick_comparison(scope, x));
+  if (random.chance(0.2) && !is(x.element(), kComplex)) {
+    return scope.keep(scope.make(Op::Clamp, {scope.of(x.type()), x, scope.of(x.type())}, {}));
+  }
+  const Value tested = random.chance(0.2) ? scope.of({x.element(), {}}) : x;
+  const Value predicate = pick_comparison(scope, tested);
+  scope.keep(scope.select(tested == x ? predicate : scope.broadcast(predicate, x.dims()), x, scope.of(x.type())));
+}
+
+void add_conversion(Scope& scope) {
+  Random& random = scope.random();
+  const Value x = scope.any();
+  if (is(x.element(), kFloat) && bit_width(x.element()) >= 16 && random.chance(0.25)) {
+    const PrecisionAttrs attrs{static_cast<int>(random.between(2, 11)), static_cast<int>(random.between(1, 24))};
+    return scope.keep(scope.make(Op::ReducePrecision, {x}, attrs));
+  }
+  scope.keep(scope.cast(x, scope.pick_element()));
+}
+
+void add_bitcast(Scope& scope) {
+  const Value x = scope.any(kInteger | kFloat);
+  const ElementType element = scope.pick_element(kInteger | kFloat);
+  const int from = bit_width(x.element());
+  const int to = bit_width(element);
+  const bool splits = from % to == 0;
+  const bool joins = to % from == 0 && x.type().rank() > 0 && x.dims().back() == to / from;
+  if (splits || joins) scope.keep(scope.bitcast(scope.settle_nans(x), element));
+  if (splits && from != to && is(element, kInteger)) {
+    scope.keep(scope.bitcast(scope.of({element, concatenated(x.dims(), Dims{from / to})}), x.element()));
+  }
+}
+
+void add_complex(Scope& scope) {
+  Random& random = scope.random();
+  const Value x = scope.any();
+  if (is(x.element(), kComplex)) return scope.keep(scope.unary(random.one_of({Op::Real, Op::Imag}), x));
+  const Value real = scope.cast(x, random.one_of({ElementType::F32, ElementType::F64}));
+  scope.keep(scope.binary(Op::Complex, real, scope.of(real.type())));
+}
+
+void add_map(Scope& scope) {
+  const Value x = scope.any();
+  const Type scalar{x.element(), {}};
+  Scope body(scope, {scalar, scalar});
+  const Value combined = combine(body, body.parameters()[0], body.parameters()[1]);
+  const GraphPtr region = body.finish({combine(body, combined, body.of(scalar))});
+  scope.keep(scope.add({.op = Op::Map, .operands = {x, scope.of(x.type())}, .regions = {region}}));
+}
+
+}  // namespace rabbet::differential

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/function_ref.h"
+#include "eval/evaluate.h"
+#include "ir/module.h"
+#include "runtime/backend.h"
+#include "testing/compare.h"
+
+// Random programs, and the means to hold a compiler to the interpreter on them.
+
+namespace rabbet::differential {
+
+struct Program {
+  Module module;
+  std::vector<Literal> arguments;
+};
+
+// Every correct compiler gives each value of the program as the interpreter does, within `tolerance_of` it.
+Program generate(uint64_t seed);
+testing::Tolerance tolerance_of(Value value);
+
+// These serve the programs' custom calls, to back ends and to the interpreter.
+void register_custom_calls();
+eval::Hooks interpreter_hooks();
+
+// A check says what went wrong, or returns an empty string.
+using Check = FunctionRef<std::string(const Program&)>;
+
+// Compiles and runs the program. Reads and writes outside its buffers, and writes to its arguments, are faults too.
+std::string check_backend(const runtime::Backend& backend, const Program& program);
+// Interprets what passes::optimize makes of the program.
+std::string check_passes(const Program& program);
+// Holds a result of passes::optimize to the forms that passes.h promises.
+std::string check_promises(const Graph& optimized);
+// Prints the program as HLO text, reads that back and interprets it.
+std::string check_hlo_text(const Program& program);
+// Runs a check in a child process, so that a crash or a hang is one more kind of fault.
+std::string check_in_child(Check check, const Program& program);
+
+// A smaller program that still fails the check.
+Program shrink(Program program, Check check);
+
+// Calls `visit` on each node, those in regions too.
+void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit);
+
+// As HLO text, with the small arguments.
+std::string to_string(const Program& program);
+
+}  // namespace rabbet::differential
