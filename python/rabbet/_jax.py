@@ -2,10 +2,11 @@
 
 import ctypes
 import functools
+from typing import Any
 
 import jax
 from jax._src import xla_bridge
-from jaxlib import xla_client
+from jaxlib import _jax, xla_client
 
 from rabbet import _callbacks, _ffi, _library
 
@@ -21,11 +22,24 @@ def _set_platforms(names: list[str]) -> None:
     jax.config.update("jax_platforms", ",".join(dict.fromkeys(names)))
 
 
+def _mend_dlpack_copies() -> None:
+    """jaxlib refuses `from_dlpack(copy=True)` on any plugin without asking it, so this takes a view and copies that."""
+    original: Any = _jax.dlpack_managed_tensor_to_buffer
+
+    def to_buffer(tensor: object, device: xla_client.Device, stream: object, copy: bool | None, *rest: object) -> Any:
+        if copy and device.client is _client():
+            return jax.device_put(original(tensor, device, stream, None, *rest), may_alias=False).block_until_ready()
+        return original(tensor, device, stream, copy, *rest)
+
+    vars(_jax)["dlpack_managed_tensor_to_buffer"] = to_buffer
+
+
 @functools.cache
 def _load_plugin() -> None:
     library = _library.load()
     _callbacks.connect()
     _ffi.connect()
+    _mend_dlpack_copies()
     xla_client.load_pjrt_plugin_dynamically("rabbet", str(_library.PATH))
     # This runs after every `atexit` function, as those may still want results, and before libraries are torn down.
     ctypes.pythonapi.Py_AtExit(library.rabbet_stop)

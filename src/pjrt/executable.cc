@@ -69,9 +69,20 @@ CompiledMemoryStatistics memory_statistics(const client::MemoryUse& use) {
           .peak_unpadded_heap = workspace};
 }
 
+// It is kept, as its size would vary: XLA numbers each module that it parses. Making it takes Python's lock, so no
+// other is held meanwhile.
+const std::string& proto_of(Executable& executable) {
+  if (!executable.has_proto) {
+    std::string proto = hlo_proto_with_config(executable.compiled->module());
+    std::call_once(executable.keeps_proto, [&] { executable.proto = std::move(proto); });
+    executable.has_proto = true;
+  }
+  return executable.proto;
+}
+
 // Called first without room, for the size.
-void write_program(const Executable& executable, Program& program) {
-  const std::string proto = hlo_proto_with_config(executable.compiled->module());
+void write_program(Executable& executable, Program& program) {
+  const std::string& proto = proto_of(executable);
   program.format = std::string_view("hlo_with_config");
   if (program.code != nullptr) {
     if (program.size < proto.size()) throw invalid({}, "the program does not fit in {} bytes", program.size);

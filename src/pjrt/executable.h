@@ -33,8 +33,10 @@ struct Executable {
   std::atomic<int> handles = 1;
 
   // Worked out when first asked for.
-  std::once_flag has_costs;
+  std::once_flag has_costs, keeps_proto;
   std::array<NamedValue, 3> costs;
+  std::string proto;
+  std::atomic<bool> has_proto = false;
 };
 
 // "{2,1,0}". It lasts as long as the process, and is PJRT's handle for the layout too.

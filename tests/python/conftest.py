@@ -1,0 +1,19 @@
+"""Every test runs on Rabbet, on the back end that RABBET_BACKEND names."""
+
+import jax
+import pytest
+
+import rabbet
+
+rabbet.enable()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("generated_code") and "interpreter" in jax.devices()[0].device_kind:
+        pytest.skip("the interpreter generates no code")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield

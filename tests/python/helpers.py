@@ -1,0 +1,54 @@
+import inspect
+import os
+import subprocess
+import sys
+import textwrap
+
+import jax
+import numpy as np
+
+
+def random(*shape, dtype=np.float32, seed=0):
+    real, imaginary = np.random.default_rng(seed).standard_normal((2, *shape))
+    return (real + 1j * imaginary if np.issubdtype(dtype, np.complexfloating) else real).astype(dtype)
+
+
+def whole_numbers(*shape, dtype=np.float32, seed=0):
+    """Small enough for their sums and products to be exact in any order."""
+    return np.random.default_rng(seed).integers(-4, 5, shape).astype(dtype)
+
+
+def jitted(function, *arguments):
+    return jax.tree.map(np.asarray, jax.jit(function)(*arguments))
+
+
+def on_xla(function, *arguments):
+    with jax.default_device(jax.devices("xla_cpu")[0]):
+        return jitted(function, *arguments)
+
+
+def assert_same_bits(actual, expected):
+    """Tells the zeros apart, but not one NaN from another."""
+    np.testing.assert_array_equal(actual, expected, strict=True)
+    np.testing.assert_array_equal(np.signbit(actual) & (actual == 0), np.signbit(expected) & (expected == 0))
+
+
+def source_line(function, text):
+    """The "file:line" at which `function` has `text`."""
+    lines, first = inspect.getsourcelines(function)
+    number = next(number for number, line in enumerate(lines, first) if text in line)
+    return f"{os.path.basename(inspect.getsourcefile(function))}:{number}"
+
+
+def run_python(*arguments, **environment):
+    """Starts a process in which only `environment` says what JAX runs on."""
+    inherited = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
+    command = [sys.executable, *map(textwrap.dedent, arguments)]
+    return subprocess.run(command, env=inherited | environment, capture_output=True, text=True, timeout=600)
+
+
+def output_of(script, **environment):
+    """The script must succeed, and write nothing to stderr."""
+    done = run_python("-c", script, **environment)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout

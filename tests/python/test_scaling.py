@@ -1,0 +1,78 @@
+"""Kinds of program on which compilers have blown up. Sizes stand in for times, which would vary."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import random, whole_numbers
+from jax import lax
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def compiled(function, *arguments, **options):
+    return jax.jit(function, **options).lower(*arguments).compile()
+
+
+@pytest.mark.generated_code
+def test_a_running_sum_of_a_constant_is_linear():
+    table = whole_numbers(500_000, dtype=np.int32)
+    program = compiled(lambda k: k + lax.cumsum(jnp.asarray(table)), 1)
+    assert program.cost_analysis()["flops"] < 10 * table.size
+    assert_array_equal(program(1), 1 + table.cumsum())
+
+
+@pytest.mark.generated_code
+def test_a_large_constant_is_not_folded_into_the_program():
+    program = compiled(lambda k: jnp.full((2000, 2000), 3.0).at[5, 7].set(1) + k, 1.0)
+    assert program.memory_analysis().generated_code_size_in_bytes < 100_000
+    assert np.argwhere(np.asarray(program(1.0)) != 4).tolist() == [[5, 7]]
+
+
+@pytest.mark.generated_code
+def test_code_grows_linearly_with_an_unrolled_stencil():
+    def diffuse(xp, x, steps):
+        for _ in range(steps):
+            x = (xp.roll(x, -1) + x + xp.roll(x, 2)) / 3
+        return x
+
+    x = random(300)
+    short, long = (compiled(lambda x, steps=steps: diffuse(jnp, x, steps), x) for steps in (12, 48))
+    sizes = [program.memory_analysis().generated_code_size_in_bytes for program in (short, long)]
+    assert sizes[1] < 8 * sizes[0]
+    assert_array_equal(long(x), diffuse(np, x, 48))
+
+
+@pytest.mark.generated_code
+def test_a_loop_that_reads_and_updates_its_array_needs_no_second_one():
+    def swap_with_next(x, places):
+        def step(x, i):
+            return lax.dynamic_update_slice(x, lax.dynamic_slice(x, (i,), (2,))[::-1], (i,)), x[i]
+
+        return lax.scan(step, x, places)
+
+    x, places = jnp.arange(100_000), jnp.arange(50)
+    program = compiled(swap_with_next, x, places, donate_argnums=0)
+    assert program.memory_analysis().temp_size_in_bytes < x.nbytes / 10
+    result, seen = program(x, places)
+    assert_array_equal(result[:52], [*range(1, 51), 0, 51])
+    assert not seen.any()
+
+
+@pytest.mark.generated_code
+def test_pairs_are_not_stored():
+    def pull(xp, targets, sources):
+        offsets = sources - targets[:, None]
+        return (offsets / (1 + (offsets**2).sum(2, keepdims=True))).sum(1)
+
+    points = random(3000, 3)
+    program = compiled(lambda points: pull(jnp, points, points), points)
+    assert program.memory_analysis().temp_size_in_bytes < len(points) ** 2
+    assert_allclose(program(points)[:9], pull(np, points[:9], points.astype(np.float64)), atol=1e-2)
+
+
+def test_handlers_that_use_threads_do_not_wait_for_each_other():
+    a = random(300, 20, 20) + 20 * np.eye(20, dtype=np.float32)
+    determinants = jax.jit(lambda a: [jnp.linalg.slogdet(scale * a)[1] for scale in (1, 2, 4)])
+    for _ in range(3):
+        for scale, result in zip((1, 2, 4), determinants(a), strict=True):
+            assert_allclose(result, np.linalg.slogdet(scale * a)[1], rtol=1e-5)
