@@ -4,7 +4,7 @@ import jax
 
 
 def initialize() -> None:
-    if "rabbet" in (jax.config.jax_platforms or "").split(","):
+    if "rabbet" in (jax.config.values["jax_platforms"] or "").split(","):
         from rabbet import _jax
 
         _jax.register()

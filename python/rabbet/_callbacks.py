@@ -59,7 +59,8 @@ def _run_callback(callback: Callable[..., Sequence[Any]], signature: bytes, buff
 
 
 def _parse_hlo(text: bytes) -> bytes:
-    return bytes(xla_client.hlo.hlo_module_from_text(text.decode()).as_serialized_hlo_module_proto())
+    module = xla_client.hlo.hlo_module_from_text(text.decode())  # type: ignore[attr-defined]
+    return bytes(module.as_serialized_hlo_module_proto())
 
 
 def _replying(function: Callable[..., bytes]) -> Callable[..., None]:

@@ -26,17 +26,19 @@ def _address(capsule: object) -> int:
     return int(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 
-@ctypes.CFUNCTYPE(c_void_p, c_void_p)
 def _bind_lapack(_frame: int) -> None:
     """Gives jaxlib's handlers SciPy's routines. Lowering does so too, but an exported program is lowered already."""
     _lapack.initialize()
+
+
+_BIND_LAPACK = ctypes.CFUNCTYPE(c_void_p, c_void_p)(_bind_lapack)
 
 
 def _add_target(name: str, handler: object) -> None:
     capsules = handler if isinstance(handler, dict) else {"execute": handler}
     addresses: dict[str, int | None] = {stage: _address(capsule) for stage, capsule in capsules.items()}
     if name.startswith("lapack_"):
-        addresses.setdefault("instantiate", ctypes.cast(_bind_lapack, c_void_p).value)
+        addresses.setdefault("instantiate", ctypes.cast(_BIND_LAPACK, c_void_p).value)
     _library.load().rabbet_register_handlers(name.encode(), (c_void_p * len(_STAGES))(*map(addresses.get, _STAGES)))
 
 

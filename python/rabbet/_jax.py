@@ -15,7 +15,7 @@ _PLATFORMS = ("rabbet", "cpu", "xla_cpu")
 
 
 def _platforms() -> list[str]:
-    return [name for name in (jax.config.jax_platforms or "").split(",") if name]
+    return [name for name in (jax.config.values["jax_platforms"] or "").split(",") if name]
 
 
 def _set_platforms(names: list[str]) -> None:
@@ -58,8 +58,8 @@ def _stock_client() -> xla_client.Client:
 
 
 def register() -> None:
-    for name, factory in zip(_PLATFORMS, (_client, _client, _stock_client), strict=True):
-        xla_bridge.register_backend_factory(name, factory, fail_quietly=False)
+    for name in _PLATFORMS:
+        xla_bridge.register_backend_factory(name, _stock_client if name == "xla_cpu" else _client, fail_quietly=False)
     _set_platforms([*_platforms(), *_PLATFORMS])
 
 

@@ -155,6 +155,8 @@ void add_executable_functions(Api& api) {
   api[Slot::ExecutableDestroy] = api[Slot::LoadedExecutableDestroy] = serve([](Call<Executable>& call) {
     if (call.self != nullptr && --call.self->handles == 0) delete call.self;
   });
+  api[Slot::ExecutableSerialize] =
+      serve([](Header&) { throw unimplemented({}, "Rabbet cannot serialise an executable; jax.export works"); });
   api[Slot::ExecuteContextCreate] = serve([](Call<ExecuteContext>& call) { call.self = new ExecuteContext; });
   api[Slot::ExecuteContextDestroy] = serve([](Call<ExecuteContext>& call) { delete call.self; });
   add_description_functions(api);

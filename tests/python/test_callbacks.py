@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import jitted, random, source_line
 from jax import lax
 from jax.experimental import checkify, io_callback
 from jax.experimental.buffer_callback import buffer_callback
 from numpy.testing import assert_array_equal
+
+from helpers import jitted, random, source_line
 
 
 @pytest.mark.parametrize("ordered", [False, True])

@@ -4,10 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import output_of, random
 from jax import lax
+from jax.experimental import serialize_executable
 from jaxlib import xla_client
 from numpy.testing import assert_allclose
+
+from helpers import output_of, random
 
 
 def compiled(function, *arguments, **options):
@@ -71,6 +73,24 @@ def test_shardings_and_layouts():
     program = compiled(layer, random(3, 2), random(4, 3))
     assert program.output_shardings.device_set == set(jax.devices())
     assert program.output_formats.layout.major_to_minor == (0, 1)
+
+
+def test_serialising_is_refused():
+    with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED: Rabbet cannot serialise"):
+        serialize_executable.serialize(compiled(jnp.sin, 1.0))
+
+
+def test_exported_linear_algebra_runs_in_a_process_that_never_lowered_any():
+    a = np.float32([[2, 1], [1, 2]])
+    text = jax.export.export(jax.jit(jnp.linalg.eigvalsh))(a).mlir_module()
+    script = f"""
+        import jax, numpy as np
+        from jax.extend import backend
+        device = jax.devices()[0]
+        program = device.client.compile_and_load({text!r}, [device], backend.get_compile_options(1, 1))
+        print(program.execute([jax.device_put(np.float32({a.tolist()}))])[0].round(3))
+    """
+    assert output_of(script, JAX_PLATFORMS="rabbet") == "[1. 3.]\n"
 
 
 def test_an_export_with_symbolic_shapes():

@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import jitted, source_line
 from jax import lax
+
+from helpers import jitted, source_line
 
 HUGE = 2**22
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from helpers import jitted, on_xla, source_line
 from numpy.testing import assert_array_equal
+
+from helpers import jitted, on_xla, source_line
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 

@@ -7,9 +7,10 @@ import numpy as np
 import numpyro
 import optax
 import pytest
-from helpers import jitted, on_xla, random
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
+
+from helpers import jitted, on_xla, random
 
 
 @pytest.mark.parametrize("generator", ["threefry2x32", "rbg"])

@@ -5,10 +5,11 @@ import jax.numpy as jnp
 import jax.scipy.linalg as jsl
 import numpy as np
 import pytest
-from helpers import jitted, on_xla, random
 from jax import lax
 from jax.experimental import sparse
 from numpy.testing import assert_allclose
+
+from helpers import jitted, on_xla, random
 
 
 def hermitian(a):

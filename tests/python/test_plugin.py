@@ -5,9 +5,9 @@ import re
 import jax
 import jax.numpy as jnp
 import pytest
-from helpers import output_of, run_python
 
 import rabbet
+from helpers import output_of, run_python
 
 
 def test_devices_say_that_they_are_rabbet():

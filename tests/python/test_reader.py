@@ -33,7 +33,8 @@ def program(body, arguments, result_type):
 
 def combiner(op, element):
     scalar = f"tensor<{element}>"
-    return f"{{ ^bb0(%p: {scalar}, %q: {scalar}): %s = stablehlo.{op} %p, %q : {scalar}\n stablehlo.return %s : {scalar} }}"
+    body = f"%s = stablehlo.{op} %p, %q : {scalar}\n stablehlo.return %s : {scalar}"
+    return f"{{ ^bb0(%p: {scalar}, %q: {scalar}): {body} }}"
 
 
 def case(name, body, arguments, expected):

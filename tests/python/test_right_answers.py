@@ -4,9 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import assert_same_bits, jitted, random, whole_numbers
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal, assert_array_max_ulp
+
+from helpers import assert_same_bits, jitted, random, whole_numbers
 
 # Held in registers, in the cache, and split among threads. None is a multiple of a vector's width.
 SIZES = [5, 203, 70_001]

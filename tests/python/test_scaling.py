@@ -4,9 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import random, whole_numbers
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
+
+from helpers import random, whole_numbers
 
 
 def compiled(function, *arguments, **options):

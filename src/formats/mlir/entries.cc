@@ -16,16 +16,15 @@ constexpr uint64_t kMaxWeight = uint64_t{1} << kMaxHeight;
 
 constexpr int64_t kMaxElements = int64_t{1} << 58;
 
-void check_sizes(const Dims& dims) {
+bool is_too_large(const Dims& dims) {
   int64_t count = 1;
   for (int64_t size : dims) {
     if (size == kDynamic || size == 0) continue;
     if (size < 0) throw_corrupt("a tensor has a negative size");
-    if (size > kMaxElements / count) {
-      throw Error(ErrorCode::ResourceExhausted, text("an array of shape [{}] is too large", join(dims)));
-    }
+    if (size > kMaxElements / count) return true;
     count *= size;
   }
+  return false;
 }
 
 Literal unpack_booleans(const Type& type, std::string_view bytes) {
@@ -186,9 +185,9 @@ Attribute Entries::read_tensor(ByteReader& in) {
 DeclaredType Entries::read_tensor_type(ByteReader& in) {
   Dims dims(in.length());
   for (int64_t& size : dims) size = in.signed_number();
-  check_sizes(dims);
   DeclaredType type = read_type(in);
   if (type.kind == DeclaredType::Kind::Tuple) throw_corrupt("a tensor holds tuples");
+  if (is_too_large(dims)) return unsupported_type("arrays of over 2^58 elements, which are too large for any memory");
   type.array.dims = std::move(dims);
   return type;
 }
