@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/arena.h"
+#include "plan/plan.h"
+
+namespace rabbet::plan {
+
+// Where a graph finds its parameters and leaves its results. A parameter may be overwritten only if its buffer is also
+// a result's. Tiny values have no buffer, and neither have results that may stay wherever they are.
+struct Boundary {
+  std::vector<BufferId> parameters, results;
+  // A result may be written beside the parameter that it replaces, and the two then trade places.
+  bool may_swap = false;
+
+  std::vector<Alias> reuses() const;
+};
+
+// The temporaries that each step is the first, and the last, to need. One more entry follows for the final copies.
+struct Lifetimes {
+  std::vector<std::vector<BufferId>> opens, closes;
+};
+
+// Gives a buffer to each value that the ordered steps of `plan` store, and adds the copies that cannot be avoided.
+Lifetimes assign_buffers(Plan& plan, const Boundary& boundary, Arena& arena);
+
+}  // namespace rabbet::plan

@@ -1,0 +1,432 @@
+#include "plan/fusion.h"
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+#include <map>
+#include <memory>
+
+#include "plan/access.h"
+
+namespace rabbet::plan {
+namespace {
+
+// A store and a load, in instructions.
+constexpr double kStoreCost = 5;
+// Reductions of up to this many terms are unrolled, and then fuse like elementwise ops.
+constexpr int64_t kUnrolledTerms = 9, kUnrolledProductTerms = 4, kMostUnrolled = 64;
+// A product's epilogue is compiled once for each of its many accumulators.
+constexpr double kLightEpilogue = 4;
+// These bound the code of a stage, and how deep lowering recurses.
+constexpr size_t kMostUses = 40, kMostPieces = 4;
+constexpr double kMostDuplicated = 400, kMostScalarWork = 8;
+constexpr int kMostDepth = 300;
+
+constexpr int kNever = std::numeric_limits<int>::max();
+
+// A stage's wish for an element of a node.
+struct Use {
+  int stage = 0;
+  std::shared_ptr<const Point> point;
+  double count = 0;  // How many elements it asks for in all.
+  int depth = 0;
+  int nesting = 0;  // Of reductions between the root and here.
+  int64_t unrolled = 1;
+  bool conditional = false;
+
+  Use at(Point source) const {
+    Use moved = *this;
+    moved.point = std::make_shared<const Point>(std::move(source));
+    return moved;
+  }
+};
+
+bool takes_whole_arrays(Op op) {
+  return op == Op::Parameter || op == Op::Constant || op == Op::Sort || op == Op::While || op == Op::Case ||
+         op == Op::CustomCall || op == Op::Routine || op == Op::Barrier || op == Op::AfterAll;
+}
+
+bool fits_registers(const Node& node) {
+  if (!is_tiny(node.type()) || has_general_region(node)) return false;
+  if (node.op == Op::Scatter || node.op == Op::Scan || node.op == Op::Convolution || node.op == Op::ReduceWindow) {
+    return false;
+  }
+  return std::all_of(node.operands.begin(), node.operands.end(), [](Value operand) { return is_tiny(operand.type()); });
+}
+
+bool is_long_reduction(const Node& node) {
+  if (!is_reduction(node.op)) return false;
+  return node.op == Op::Scan || has_general_region(node) ||
+         product(term_extents(node)) > (is_product(node.op) ? kUnrolledProductTerms : kUnrolledTerms);
+}
+
+// Works from the results backwards, so that each node is decided when all its uses are known.
+class Fuser {
+ public:
+  Fuser(const Graph& graph, IndexSpace& space)
+      : graph_(graph), space_(space), use_counts_(count_uses(graph)), nodes_(graph.nodes.size()) {}
+
+  Fusion run() {
+    for (const auto& node : graph_.nodes) {
+      if (updates_in_place(*node)) nodes_[storage_of(node->operand(0))->id].is_updated = true;
+    }
+    for (const auto& node : graph_.nodes) estimate(*node);
+    for (const Value result : graph_.results) need_whole(result, kNever - 1);
+    Fusion fusion{.placements = std::vector<Placement>(nodes_.size())};
+    for (size_t id = nodes_.size(); id-- > 0;) fusion.placements[id] = place(*graph_.nodes[id]);
+    for (size_t i = stages_.size(); i-- > 0;) {
+      std::vector<Cut>& cuts = stages_[i].cuts;
+      std::sort(cuts.begin(), cuts.end());
+      cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+      std::sort(stages_[i].used.begin(), stages_[i].used.end());
+      fusion.stages.push_back(std::move(stages_[i]));
+    }
+    return fusion;
+  }
+
+ private:
+  struct NodeState {
+    std::vector<std::pair<Use, Value>> uses;
+    int first_whole_use = kNever;  // The id of the first node that needs it in memory.
+    double tree_cost = 0;          // Of an element, with the operands that would probably be fused into it.
+    bool is_fusable = false;
+    bool is_updated = false;
+  };
+
+  struct Draft : Stage {
+    double epilogue = 0;
+    std::map<std::tuple<int, size_t, int64_t>, int64_t> unrolled_variables;
+  };
+
+  void estimate(const Node& node) {
+    if (takes_whole_arrays(node.op) || fits_registers(node) || updates_in_place(node)) return;
+    NodeState& state = nodes_[node.id];
+    state.is_fusable = !is_tiny(node.type()) && node.op != Op::Scan && !has_general_region(node) &&
+                       !(node.op == Op::Concatenate && node.operands.size() > kMostPieces) && !reads_ahead_of_update(node);
+    if (is_long_reduction(node)) return;
+    state.tree_cost = instructions_of(node);
+    for (const Value operand : node.operands) {
+      const NodeState& producer = nodes_[operand->id];
+      const bool is_reused = use_counts_[operand.id()] > 1 || node.op == Op::Broadcast || is_product(node.op);
+      if (producer.is_fusable && (!is_reused || producer.tree_cost <= kStoreCost / 2)) state.tree_cost += producer.tree_cost;
+    }
+    if (is_reduction(node.op)) state.tree_cost *= static_cast<double>(product(term_extents(node)));
+  }
+
+  // Copying a part out of an array before that is updated saves copying the whole.
+  bool reads_ahead_of_update(const Node& node) const {
+    if (node.op != Op::Slice && node.op != Op::DynamicSlice && node.op != Op::Gather) return false;
+    const Value array = node.operand(0);
+    return node.type().size() < array.type().size() && !splat_of(array) && nodes_[storage_of(array)->id].is_updated;
+  }
+
+  void need_whole(Value value, int user) {
+    int& first = nodes_[value->id].first_whole_use;
+    first = std::min(first, user);
+  }
+
+  void need_whole_operands(const Node& node, size_t count) {
+    std::vector<bool> is_unread(count);
+    for (const Alias alias : updated_operands(node)) is_unread[alias.operand] = is_filled(node.operand(alias.operand));
+    for (size_t i = 0; i < count; ++i) {
+      if (!is_unread[i]) need_whole(node.operand(i), node.id);
+    }
+  }
+
+  void want(Value value, Use use) {
+    ++use.depth;
+    for (auto& [known, known_value] : nodes_[value->id].uses) {
+      if (known_value != value || known.stage != use.stage) continue;
+      if (known.point != use.point && *known.point != *use.point) continue;
+      known.count = std::max(known.count, use.count);
+      known.depth = std::max(known.depth, use.depth);
+      known.nesting = std::max(known.nesting, use.nesting);
+      known.unrolled = std::max(known.unrolled, use.unrolled);
+      known.conditional |= use.conditional;
+      return;
+    }
+    stages_[use.stage].used.push_back(value.id());
+    nodes_[value->id].uses.emplace_back(std::move(use), value);
+  }
+
+  Placement place(const Node& node) {
+    const NodeState state = std::move(nodes_[node.id]);
+    const bool is_needed_whole = state.first_whole_use != kNever;
+    Placement placement = Placement::Stage;
+    int host = -1;
+    if (takes_whole_arrays(node.op)) {
+      placement = Placement::Whole;
+      need_whole_operands(node, node.operands.size());
+    } else if (fits_registers(node)) {
+      placement = Placement::Registers;
+    } else if (node.op == Op::Reshape || (!is_needed_whole && is_worth_fusing(node, state))) {
+      if (is_needed_whole) need_whole(node.operand(0), state.first_whole_use);
+      for (const auto& [use, value] : state.uses) compute(node, use);
+      return Placement::Fused;
+    } else if (const Use* use = joinable_use(node, state)) {
+      host = use->stage;
+      stages_[host].epilogue += state.tree_cost;
+      add_outputs(stages_[host], node);
+      compute(node, *use);
+    } else {
+      start_stage(node);
+    }
+    for (const auto& [use, value] : state.uses) {
+      if (use.stage == host) continue;
+      stages_[use.stage].reads.push_back({storage_of(value), flatten(*use.point, value.dims())});
+      note_width(stages_[use.stage], value.element());
+    }
+    return placement;
+  }
+
+  bool may_compute(const Node& node, const NodeState& state, const Use& use) const {
+    const Draft& stage = stages_[use.stage];
+    const bool is_scalar = has_general_region(*stage.root) ||
+                           (stage.root->op == Op::Scatter && scatter_vector_axis(*stage.root) < 0);
+    if (use.depth > kMostDepth || (is_scalar && state.tree_cost > kMostScalarWork)) return false;
+    if (is_long_reduction(node)) {
+      const auto is_linear = [](const Index& index) { return index.is_linear(); };
+      return !stage.anchor && stage.root->op != Op::Scatter && use.nesting == 0 && !use.conditional &&
+             use.count <= static_cast<double>(node.type().size()) &&
+             std::all_of(use.point->begin(), use.point->end(), is_linear) &&
+             (!is_product(node.op) || stage.epilogue <= kLightEpilogue);
+    }
+    if (stage.anchor && is_product(stage.anchor->op) && use.nesting == 0 && state.tree_cost > kLightEpilogue) return false;
+    return !is_reduction(node.op) || use.unrolled * product(term_extents(node)) <= kMostUnrolled;
+  }
+
+  bool is_worth_fusing(const Node& node, const NodeState& state) const {
+    if (state.uses.empty()) return true;
+    if (!state.is_fusable || (state.uses.size() > kMostUses && state.tree_cost > 0)) return false;
+    if (state.uses.size() > kMostUses && nodes_[node.operand(0)->id].is_fusable) return false;
+    if (is_long_reduction(node) && state.uses.size() > 1) return false;
+    double count = 0;
+    for (const auto& [use, value] : state.uses) {
+      if (!may_compute(node, state, use)) return false;
+      count += use.count;
+    }
+    const double recomputed = count / static_cast<double>(node.type().size()) - 1;
+    return recomputed * state.tree_cost <= kStoreCost &&
+           static_cast<double>(state.uses.size() - 1) * state.tree_cost <= kMostDuplicated;
+  }
+
+  // A value that has to be stored can still be computed by the first stage that wants it, as one more output.
+  const Use* joinable_use(const Node& node, const NodeState& state) const {
+    if (!state.is_fusable || state.uses.empty()) return nullptr;
+    const auto by_stage = [](const auto& a, const auto& b) { return a.first.stage < b.first.stage; };
+    const Use& use = std::max_element(state.uses.begin(), state.uses.end(), by_stage)->first;
+    const Draft& stage = stages_[use.stage];
+    const auto in_stage = [&](const auto& other) { return other.first.stage == use.stage; };
+    if (std::count_if(state.uses.begin(), state.uses.end(), in_stage) > 1) return nullptr;
+    if (stage.root->id >= state.first_whole_use || updates_in_place(*stage.root) || stage.root->op == Op::Scan) return nullptr;
+    if (use.nesting > 0 || use.conditional || node.type().size() != product(stage.dims)) return nullptr;
+    return flatten(*use.point, node.type().dims) == stage.written && may_compute(node, state, use) ? &use : nullptr;
+  }
+
+  void add_outputs(Stage& stage, const Node& node) const {
+    for (const Value result : node.results()) {
+      if (use_counts_[result.id()] > 0 || updates_in_place(node)) stage.outputs.push_back(result);
+    }
+  }
+
+  void start_stage(const Node& root) {
+    Draft& stage = stages_.emplace_back();
+    stage.root = &root;
+    stage.epilogue = nodes_[root.id].tree_cost;
+    stage.dims = root.type().dims;
+    if (root.op == Op::Scan) stage.dims[root.attrs<ScanAttrs>().axis] = 1;
+    if (updates_in_place(root)) stage.dims = (root.op == Op::Scatter ? root.operands.back() : root.operand(1)).dims();
+    add_outputs(stage, root);
+
+    Point point;
+    for (const int64_t extent : stage.dims) point.push_back(new_variable(stage, extent));
+    const Use use = Use{.stage = static_cast<int>(stages_.size()) - 1, .count = static_cast<double>(product(stage.dims))}.at(point);
+    if (root.op == Op::Scatter) {
+      start_scatter(root, use);
+      return;
+    }
+    stage.written = flatten(point, root.type().dims);
+    if (updates_in_place(root)) {
+      need_whole_operands(root, 1);
+      note_width(stage, root.type().element);
+      want(root.operand(1), use);
+      want_scalars(root, 2, use);
+    } else {
+      compute(root, use);
+    }
+  }
+
+  void start_scatter(const Node& scatter, const Use& use) {
+    const IndexingAxes& axes = scatter.attrs<ScatterAttrs>().axes;
+    const size_t count = scatter.types.size();
+    need_whole_operands(scatter, count);
+    for (size_t i = 0; i < count; ++i) want(scatter.operand(count + 1 + i), use);
+    const Dims window = window_extents(axes, scatter.type(), scatter.operands.back().type());
+    const Point target = want_indexed(scatter, axes, scatter.operand(count), window, use);
+    stages_[use.stage].written = flatten(target, scatter.type().dims);
+    note_work(scatter, use, 8);
+  }
+
+  Index new_variable(Stage& stage, int64_t extent) {
+    stage.extents.push_back(extent);
+    return space_.variable(std::ssize(stage.extents) - 1, extent);
+  }
+
+  // Has the stage of `use` compute an element of `node`, and so want elements of its operands.
+  void compute(const Node& node, const Use& use) {
+    if (is_reduction(node.op)) {
+      compute_reduction(node, use);
+      return;
+    }
+    const Point& point = *use.point;
+    note_work(node, use);
+    if (has(node.op, kElementwise)) {
+      for (const Value operand : node.operands) want(operand, use);
+    } else if (is_view(node.op)) {
+      want(node.operand(0), use.at(view_source(space_, node, point)));
+    } else if (node.op == Op::Pad) {
+      want_piece(node, node.operand(0), pad_piece(space_, node, point), use);
+      want_scalars(node, 1, use);
+    } else if (node.op == Op::Concatenate) {
+      visit_concatenated(space_, node, point,
+                         [&](Value operand, Piece piece) { want_piece(node, operand, std::move(piece), use); });
+    } else if (node.op == Op::DynamicSlice) {
+      Point source = point;
+      for (size_t axis = 0; axis < source.size(); ++axis) {
+        const int64_t slack = node.operand(0).dims()[axis] - node.type().dims[axis];
+        source[axis] = source[axis] + space_.unknown(node.operand(axis + 1).id(), {0, slack});
+      }
+      want(node.operand(0), use.at(std::move(source)));
+      want_scalars(node, 1, use);
+    } else if (node.op == Op::Gather) {
+      const auto& attrs = node.attrs<GatherAttrs>();
+      want(node.operand(0), use.at(want_indexed(node, attrs.axes, node.operand(1), attrs.slice_sizes, use)));
+    } else if (node.op != Op::Iota) {
+      throw unimplemented(node.location, "{} has no lowering to loops", node.op);
+    }
+  }
+
+  void compute_reduction(const Node& node, const Use& use) {
+    Draft& stage = stages_[use.stage];
+    const Dims extents = term_extents(node);
+    Use inner = use;
+    inner.count *= static_cast<double>(product(extents));
+    ++inner.nesting;
+    Point term;
+    if (is_long_reduction(node)) {
+      stage.anchor = &node;
+      stage.anchor_point = *use.point;
+      stage.terms = extents;
+      stage.regroups = may_regroup(node, use_counts_[node.first_value] > 0);
+      stage.first_term = std::ssize(stage.extents);
+      for (const int64_t extent : extents) term.push_back(new_variable(stage, extent));
+    } else {
+      inner.unrolled *= product(extents);
+      // Sibling reductions share variables, so that what both read counts as one use.
+      for (size_t i = 0; i < extents.size(); ++i) {
+        const auto [known, is_new] = stage.unrolled_variables.try_emplace({use.nesting, i, extents[i]}, stage.extents.size());
+        term.push_back(is_new ? new_variable(stage, extents[i]) : space_.variable(known->second, extents[i]));
+      }
+    }
+    for (int i = 0; i < term_operands(node); ++i) {
+      want(node.operand(i), inner.at(term_source(space_, node, i, *use.point, term)));
+    }
+    want_scalars(node, term_operands(node), use);
+    if (node.op == Op::Scan) stage.written = flatten(term_source(space_, node, 0, *use.point, term), node.type().dims);
+    term.insert(term.end(), use.point->begin(), use.point->end());
+    note_work(node, inner.at(std::move(term)));
+  }
+
+  void want_scalars(const Node& node, size_t first, const Use& use) {
+    for (size_t i = first; i < node.operands.size(); ++i) stages_[use.stage].reads.push_back({node.operand(i), 0});
+  }
+
+  void want_piece(const Node& node, Value operand, Piece piece, const Use& use) {
+    if (piece.is_empty) return;
+    Use inner = use.at(std::move(piece.point));
+    for (const auto& [index, size] : piece.bounds) {
+      inner.conditional = true;
+      if (index.terms().size() != 1 || !index.is_linear()) continue;
+      const auto [variable, step] = index.terms().front();
+      if (step != 1 && step != -1) continue;
+      const int64_t start = step == 1 ? -index.constant() : index.constant() - size + 1;
+      for (const int64_t position : {start, start + size}) {
+        if (position > 0 && position <= variable->range.high) stages_[use.stage].cuts.push_back({variable->number, position});
+      }
+    }
+    const double share = static_cast<double>(operand.type().size()) / static_cast<double>(node.type().size());
+    if (inner.conditional) inner.count *= std::min(share, 1.0);
+    want(operand, std::move(inner));
+  }
+
+  // Wants the starts of a gather or scatter, and returns the point in its operand.
+  Point want_indexed(const Node& node, const IndexingAxes& axes, Value indices, const Dims& window, const Use& use) {
+    const Type& operand = node.operand(0).type();
+    Point starts;
+    for (int64_t i = 0; i < std::ssize(axes.indexed); ++i) {
+      Use inner = use.at(start_source(axes, indices.type(), *use.point, i));
+      inner.count /= static_cast<double>(std::ssize(axes.indexed));
+      const int64_t slack = operand.dims[axes.indexed[i]] - window[axes.indexed[i]];
+      const auto name = static_cast<int64_t>(hash_of(*inner.point) + indices.id());
+      starts.push_back(space_.unknown(name, {0, slack}, 1, variables_of(*inner.point)));
+      // An index serves a whole window, and is hoisted out of the loops over it.
+      inner.count = std::min(inner.count, static_cast<double>(indices.type().size()));
+      want(indices, std::move(inner));
+    }
+    return indexed_point(axes, operand, *use.point, starts);
+  }
+
+  static void note_width(Stage& stage, ElementType element) {
+    stage.element_bytes = std::max(stage.element_bytes, is_narrow_float(element) ? 4 : byte_width(real_type(element)));
+  }
+
+  void note_work(const Node& node, const Use& use, double extra = 0) {
+    Stage& stage = stages_[use.stage];
+    // The index of an arg-reduction should not narrow the vectors of its values.
+    if (node.op != Op::Iota) note_width(stage, node.type().element);
+    const double instructions = instructions_of(node) + extra;
+    if (instructions == 0) return;
+    const Variables variables = variables_of(*use.point);
+    const auto same = std::find_if(stage.work.begin(), stage.work.end(), [&](Work work) { return work.variables == variables; });
+    (same == stage.work.end() ? stage.work.emplace_back(Work{variables}) : *same).instructions += instructions;
+  }
+
+  const Graph& graph_;
+  IndexSpace& space_;
+  std::vector<int> use_counts_;
+  std::vector<NodeState> nodes_;
+  std::deque<Draft> stages_;  // Latest root first.
+};
+
+}  // namespace
+
+Fusion fuse(const Graph& graph, IndexSpace& space) { return Fuser(graph, space).run(); }
+
+bool is_unchanged_by(const Node& loop, size_t carried) {
+  const Graph& body = *loop.regions[1];
+  return body.results[carried] == body.parameters[carried];
+}
+
+Value storage_of(Value value) {
+  if (is_tiny(value.type())) return value;
+  while (value.op() == Op::Reshape || value.op() == Op::Barrier ||
+         (value.op() == Op::While && is_unchanged_by(*value.node, value.index))) {
+    value = value->operand(value.index);
+  }
+  return value;
+}
+
+bool is_filled(Value operand) { return !is_tiny(operand.type()) && splat_of(operand); }
+
+std::vector<Alias> updated_operands(const Node& node) {
+  if (node.op == Op::CustomCall) return node.attrs<CustomCallAttrs>().aliases;
+  if (node.op == Op::Routine) return node.attrs<RoutineAttrs>().aliases;
+  std::vector<Alias> aliases;
+  if (node.op != Op::While && !updates_in_place(node)) return aliases;
+  for (int64_t i = 0; i < std::ssize(node.types); ++i) {
+    if (node.op != Op::While || !is_unchanged_by(node, i)) aliases.push_back({i, i});
+  }
+  return aliases;
+}
+
+}  // namespace rabbet::plan

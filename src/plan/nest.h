@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/schedule.h"
+#include "plan/stage.h"
+
+namespace rabbet::plan {
+
+// How a stage runs over a tile of one shape.
+struct TileSchedule {
+  Dims extents;
+  Schedule schedule;
+};
+
+struct TiledStage : Stage {
+  explicit TiledStage(Stage stage) : Stage(std::move(stage)) {}
+
+  TileSchedule full;
+  TileSchedule ragged;  // For the tiles from Nest::full_tiles on.
+  Dims tile_order;      // The axes as tiles are numbered along them, slowest first.
+  // An output shares its buffer with an input, so no point may be computed twice.
+  bool overwrites_input = false;
+};
+
+// Stages that run tile by tile: all of them on one tile, then all on the next. Tiles are independent.
+struct Nest {
+  std::vector<TiledStage> stages;
+  int64_t rows = 1;  // With several stages, a tile is a run of whole rows out of this many.
+  int64_t tiles = 1;
+  int64_t full_tiles = 1;
+  Values scratch;  // Outputs that nothing else reads. Only the current tile of each is stored.
+  double cycles = 0;
+  bool is_parallel = false;
+
+  // How many elements of `output` a full tile writes, if there are several stages.
+  int64_t tile_size(Value output) const;
+};
+
+// Cuts `nest` into tiles and schedules its stages. Its `scratch` lists the candidates, of which those that fit remain.
+void choose_tiles(Nest& nest, const Target& target, IndexSpace& space);
+
+}  // namespace rabbet::plan

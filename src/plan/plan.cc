@@ -1,0 +1,123 @@
+#include "plan/plan.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ir/cost.h"
+#include "plan/buffers.h"
+#include "plan/steps.h"
+
+namespace rabbet::plan {
+namespace {
+
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+constexpr double kCopyCyclesPerByte = 0.1, kRoutineCyclesPerElement = 30;
+
+class Planner {
+ public:
+  Planner(ProgramPlan& program, const Target& target) : program_(program), target_(target), arena_(program) {}
+
+  void plan_entry(const Module& module) {
+    Boundary boundary;
+    for (const Value value : module.entry->parameters) boundary.parameters.push_back(argument_for(value));
+    for (const Value value : module.entry->results) boundary.results.push_back(argument_for(value));
+    for (const Alias alias : module.aliases) boundary.results[alias.result] = boundary.parameters[alias.operand];
+    program_.entry = plan(*module.entry, boundary);
+  }
+
+ private:
+  BufferId argument_for(Value value) {
+    const BufferId buffer = arena_.argument(value.type().bytes());
+    return is_tiny(value.type()) ? kNoBuffer : buffer;
+  }
+
+  Plan plan(const Graph& graph, const Boundary& boundary) {
+    Fusion fusion = fuse(graph, *program_.space);
+    Plan plan = {.graph = &graph, .steps = make_steps(graph, fusion, *program_.space)};
+    plan.placements = std::move(fusion.placements);
+    order_steps(graph, plan.steps, boundary.reuses());
+    for (Step& step : plan.steps) {
+      if (step.nest) choose_tiles(*step.nest, target_, *program_.space);
+    }
+
+    const Lifetimes lifetimes = assign_buffers(plan, boundary, arena_);
+    for (const Swap swap : plan.swaps) arena_.open(swap.next);
+    for (size_t i = 0; i <= plan.steps.size(); ++i) {
+      for (const BufferId buffer : lifetimes.opens[i]) arena_.open(buffer);
+      if (i < plan.steps.size()) {
+        plan_regions(plan, plan.steps[i]);
+        plan.cycles += cycles_of(plan.steps[i]) + cycles_of(plan.steps[i].copies);
+      }
+      for (const BufferId buffer : lifetimes.closes[i]) arena_.close(buffer);
+    }
+    plan.cycles += cycles_of(plan.copies);
+    return plan;
+  }
+
+  void plan_regions(const Plan& outer, Step& step) {
+    const Node& node = *step.node;
+    const auto buffers_of = [&](std::span<const Value> values) {
+      std::vector<BufferId> buffers;
+      for (const Value value : values) buffers.push_back(outer.buffer_of(value));
+      return buffers;
+    };
+    if (node.op == Op::While) {
+      Boundary body = {.parameters = buffers_of(node.results()), .results = body.parameters, .may_swap = true};
+      for (size_t i = 0; i < body.results.size(); ++i) {
+        if (is_unchanged_by(node, i)) body.results[i] = kNoBuffer;
+      }
+      // The condition runs while either buffer of a swap may be in use.
+      Plan body_plan = plan(*node.regions[1], body);
+      step.regions.push_back(plan(*node.regions[0], {body.parameters, {kNoBuffer}}));
+      for (const Swap swap : body_plan.swaps) arena_.close(swap.next);
+      step.regions.push_back(std::move(body_plan));
+    } else if (node.op == Op::Case) {
+      const Boundary boundary = {buffers_of(std::span(node.operands).subspan(1)), buffers_of(node.results())};
+      for (const GraphPtr& branch : node.regions) step.regions.push_back(plan(*branch, boundary));
+    } else if (node.op == Op::Sort || has_general_region(node)) {
+      const Graph& region = *node.regions.front();
+      step.regions.push_back(plan(region, {std::vector(region.parameters.size(), kNoBuffer), std::vector(region.results.size(), kNoBuffer)}));
+    }
+  }
+
+  double cycles_of(const std::vector<Copy>& copies) const {
+    double cycles = 0;
+    for (const Copy& copy : copies) cycles += kCopyCyclesPerByte * static_cast<double>(arena_.bytes_of(copy.to));
+    return cycles;
+  }
+
+  static double cycles_of(const Step& step) {
+    const Node& node = *step.node;
+    double regions = 0;
+    for (const Plan& region : step.regions) regions = node.op == Op::Case ? std::max(regions, region.cycles) : regions + region.cycles;
+    if (step.nest) return step.nest->cycles * (1 + regions);
+    const auto size = node.types.empty() ? 0 : static_cast<double>(node.type().size());
+    switch (node.op) {
+      case Op::Parameter:
+      case Op::Constant: return 0;
+      case Op::Case: return regions;
+      case Op::CustomCall: return kUnbounded;
+      case Op::Sort:
+      case Op::Routine: return kRoutineCyclesPerElement * static_cast<double>(node.operand(0).type().size()) * (1 + regions);
+      case Op::While: {
+        const std::optional<int64_t> trips = trip_count(node);
+        return trips ? static_cast<double>(*trips + 1) * (regions + 1) : kUnbounded;
+      }
+      default: return size * instructions_of(node) / 2;
+    }
+  }
+
+  ProgramPlan& program_;
+  const Target& target_;
+  Arena arena_;
+};
+
+}  // namespace
+
+ProgramPlan plan_program(const Module& module, const Target& target) {
+  ProgramPlan program;
+  Planner(program, target).plan_entry(module);
+  return program;
+}
+
+}  // namespace rabbet::plan

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/module.h"
+#include "plan/fusion.h"
+#include "plan/nest.h"
+#include "plan/target.h"
+
+// All that is decided about a program before code is written: what is stored and where, and what runs when.
+
+namespace rabbet::plan {
+
+using BufferId = int;
+inline constexpr BufferId kNoBuffer = -1;
+
+struct Buffer {
+  int64_t bytes = 0;
+  int argument = -1;   // Its place among the entry point's buffers, unless it is in the workspace.
+  int64_t offset = 0;  // In the workspace.
+};
+
+struct Copy {
+  BufferId from = kNoBuffer;
+  BufferId to = kNoBuffer;
+  const Literal* fill = nullptr;  // The scalar to repeat, if there is no `from`.
+  std::string_view reason;
+};
+
+// A loop's body reads `current` and writes `next`, and then the two trade addresses.
+struct Swap {
+  BufferId current = kNoBuffer;
+  BufferId next = kNoBuffer;
+};
+
+struct Plan;
+
+// Runs a nest, or else `node`. A nest's node is its last root.
+struct Step {
+  const Node* node = nullptr;
+  std::optional<Nest> nest;
+  Values reads;              // As storage_of names them, once for each way that they are read.
+  Values writes;
+  std::vector<Copy> copies;  // Made first.
+  std::vector<Plan> regions;
+};
+
+// Of one use of a graph. Tiny values have no buffers: they live in registers.
+struct Plan {
+  const Graph* graph = nullptr;
+  std::vector<Placement> placements;  // By node.
+  std::vector<BufferId> buffers;      // By value.
+  std::vector<Step> steps;
+  std::vector<Copy> copies;  // Made last, for the results that are not yet where they belong.
+  std::vector<Swap> swaps;   // Of a loop's body.
+  double cycles = 0;         // Infinite if nothing bounds it.
+
+  BufferId buffer_of(Value value) const { return buffers[storage_of(value).id()]; }
+};
+
+struct ProgramPlan {
+  std::unique_ptr<IndexSpace> space = std::make_unique<IndexSpace>();
+  Plan entry;
+  std::vector<Buffer> buffers;
+  std::vector<Literal> constants;  // The entry point's buffers after the parameters and the results.
+  int64_t workspace_bytes = 0;
+};
+
+// The plan points into `module`.
+ProgramPlan plan_program(const Module& module, const Target& target);
+
+std::string to_string(const ProgramPlan& program);
+
+}  // namespace rabbet::plan

@@ -1,0 +1,282 @@
+#include "plan/schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "base/arithmetic.h"
+#include "plan/access.h"
+#include "plan/schedule_cost.h"
+
+namespace rabbet::plan {
+namespace {
+
+// A schedule of this many instructions has to be twice as fast as one of none, as it takes longer to compile.
+constexpr double kInstructionsPerDoubling = 1500;
+// Axes of up to this many points, together, may be unrolled whole.
+constexpr int64_t kShortAxes = 32;
+// How much code splitting a second loop at its cuts may make.
+constexpr double kSplitInstructions = 300;
+
+int64_t vectors_in(const Loop& loop) { return ceil_divide(loop.extent, loop.lanes); }
+
+// Scalar loops over `extents`, with the axes from `last` on run as one.
+Loops plain_loops(const Dims& extents, int64_t last) {
+  Loops loops;
+  for (int64_t axis = 0; axis < last; ++axis) loops.loops.push_back({extents[axis]});
+  if (!extents.empty()) loops.loops.push_back({product(std::span(extents).subspan(last))});
+  loops.order = all_axes(std::ssize(loops.loops));
+  return loops;
+}
+
+Loops plain_loops(const Dims& extents) { return plain_loops(extents, std::ssize(extents) - 1); }
+
+Loops with_lanes(Loops loops, int64_t loop, int64_t lanes) {
+  loops.loops[loop].lanes = static_cast<int>(std::min(lanes, loops.loops[loop].extent));
+  return loops;
+}
+
+class Search {
+ public:
+  Search(const Stage& stage, const Dims& extents, const Target& target, IndexSpace& space)
+      : stage_(stage),
+        extents_(extents),
+        target_(target),
+        space_(space),
+        width_(widest_lanes(stage.element_bytes, target)) {
+    if (!stage.anchor) return;
+    const Node& anchor = *stage.anchor;
+    const int64_t parts = std::ssize(anchor.types) * (is(anchor.type().element, kComplex) ? 2 : 1);
+    const int64_t registers = is_product(anchor.op) ? target.vector_registers * 3 / 4 : target.vector_registers / 2;
+    most_accumulators_ = std::max<int64_t>(registers / parts, 1);
+  }
+
+  Schedule run() {
+    const Loops scalar_terms = plain_loops(stage_.terms);
+    if (has_general_region(*stage_.root) || stage_.root->op == Op::Scatter) {
+      Loops points = plain_loops(extents_);
+      const int64_t axis = stage_.root->op == Op::Scatter ? scatter_vector_axis(*stage_.root) : -1;
+      try_copies({axis < 0 ? points : with_lanes(points, axis, width_), scalar_terms});
+    } else if (is_flat()) {
+      try_copies({with_lanes(plain_loops(extents_, 0), 0, width_)});
+    } else {
+      for (Loops& points : vector_shapes(extents_, 0)) try_copies({std::move(points), scalar_terms});
+      try_copies({plain_loops(extents_), scalar_terms});
+      if (stage_.regroups) try_along_terms();
+    }
+    split_at_cuts(best_.terms, stage_.terms, stage_.terms, stage_.first_term);
+    split_at_cuts(best_.points, extents_, stage_.dims, 0);
+    return std::move(best_);
+  }
+
+ private:
+  // Whether it walks all its arrays in step, so that their shape does not matter.
+  bool is_flat() const {
+    const auto in_step = [&](const Read& read) { return read.offset.is_constant() || read.offset == stage_.written; };
+    const auto varies_with_all = [&](const Work& work) { return work.variables == stage_.written.variables(); };
+    return !stage_.anchor && !updates_in_place(*stage_.root) && stage_.cuts.empty() && !extents_.empty() &&
+           std::all_of(stage_.reads.begin(), stage_.reads.end(), in_step) &&
+           std::all_of(stage_.work.begin(), stage_.work.end(), varies_with_all) &&
+           (!stage_.reads.empty() || stage_.work.empty());
+  }
+
+  bool has_cuts(int64_t variable) const {
+    return std::any_of(stage_.cuts.begin(), stage_.cuts.end(), [&](Cut cut) { return cut.variable == variable; });
+  }
+
+  // The ways to put lanes on `extents`, whose variables start at `first`.
+  std::vector<Loops> vector_shapes(const Dims& extents, int64_t first) const {
+    std::vector<Loops> shapes;
+    int64_t inner = 1;
+    bool may_merge = true;
+    for (int64_t axis = std::ssize(extents); axis-- > 0; inner *= extents[axis]) {
+      if (extents[axis] == 1) continue;
+      shapes.push_back(with_lanes(plain_loops(extents), axis, width_));
+      may_merge &= !has_cuts(first + axis);
+      if (inner == 1 || !may_merge) continue;
+      shapes.push_back(with_lanes(plain_loops(extents, axis), axis, width_));
+      if (inner < width_ && width_ % inner != 0) {
+        shapes.push_back(with_lanes(plain_loops(extents, axis), axis, width_ - width_ % inner));
+      }
+    }
+    return shapes;
+  }
+
+  void try_along_terms() {
+    for (const Loops& terms : vector_shapes(stage_.terms, stage_.first_term)) {
+      if (!std::has_single_bit(static_cast<unsigned>(terms.loops[terms.vector_loop()].lanes)) &&
+          terms.loops[terms.vector_loop()].extent > width_) {
+        continue;
+      }
+      try_copies({plain_loops(extents_), terms});
+      if (stage_.root->op == Op::Scan) continue;
+      for (int64_t axis = 0; axis < std::ssize(extents_); ++axis) {
+        for (const int64_t lanes : {4, 8}) {
+          if (lanes > std::min({extents_[axis], most_accumulators_, int64_t{width_}})) break;
+          try_copies({with_lanes(plain_loops(extents_), axis, lanes), terms});
+        }
+      }
+    }
+  }
+
+  void try_copies(Schedule schedule) {
+    const ScheduleCost cost(stage_, extents_, schedule, target_, space_);
+    if (has_general_region(*stage_.root)) {
+      consider(schedule, cost);
+    } else if (stage_.anchor) {
+      try_register_tiles(schedule, cost);
+    } else {
+      try_unrolling(schedule, cost);
+    }
+  }
+
+  void consider(const Schedule& schedule, const ScheduleCost& cost) {
+    const auto [cycles, instructions] = cost(schedule);
+    const double score = cycles * (1 + instructions / kInstructionsPerDoubling);
+    if (score >= best_score_) return;
+    best_score_ = score;
+    best_ = schedule;
+    best_.instructions = instructions;
+    best_.cycles = cycles;
+  }
+
+  void try_unrolling(Schedule& schedule, const ScheduleCost& cost) {
+    std::vector<Loop>& loops = schedule.points.loops;
+    const int64_t vector = schedule.points.vector_loop();
+    if (product(stage_.dims) <= kTinySize && stage_.root->op != Op::Scatter) {
+      // With constant indices, its tiny operands and results stay in registers.
+      for (Loop& loop : loops) loop.copies = vectors_in(loop);
+      consider(schedule, cost);
+      return;
+    }
+    consider(schedule, cost);
+    if (vector >= 0 && stage_.root->op != Op::Scatter) {
+      // A square block, for a transpose.
+      for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
+        if (loop == vector || loops[loop].extent < width_ || width_ > 16) continue;
+        loops[loop].copies = width_;
+        consider(schedule, cost);
+        loops[loop].copies = 1;
+      }
+    }
+    int64_t copies = 1;
+    for (int64_t loop = std::ssize(loops); loop-- > 0;) {
+      copies *= vectors_in(loops[loop]);
+      if (copies > (vector >= 0 && loop > vector ? kShortAxes : 4)) break;
+      loops[loop].copies = vectors_in(loops[loop]);
+      consider(schedule, cost);
+    }
+  }
+
+  // Accumulators for a block of points: some vectors, times some places along one other axis.
+  void try_register_tiles(Schedule& schedule, const ScheduleCost& cost) {
+    std::vector<Loop>& loops = schedule.points.loops;
+    const int64_t vector = schedule.points.vector_loop();
+    const bool along_terms = schedule.terms.vector_loop() >= 0;
+    const int64_t room = most_accumulators_ / (along_terms && vector >= 0 ? loops[vector].lanes : 1);
+    const int64_t vectors = vector < 0 || along_terms ? 1 : vectors_in(loops[vector]);
+    const int64_t grain = vectors == 1 ? 1 : grain_of(stage_, vector) / loops[vector].lanes;
+    for (int64_t wide = 1; wide <= std::min(room, vectors); ++wide) {
+      if (wide > 4 && wide != vectors && wide % 4 != 0) continue;
+      if (grain > 1 && grain % wide != 0 && wide % grain != 0) continue;
+      if (vector >= 0) loops[vector].copies = wide;
+      try_term_copies(schedule, cost, room / wide);
+      for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
+        if (loop == vector) continue;
+        const int64_t most = std::min({room / wide, loops[loop].extent, int64_t{12}});
+        if (most < 2) continue;
+        keep_wide_operand_cached(schedule.points, loop);
+        for (const int64_t tall : {most, largest_divisor(loops[loop].extent, most)}) {
+          loops[loop].copies = tall;
+          try_term_copies(schedule, cost, room / wide / tall);
+        }
+        loops[loop].copies = 1;
+        std::sort(schedule.points.order.begin(), schedule.points.order.end());
+      }
+    }
+  }
+
+  // A product's tile reads far more of the operand that it loads in vectors, so the other should be what moves on.
+  void keep_wide_operand_cached(Loops& points, int64_t tall_loop) const {
+    const int64_t vector = points.vector_loop();
+    if (!is_product(stage_.anchor->op) || vector < tall_loop) return;
+    std::rotate(points.order.begin() + tall_loop, points.order.begin() + vector, points.order.begin() + vector + 1);
+  }
+
+  void try_term_copies(Schedule& schedule, const ScheduleCost& cost, int64_t room) {
+    consider(schedule, cost);
+    std::vector<Loop>& loops = schedule.terms.loops;
+    const bool along_terms = schedule.terms.vector_loop() >= 0;
+    const auto try_partials = [&](int64_t copies) {
+      consider(schedule, cost);
+      if (!stage_.regroups || stage_.root->op == Op::Scan || room < 2 || copies < 4) return;
+      schedule.partials = room >= 4 && (along_terms || copies != 6) ? 4 : 2;
+      consider(schedule, cost);
+      schedule.partials = 1;
+    };
+    // Copies of an outer loop would take the terms out of order unless those inside it are whole.
+    int64_t copies = 1;
+    for (int64_t loop = std::ssize(loops); loop-- > 0;) {
+      const int64_t whole = vectors_in(loops[loop]);
+      if (whole == 1) continue;
+      for (const int64_t part : {int64_t{4}, int64_t{width_}}) {
+        if (part >= whole || copies * part > kShortAxes) continue;
+        loops[loop].copies = part;
+        try_partials(copies * part);
+      }
+      copies *= whole;
+      if (copies > kShortAxes) break;
+      loops[loop].copies = whole;
+      try_partials(copies);
+    }
+    for (Loop& loop : loops) loop.copies = 1;
+  }
+
+  // Between cuts, the tests of pads and concatenations fold away.
+  void split_at_cuts(Loops& loops, const Dims& extents, const Dims& whole, int64_t first) {
+    for (int64_t axis = std::ssize(loops.loops); axis-- > 0;) {
+      Loop& loop = loops.loops[axis];
+      if (loop.extent != whole[axis] || extents[axis] != whole[axis] || loop.block() >= loop.extent) continue;
+      Dims splits;
+      for (const auto [variable, position] : stage_.cuts) {
+        if (variable != first + axis) continue;
+        for (const int64_t edge : {position / loop.lanes * loop.lanes, round_up(position, loop.lanes)}) {
+          if (edge > (splits.empty() ? 0 : splits.back()) && edge < loop.extent) splits.push_back(edge);
+        }
+      }
+      const auto segments = static_cast<double>(splits.size() + 1);
+      const bool is_needed = stage_.root->op == Op::Concatenate && splits.size() > 2;
+      if (splits.empty() || (!is_needed && best_.instructions * segments > kSplitInstructions)) continue;
+      loop.splits = std::move(splits);
+      best_.instructions *= segments;
+    }
+  }
+
+  const Stage& stage_;
+  const Dims& extents_;
+  const Target& target_;
+  IndexSpace& space_;
+  int width_;
+  int64_t most_accumulators_ = 1;
+  Schedule best_;
+  double best_score_ = std::numeric_limits<double>::infinity();
+};
+
+}  // namespace
+
+int64_t Loops::vector_loop() const {
+  const auto found = std::find_if(loops.begin(), loops.end(), [](const Loop& loop) { return loop.lanes > 1; });
+  return found == loops.end() ? -1 : found - loops.begin();
+}
+
+bool Loops::is_unrolled() const {
+  return std::all_of(loops.begin(), loops.end(), [](const Loop& loop) { return loop.block() >= loop.extent; });
+}
+
+int widest_lanes(int element_bytes, const Target& target) { return target.vector_bytes / element_bytes; }
+
+Schedule choose_schedule(const Stage& stage, const Dims& extents, const Target& target, IndexSpace& space) {
+  return Search(stage, extents, target, space).run();
+}
+
+}  // namespace rabbet::plan

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/stage.h"
+#include "plan/target.h"
+
+namespace rabbet::plan {
+
+struct Loop {
+  int64_t extent = 1;
+  int lanes = 1;       // More than 1 if it is the vector loop.
+  int64_t copies = 1;  // Of the body, side by side in each trip.
+  Dims splits;         // It runs as separate loops between these positions.
+
+  int64_t block() const { return lanes * copies; }
+};
+
+// How a box of points is walked.
+struct Loops {
+  // One for each axis, except that the last stands for all the axes that remain, in row-major order.
+  std::vector<Loop> loops;
+  Dims order;  // Outermost first.
+
+  // The loop with lanes, or -1.
+  int64_t vector_loop() const;
+  bool is_unrolled() const;
+};
+
+// The anchor's loops run inside the others. If both have lanes, each lane of the outer vector has a vector of partial
+// results of its own, and those are folded after the last term.
+struct Schedule {
+  Loops points;
+  Loops terms;
+  int partials = 1;  // Accumulators for each point, which take the copies of the terms in turn.
+  double cycles = 0;
+  double instructions = 0;  // Of code.
+};
+
+// The cheapest way that the model finds to run `stage` over a box of `extents`.
+Schedule choose_schedule(const Stage& stage, const Dims& extents, const Target& target, IndexSpace& space);
+
+int widest_lanes(int element_bytes, const Target& target);
+
+}  // namespace rabbet::plan

@@ -1,0 +1,107 @@
+#include "plan/stage.h"
+
+#include <algorithm>
+
+#include "ir/reducer.h"
+#include "plan/access.h"
+
+namespace rabbet::plan {
+namespace {
+
+// The index of an arg-reduction is its own position, so ties can be settled after regrouping.
+bool indexes_by_position(const Node& reduce) {
+  const Dims& axes = reduce.attrs<AxesAttrs>().axes;
+  if (axes.size() != 1) return false;
+  Value index = reduce.operand(1);
+  int64_t axis = axes.front();
+  if (index.op() == Op::Broadcast && index->operand(0).type().rank() == 1) {
+    if (index->attrs<AxesAttrs>().axes.front() != axis || index->operand(0).dims()[0] == 1) return false;
+    index = index->operand(0);
+    axis = 0;
+  }
+  return index.op() == Op::Iota && index->attrs<AxisAttrs>().axis == axis && bit_width(index.element()) >= 32;
+}
+
+double elementwise_instructions(const Node& node) {
+  const ElementType operand = node.operands.back().element();
+  double instructions = 1;
+  if (has(node.op, kApproximate) && is(operand, kFloat | kComplex)) {
+    instructions = 20;
+  } else if (has(node.op, kCostly)) {
+    instructions = 8;
+  } else if ((node.op == Op::Maximum || node.op == Op::Minimum) && is(operand, kFloat)) {
+    instructions = 3;
+  }
+  if (is(operand, kComplex)) instructions *= 3;
+  if (is_narrow_float(node.type().element)) instructions += 5;
+  return instructions;
+}
+
+}  // namespace
+
+bool updates_in_place(const Node& node) {
+  return node.op == Op::Scatter || (node.op == Op::DynamicUpdateSlice && !is_tiny(node.type()));
+}
+
+bool is_lanewise(const Graph& region) {
+  return std::all_of(region.nodes.begin(), region.nodes.end(), [](const auto& node) {
+    return (has(node->op, kElementwise) || node->op == Op::Parameter || node->op == Op::Constant) &&
+           node->type().rank() == 0;
+  });
+}
+
+bool has_general_region(const Node& node) { return !node.regions.empty() && !is_lanewise(*node.regions.front()); }
+
+int64_t scatter_vector_axis(const Node& scatter) {
+  const Dims& dims = scatter.operands.back().dims();
+  int64_t axis = std::ssize(dims) - 1;
+  while (axis >= 0 && dims[axis] == 1) --axis;
+  return contains(scatter.attrs<ScatterAttrs>().axes.window, axis) && !has_general_region(scatter) ? axis : -1;
+}
+
+bool may_regroup(const Node& reduction, bool is_first_used) {
+  if (is_product(reduction.op)) return true;
+  const Graph& region = *reduction.regions.front();
+  const ElementType element = reduction.type().element;
+  if (const std::optional<Op> combiner = combiner_of(region)) {
+    const bool rounds = is(element, kFloat | kComplex) && (combiner == Op::Add || combiner == Op::Multiply);
+    return identity_of(*combiner, element) && (!rounds || product(term_extents(reduction)) > kShortSum);
+  }
+  // Which of two zeros an arg-reduction keeps depends on the order.
+  return reduction.op == Op::Reduce && arg_extremum_of(region) && indexes_by_position(reduction) &&
+         identity_of(Op::Maximum, element) && !(is_first_used && is(element, kFloat));
+}
+
+int64_t grain_of(const Stage& stage, int64_t variable) {
+  int64_t grain = 1;
+  for (const Read& read : stage.reads) {
+    for (const auto& [atom, coefficient] : read.offset.terms()) {
+      if (atom->kind == Atom::Kind::Quotient && atom->of.stride(variable) == 1) grain = std::max(grain, atom->number);
+    }
+  }
+  return grain;
+}
+
+double instructions_of(const Node& node) {
+  if (has(node.op, kElementwise)) return elementwise_instructions(node);
+  if (is_product(node.op)) return is(node.type().element, kComplex) ? 4 : 1;
+  if (!node.regions.empty()) {
+    double instructions = 0;
+    for (const auto& inner : node.regions.front()->nodes) instructions += instructions_of(*inner);
+    return instructions;
+  }
+  switch (node.op) {
+    case Op::Iota:
+      return 0.5;
+    case Op::Pad:
+    case Op::Concatenate:
+    case Op::DynamicUpdateSlice:
+      return 2;
+    case Op::Gather:
+      return 4;
+    default:
+      return 0;
+  }
+}
+
+}  // namespace rabbet::plan

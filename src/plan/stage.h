@@ -1,0 +1,74 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"
+#include "plan/index.h"
+
+namespace rabbet::plan {
+
+// Arrays of up to this many elements are SSA values.
+inline constexpr int64_t kTinySize = 32;
+inline bool is_tiny(const Type& type) { return type.size() <= kTinySize; }
+
+// A load from an array that is not fused into the stage.
+struct Read {
+  Value source;
+  Index offset;
+};
+
+// Arithmetic that is redone whenever one of `variables` moves.
+struct Work {
+  Variables variables = 0;
+  double instructions = 0;
+};
+
+// Where, along a variable, a pad or concatenation changes its operand.
+struct Cut {
+  int64_t variable = 0;
+  int64_t position = 0;
+  auto operator<=>(const Cut&) const = default;
+};
+
+// One loop nest's worth of fused ops. Its first variables run over `dims`, in any order and in parallel unless the root
+// is a scatter. The variables from `first_term` run over the terms of its anchor, and any others over the terms of
+// reductions so short that they are unrolled.
+struct Stage {
+  const Node* root = nullptr;
+  // Of the root's result; of the update, for an op that updates in place; and 1 along a scan's axis.
+  Dims dims;
+  // The used results of the root, and of other nodes that it computes at the same offsets.
+  Values outputs;
+  Index written;
+
+  // The one long reduction that it computes, if any, at a point that is linear in the variables.
+  const Node* anchor = nullptr;
+  Point anchor_point;
+  Dims terms;
+  int64_t first_term = 0;
+  bool regroups = false;  // Its terms may be combined in any order.
+
+  std::vector<int> used;  // The ids of the values that it computes or reads, ascending.
+  Dims extents;  // Of all variables.
+  std::vector<Read> reads;
+  std::vector<Work> work;
+  std::vector<Cut> cuts;
+  int element_bytes = 1;  // Of the widest part of an element that it computes with.
+};
+
+// DynamicUpdateSlice and Scatter, whose results start as their operands. A tiny update is an ordinary op.
+bool updates_in_place(const Node& node);
+// Whether the region is elementwise ops on scalars, and so can run in each lane of a vector.
+bool is_lanewise(const Graph& region);
+// Whether it runs one element at a time on one thread, because its region needs a plan of its own.
+bool has_general_region(const Node& node);
+// The axis along which a scatter can apply several updates at once, or -1.
+int64_t scatter_vector_axis(const Node& scatter);
+// Whether the terms of `reduction` may be combined in any order, given whether anything uses its first result.
+bool may_regroup(const Node& reduction, bool is_first_used);
+// The largest constant by which the stage divides `variable`, or 1. Blocks that start at its multiples need no division.
+int64_t grain_of(const Stage& stage, int64_t variable);
+// Roughly how many instructions one element of its result takes, or one term if it is a reduction.
+double instructions_of(const Node& node);
+
+}  // namespace rabbet::plan

@@ -1,0 +1,182 @@
+#include "plan/steps.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace rabbet::plan {
+namespace {
+
+// Stages on smaller arrays gain nothing from sharing a nest.
+constexpr int64_t kLargeBytes = 32 << 10;
+// A nest needs this many rows to share out among threads.
+constexpr int64_t kFewestRows = 4;
+constexpr size_t kMostStages = 32;
+
+bool is_large(const Stage& stage) {
+  const auto is_large_array = [](Value value) { return value.type().bytes() >= kLargeBytes; };
+  return std::ranges::any_of(stage.outputs, is_large_array) || std::ranges::any_of(stage.reads, is_large_array, &Read::source);
+}
+
+// Into how many runs of consecutive points a stage can be cut, each of which writes consecutive elements.
+int64_t rows_of(const Stage& stage) {
+  if (updates_in_place(*stage.root) || has_general_region(*stage.root) || is_tiny(stage.root->type())) return 1;
+  const size_t axes = stage.root->op == Op::Scan ? stage.root->attrs<ScanAttrs>().axis : stage.dims.size();
+  return product(std::span(stage.dims).first(axes));
+}
+
+// The most rows such that each row of `stage` reads only the same row of the source.
+int64_t rows_of(const Stage& stage, const Read& read, IndexSpace& space) {
+  const int64_t size = read.source.type().size();
+  int64_t rows = 1, best = 1;
+  Index row;
+  for (int64_t axis = 0; axis < std::ssize(stage.dims); ++axis) {
+    rows *= stage.dims[axis];
+    if (size % rows != 0) break;
+    row = row * stage.dims[axis] + space.variable(axis, stage.dims[axis]);
+    if ((read.offset - row * (size / rows)).range().is_below(size / rows)) best = rows;
+  }
+  return best;
+}
+
+// Each step has a level above those of all the steps that it needs, so merging steps of one level makes no cycle.
+class Grouper {
+ public:
+  Grouper(const Graph& graph, IndexSpace& space) : graph_(graph), space_(space), writers_(graph.value_count, -1) {}
+
+  void add(const Node& node) {
+    Group group;
+    group.step.node = &node;
+    group.step.writes = node.results();
+    std::erase_if(group.step.writes, [](Value value) { return storage_of(value) != value; });
+    read_operands(group.step, node.operands.size());
+    for (const int writer : writers_of(group.step)) group.level = std::max(group.level, groups_[writer].level + 1);
+    if (node.has_effects()) group.level = effect_level_ = std::max(group.level, effect_level_ + 1);
+    append(std::move(group));
+  }
+
+  void add(Stage stage) {
+    Group group;
+    Step& step = group.step;
+    step.node = stage.root;
+    step.writes = stage.outputs;
+    if (updates_in_place(*stage.root)) read_operands(step, stage.root->types.size());
+    for (const Read& read : stage.reads) step.reads.push_back(read.source);
+    step.nest.emplace().rows = rows_of(stage);
+    step.nest->stages.emplace_back(std::move(stage));
+
+    std::vector<int> writers = writers_of(step);
+    std::ranges::sort(writers, std::greater(), [&](int writer) { return groups_[writer].level; });
+    const int top = writers.empty() ? 0 : groups_[writers.front()].level;
+    const auto is_top = [&](int writer) { return groups_[writer].level == top; };
+    std::vector<int> merged;
+    const auto try_merging = [&](std::span<const int> candidates) {
+      int64_t rows = step.nest->rows;
+      for (const int writer : candidates) rows = std::gcd(rows, shared_rows(step.nest->stages.back(), writer));
+      if (rows < kFewestRows || candidates.empty()) return false;
+      step.nest->rows = rows;
+      merged.insert(merged.end(), candidates.begin(), candidates.end());
+      return true;
+    };
+    const size_t tops = std::ranges::count_if(writers, is_top);
+    const bool joins_top = try_merging(std::span(writers).first(tops));
+    group.level = joins_top ? top : top + 1;
+    // A step that nothing needs yet is free to rise.
+    for (size_t i = joins_top ? tops : 0; i < writers.size(); ++i) {
+      if (!groups_[writers[i]].is_needed) try_merging(std::span(writers).subspan(i, 1));
+    }
+    for (const int writer : merged) absorb(group, groups_[writer]);
+    append(std::move(group));
+  }
+
+  std::vector<Step> finish() {
+    std::vector<bool> escapes(graph_.value_count);
+    for (const Value result : graph_.results) escapes[storage_of(result).id()] = true;
+    for (const Group& group : groups_) {
+      for (const Value read : group.step.reads) escapes[read.id()] = true;
+    }
+    std::vector<Step> steps;
+    for (Group& group : groups_) {
+      if (!group.step.node) continue;
+      Step& step = steps.emplace_back(std::move(group.step));
+      if (!step.nest || step.nest->stages.size() == 1) continue;
+      std::ranges::sort(step.nest->stages, {}, [](const Stage& stage) { return stage.root->id; });
+      std::ranges::copy_if(step.writes, std::back_inserter(step.nest->scratch), [&](Value value) { return !escapes[value.id()]; });
+    }
+    return steps;
+  }
+
+ private:
+  struct Group {
+    Step step;
+    int level = 0;
+    bool is_needed = false;
+  };
+
+  static void read_operands(Step& step, size_t count) {
+    Values operands(step.node->operands.begin(), step.node->operands.begin() + static_cast<ptrdiff_t>(count));
+    for (const Alias alias : updated_operands(*step.node)) {
+      if (is_filled(operands[alias.operand])) operands[alias.operand] = {};
+    }
+    for (const Value operand : operands) {
+      if (operand) step.reads.push_back(storage_of(operand));
+    }
+  }
+
+  std::vector<int> writers_of(const Step& step) const {
+    std::vector<int> writers;
+    for (const Value read : step.reads) writers.push_back(writers_[read.id()]);
+    std::ranges::sort(writers);
+    writers.erase(std::unique(writers.begin(), writers.end()), writers.end());
+    return writers;
+  }
+
+  // The rows that a nest of `stage` and the group `writer` could have.
+  int64_t shared_rows(const Stage& stage, int writer) const {
+    const std::optional<Nest>& nest = groups_[writer].step.nest;
+    if (!nest || nest->stages.size() >= kMostStages) return 1;
+    if (!is_large(stage) && std::ranges::none_of(nest->stages, is_large)) return 1;
+    int64_t rows = nest->rows;
+    for (const Read& read : stage.reads) {
+      if (writers_[read.source.id()] == writer) rows = std::gcd(rows, rows_of(stage, read, space_));
+    }
+    return rows;
+  }
+
+  static void absorb(Group& group, Group& other) {
+    const auto move_all = [](auto& to, auto& from) { std::ranges::move(from, std::inserter(to, to.begin())); };
+    move_all(group.step.nest->stages, other.step.nest->stages);
+    move_all(group.step.reads, other.step.reads);
+    move_all(group.step.writes, other.step.writes);
+    group.is_needed |= other.is_needed;
+    other = {};
+  }
+
+  void append(Group group) {
+    const auto number = static_cast<int>(groups_.size());
+    for (const Value written : group.step.writes) writers_[written.id()] = number;
+    std::erase_if(group.step.reads, [&](Value read) { return writers_[read.id()] == number; });
+    for (const Value read : group.step.reads) groups_[writers_[read.id()]].is_needed = true;
+    groups_.push_back(std::move(group));
+  }
+
+  const Graph& graph_;
+  IndexSpace& space_;
+  std::vector<int> writers_;  // The group that writes each value.
+  std::vector<Group> groups_;
+  int effect_level_ = 0;
+};
+
+}  // namespace
+
+std::vector<Step> make_steps(const Graph& graph, Fusion& fusion, IndexSpace& space) {
+  Grouper grouper(graph, space);
+  auto stage = fusion.stages.begin();
+  for (const auto& node : graph.nodes) {
+    const Placement placement = fusion.placements[node->id];
+    if (placement == Placement::Registers || placement == Placement::Whole) grouper.add(*node);
+    if (stage != fusion.stages.end() && stage->root == node.get()) grouper.add(std::move(*stage++));
+  }
+  return grouper.finish();
+}
+
+}  // namespace rabbet::plan

@@ -1,0 +1,290 @@
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <optional>
+
+#include "base/arithmetic.h"
+#include "plan/access.h"
+#include "plan/nest.h"
+
+namespace rabbet::plan {
+namespace {
+
+// Less work than this, in cycles, is done before other threads could have helped.
+constexpr double kParallelCycles = 24'000;
+constexpr double kTileCycles = 60;
+// Cycles for each byte, where the work does not hide them.
+constexpr double kFromL2 = 1.0 / 64, kFromMemory = 1.0 / 12;
+// A ragged tile doubles the code.
+constexpr double kRaggedPenalty = 1.04;
+// Scratch is on the stack of whichever thread runs the tile.
+constexpr int64_t kMostScratchBytes = 512 << 10;
+
+// A tile's extents, for each stage.
+using Shapes = std::vector<Dims>;
+
+int64_t count_tiles(const Dims& dims, const Dims& tile) {
+  int64_t tiles = 1;
+  for (size_t axis = 0; axis < dims.size(); ++axis) tiles *= ceil_divide(dims[axis], tile[axis]);
+  return tiles;
+}
+
+// The axes that `tile` does not divide.
+Dims ragged_axes(const Dims& dims, const Dims& tile) {
+  Dims axes;
+  for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
+    if (dims[axis] % tile[axis] != 0) axes.push_back(axis);
+  }
+  return axes;
+}
+
+// The box that is `size` consecutive points, wherever one starts at a multiple of that.
+std::optional<Dims> box_of(const Dims& dims, int64_t size) {
+  Dims tile = dims;
+  int64_t inner = product(dims);
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    const bool is_first = inner == product(dims);
+    inner /= dims[axis];
+    tile[axis] = std::max<int64_t>(size / inner, 1);
+    if (size < inner) continue;
+    return size % inner == 0 && (is_first || dims[axis] % tile[axis] == 0) ? std::optional(tile) : std::nullopt;
+  }
+  return tile;
+}
+
+// Ways to cut `extent`: evenly, and in multiples of `block`.
+Dims cut_extents(int64_t extent, int64_t block) {
+  Dims cuts;
+  for (int64_t parts = 2; parts < 2 * extent && parts < (1 << 16); parts += std::max<int64_t>(parts / 3, 1)) {
+    const int64_t most = ceil_divide(extent, parts);
+    cuts.push_back(largest_divisor(extent, most));
+    if (round_up(most, block) < extent) cuts.push_back(round_up(most, block));
+  }
+  std::sort(cuts.begin(), cuts.end());
+  cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+  return cuts;
+}
+
+// Tiles of a scatter must not meet in its operand.
+bool may_cut(const Stage& stage, int64_t axis) {
+  if (has_general_region(*stage.root)) return false;
+  if (stage.root->op != Op::Scatter) return true;
+  const IndexingAxes& axes = stage.root->attrs<ScatterAttrs>().axes;
+  const auto rank = std::ssize(stage.dims);
+  if (const auto window = std::ranges::find(axes.window, axis); window != axes.window.end()) {
+    const Dims windowed = other_axes(stage.root->type().rank(), concatenated(axes.collapsed, axes.operand_batching));
+    return !contains(axes.indexed, windowed[window - axes.window.begin()]);
+  }
+  const Dims batch = other_axes(rank, axes.window);
+  const int64_t place = std::ranges::find(batch, axis) - batch.begin();
+  return contains(axes.indices_batching, place < axes.index_vector ? place : place + 1);
+}
+
+// The share of the time that threads spend waiting for the last tile, on machines of the usual sizes.
+double imbalance(const Dims& dims, const Dims& tile) {
+  const int64_t tiles = count_tiles(dims, tile);
+  const double share = static_cast<double>(product(tile)) / static_cast<double>(product(dims));
+  const auto idle = [&](int64_t threads) { return static_cast<double>(round_up(tiles, threads)) * share - 1; };
+  return 0.6 * idle(2) + 0.04 * idle(8) + 0.002 * idle(64) + 0.2 * share;
+}
+
+class Tiler {
+ public:
+  Tiler(Nest& nest, const Target& target, IndexSpace& space) : nest_(nest), target_(target), space_(space) {}
+
+  void run() {
+    Shapes whole;
+    for (TiledStage& stage : nest_.stages) {
+      stage.full = {stage.dims, choose_schedule(stage, stage.dims, target_, space_)};
+      stage.tile_order = all_axes(std::ssize(stage.dims));
+      nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * kFromMemory;
+      whole.push_back(stage.dims);
+    }
+    nest_.is_parallel = nest_.cycles >= kParallelCycles;
+    if (nest_.is_parallel) {
+      consider(whole);
+      nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
+      if (best_ != whole) adopt();
+    }
+    nest_.is_parallel = nest_.tiles > 1;
+    keep_scratch_that_fits();
+  }
+
+ private:
+  void try_rows() {
+    int64_t block = 1;
+    for (const TiledStage& stage : nest_.stages) {
+      const Loops& points = stage.full.schedule.points;
+      if (!points.loops.empty() && points.loops.front().extent == nest_.rows) {
+        block = std::lcm(block, points.loops.front().block());
+      }
+    }
+    for (const int64_t rows : cut_extents(nest_.rows, block == 1 ? 16 : block)) {
+      Shapes shapes;
+      for (const TiledStage& stage : nest_.stages) {
+        if (auto box = box_of(stage.dims, product(stage.dims) / nest_.rows * rows)) shapes.push_back(*std::move(box));
+      }
+      if (shapes.size() == nest_.stages.size()) consider(shapes);
+    }
+  }
+
+  // Slabs of the leading axes, and for a reduction also columns of the axis that has its lanes.
+  void try_boxes(const TiledStage& stage) {
+    const Loops& points = stage.full.schedule.points;
+    const auto cuts_of = [&](int64_t axis) {
+      const int64_t block = points.loops[std::min(axis, std::ssize(points.loops) - 1)].block();
+      return may_cut(stage, axis) ? cut_extents(stage.dims[axis], std::lcm(block, grain_of(stage, axis))) : Dims{};
+    };
+    const int64_t vector = stage.anchor || stage.root->op == Op::Scatter ? points.vector_loop() : -1;
+    const Dims columns = vector < 0 ? Dims{} : cuts_of(vector);
+    const auto try_columns = [&](Dims tile) {
+      for (const int64_t extent : columns) {
+        tile[vector] = extent;
+        if (ragged_axes(stage.dims, tile).size() < 2) consider({tile});
+      }
+    };
+    Dims tile = stage.dims;
+    try_columns(tile);
+    for (int64_t axis = 0; axis < std::ssize(tile); ++axis) {
+      for (const int64_t extent : cuts_of(axis)) {
+        tile[axis] = extent;
+        consider({tile});
+        if (axis < vector) try_columns(tile);
+      }
+      if (may_cut(stage, axis)) tile[axis] = 1;
+    }
+  }
+
+  void consider(const Shapes& shapes) {
+    const Dims& dims = nest_.stages.front().dims;
+    const auto tiles = static_cast<double>(count_tiles(dims, shapes.front()));
+    const double share = static_cast<double>(product(shapes.front())) / static_cast<double>(product(dims));
+    double cycles = 0, written = 0;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const TiledStage& stage = nest_.stages[i];
+      cycles += stage.full.schedule.cycles * waste(stage, shapes[i]) + tiles * kTileCycles;
+      cycles += traffic(stage, shapes[i]) * kFromMemory;
+      for (const Value output : stage.outputs) written += static_cast<double>(output.type().bytes());
+    }
+    if (shapes.size() > 1 && written * share > static_cast<double>(target_.l1_bytes) / 2) {
+      cycles += 2 * written * (written * share > static_cast<double>(target_.l2_bytes) / 2 ? kFromMemory : kFromL2);
+    }
+    cycles *= 1 + imbalance(dims, shapes.front());
+    if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
+    if (cycles >= best_cycles_) return;
+    best_cycles_ = cycles;
+    best_ = shapes;
+  }
+
+  // How much longer the stage takes when cut, as blocks go partly unused and loops lose their splits.
+  static double waste(const TiledStage& stage, const Dims& tile) {
+    const std::vector<Loop>& loops = stage.full.schedule.points.loops;
+    double waste = 1;
+    for (size_t i = 0; i < loops.size(); ++i) {
+      const int64_t extent = i + 1 == loops.size() ? product(std::span(tile).subspan(i)) : tile[i];
+      if (extent == loops[i].extent) continue;
+      // Fewer copies only share less, but fewer lanes do less.
+      const auto padded = [&](int64_t unit) { return static_cast<double>(round_up(extent, unit)) / static_cast<double>(extent); };
+      waste *= padded(loops[i].lanes) * (0.7 + 0.3 * padded(loops[i].block()));
+      if (loops[i].lanes > 1 && !loops[i].splits.empty()) waste *= 1.5;
+      if (loops[i].lanes > 1 && extent % grain_of(stage, static_cast<int64_t>(i)) != 0) waste *= 1.5;
+    }
+    const auto cuts_along = [&](Cut cut) { return cut.variable < std::ssize(tile) && tile[cut.variable] < stage.dims[cut.variable]; };
+    return waste * (1 + 0.02 * static_cast<double>(std::ranges::count_if(stage.cuts, cuts_along)) * (stage.root->op == Op::Concatenate ? 20 : 1));
+  }
+
+  // The bytes that the stage moves to and from beyond its core's own caches.
+  double traffic(const TiledStage& stage, const Dims& tile) const {
+    double bytes = 0;
+    Value last;
+    for (const Read& read : stage.reads) {
+      // Reads of one array, as in a stencil, mostly share their cache lines.
+      if (read.source != last && !is_written_here(read.source)) bytes += traffic(stage, tile, read.offset, read.source.type());
+      last = read.source;
+    }
+    for (const Value output : stage.outputs) {
+      if (std::ranges::count(nest_.scratch, output) == 0) bytes += traffic(stage, tile, stage.written, output.type());
+    }
+    return bytes;
+  }
+
+  double traffic(const TiledStage& stage, const Dims& tile, const Index& offset, const Type& type) const {
+    const auto cache = static_cast<double>(target_.l2_bytes) / 2;
+    const auto whole = static_cast<double>(type.bytes());
+    if (whole <= cache) return 0;
+    const Variables variables = offset.variables();
+    double footprint = byte_width(type.element);
+    double run = std::numeric_limits<double>::infinity();
+    for (int64_t i = 0; i < std::ssize(stage.extents); ++i) {
+      if ((variables & variable_bit(i)) == 0) continue;
+      const bool is_cut = i < std::ssize(tile) && tile[i] < stage.dims[i];
+      footprint *= static_cast<double>(is_cut ? tile[i] : stage.extents[i]);
+      if (is_cut && offset.stride(i) != 0) {
+        run = std::min(run, static_cast<double>(std::abs(offset.stride(i)) * tile[i] * byte_width(type.element)));
+      }
+    }
+    double repeats = static_cast<double>(count_tiles(stage.dims, tile));
+    double share = 1;
+    for (int64_t i = 0; i < std::ssize(tile); ++i) {
+      if (variables & variable_bit(i)) share *= static_cast<double>(tile[i]) / static_cast<double>(stage.dims[i]);
+    }
+    footprint = std::min(footprint, whole * share);
+    // What a loop does not move is read again at each of its trips, unless it stays in the cache.
+    double inner = footprint;
+    const Loops& points = stage.full.schedule.points;
+    for (const int64_t i : points.order) {
+      const auto trips = static_cast<double>(ceil_divide(tile[i], points.loops[i].block()));
+      if (variables & variable_bit(i)) {
+        inner /= trips;
+      } else if (inner > cache) {
+        repeats *= trips;
+      }
+    }
+    return footprint * repeats * (1 + 256 / run);
+  }
+
+  bool is_written_here(Value value) const {
+    return std::ranges::any_of(nest_.stages, [&](const Stage& stage) { return std::ranges::count(stage.outputs, value) > 0; });
+  }
+
+  void adopt() {
+    for (size_t i = 0; i < best_.size(); ++i) {
+      TiledStage& stage = nest_.stages[i];
+      const Dims& tile = best_[i];
+      stage.full = {tile, choose_schedule(stage, tile, target_, space_)};
+      nest_.tiles = nest_.full_tiles = count_tiles(stage.dims, tile);
+      for (const int64_t axis : ragged_axes(stage.dims, tile)) {
+        Dims rest = tile;
+        rest[axis] = stage.dims[axis] % tile[axis];
+        stage.ragged = {rest, choose_schedule(stage, rest, target_, space_)};
+        std::rotate(stage.tile_order.begin(), stage.tile_order.begin() + axis, stage.tile_order.begin() + axis + 1);
+        nest_.full_tiles -= nest_.tiles / ceil_divide(stage.dims[axis], tile[axis]);
+      }
+    }
+  }
+
+  void keep_scratch_that_fits() {
+    int64_t bytes = 0;
+    std::erase_if(nest_.scratch, [&](Value value) {
+      bytes += nest_.tile_size(value) * byte_width(value.element());
+      return nest_.tiles == 1 || bytes > kMostScratchBytes;
+    });
+  }
+
+  Nest& nest_;
+  const Target& target_;
+  IndexSpace& space_;
+  Shapes best_;
+  double best_cycles_ = std::numeric_limits<double>::infinity();
+};
+
+}  // namespace
+
+int64_t Nest::tile_size(Value output) const {
+  const TiledStage& first = stages.front();
+  return output.type().size() / rows * (product(first.full.extents) / (product(first.dims) / rows));
+}
+
+void choose_tiles(Nest& nest, const Target& target, IndexSpace& space) { Tiler(nest, target, space).run(); }
+
+}  // namespace rabbet::plan
