@@ -6,6 +6,13 @@
 
 namespace rabbet {
 
+// The direction that gives the same answer with the operands exchanged.
+inline Comparison mirrored(Comparison direction) {
+  using enum Comparison;
+  constexpr Comparison kMirrored[] = {Eq, Ne, Le, Lt, Ge, Gt};
+  return kMirrored[static_cast<int>(direction)];
+}
+
 // A comparison, turned if need be so that a chosen value is on its left.
 struct Relation {
   Comparison direction;
@@ -18,9 +25,7 @@ inline std::optional<Relation> relation_of(Value predicate, Value left) {
   const Comparison direction = predicate->attrs<CompareAttrs>().direction;
   if (predicate->operand(0) == left) return Relation{direction, predicate->operand(1)};
   if (predicate->operand(1) != left) return std::nullopt;
-  using enum Comparison;
-  constexpr Comparison kMirrored[] = {Eq, Ne, Le, Lt, Ge, Gt};
-  return Relation{kMirrored[static_cast<int>(direction)], predicate->operand(0)};
+  return Relation{mirrored(direction), predicate->operand(0)};
 }
 
 }  // namespace rabbet

@@ -24,7 +24,9 @@ GraphPtr optimize(const GraphPtr& graph) {
   lowered = make_layouts_explicit(lowered);
   lowered = lower_windows(lowered);
   lowered = widen_accumulators(lowered);
-  return finish_simplifying(lowered, lowered != swept);
+  const GraphPtr simplified = finish_simplifying(lowered, lowered != swept);
+  const GraphPtr blocked = look_ahead(simplified);
+  return blocked == simplified ? simplified : finish_simplifying(blocked, true);
 }
 
 }  // namespace rabbet::passes

@@ -1,6 +1,7 @@
 #include "passes/rewriting.h"
 
 #include <algorithm>
+#include <limits>
 #include <unordered_set>
 
 namespace rabbet::passes {
@@ -78,8 +79,8 @@ GraphPtr vectorized(const Graph& region, const Dims& dims) {
 }
 
 Values counted_loop(Builder& builder, int64_t trips, const Values& state,
-                    FunctionRef<Values(Builder&, Value, const Values&)> step) {
-  const Type counter_type{ElementType::S32, {}};
+                    FunctionRef<Values(Builder&, Value, const Values&)> step, const Graph* test) {
+  const Type counter_type{trips <= std::numeric_limits<int32_t>::max() ? ElementType::S32 : ElementType::S64, {}};
   const auto state_parameters = [&](Builder& region) {
     Values parameters;
     for (Value value : state) parameters.push_back(region.parameter(value.type()));
@@ -88,8 +89,13 @@ Values counted_loop(Builder& builder, int64_t trips, const Values& state,
 
   Builder condition("condition");
   const Value tested = condition.parameter(counter_type);
-  state_parameters(condition);
-  const Value goes_on = condition.compare(Comparison::Lt, tested, condition.splat(counter_type, trips));
+  Values tested_state = state_parameters(condition);
+  const Value bound = condition.constant(Literal::scalar_bits(counter_type.element, trips));
+  Value goes_on = condition.compare(Comparison::Lt, tested, bound);
+  if (test) {
+    tested_state.resize(test->parameters.size());
+    goes_on = condition.binary(Op::And, goes_on, condition.splice(*test, tested_state)[0]);
+  }
 
   Builder body("body");
   const Value counter = body.parameter(counter_type);

@@ -39,9 +39,11 @@ void copy_node(Builder& builder, const Node& node, Values& table);
 // A region of scalars as a graph that does the same to each element of arrays of `dims`. Null unless it is elementwise.
 GraphPtr vectorized(const Graph& region, const Dims& dims);
 
-// Builds a loop that applies `step` to an s32 counter and the state `trips` times, and returns the last state.
+// Builds a loop that applies `step` to a counter and the state `trips` times, and returns the last state. It ends
+// early if there is a `test`, of the first values of the state, and that fails.
 Values counted_loop(Builder& builder, int64_t trips, const Values& state,
-                    FunctionRef<Values(Builder& body, Value counter, const Values& state)> step);
+                    FunctionRef<Values(Builder& body, Value counter, const Values& state)> step,
+                    const Graph* test = nullptr);
 
 // `items` with `first` put before them.
 template <typename T>

@@ -21,6 +21,9 @@ GraphPtr widen_accumulators(const GraphPtr& graph);
 // Moves work that does not vary out of loops. There must be no Call.
 GraphPtr hoist_invariants(const GraphPtr& graph);
 
+// Does the work of long loops that depends only on their counters for many trips at once. It follows hoisting.
+GraphPtr look_ahead(const GraphPtr& graph);
+
 // Removes the carries of loops, and the arguments and results of cases, that nothing needs. There must be no Call.
 GraphPtr prune_control_flow(const GraphPtr& graph);
 

@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "passes/expand/linear_algebra.h"
 #include "passes/expand/term.h"
 #include "passes/rewriting.h"
@@ -13,10 +11,6 @@ Value expand_map(Builder& builder, const Node& map) {
   const Type& type = map.type();
   if (const GraphPtr whole = vectorized(region, type.dims)) return builder.splice(*whole, map.operands)[0];
   if (type.size() == 0) return builder.constant(Literal(type));
-  if (type.size() > std::numeric_limits<int32_t>::max()) {
-    throw unimplemented(map.location, "map: a region that is not elementwise cannot be applied to {}", type);
-  }
-
   Values state{builder.splat(Type{type.element, {type.size()}}, 0)};
   for (Value operand : map.operands) state.push_back(builder.reshape(operand, {type.size()}));
   const auto step = [&](Builder& body, Value i, Values arrays) {

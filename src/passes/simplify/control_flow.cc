@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
-#include <tuple>
 #include <unordered_map>
 
 #include "passes/simplify/counters.h"
 #include "passes/simplify/rules.h"
+#include "passes/simplify/zeros.h"
 
 // Regions are rebuilt with what is known of their arguments. What nothing uses is left for prune_control_flow.
 
@@ -29,7 +29,7 @@ class Captures {
 
   Values declare_parameters(Simplifier& inner) const {
     Values parameters;
-    for (Value x : passed_) parameters.push_back(inner.parameter(x.type(), outer_.range_of(x)));
+    for (Value x : passed_) parameters.push_back(inner.parameter(x.type(), outer_.facts_of(x)));
     return parameters;
   }
   // What stands for a captured `x` in a region with these parameters.
@@ -100,22 +100,32 @@ bool should_unroll(const Node& loop, Wide trips) {
   return spend_weight(*loop.regions[1], budget);
 }
 
+// Names how a body changes a carry, without naming the carry itself if it is only added to or updated.
+Dims change_of(const Graph& body, size_t carry) {
+  constexpr int64_t kItself = -1;
+  const Value next = body.results[carry];
+  if (next.op() != Op::Add && next.op() != Op::Subtract && next.op() != Op::DynamicUpdateSlice) return {next.id()};
+  Dims change{static_cast<int64_t>(next.op())};
+  for (Value operand : next->operands) change.push_back(operand == body.parameters[carry] ? kItself : operand.id());
+  if (next.op() == Op::Add) std::sort(change.begin() + 1, change.end());
+  return change;
+}
+
 // Builds a loop whose carries are those that vary, each once, and then the captures.
 class LoopRebuilder {
  public:
   LoopRebuilder(Simplifier& s, const Node& loop, const Values& initial, const Counters& counters)
       : s_(s), loop_(loop), initial_(initial), counters_(counters), captures_(s), slots_(initial.size(), kUnchanged) {
     // Carries that start equal and change in the same way stay equal.
-    std::map<std::tuple<int, int, Wide>, int> slot_by_history;
+    std::map<std::pair<int, Dims>, int> slot_by_history;
     for (size_t i = 0; i < initial.size(); ++i) {
       const Value next = body().results[i];
       if (passes_through(body(), i) || is_empty(next) || are_equal_splats(next, initial[i])) {
         captures_.add(initial[i]);
         continue;
       }
-      const Wide step = counters.step(i);
       const auto [found, is_new] =
-          slot_by_history.try_emplace({initial[i].id(), step == 0 ? next.id() : -1, step}, varying_.size());
+          slot_by_history.try_emplace({initial[i].id(), change_of(body(), i)}, varying_.size());
       if (is_new) varying_.push_back(i);
       slots_[i] = found->second;
     }
@@ -134,6 +144,7 @@ class LoopRebuilder {
     for (size_t i = 0; i < results.size(); ++i) {
       if (slots_[i] == kUnchanged || passes_through(*new_body, slots_[i])) continue;
       const std::optional<Range> last = counters_.after_loop(i);
+      if (last) s_.narrow(carried[slots_[i]], *last);
       results[i] = last && last->is_exact() ? s_.integer(loop_.types[i], last->low) : carried[slots_[i]];
     }
     return results;
@@ -155,8 +166,10 @@ class LoopRebuilder {
     Simplifier inner(s_.sweep(), region.name);
     Values parameters;
     for (size_t i : varying_) {
-      const std::optional<Range> range = is_body ? counters_.in_body(i) : std::nullopt;
-      parameters.push_back(range ? inner.parameter(loop_.types[i], *range) : inner.parameter(loop_.types[i]));
+      Facts facts = Facts::of(loop_.types[i].element);
+      if (is_body) facts.range = counters_.in_body(i).value_or(facts.range);
+      facts.has_no_minus_zero |= s_.has_no_minus_zero(initial_[i]) && accumulates(body(), i);
+      parameters.push_back(inner.parameter(loop_.types[i], facts));
     }
     const Values captured = captures_.declare_parameters(inner);
     Values arguments;
@@ -222,12 +235,17 @@ Values simplify_case(Simplifier& s, const Node& node, const Values& operands) {
   Captures captures(s);
   for (Value argument : outer_arguments) captures.add(argument);
   std::vector<GraphPtr> branches;
+  std::vector<Range> ranges(node.types.size());
   for (const GraphPtr& branch : node.regions) {
     Simplifier inner(s.sweep(), branch->name);
     const Values captured = captures.declare_parameters(inner);
     Values arguments;
     for (Value argument : outer_arguments) arguments.push_back(captures.inside(inner, captured, argument));
-    branches.push_back(inner.finish(inner.inline_graph(*branch, arguments)));
+    Values results = inner.inline_graph(*branch, arguments);
+    for (size_t i = 0; i < results.size(); ++i) {
+      ranges[i] = branches.empty() ? inner.range_of(results[i]) : ranges[i] | inner.range_of(results[i]);
+    }
+    branches.push_back(inner.finish(std::move(results)));
   }
 
   Values results = s.add({.op = Op::Case,
@@ -236,6 +254,7 @@ Values simplify_case(Simplifier& s, const Node& node, const Values& operands) {
                           .location = node.location});
   std::map<std::vector<int>, Value> result_by_sources;
   for (size_t i = 0; i < results.size(); ++i) {
+    s.narrow(results[i], ranges[i]);
     std::vector<int> sources;
     for (const GraphPtr& branch : branches) sources.push_back(branch->results[i].id());
     const Value common = common_result(s, branches, captures.passed(), i);

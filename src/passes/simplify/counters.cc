@@ -1,5 +1,6 @@
 #include "passes/simplify/counters.h"
 
+#include "ir/comparison.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {
@@ -7,19 +8,6 @@ namespace {
 
 // How many parts of a condition's conjunction are looked at.
 constexpr size_t kMaxConjuncts = 32;
-
-Wide step_of(const Graph& body, size_t carry) {
-  const Value next = body.results[carry];
-  const Value counter = body.parameters[carry];
-  if (!is(next.element(), kInteger) || !next.dims().empty() || (next.op() != Op::Add && next.op() != Op::Subtract))
-    return 0;
-  const bool is_second = next.op() == Op::Add && next->operand(1) == counter;
-  const Literal* constant = splat_of(next->operand(is_second ? 0 : 1));
-  if (!constant || next->operand(is_second ? 1 : 0) != counter) return 0;
-  // Unsigned counters go down by adding a large number.
-  const Wide step = constant->viewed_as({signed_type(bit_width(next.element())), {}}).integer(0);
-  return next.op() == Op::Add ? step : -step;
-}
 
 // Values that are all true whenever `condition` is.
 Values conjuncts_of(Value condition) {
@@ -36,10 +24,23 @@ size_t carry_of(Value parameter) { return parameter->attrs<ParameterAttrs>().num
 
 }  // namespace
 
+Wide counter_step(const Graph& body, size_t carry) {
+  const Value next = body.results[carry];
+  const Value counter = body.parameters[carry];
+  if (!is(next.element(), kInteger) || !next.dims().empty() || (next.op() != Op::Add && next.op() != Op::Subtract))
+    return 0;
+  const bool is_second = next.op() == Op::Add && next->operand(1) == counter;
+  const Literal* constant = splat_of(next->operand(is_second ? 0 : 1));
+  if (!constant || next->operand(is_second ? 1 : 0) != counter) return 0;
+  // Unsigned counters go down by adding a large number.
+  const Wide step = constant->viewed_as({signed_type(bit_width(next.element())), {}}).integer(0);
+  return next.op() == Op::Add ? step : -step;
+}
+
 Counters::Counters(const Node& loop, FunctionRef<Range(size_t)> initial_range) : counters_(loop.types.size()) {
   const Graph& body = *loop.regions[1];
   for (size_t i = 0; i < counters_.size(); ++i) {
-    if (const Wide step = step_of(body, i); step != 0)
+    if (const Wide step = counter_step(body, i); step != 0)
       counters_[i] = {step, initial_range(i), limits_of(loop.types[i].element)};
   }
   const auto range_of = [&](Value x) -> Range {
@@ -47,7 +48,7 @@ Counters::Counters(const Node& loop, FunctionRef<Range(size_t)> initial_range) :
     return x.op() == Op::Parameter && passes_through(body, carry_of(x)) ? initial_range(carry_of(x))
                                                                         : limits_of(x.element());
   };
-  const auto is_counter = [&](Value x) { return x.op() == Op::Parameter && step(carry_of(x)) != 0; };
+  const auto is_counter = [&](Value x) { return x.op() == Op::Parameter && counters_[carry_of(x)].step != 0; };
 
   const Value condition = loop.regions[0]->results[0];
   for (Value test : conjuncts_of(condition)) {

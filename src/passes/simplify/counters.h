@@ -7,7 +7,10 @@
 
 namespace rabbet::passes {
 
-// What follows from a loop's counters: the integer scalars to which each trip adds a constant.
+// A counter is an integer scalar to which each trip adds a constant. This is that constant, or zero for other carries.
+Wide counter_step(const Graph& body, size_t carry);
+
+// What follows from a loop's counters.
 class Counters {
  public:
   // `initial_range` bounds the value that an integer carry starts with.
@@ -15,8 +18,6 @@ class Counters {
 
   // How often the body runs, if that is known.
   std::optional<Wide> trips() const { return is_exact_ ? most_trips_ : std::nullopt; }
-  // Zero for a carry that is no counter.
-  Wide step(size_t carry) const { return counters_[carry].step; }
   // A counter's values at the start of the body, and after the loop, if they are known not to wrap.
   std::optional<Range> in_body(size_t carry) const;
   std::optional<Range> after_loop(size_t carry) const;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "passes/simplify/rules.h"
@@ -34,22 +35,22 @@ bool is_all_ones(Simplifier& s, Value x) {
   return range.is_exact() && range.low == (is(x.element(), kSigned) ? -1 : limits_of(x.element()).high);
 }
 
-bool is_negation(Value x, Value y) { return x.op() == Op::Not && x->operand(0) == y; }
-
-// Of integers and preds. A constant is on the right.
+// Of integers and preds. On the right is a constant, or else the later operand.
 Value simplify_bitwise(Simplifier& s, Op op, Value x, Value y) {
   const bool is_and = op == Op::And;
   if (x == y) return op == Op::Xor ? s.integer(x.type(), 0) : x;
   if (is_splat(y, 0)) return is_and ? y : x;
   if (is_all_ones(s, y)) return op == Op::Xor ? s.unary(Op::Not, x) : is_and ? x : y;
-  if (is_negation(x, y) || is_negation(y, x)) return s.integer(x.type(), is_and ? 0 : -1);
-  // (a & b) & b = a & b, and likewise for or.
-  const auto absorbs = [&](Value outer, Value inner) {
-    return op != Op::Xor && outer.op() == op && (outer->operand(0) == inner || outer->operand(1) == inner);
-  };
-  if (absorbs(x, y)) return x;
-  if (absorbs(y, x)) return y;
-  return {};
+  if (y.op() == Op::Not && y->operand(0) == x) return s.integer(x.type(), is_and ? 0 : -1);
+  // a & (a & b) = a & b, and likewise for or.
+  return op != Op::Xor && y.op() == op && (y->operand(0) == x || y->operand(1) == x) ? y : Value{};
+}
+
+int bit_of(Wide power_of_two) { return std::countr_zero(static_cast<uint64_t>(power_of_two)); }
+
+// Whether a division just drops the low bits.
+bool is_shift(Range dividend, Range divisor) {
+  return dividend.low >= 0 && divisor.is_exact() && divisor.low > 0 && divisor.low == Wide{1} << bit_of(divisor.low);
 }
 
 // Integers wrap, so they obey the laws of a ring.
@@ -59,7 +60,10 @@ Value simplify_integer(Simplifier& s, Op op, Value x, Value y) {
   switch (op) {
     case Op::Add:
       if (is_splat(y, 0)) return x;
-      if (x.op() == Op::Subtract && x->operand(1) == y) return x->operand(0);
+      if (y.op() == Op::Subtract && y->operand(1) == x) return y->operand(0);
+      if (splat_of(y) && x.op() == Op::Subtract && splat_of(x->operand(0))) {
+        return s.binary(Op::Subtract, s.binary(Op::Add, x->operand(0), y), x->operand(1));
+      }
       [[fallthrough]];
     case Op::Multiply:
       if (op == Op::Multiply && is_splat(y, 1)) return x;
@@ -74,9 +78,13 @@ Value simplify_integer(Simplifier& s, Op op, Value x, Value y) {
       if (x.op() == Op::Add && x->operand(0) == y) return x->operand(1);
       if (x.op() == Op::Add && x->operand(1) == y) return x->operand(0);
       return {};
-    case Op::Divide:
     case Op::Power: return is_splat(y, 1) ? x : Value{};
-    case Op::Remainder: return a.low >= 0 && a.high < b.low ? x : Value{};
+    case Op::Divide:
+      if (is_splat(y, 1)) return x;
+      return is_shift(a, b) ? s.binary(Op::ShiftRightLogical, x, s.integer(y.type(), bit_of(b.low))) : Value{};
+    case Op::Remainder:
+      if (a.low >= 0 && a.high < b.low) return x;
+      return is_shift(a, b) ? s.binary(Op::And, x, s.integer(y.type(), b.low - 1)) : Value{};
     case Op::Maximum: return x == y || a.low >= b.high ? x : b.low >= a.high ? y : Value{};
     case Op::Minimum: return x == y || a.high <= b.low ? x : b.high <= a.low ? y : Value{};
     case Op::ShiftLeft:
@@ -104,9 +112,18 @@ Value exact_reciprocal(Simplifier& s, Value y) {
 // Few laws survive rounding, NaN and the two zeros: x + 0 is not x, as -0 + 0 is +0.
 Value simplify_float(Simplifier& s, Op op, Value x, Value y) {
   switch (op) {
-    case Op::Add: return is_splat(y, -0.0) ? x : Value{};
-    case Op::Subtract: return is_splat(y, 0.0) ? x : Value{};
-    case Op::Multiply: return is_splat(y, 1) ? x : Value{};
+    case Op::Add:
+      if (is_splat(y, -0.0) || (is_splat(y, 0.0) && s.has_no_minus_zero(x))) return x;
+      if (y.op() == Op::Negate) return s.binary(Op::Subtract, x, y->operand(0));
+      return x.op() == Op::Negate ? s.binary(Op::Subtract, y, x->operand(0)) : Value{};
+    case Op::Subtract:
+      if (is_splat(y, 0.0)) return x;
+      return y.op() == Op::Negate ? s.binary(Op::Add, x, y->operand(0)) : Value{};
+    case Op::Multiply:
+      if (is_splat(y, 1)) return x;
+      if (is_splat(y, -1)) return s.unary(Op::Negate, x);
+      if (x.op() != Op::Negate || (y.op() != Op::Negate && !splat_of(y))) return {};
+      return s.binary(Op::Multiply, x->operand(0), s.unary(Op::Negate, y));
     case Op::Divide: {
       const Value reciprocal = exact_reciprocal(s, y);
       return reciprocal ? s.binary(Op::Multiply, x, reciprocal) : Value{};
@@ -122,9 +139,14 @@ Value simplify_binary(Simplifier& s, const Node& node) {
   const Value y = node.operand(1);
   const ElementType element = x.element();
   if (is(element, kComplex)) return {};
-  if (has(node.op, kCommutative) && splat_of(x) && !splat_of(y)) return s.binary(node.op, y, x);
+  // One order for each pair lets the builder see that x * y is y * x. A constant comes last.
+  const auto rank = [](Value operand) { return std::pair(splat_of(operand) != nullptr, operand.id()); };
+  if (has(node.op, kCommutative) && rank(x) > rank(y)) return s.binary(node.op, y, x);
   if (element == ElementType::Pred) return simplify_logical(s, node.op, x, y);
-  return is(element, kInteger) ? simplify_integer(s, node.op, x, y) : simplify_float(s, node.op, x, y);
+  // The one float without a sign has no zero either, so none of the laws hold.
+  if (is(element, kFloat) && !info(element).format.has_sign) return {};
+  const Value better = is(element, kInteger) ? simplify_integer(s, node.op, x, y) : simplify_float(s, node.op, x, y);
+  return better || node.op != Op::Add ? better : simplify_sparse_sum(s, x, y);
 }
 
 // Whether `element` holds every value that `x` can have.

@@ -55,8 +55,9 @@ Value dynamic_slice_of_iota(Simplifier& s, Value x, const Values& starts, const 
 
 // An update that spans all axes but one, as a concatenation with what it leaves of `x`.
 Value splice_update(Simplifier& s, Value x, Value update, const Dims& starts) {
-  const int64_t axis = std::ranges::mismatch(x.dims(), update.dims()).in1 - x.dims().begin();
-  if (replaced(update.dims(), axis, x.dims()[axis]) != x.dims()) return {};
+  const std::optional<int64_t> partial_axis = only_differing_axis(x.dims(), update.dims());
+  if (!partial_axis) return {};
+  const int64_t axis = *partial_axis;
   const int64_t end = starts[axis] + update.dims()[axis];
   const auto part = [&](int64_t from, int64_t to) {
     return s.slice(x, block_at(replaced(starts, axis, from), replaced(x.dims(), axis, to - from)));

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "ir/comparison.h"
 #include "passes/simplify/rules.h"
 
 namespace rabbet::passes {

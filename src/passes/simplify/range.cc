@@ -1,7 +1,9 @@
 #include "passes/simplify/range.h"
 
-#include <array>
 #include <optional>
+
+#include "ir/comparison.h"
+#include "ir/reducer.h"
 
 namespace rabbet::passes {
 namespace {
@@ -64,6 +66,7 @@ MaybeRange arithmetic(Op op, Range x, Range y, int bits) {
       if (x.low >= 0 && y.low >= 0) return Range{0, std::min(x.high, y.high)};
       if (x.low >= 0 || y.low >= 0) return Range{0, x.low >= 0 ? x.high : y.high};
       break;
+    case Op::ShiftRightArithmetic:
     case Op::ShiftRightLogical:
       if (is_plain_shift) return Range{x.low >> static_cast<int>(y.low), x.high >> static_cast<int>(y.low)};
       break;
@@ -89,6 +92,10 @@ MaybeRange unwrapped_range(const Node& node, FunctionRef<Range(Value)> range_of)
     case Op::Gather: return operand(0) | (contains(node.attrs<GatherAttrs>().slice_sizes, 0) ? Range{} : operand(0));
     case Op::DynamicUpdateSlice: return operand(0) | operand(1);
     case Op::Negate: return -operand(0);
+    case Op::Abs: return maximum(maximum(operand(0), -operand(0)), {0, 0});
+    case Op::Sign: return minimum(maximum(operand(0), {-1, -1}), {1, 1});
+    case Op::Clz:
+    case Op::Popcnt: return Range{0, bit_width(node.type().element)};
     case Op::Select: return operand(1) | operand(2);
     case Op::Clamp: return minimum(maximum(operand(0), operand(1)), operand(2));
     case Op::Compare: return compare(node.attrs<CompareAttrs>().direction, operand(0), operand(1));
@@ -96,6 +103,16 @@ MaybeRange unwrapped_range(const Node& node, FunctionRef<Range(Value)> range_of)
   }
   if (node.operands.size() != 2 || !has(node.op, kElementwise)) return std::nullopt;
   return arithmetic(node.op, operand(0), operand(1), bit_width(node.type().element));
+}
+
+// A later result is most often positions, chosen from among those that the node was given.
+MaybeRange range_of_indices(Value value, FunctionRef<Range(Value)> range_of) {
+  const Node& node = *value.node;
+  if (node.op == Op::Sort) return range_of(node.operand(value.index));
+  if (node.op == Op::TopK) return Range{0, std::max<int64_t>(node.operand(0).dims().back() - 1, 0)};
+  if (node.op == Op::Reduce && arg_extremum_of(*node.regions[0]))
+    return range_of(node.operand(1)) | range_of(node.operand(3));
+  return std::nullopt;
 }
 
 }  // namespace
@@ -118,14 +135,9 @@ Literal integer_scalar(ElementType element, Wide value) {
 
 Range infer_range(Value value, FunctionRef<Range(Value)> range_of) {
   const Range limits = limits_of(value.element());
-  const MaybeRange range = unwrapped_range(*value.node, range_of);
+  const MaybeRange range =
+      value.index == 0 ? unwrapped_range(*value.node, range_of) : range_of_indices(value, range_of);
   return range && range->within(limits) ? *range : limits;
-}
-
-Comparison mirrored(Comparison direction) {
-  using enum Comparison;
-  constexpr std::array kMirrored{Eq, Ne, Le, Lt, Ge, Gt};
-  return kMirrored[static_cast<size_t>(direction)];
 }
 
 }  // namespace rabbet::passes

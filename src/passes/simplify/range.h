@@ -32,7 +32,4 @@ Literal integer_scalar(ElementType element, Wide value);
 // The range of a result that has one, given those of its node's operands.
 Range infer_range(Value value, FunctionRef<Range(Value)> range_of);
 
-// The direction that gives the same answer with the operands exchanged.
-Comparison mirrored(Comparison direction);
-
 }  // namespace rabbet::passes

@@ -20,6 +20,8 @@ Values remove_empty(Simplifier& s, const Node& node);
 
 // elementwise.cc
 Value simplify_elementwise(Simplifier& s, const Node& node);
+// sums.cc
+Value simplify_sparse_sum(Simplifier& s, Value x, Value y);
 // predicates.cc
 Value simplify_not(Simplifier& s, const Node& node);
 Value simplify_compare(Simplifier& s, const Node& node);
@@ -80,5 +82,8 @@ std::optional<Spread> spread_of(Value x);
 
 // The slice that takes a block of `sizes` at `starts`.
 SliceAttrs block_at(Dims starts, const Dims& sizes);
+bool only_adds_edges(const PadAttrs& pad);
+// The axis along which two shapes of one rank differ, if there is just one.
+std::optional<int64_t> only_differing_axis(const Dims& first, const Dims& second);
 
 }  // namespace rabbet::passes

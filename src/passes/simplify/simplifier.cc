@@ -5,12 +5,15 @@
 #include "ir/reducer.h"
 #include "passes/rewriting.h"
 #include "passes/simplify/rules.h"
+#include "passes/simplify/zeros.h"
 
 namespace rabbet::passes {
 namespace {
 
 // Rules that look through their operand could otherwise recurse along a chain of any length.
 constexpr int kMaxDepth = 24;
+// A few functions that each call the next twice would otherwise take all memory.
+constexpr double kMaxInlinedSize = 1e8;
 
 Value simplify_value(Simplifier& s, const Node& node) {
   if (has(node.op, kElementwise)) return simplify_elementwise(s, node);
@@ -48,30 +51,43 @@ Values apply_rules(Simplifier& s, const Node& node, int depth) {
   }
 }
 
+// How many nodes `graph` has once its calls are inlined.
+double inlined_size(const Graph& graph, std::unordered_map<const Graph*, double>& known) {
+  double& size = known[&graph];
+  if (size > 0) return size;
+  for (const auto& node : graph.nodes) {
+    size += 1;
+    for (const GraphPtr& region : node->regions) size += inlined_size(*region, known);
+  }
+  return size;
+}
+
 GraphPtr sweep_graph(Sweep& shared, const Graph& graph) {
   Simplifier s(shared, graph.name);
   Values parameters;
   parameters.reserve(graph.parameters.size());
-  for (Value parameter : graph.parameters) parameters.push_back(s.parameter(parameter.type()));
+  for (Value parameter : graph.parameters) {
+    parameters.push_back(s.parameter(parameter.type(), Facts::of(parameter.element())));
+  }
   return s.finish(s.inline_graph(graph, parameters));
 }
 
 }  // namespace
 
 GraphPtr sweep(const GraphPtr& graph) {
+  std::unordered_map<const Graph*, double> sizes;
+  if (const double size = inlined_size(*graph, sizes); size > kMaxInlinedSize) {
+    throw Error(ErrorCode::ResourceExhausted, text("'{}' has {} ops once its calls are inlined, and the limit is {}",
+                                                   graph->name, size, kMaxInlinedSize));
+  }
   Sweep shared;
   return sweep_graph(shared, *graph);
 }
 
-Value Simplifier::parameter(Type type) {
-  const Range limits = has_range(type.element) ? limits_of(type.element) : Range{};
-  return parameter(std::move(type), limits);
-}
-
-Value Simplifier::parameter(Type type, Range range) {
+Value Simplifier::parameter(Type type, Facts facts) {
   const Value parameter = builder_.parameter(std::move(type));
-  facts_.resize(parameter.id() + 1);
-  facts_.back() = {.best = parameter, .range = range};
+  values_.resize(parameter.id() + 1);
+  values_.back() = {.best = parameter, .facts = facts};
   return parameter;
 }
 
@@ -87,7 +103,7 @@ Values Simplifier::inline_graph(const Graph& graph, const Values& arguments) {
       if (node->location) builder_.set_location(node->location);
       visit(*node, looked_up(built, node->operands), results);
     }
-    for (size_t i = 0; i < node->types.size(); ++i) facts_[results[i].id()].uses += uses[node->first_value + i];
+    for (size_t i = 0; i < node->types.size(); ++i) values_[results[i].id()].uses += uses[node->first_value + i];
   }
   return looked_up(built, graph.results);
 }
@@ -134,8 +150,8 @@ Value Simplifier::like(const Node& node, Values operands, Dims dims, SharedAttri
 }
 
 Value Simplifier::best(Value x) {
-  if (x.id() >= std::ssize(facts_) || !facts_[x.id()].best) settle(*x.node);
-  return facts_[x.id()].best;
+  if (x.id() >= std::ssize(values_) || !values_[x.id()].best) settle(*x.node);
+  return values_[x.id()].best;
 }
 
 Values Simplifier::best(const Node& node) {
@@ -146,12 +162,13 @@ Values Simplifier::best(const Node& node) {
 
 void Simplifier::settle(const Node& node) {
   const int count = static_cast<int>(node.types.size());
-  facts_.resize(std::max<size_t>(facts_.size(), node.first_value + count));
+  values_.resize(std::max<size_t>(values_.size(), node.first_value + count));
   for (int i = 0; i < count; ++i) {
     const Value result = node.result(i);
-    facts_[result.id()].best = result;
-    if (has_range(result.element()))
-      facts_[result.id()].range = infer_range(result, [&](Value x) { return range_of(x); });
+    Entry& entry = values_[result.id()];
+    entry.best = result;
+    entry.facts.has_no_minus_zero = infer_no_minus_zero(result, [&](Value x) { return has_no_minus_zero(x); });
+    if (has_range(result.element())) entry.facts.range = infer_range(result, [&](Value x) { return range_of(x); });
   }
   if (node.has_effects()) return;
 
@@ -160,7 +177,7 @@ void Simplifier::settle(const Node& node) {
   for (size_t i = 0; i < better.size(); ++i) {
     if (better[i].type() != node.types[i])
       throw bug("simplifying {} turned {} into {}", node.op, node.types[i], better[i].type());
-    facts_[node.first_value + i].best = better[i];
+    values_[node.first_value + i].best = better[i];
   }
 }
 

@@ -20,6 +20,15 @@ struct Sweep {
   std::map<std::pair<Op, ElementType>, GraphPtr> combiners;
 };
 
+// What holds of every element of a value.
+struct Facts {
+  Range range;  // Of integers and preds.
+  bool has_no_minus_zero = false;
+
+  // What the type alone says.
+  static Facts of(ElementType element) { return has_range(element) ? Facts{limits_of(element), true} : Facts{}; }
+};
+
 // A Builder that applies the rules (see rules.h) to each node as it is added, and hands back what stands for it. So a
 // rule always finds its node's operands simplified, and what it builds is simplified in turn.
 class Simplifier {
@@ -28,16 +37,18 @@ class Simplifier {
 
   Sweep& sweep() { return sweep_; }
 
-  Value parameter(Type type);
-  // With bounds on its elements, if it is of integers.
-  Value parameter(Type type, Range range);
+  Value parameter(Type type, Facts facts);
   // Builds the nodes of `graph` on `arguments`, and returns its results.
   Values inline_graph(const Graph& graph, const Values& arguments);
   GraphPtr finish(Values results) { return builder_.finish(std::move(results)); }
 
-  Range range_of(Value x) const { return facts_[x.id()].range; }
+  Facts facts_of(Value x) const { return values_[x.id()].facts; }
+  Range range_of(Value x) const { return facts_of(x).range; }
+  bool has_no_minus_zero(Value x) const { return facts_of(x).has_no_minus_zero; }
+  // Says that the elements of `x` lie in `range`, which cannot be seen from its operands.
+  void narrow(Value x, Range range) { values_[x.id()].facts.range = range; }
   // Whether the program as written has just one use for `x`. It guides rules, but their correctness may not rest on it.
-  bool has_one_use(Value x) const { return facts_[x.id()].uses == 1; }
+  bool has_one_use(Value x) const { return values_[x.id()].uses == 1; }
 
   Values add(Node node) { return best(builder_.add(std::move(node))); }
   // The op of `node`, which has one result, on other operands and with a result of `dims`.
@@ -77,9 +88,9 @@ class Simplifier {
   }
 
  private:
-  struct Facts {
+  struct Entry {
     Value best;  // Null until the rules have seen the value.
-    Range range;
+    Facts facts;
     int uses = 0;
   };
 
@@ -91,8 +102,8 @@ class Simplifier {
 
   Sweep& sweep_;
   Builder builder_;
-  std::vector<Facts> facts_;  // By value id.
-  int depth_ = 0;             // Of rules within rules.
+  std::vector<Entry> values_;  // By value id.
+  int depth_ = 0;              // Of rules within rules.
 };
 
 }  // namespace rabbet::passes

@@ -149,13 +149,18 @@ Value join(Simplifier& s, Value first, Value second, int64_t axis) {
 
 bool all_zero(const Dims& numbers) { return std::ranges::count(numbers, 0) == std::ssize(numbers); }
 
+}  // namespace
+
 bool only_adds_edges(const PadAttrs& pad) {
   const auto is_negative = [](int64_t amount) { return amount < 0; };
   return all_zero(pad.interior) && std::ranges::none_of(pad.low, is_negative) &&
          std::ranges::none_of(pad.high, is_negative);
 }
 
-}  // namespace
+std::optional<int64_t> only_differing_axis(const Dims& first, const Dims& second) {
+  const int64_t axis = std::ranges::mismatch(first, second).in1 - first.begin();
+  return axis < std::ssize(first) && replaced(first, axis, second[axis]) == second ? std::optional(axis) : std::nullopt;
+}
 
 SliceAttrs block_at(Dims starts, const Dims& sizes) {
   Dims limits = sizes;

@@ -1,0 +1,128 @@
+#include <algorithm>
+
+#include "ir/reducer.h"
+#include "passes/simplify/rules.h"
+
+// The gradient of reading a part of an array is an array of zeros with that part filled in, added to a total. These
+// rules make such a sum cost as much as the parts, not as much as the whole array for each part.
+
+namespace rabbet::passes {
+namespace {
+
+constexpr size_t kMaxPatches = 64;
+// An update in place fuses with nothing, so it pays only for a block that is this many times smaller than its array.
+constexpr int64_t kLeastSparsity = 4;
+
+struct Patch {
+  int64_t start = 0;
+  Value part;
+};
+
+// An array that is zero but for some whole slices along `axis`.
+struct Patchwork {
+  int64_t axis = 0;
+  std::vector<Patch> patches;
+};
+
+bool is_zero_padded(Value x) {
+  return x.op() == Op::Pad && is_splat(x->operand(1), 0) && only_adds_edges(x->attrs<PadAttrs>());
+}
+
+std::optional<Patchwork> patchwork_of(Value x) {
+  if (is_zero_padded(x)) {
+    const std::optional<int64_t> axis = only_differing_axis(x.dims(), x->operand(0).dims());
+    if (!axis) return std::nullopt;
+    return Patchwork{*axis, {{x->attrs<PadAttrs>().low[*axis], x->operand(0)}}};
+  }
+  if (x.op() != Op::Concatenate || x->operands.size() > 2 * kMaxPatches) return std::nullopt;
+  Patchwork found{axis_of(x)};
+  int64_t start = 0;
+  for (Value part : x->operands) {
+    if (!is_splat(part, 0)) found.patches.push_back({start, part});
+    start += part.dims()[found.axis];
+  }
+  return found.patches.size() < x->operands.size() ? std::optional(std::move(found)) : std::nullopt;
+}
+
+// One array with the patches of both, unless they overlap.
+Value overlay(Simplifier& s, Value x, const Patchwork& other) {
+  std::optional<Patchwork> both = patchwork_of(x);
+  if (!both || both->axis != other.axis || both->patches.size() + other.patches.size() > kMaxPatches) return {};
+  both->patches.insert(both->patches.end(), other.patches.begin(), other.patches.end());
+  std::ranges::sort(both->patches, {}, &Patch::start);
+
+  const int64_t axis = other.axis;
+  Values parts;
+  int64_t end = 0;
+  const auto fill_to = [&](int64_t position) {
+    if (position > end) parts.push_back(s.splat({x.element(), replaced(x.dims(), axis, position - end)}, 0));
+  };
+  for (const auto& [start, part] : both->patches) {
+    if (start < end) return {};
+    fill_to(start);
+    parts.push_back(part);
+    end = start + part.dims()[axis];
+  }
+  fill_to(x.dims()[axis]);
+  return s.concatenate(std::move(parts), axis);
+}
+
+// (t + p) + q = (t + overlay(p, q)) + 0. Each element meets at least one zero either way, and it does not matter when.
+Value add_overlaid(Simplifier& s, Value total, Value sparse) {
+  const std::optional<Patchwork> patchwork = patchwork_of(sparse);
+  if (!patchwork) return {};
+  const auto plus_zero = [&](Value x) { return s.binary(Op::Add, x, s.splat(x.type(), 0)); };
+  const bool is_partial_sum = total.op() == Op::Add && s.has_one_use(total);
+  if (is_partial_sum && is_splat(total->operand(1), 0)) total = total->operand(0);
+  if (const Value both = overlay(s, total, *patchwork)) return plus_zero(both);
+  if (!is_partial_sum || total.op() != Op::Add) return {};
+  for (size_t i = 0; i < 2; ++i) {
+    const Value both = overlay(s, total->operand(i), *patchwork);
+    if (both) return plus_zero(s.binary(Op::Add, total->operand(1 - i), both));
+  }
+  return {};
+}
+
+Value add_to_block(Simplifier& s, Value total, Value block, const Values& starts) {
+  if (block.type().size() * kLeastSparsity > total.type().size()) return {};
+  const Value sum = s.binary(Op::Add, s.dynamic_slice(total, starts, block.dims()), block);
+  return s.dynamic_update_slice(total, sum, starts);
+}
+
+// Floats must meet their terms in the order given, so each element may get only one.
+bool is_scattered_sum(Value x) {
+  return x.op() == Op::Scatter && x->types.size() == 1 && is_splat(x->operand(0), 0) &&
+         combiner_of(*x->regions[0]) == Op::Add && (x->attrs<ScatterAttrs>().unique || is(x.element(), kInteger));
+}
+
+// Leaves alone the elements of `total` to which `sparse` adds zero.
+Value add_in_place(Simplifier& s, Value total, Value sparse) {
+  if (total.type().size() <= kTinyArray || !s.has_no_minus_zero(total)) return {};
+  if (is_scattered_sum(sparse) && s.has_one_use(sparse)) {
+    return s.like(*sparse.node, {total, sparse->operand(1), sparse->operand(2)}, total.dims());
+  }
+  if (sparse.op() == Op::DynamicUpdateSlice && is_splat(sparse->operand(0), 0)) {
+    return add_to_block(s, total, sparse->operand(1), {sparse->operands.begin() + 2, sparse->operands.end()});
+  }
+  // A pad fuses into the sum, which is better unless the total is in memory anyway.
+  const bool is_stored = total.op() == Op::Parameter || total.op() == Op::DynamicUpdateSlice;
+  if (!is_stored || !is_zero_padded(sparse)) return {};
+  Values starts;
+  for (int64_t low : sparse->attrs<PadAttrs>().low) starts.push_back(s.integer({ElementType::S64, {}}, low));
+  return add_to_block(s, total, sparse->operand(0), starts);
+}
+
+}  // namespace
+
+Value simplify_sparse_sum(Simplifier& s, Value x, Value y) {
+  if (is_zero_padded(x) && is_zero_padded(y) && x->attributes == y->attributes) {
+    return s.pad(s.binary(Op::Add, x->operand(0), y->operand(0)), x->operand(1), x->attrs<PadAttrs>());
+  }
+  for (const auto rule : {&add_in_place, &add_overlaid}) {
+    if (const Value sum = rule(s, x, y)) return sum;
+    if (const Value sum = rule(s, y, x)) return sum;
+  }
+  return {};
+}
+
+}  // namespace rabbet::passes
