@@ -11,8 +11,9 @@ namespace {
 
 Item import_compare(const Site& site) {
   const Values operands = site.arrays(2);
-  return site.builder.compare(site.choice<Comparison>("direction", kComparisons), operands[0], operands[1],
-                              site.get_or<std::string>("type") == "TOTALORDER");
+  constexpr std::string_view kOrders[] = {"TOTALORDER", "FLOAT", "SIGNED", "UNSIGNED"};
+  const bool is_total = site.find<std::string>("type") != nullptr && site.choice<int>("type", kOrders) == 0;
+  return site.builder.compare(site.choice<Comparison>("direction", kComparisons), operands[0], operands[1], is_total);
 }
 
 // Of select and clamp, whose second operand has the result's shape.

@@ -35,6 +35,7 @@ void parse_layout(Lexer& lexer, Shape& shape) {
 
 Shape parse_array_shape(Lexer& lexer) {
   const Lexer start = lexer;
+  if (lexer.sees("b(")) throw unimplemented(lexer.location(), "no support for mutable buffers");
   const std::optional<ElementType> element = element_type_named(lexer.word("a shape"));
   if (!element) throw start.unexpected("an element type");
   Shape shape = {.array = {*element, {}}};
@@ -129,7 +130,7 @@ Dims parse_integers(Lexer& lexer) {
 
 bool sees_shape(Lexer lexer) {
   const std::string_view word = lexer.peek_word();
-  return lexer.sees("(") || (!word.empty() && lexer.accept(word) && lexer.sees("["));
+  return lexer.sees("(") || lexer.sees("b(") || (!word.empty() && lexer.accept(word) && lexer.sees("["));
 }
 
 Shape parse_shape(Lexer& lexer) { return parse_shape_at(lexer, 0); }

@@ -104,7 +104,9 @@ class GraphPrinter {
     auto parameter = graph_.parameters.begin();
     for (size_t i = 0; i < parameters.size(); ++i) {
       auto leaves = parameter;
-      unpack(body_.add(tree_shape(parameters[i], leaves), "parameter", std::to_string(i)), parameters[i], parameter);
+      const std::string rest = parameters[i].is_leaf ? metadata(*parameter->node) : "";
+      const Printed whole = body_.add(tree_shape(parameters[i], leaves), "parameter", std::to_string(i), rest);
+      unpack(whole, parameters[i], parameter);
     }
     for (const auto& node : graph_.nodes) {
       if (node->op != Op::Parameter) print(*node);
