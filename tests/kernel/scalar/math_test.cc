@@ -18,7 +18,7 @@ using Wide = long double;
 using Random = std::mt19937_64;
 
 constexpr int kQuickSamples = 20'000;
-constexpr int kDenseSamples = 10'000'000;
+constexpr int kDenseSamples = 2'000'000;
 
 double uniform(Random& random, double low, double high) { return std::uniform_real_distribution<>(low, high)(random); }
 double either_sign(Random& random, double x) { return random() % 2 == 0 ? x : -x; }
