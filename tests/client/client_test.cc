@@ -217,7 +217,8 @@ TEST(Executable, BlamesALackOfMemoryOnTheLargestStoredArray) {
   };
   const Client client = scripted({increment, false, 8 * kHuge});
   for (const bool everything : {false, true}) {
-    const std::string failure = failure_of([&] { read(call(*client.compile(module_returning(everything)), scalar(1))); });
+    const std::string failure =
+        failure_of([&] { read(call(*client.compile(module_returning(everything)), scalar(1))); });
     EXPECT_TRUE(failure.starts_with("large.py:2: negate: out of memory: cannot allocate")) << failure;
     EXPECT_TRUE(failure.ends_with("s32[17592186044416] (64.0 TiB)")) << failure;
   }
