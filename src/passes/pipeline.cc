@@ -26,7 +26,7 @@ GraphPtr optimize(const GraphPtr& graph) {
   lowered = widen_accumulators(lowered);
   const GraphPtr simplified = finish_simplifying(lowered, lowered != swept);
   const GraphPtr blocked = look_ahead(simplified);
-  return blocked == simplified ? simplified : finish_simplifying(blocked, true);
+  return blocked == simplified ? simplified : simplify(blocked);
 }
 
 }  // namespace rabbet::passes

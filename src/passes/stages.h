@@ -6,7 +6,7 @@
 
 namespace rabbet::passes {
 
-// Spells Map, BitcastResize, BatchNorm, Cholesky and TriangularSolve in simpler ops.
+// Spells Map, BitcastResize, BatchNorm, Cholesky, TriangularSolve and the commonest SelectAndScatter in simpler ops.
 GraphPtr expand_composites(const GraphPtr& graph);
 
 // Replaces LAPACK's Cholesky, LU and triangular solve of small matrices with elementwise ops on their entries.

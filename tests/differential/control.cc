@@ -4,6 +4,8 @@ namespace rabbet::differential {
 namespace {
 
 constexpr int kDeepest = 3;
+// Loops of this many trips may do the work of several at once.
+constexpr int64_t kManyTrips = 128;
 
 // Some have one type, so that they can trade places, and some are even one value.
 Values pick_state(Scope& scope) {
@@ -62,10 +64,22 @@ GraphPtr loop_condition(const Scope& outer, const Values& state, int64_t step) {
   return scope.finish({scope.binary(Op::And, goes_on, scope.reduce(Op::Or, data, all_axes(data.type().rank())))});
 }
 
-GraphPtr loop_body(const Scope& outer, const Values& state, int64_t step) {
+// Costly work on the counter alone.
+Value scramble(Scope& body, Value counter) {
+  const Type type{counter.element(), body.pick_dims(body.random().between(0, 2), 8)};
+  Value x = body.broadcast(counter, type.dims);
+  for (const double prime : {1009, 101, 13}) {
+    if (type.rank() > 0) x = body.binary(Op::Add, x, body.iota(type, body.random().between(0, type.rank() - 1)));
+    x = body.binary(Op::Remainder, body.binary(Op::Multiply, x, x), body.splat(type, prime));
+  }
+  return x;
+}
+
+GraphPtr loop_body(const Scope& outer, const Values& state, int64_t step, bool is_long) {
   Scope body(outer, types_of(state));
   const Values& parameters = body.parameters();
   const Value counter = parameters.end()[-2];
+  if (is_long) body.keep(scramble(body, counter));
   Values results = next_state(body, {parameters.begin(), parameters.end() - 2}, counter);
   results.push_back(body.binary(Op::Add, counter, body.splat(counter.type(), static_cast<double>(step))));
   results.push_back(parameters.back());
@@ -78,19 +92,20 @@ void add_while(Scope& scope) {
   if (scope.depth() >= kDeepest) return;
   Random& random = scope.random();
   const bool is_cheap = scope.depth() == 0 && scope.profile().size_limit < 1000;
-  const auto trips =
-      static_cast<double>(random.one_of<int64_t>({0, 1, 2, 2, 3, 3, is_cheap ? 7 : 2, is_cheap ? 20 : 3}));
+  int64_t trips = random.one_of<int64_t>({0, 1, 2, 2, 3, 3, is_cheap ? 7 : 2, is_cheap ? 20 : 3});
+  if (trips > 3 && scope.profile().size_limit <= 40 && random.chance(0.6)) trips = kManyTrips + random.between(0, 3);
   const int64_t step = random.one_of({1, 1, 1, 2, -1});
   const Type count{random.chance(0.8) ? ElementType::S32 : ElementType::S64, {}};
   const Value zero = scope.splat(count, 0);
-  const Value distance = random.chance(0.7) ? scope.splat(count, trips) : scope.small(count);
+  const Value distance = random.chance(0.7) ? scope.splat(count, static_cast<double>(trips)) : scope.small(count);
 
   Values state = pick_state(scope);
   state.push_back(step > 0 ? zero : distance);
   state.push_back(step > 0 ? distance : zero);
-  const Node& loop = scope.add({.op = Op::While,
-                                .operands = state,
-                                .regions = {loop_condition(scope, state, step), loop_body(scope, state, step)}});
+  const Node& loop =
+      scope.add({.op = Op::While,
+                 .operands = state,
+                 .regions = {loop_condition(scope, state, step), loop_body(scope, state, step, trips >= kManyTrips)}});
   for (int i = static_cast<int>(state.size()) - (random.chance(0.2) ? 2 : 3); i >= 0; --i) {
     if (i == 0 || random.chance(0.85)) scope.keep(loop.result(i));
   }

@@ -60,6 +60,12 @@ Dims assign_operand_axes(Scope& scope, const Dims& dims, Indexing& indexing) {
   return window_sizes;
 }
 
+Value evenly_spaced(Scope& scope, const Type& type) {
+  const Value step = scope.splat(type, scope.random().one_of({1, 1, 2}));
+  const Value first = scope.splat(type, scope.random().one_of({0, 0, 1, -1}));
+  return scope.binary(Op::Add, scope.binary(Op::Multiply, scope.iota(type, 0), step), first);
+}
+
 // Makes the indices, with the axes of the batch in any order. Returns their sizes.
 Dims make_indices(Scope& scope, const Dims& dims, int64_t window_size, Indexing& indexing) {
   Random& random = scope.random();
@@ -84,7 +90,7 @@ Dims make_indices(Scope& scope, const Dims& dims, int64_t window_size, Indexing&
   const int64_t axis = axes.indexed.empty() ? -1 : random.one_of(axes.indexed);
   indexing.ascending =
       rank == 1 && axes.index_vector == 1 && axis >= 0 && indexing.slice_sizes[axis] == 1 && random.chance(0.15);
-  indexing.indices = indexing.ascending ? scope.iota({ElementType::S32, index_dims}, 0)
+  indexing.indices = indexing.ascending ? evenly_spaced(scope, {ElementType::S32, index_dims})
                                         : scope.indices(scope.pick_index_element(), index_dims,
                                                         axis < 0 ? 0 : dims[axis] - indexing.slice_sizes[axis]);
   return batch;

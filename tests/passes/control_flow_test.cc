@@ -87,6 +87,24 @@ TEST(Loops, LeaveACounterAtAKnownValue) {
                     "r = s32[] constant(-55)");
 }
 
+TEST(Loops, PassACounterOnFromAnyStart) {
+  expect_simplified("s8[] x", counted(20, "s8[] j", "x", "r = tuple(next, add(j, s8[] constant(9)))"),
+                    "r = add(x, s8[] constant(-76))");
+}
+
+TEST(Loops, CarryAnArrayFromBeforeItsTransposition) {
+  const std::string_view body = R"(
+      t = transpose(a), dimensions={2,0,1}
+      back = transpose(sine(t)), dimensions={1,2,0}
+      r = tuple(next, back))";
+  expect_simplified("f32[3,4,5] x", counted(20, "f32[3,4,5] a", "x", body),
+                    "t = transpose(x), dimensions={2,0,1} " +
+                        counted(20, "f32[5,3,4] a", "t", "r = tuple(next, sine(a))") +
+                        " out = transpose(r), dimensions={1,2,0}");
+  expect_kept("f32[6,6] x",
+              counted(20, "f32[6,6] a", "x", "t = transpose(sine(a)), dimensions={1,0}  r = tuple(next, t)"));
+}
+
 TEST(Loops, AddNoZerosToATotal) {
   const std::string state = "f32[] a, f32[] b";
   const std::string_view body = "r = tuple(next, add(add(a, f32[] constant(0)), b), sine(b))";
@@ -174,11 +192,28 @@ TEST(Cases, DoNotReturnWhatAllBranchesAgreeOn) {
       "r = copy(y)");
 }
 
+const std::string kHeavy = "sine(sine(sine(sine(sine(a)))))";
+
 TEST(Cases, LoseUnusedArgumentsAndResults) {
-  const GraphPtr graph = simplified(kChoice, branches("i", "r = tuple(sine(a), tan(b))", "r = tuple(cosine(a), b)") +
-                                                 "r = get-tuple-element(c), index=0");
+  const GraphPtr graph =
+      simplified(kChoice, branches("i", "r = tuple(" + kHeavy + ", tan(b))", "r = tuple(cosine(a), b)") +
+                              "r = get-tuple-element(c), index=0");
   EXPECT_EQ(find(*graph, Op::Case).operands.size(), 2);
   EXPECT_EQ(find(*graph, Op::Case).types.size(), 1);
+}
+
+TEST(Cases, OfLittleWorkAreSelects) {
+  expect_simplified(kChoice, branches("i", "r = abs(a)", "r = copy(b)"),
+                    "p = compare(i, s32[] constant(0)), direction=NE  r = select(p, y, abs(x))");
+  expect_simplified("pred[] p, f32[] x, f32[] y", branches("s32[] convert(p)", "r = abs(a)", "r = copy(b)"),
+                    "r = select(p, y, abs(x))");
+}
+
+TEST(Cases, OfMuchWorkLargeArraysOrEffectsStay) {
+  EXPECT_EQ(count(*simplified(kChoice, branches("i", "r = " + kHeavy, "r = copy(b)")), Op::Case), 1);
+  EXPECT_EQ(
+      count(*simplified(kChoice, branches("i", "r = f32[99] broadcast(a)", "r = f32[99] broadcast(b)")), Op::Case), 1);
+  EXPECT_EQ(count(*simplify(program(kChoice, branches("i", kEffect, "r = copy(b)"))), Op::Case), 1);
 }
 
 // The costly part of each trip depends only on its input.
@@ -200,6 +235,23 @@ TEST(Lookahead, DoesCostlyWorkForABlockOfTrips) {
     EXPECT_EQ(count(*after, Op::Tanh), 3);
     expect_same_sums(before, after);
   }
+}
+
+TEST(Lookahead, ReadsEqualBlocksOfInputsAsSlices) {
+  const GraphPtr graph = optimize(scan_of(3000, "tanh(tanh(tanh(u)))"));
+  EXPECT_EQ(count(*graph, Op::While), 2);
+  EXPECT_EQ(count(*graph, Op::Gather), 0);
+}
+
+TEST(Lookahead, ReachesIntoBranches) {
+  const std::string choice =
+      branches("s32[] convert(y)", "r = add(cosine(cosine(cosine(a))), b)", "r = subtract(tanh(tanh(tanh(a))), b)");
+  const GraphPtr before = program(
+      "f32[] start", counted(200, "f32[] y", "start", text("x = f32[] convert(i) {} r = tuple(next, c)", choice)));
+  const GraphPtr after = optimize(before);
+  EXPECT_EQ(find(*after, Op::Cos).type().size(), 200);
+  EXPECT_EQ(find(*after, Op::Tanh).type().size(), 200);
+  expect_same_meaning(before, after);
 }
 
 TEST(Lookahead, LeavesCheapWorkShortLoopsAndTheState) {

@@ -110,6 +110,12 @@ TEST(Ranges, AllowForWrapping) {
   expect_kept(kIntegers, "r = maximum(add(maximum(x, s32[] constant(0)), s32[] constant(1)), s32[] constant(0))");
 }
 
+TEST(Ranges, AllowForAnArithmeticShiftOfAnUnsignedNumber) {
+  expect_kept("u8[] x", "r = minimum(shift-right-arithmetic(x, u8[] constant(2)), u8[] constant(63))");
+  expect_simplified("u8[] x", "r = minimum(shift-right-logical(x, u8[] constant(2)), u8[] constant(63))",
+                    "r = shift-right-logical(x, u8[] constant(2))");
+}
+
 TEST(Conversions, DropStepsThatLoseNothing) {
   expect_simplified(kFloats, "r = f32[] convert(f64[] convert(x))", kX);
   expect_simplified(kIntegers, "r = s32[] convert(f64[] convert(x))", kX);

@@ -57,6 +57,18 @@ TEST(BitcastResize, BecomesShifts) {
   }
 }
 
+GraphPtr pooling_gradient(std::string_view source, std::string_view window) {
+  return program(text("f32[2,5,6] x, f32[{}] s, f32[] z", source),
+                 text("r = select-and-scatter(x, s, z), window={{{}}}, scatter=add_f32, select={}", window,
+                      region("f32[] a, f32[] b", "c = compare(a, b), direction=GE")));
+}
+
+TEST(SelectAndScatter, OverTilesIsElementwise) {
+  const GraphPtr before = pooling_gradient("2,2,2", "size=1x2x3 stride=1x2x3");
+  expect_same_meaning(before, without(Op::SelectAndScatter, before));
+  EXPECT_EQ(count(*optimize(pooling_gradient("2,2,2", "size=1x3x3 stride=1x2x3")), Op::SelectAndScatter), 1);
+}
+
 TEST(BatchNorm, BecomesArithmetic) {
   const std::vector<Literal> arguments{random_array({5, 3, 2}), random_array({3})};
   for (const auto& [op, instruction] :

@@ -44,11 +44,25 @@ TEST(Shapes, IotasAbsorbMovement) {
                     "i = s32[290,2] iota(), iota_dimension=0  r = add(i, s32[290,2] broadcast(s32[] constant(10)))");
 }
 
+TEST(Shapes, OuterProductsAreMadeTransposed) {
+  expect_simplified("f32[3] x, f32[4] y", R"(
+      a = f32[3,4] broadcast(x), dimensions={0}
+      b = f32[3,4] broadcast(y), dimensions={1}
+      r = transpose(abs(subtract(a, b))), dimensions={1,0})",
+                    R"(
+      a = f32[4,3] broadcast(x), dimensions={1}
+      b = f32[4,3] broadcast(y), dimensions={0}
+      r = abs(subtract(a, b)))");
+  expect_kept(kMatrix, "r = transpose(abs(x)), dimensions={1,0}");
+}
+
 TEST(Slices, ReadFromTheSource) {
   expect_simplified(kVectors, "s = slice(x), slice={[1:8:2]}  r = slice(s), slice={[1:4:2]}",
                     "r = slice(x), slice={[3:8:4]}");
   expect_simplified(kVectors, "c = concatenate(x, y), dimensions={0}  r = slice(c), slice={[9:12]}",
                     "r = slice(y), slice={[1:4]}");
+  expect_simplified(kVectors, "c = concatenate(x, y, x), dimensions={0}  r = slice(c), slice={[8:24]}",
+                    "r = concatenate(y, x), dimensions={0}");
   expect_simplified(kVectors, "p = pad(x, z), padding=2_1_1  r = slice(p), slice={[2:17:2]}", kX);
   expect_simplified(kVectors, "p = pad(x, z), padding=2_1_1  r = slice(p), slice={[3:9:2]}", "r = f32[3] broadcast(z)");
   expect_simplified(kVectors, "v = reverse(x), dimensions={0}  r = slice(v), slice={[1:2]}",
@@ -101,6 +115,16 @@ TEST(DynamicSlices, OfAnIotaAreArithmetic) {
                     "r = s32[1] reshape(minimum(maximum(i, s32[] constant(0)), s32[] constant(39)))");
 }
 
+TEST(DynamicSlices, NeedNoClampOfTheirStarts) {
+  const auto sliced = [](std::string_view start) {
+    return text("r = dynamic-slice(x, {}), dynamic_slice_sizes={{2}}", start);
+  };
+  expect_simplified(kIndexed, sliced("clamp(s32[] constant(0), i, s32[] constant(38))"), sliced("i"));
+  expect_simplified(kIndexed, sliced("minimum(maximum(i, s32[] constant(0)), s32[] constant(39))"), sliced("i"));
+  expect_kept(kIndexed, sliced("minimum(i, s32[] constant(37))"));
+  expect_kept(kIndexed, sliced("maximum(i, s32[] constant(1))"));
+}
+
 TEST(Updates, ThatChangeNothingOrEverythingGo) {
   expect_simplified(kIndexed, "s = dynamic-slice(x, i), dynamic_slice_sizes={2}  r = dynamic-update-slice(x, s, i)",
                     kX);
@@ -122,22 +146,16 @@ TEST(Updates, TakeInASelectOfTheWholeArray) {
       r = dynamic-update-slice(x, select(pred[2] broadcast(p), u, old), i))");
 }
 
-TEST(Gathers, OfOneIndexAreDynamicSlices) {
-  expect_simplified("f32[9,4] x, s32[] i", R"(
-      r = gather(x, s32[1] reshape(i)), offset_dims={0}, collapsed_slice_dims={0}, start_index_map={0},
-          index_vector_dim=0, slice_sizes={1,4})",
-                    "s = dynamic-slice(x, i, s32[] constant(0)), dynamic_slice_sizes={1,4}  r = f32[4] reshape(s)");
+TEST(Updates, ThatAreOverwrittenGo) {
+  const std::string first = "first = dynamic-update-slice(x, abs(u), i) ";
+  expect_simplified(kIndexed, first + "r = dynamic-update-slice(first, u, i)", "r = dynamic-update-slice(x, u, i)");
+  expect_kept(kIndexed, first + "r = dynamic-update-slice(first, u, not(i))");
 }
 
-TEST(Scatters, OfOneIndexAreUpdatesIfTheyFit) {
-  expect_simplified(kIndexed, R"(
-      r = scatter(x, s32[1] reshape(i), u), update_window_dims={0}, inserted_window_dims={},
-          scatter_dims_to_operand_dims={0}, index_vector_dim=0, to_apply=add_f32)",
-                    R"(
-      above = compare(i, s32[] constant(0)), direction=GE
-      under = compare(i, s32[] constant(38)), direction=LE
-      old = dynamic-slice(x, i), dynamic_slice_sizes={2}
-      r = dynamic-update-slice(x, select(pred[2] broadcast(and(above, under)), add(old, u), old), i))");
+TEST(Updates, AtKnownPlacesAreReadDirectly) {
+  const std::string updated = "w = dynamic-update-slice(x, u, s32[] constant(5)) ";
+  expect_simplified(kIndexed, updated + "r = slice(w), slice={[6:7]}", "r = slice(u), slice={[1:2]}");
+  expect_kept(kIndexed, updated + "r = slice(w), slice={[6:8]}");
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "passes/expand/linear_algebra.h"
+#include "passes/expand/pooling.h"
 #include "passes/expand/term.h"
 #include "passes/rewriting.h"
 #include "passes/stages.h"
@@ -107,7 +108,7 @@ bool is_composite(const Node& node) {
     case Op::BatchNormGrad:
     case Op::Cholesky:
     case Op::TriangularSolve: return true;
-    default: return false;
+    default: return scatters_to_tiles(node);
   }
 }
 
@@ -117,6 +118,7 @@ Values expand_composite(Builder& builder, const Node& node) {
     case Op::BitcastResize: return {expand_bitcast(builder, node)};
     case Op::Cholesky: return {expand_cholesky(builder, node)};
     case Op::TriangularSolve: return {expand_triangular_solve(builder, node)};
+    case Op::SelectAndScatter: return {expand_scatter_to_tiles(builder, node)};
     default: return expand_batch_norm(builder, node);
   }
 }

@@ -10,9 +10,16 @@ constexpr int kMaxUpdateChain = 8;
 
 Values starts_of(const Node& node) { return {node.operands.end() - node.type().rank(), node.operands.end()}; }
 
-// The last start at which a block of `sizes` fits along `axis` of `x`, as far as the type of `start` can say it.
-Wide last_start(Value start, Value x, const Dims& sizes, size_t axis) {
-  return std::min<Wide>(x.dims()[axis] - sizes[axis], limits_of(start.element()).high);
+// Drops the bounds on `start` that are no tighter than those from 0 to `last`, which the op applies itself.
+Value unclamped(Simplifier& s, Value start, Wide last) {
+  const auto is_loose_floor = [&](Value bound) { return s.range_of(bound).high <= 0; };
+  const auto is_loose_ceiling = [&](Value bound) { return s.range_of(bound).low >= last; };
+  if (start.op() == Op::Clamp && is_loose_floor(start->operand(0)) && is_loose_ceiling(start->operand(2))) {
+    return start->operand(1);
+  }
+  const bool is_loose = (start.op() == Op::Maximum && is_loose_floor(start->operand(1))) ||
+                        (start.op() == Op::Minimum && is_loose_ceiling(start->operand(1)));
+  return is_loose ? start->operand(0) : start;
 }
 
 // Starts are clamped so that the block fits, and where that leaves one choice they become constants.
@@ -23,8 +30,9 @@ Values resolved_starts(Simplifier& s, const Node& node, const Dims& sizes) {
     const Range range = s.range_of(starts[axis]);
     const Wide first = std::clamp<Wide>(range.low, 0, last);
     const bool is_resolved = range.is_exact() && range.low == first && starts[axis].op() == Op::Constant;
-    if (!is_resolved && first == std::clamp<Wide>(range.high, 0, last))
-      starts[axis] = s.integer(starts[axis].type(), first);
+    if (is_resolved) continue;
+    const bool has_one_choice = first == std::clamp<Wide>(range.high, 0, last);
+    starts[axis] = has_one_choice ? s.integer(starts[axis].type(), first) : unclamped(s, starts[axis], last);
   }
   return starts;
 }
@@ -75,28 +83,11 @@ bool is_update_of(Value x, Value base) {
   return false;
 }
 
-// The starts along each of `rank` axes, if `indices` is a single index vector.
-std::optional<Values> single_index(Simplifier& s, Value indices, const IndexingAxes& axes, int64_t rank) {
-  const int64_t count = std::ssize(axes.indexed);
-  if (indices.type().size() != count) return std::nullopt;
-  const Value vector = s.reshape(indices, {count});
-  Values starts(rank, s.integer({indices.element(), {}}, 0));
-  for (int64_t i = 0; i < count; ++i) starts[axes.indexed[i]] = s.reshape(s.slice(vector, block_at({i}, {1})), {});
-  return starts;
-}
-
-Value block_fits(Simplifier& s, Value x, const Values& starts, const Dims& sizes) {
-  Value fits = s.integer({ElementType::Pred, {}}, 1);
-  for (size_t axis = 0; axis < starts.size(); ++axis) {
-    const Value start = starts[axis];
-    const Value last = s.integer(start.type(), last_start(start, x, sizes, axis));
-    fits = s.binary(Op::And, fits, s.compare(Comparison::Ge, start, s.integer(start.type(), 0)));
-    fits = s.binary(Op::And, fits, s.compare(Comparison::Le, start, last));
-  }
-  return fits;
-}
-
 }  // namespace
+
+Wide last_start(Value start, Value x, const Dims& sizes, size_t axis) {
+  return std::min<Wide>(x.dims()[axis] - sizes[axis], limits_of(start.element()).high);
+}
 
 Value simplify_dynamic_slice(Simplifier& s, const Node& node) {
   const Value x = node.operand(0);
@@ -123,6 +114,10 @@ Value simplify_dynamic_update_slice(Simplifier& s, const Node& node) {
   const Values starts = resolved_starts(s, node, update.dims());
   if (starts != starts_of(node)) return s.dynamic_update_slice(x, update, starts);
   if (update.op() == Op::DynamicSlice && update->operand(0) == x && starts_of(*update.node) == starts) return x;
+  if (x.op() == Op::DynamicUpdateSlice && x->operand(1).dims() == update.dims() && starts_of(*x.node) == starts &&
+      s.has_one_use(x)) {
+    return s.dynamic_update_slice(x->operand(0), update, starts);
+  }
 
   const std::optional<Dims> constants = constant_starts(starts);
   if (!constants) return {};
@@ -149,42 +144,6 @@ Value select_within_update(Simplifier& s, const Node& select) {
   const Value block =
       choose(s.dynamic_slice(p, starts, sizes), update.operand(1), s.dynamic_slice(before, starts, sizes));
   return s.dynamic_update_slice(before, block, starts);
-}
-
-// With one index vector it is a dynamic slice, which clamps its starts in the same way.
-Value simplify_gather(Simplifier& s, const Node& node) {
-  const Value x = node.operand(0);
-  const auto& attrs = node.attrs<GatherAttrs>();
-  if (contains(attrs.slice_sizes, 0)) return {};
-  if (const Literal* scalar = splat_of(x)) return s.splat(node.type().dims, *scalar);
-  const std::optional<Values> starts = single_index(s, node.operand(1), attrs.axes, x.type().rank());
-  return starts ? s.reshape(s.dynamic_slice(x, *starts, attrs.slice_sizes), node.type().dims) : Value{};
-}
-
-// With one index vector it is a dynamic update, but one that changes nothing if the block does not fit.
-Values simplify_scatter(Simplifier& s, const Node& node) {
-  const size_t count = node.types.size();
-  const int64_t rank = node.type().rank();
-  const IndexingAxes& axes = node.attrs<ScatterAttrs>().axes;
-  const std::optional<Values> starts = single_index(s, node.operand(count), axes, rank);
-  if (!starts) return {};
-  Dims sizes(rank, 1);
-  const Dims window_axes = other_axes(rank, concatenated(axes.collapsed, axes.operand_batching));
-  for (size_t i = 0; i < window_axes.size(); ++i) sizes[window_axes[i]] = node.operands.back().dims()[axes.window[i]];
-  const GraphPtr combine = vectorized(*node.regions[0], sizes);
-  if (!combine) return {};
-
-  Values blocks(2 * count);
-  for (size_t i = 0; i < count; ++i) {
-    blocks[i] = s.dynamic_slice(node.operand(i), *starts, sizes);
-    blocks[count + i] = s.reshape(node.operand(count + 1 + i), sizes);
-  }
-  const Value fits = s.broadcast(block_fits(s, node.operand(0), *starts, sizes), sizes);
-  Values results = s.inline_graph(*combine, blocks);
-  for (size_t i = 0; i < count; ++i) {
-    results[i] = s.dynamic_update_slice(node.operand(i), s.select(fits, results[i], blocks[i]), *starts);
-  }
-  return results;
 }
 
 }  // namespace rabbet::passes

@@ -67,6 +67,9 @@ MaybeRange arithmetic(Op op, Range x, Range y, int bits) {
       if (x.low >= 0 || y.low >= 0) return Range{0, x.low >= 0 ? x.high : y.high};
       break;
     case Op::ShiftRightArithmetic:
+      // It copies the top bit of an unsigned number too.
+      if (x.high >> (bits - 1) > 0) break;
+      [[fallthrough]];
     case Op::ShiftRightLogical:
       if (is_plain_shift) return Range{x.low >> static_cast<int>(y.low), x.high >> static_cast<int>(y.low)};
       break;

@@ -43,6 +43,8 @@ Value simplify_concatenate(Simplifier& s, const Node& node);
 Value simplify_dynamic_slice(Simplifier& s, const Node& node);
 Value simplify_dynamic_update_slice(Simplifier& s, const Node& node);
 Value select_within_update(Simplifier& s, const Node& select);
+
+// gathers.cc
 Value simplify_gather(Simplifier& s, const Node& node);
 Values simplify_scatter(Simplifier& s, const Node& node);
 
@@ -53,7 +55,7 @@ Value simplify_dot(Simplifier& s, const Node& node);
 Value simplify_convolution(Simplifier& s, const Node& node);
 Value transpose_within_product(Simplifier& s, const Node& transpose);
 
-// control_flow.cc. These take a node of the old graph with its operands in the new, and always build it.
+// loops.cc and cases.cc. These take a node of the old graph with its operands in the new, and always build it.
 Values simplify_loop(Simplifier& s, const Node& loop, const Values& initial);
 Values simplify_case(Simplifier& s, const Node& node, const Values& operands);
 
@@ -82,6 +84,8 @@ std::optional<Spread> spread_of(Value x);
 
 // The slice that takes a block of `sizes` at `starts`.
 SliceAttrs block_at(Dims starts, const Dims& sizes);
+// The last start at which a block of `sizes` fits along `axis` of `x`, as far as the type of `start` can say it.
+Wide last_start(Value start, Value x, const Dims& sizes, size_t axis);
 bool only_adds_edges(const PadAttrs& pad);
 // The axis along which two shapes of one rank differ, if there is just one.
 std::optional<int64_t> only_differing_axis(const Dims& first, const Dims& second);

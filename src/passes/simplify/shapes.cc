@@ -8,6 +8,8 @@
 namespace rabbet::passes {
 namespace {
 
+constexpr int kMaxTransposedDepth = 4;
+
 // Where each of `axes` of an array of `from` lies once it is reshaped to `to`, if none is split or merged.
 std::optional<Dims> surviving_axes(const Dims& axes, const Dims& from, const Dims& to) {
   const Dims from_strides = strides_of(from);
@@ -25,6 +27,13 @@ std::optional<Dims> surviving_axes(const Dims& axes, const Dims& from, const Dim
 // The permutation that `transpose` applies to the axes whose size is not 1.
 Dims squeezed_permutation(Value transpose) {
   return positions_in(long_axes(transpose->operand(0).dims()), pick(axes_of(transpose), long_axes(transpose.dims())));
+}
+
+// Whether `x` can be made transposed at no cost, looking through at most `depth` elementwise ops.
+bool is_free_to_transpose(Simplifier& s, Value x, int depth) {
+  if (x.op() == Op::Broadcast || x.op() == Op::Iota || x.op() == Op::Transpose) return true;
+  return depth > 0 && has(x.op(), kElementwise) && s.has_one_use(x) &&
+         std::ranges::all_of(x->operands, [&](Value operand) { return is_free_to_transpose(s, operand, depth - 1); });
 }
 
 }  // namespace
@@ -101,6 +110,11 @@ Value simplify_transpose(Simplifier& s, const Node& node) {
     const Value inner = x->operand(0);
     const Value source = s.reshape(inner->operand(0), squeezed(inner->operand(0).dims()));
     return s.reshape(s.transpose(source, pick(squeezed_permutation(inner), moves)), dims);
+  }
+  if (is_free_to_transpose(s, x, kMaxTransposedDepth)) {
+    Values operands;
+    for (Value operand : x->operands) operands.push_back(s.transpose(operand, permutation));
+    return s.like(*x.node, std::move(operands), dims);
   }
   return transpose_within_product(s, node);
 }

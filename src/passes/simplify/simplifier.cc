@@ -134,6 +134,14 @@ GraphPtr Simplifier::simplified_region(const GraphPtr& region) {
   return simplified = sweep_graph(sweep_, *region);
 }
 
+const Dims& Simplifier::seams_of(Value concatenation) {
+  Dims& seams = seams_[concatenation.id()];
+  if (!seams.empty()) return seams;
+  seams.push_back(0);
+  for (Value part : concatenation->operands) seams.push_back(seams.back() + part.dims()[axis_of(concatenation)]);
+  return seams;
+}
+
 Value Simplifier::like(const Node& node, Values operands, Dims dims) {
   return like(node, std::move(operands), std::move(dims), node.attributes);
 }

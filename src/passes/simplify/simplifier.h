@@ -49,6 +49,8 @@ class Simplifier {
   void narrow(Value x, Range range) { values_[x.id()].facts.range = range; }
   // Whether the program as written has just one use for `x`. It guides rules, but their correctness may not rest on it.
   bool has_one_use(Value x) const { return values_[x.id()].uses == 1; }
+  // Where each part of a concatenation starts, and where the last ends. Kept, as each of many parts may be sliced out.
+  const Dims& seams_of(Value concatenation);
 
   Values add(Node node) { return best(builder_.add(std::move(node))); }
   // The op of `node`, which has one result, on other operands and with a result of `dims`.
@@ -102,8 +104,9 @@ class Simplifier {
 
   Sweep& sweep_;
   Builder builder_;
-  std::vector<Entry> values_;  // By value id.
-  int depth_ = 0;              // Of rules within rules.
+  std::vector<Entry> values_;            // By value id.
+  std::unordered_map<int, Dims> seams_;  // By value id.
+  int depth_ = 0;                        // Of rules within rules.
 };
 
 }  // namespace rabbet::passes

@@ -56,25 +56,22 @@ Value slice_of_slice(Simplifier& s, Value x, Selection selection) {
   return take(s, x->operand(0), selection);
 }
 
-// Only if it lies within one part or takes whole parts: otherwise it would make a new array of slices.
+// Only if it lies within one part or takes a few whole parts: otherwise it would make a new array of slices.
 Value slice_of_concatenate(Simplifier& s, Value x, Selection selection, const Dims& dims) {
   const int64_t axis = axis_of(x);
   const Steps steps = selection[axis];
-  Values parts;
-  int64_t start = 0;
-  for (Value part : x->operands) {
-    const int64_t end = start + part.dims()[axis];
-    if (start <= steps.first && steps.last() < end) {
-      selection[axis].first -= start;
-      return take(s, part, selection);
-    }
-    if (steps.first <= start && end - 1 <= steps.last()) parts.push_back(part);
-    start = end;
+  const Dims& seams = s.seams_of(x);
+  const size_t first = std::ranges::upper_bound(seams, steps.first) - seams.begin() - 1;
+  const size_t end = std::ranges::upper_bound(seams, steps.last()) - seams.begin();
+  if (end == first + 1) {
+    selection[axis].first -= seams[first];
+    return take(s, x->operand(first), selection);
   }
-  int64_t covered = 0;
-  for (Value part : parts) covered += part.dims()[axis];
-  const bool takes_whole_parts = steps.stride == 1 && covered == steps.count && replaced(dims, axis, start) == x.dims();
-  return takes_whole_parts ? s.concatenate(std::move(parts), axis) : Value{};
+  const bool takes_whole_parts =
+      seams[end] - seams[first] == steps.count && replaced(dims, axis, seams.back()) == x.dims();
+  if (!takes_whole_parts || end - first > kMaxJoinedParts) return {};
+  const auto parts = std::span(x->operands).subspan(first, end - first);
+  return s.concatenate({parts.begin(), parts.end()}, axis);
 }
 
 // Only if it takes nothing but padding, or none of it.
@@ -130,6 +127,19 @@ Value slice_of_reverse(Simplifier& s, Value x, Selection selection) {
   return take(s, x->operand(0), selection);
 }
 
+// Only if it lies within the update. To read the older array instead could force a copy of it.
+Value slice_of_update(Simplifier& s, Value x, Selection selection) {
+  const Value update = x->operand(1);
+  for (size_t axis = 0; axis < selection.size(); ++axis) {
+    const Range start = s.range_of(x->operand(axis + 2));
+    const int64_t size = update.dims()[axis];
+    if (!start.is_exact()) return {};
+    selection[axis].first -= static_cast<int64_t>(std::clamp<Wide>(start.low, 0, x.dims()[axis] - size));
+    if (selection[axis].first < 0 || selection[axis].last() >= size) return {};
+  }
+  return take(s, update, selection);
+}
+
 // One slice for two that follow each other along `axis`.
 Value join_slices(Simplifier& s, Value first, Value second, int64_t axis) {
   if (first.op() != Op::Slice || second.op() != Op::Slice || first->operand(0) != second->operand(0)) return {};
@@ -180,6 +190,7 @@ Value simplify_slice(Simplifier& s, const Node& node) {
     case Op::Iota: return slice_of_iota(s, x, selection, node.type());
     case Op::Reshape: return slice_of_reshape(s, x, selection, dims);
     case Op::Reverse: return slice_of_reverse(s, x, selection);
+    case Op::DynamicUpdateSlice: return slice_of_update(s, x, selection);
     case Op::Transpose: {
       // Only if nothing is left to transpose.
       if (!std::ranges::is_sorted(pick(axes_of(x), long_axes(dims)))) return {};
