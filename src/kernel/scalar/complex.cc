@@ -31,7 +31,10 @@ Quotient smith_quotient(Element a, Element b) {
   const Val slope = b.imag / b.real;
   const Val divisor = fma(b.imag, slope, b.real);
   const Element value = {fma(a.imag, slope, a.real) / divisor, fma(-a.real, slope, a.imag) / divisor};
-  return {value, is_finite(value.real + value.imag + divisor) & (abs(divisor) >= layout_of(divisor).min_normal())};
+  // A subnormal sum has too few digits for a quotient that may be much larger.
+  const double min_normal = layout_of(divisor).min_normal();
+  const Val is_precise = (abs(divisor) >= min_normal) & ((larger_part(a) >= min_normal) | eq(larger_part(a), 0));
+  return {value, is_finite(value.real + value.imag + divisor) & is_precise};
 }
 
 // Where an infinite number points: infinite parts become ones, and the others zeros.
@@ -41,7 +44,7 @@ Element direction(Element z) {
 }
 
 Element careful_quotient(Element a, Element b) {
-  const Val a_scale = choose(larger_part(a) > 1, a.real, 0.25, 1);
+  const Val a_scale = choose(larger_part(a) > 1, a.real, 0.25, 0x1p54);
   const Val b_scale = choose(larger_part(b) > 1, b.real, 0.25, 0x1p54);
   const Val overflows = has_infinity(a) & both_finite(b);
   const Val vanishes = has_infinity(b) & both_finite(a);

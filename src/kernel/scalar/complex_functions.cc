@@ -182,9 +182,16 @@ Element complex_cbrt(Element z) {
   return {root * cos(angle), stretch(sin(angle), root, like(root, 1))};
 }
 
+// x^2 + y^2, accurate even where x is close to iy or -iy and the squares cancel.
+Element sum_of_squares(Element x, Element y) {
+  const Val product = y.real * y.imag;
+  const Val half_imag = fma(x.real, x.imag, product) - fma(-y.real, y.imag, product);
+  return {fma(x.real - y.imag, x.real + y.imag, (y.real - x.imag) * (y.real + x.imag)), half_imag + half_imag};
+}
+
 // -i log((x + iy) / sqrt(x^2 + y^2)).
 Element complex_atan2(Element y, Element x) {
-  return over_i(complex_function(Op::Log, (x + times_i(y)) / complex_function(Op::Sqrt, x * x + y * y, {}), {}));
+  return over_i(complex_function(Op::Log, (x + times_i(y)) / complex_function(Op::Sqrt, sum_of_squares(x, y), {}), {}));
 }
 
 Element inline_function(Op op, Element x, Element y) {

@@ -202,7 +202,7 @@ constexpr ComplexFunction kComplexFunctions[] = {
     {Op::Exp, true, kWholeRange, 4},    {Op::Expm1, false, kWholeRange, 4},  {Op::Log, true, kWholeRange, 3},
     {Op::Log1p, false, kWholeRange, 3}, {Op::Sin, true, kWholeRange, 5},     {Op::Cos, true, kWholeRange, 5},
     {Op::Tan, true, kWholeRange, 8},    {Op::Tanh, true, kWholeRange, 8},    {Op::Logistic, false, 1, 8},
-    {Op::Power, false, 1, 32},          {Op::Atan2, false, 0, 64},
+    {Op::Power, false, 1, 32},          {Op::Atan2, false, 0, 8},
 };
 
 Literal complex_arguments(ElementType type, double range, int count, Random& random) {
@@ -264,7 +264,15 @@ TEST(ComplexFunctions, KeepBranchCutsAndInfinities) {
       .expect_interpreted();
 }
 
-// Prints the tables of docs/accuracy.md.
+TEST(ComplexFunctions, ASubnormalDividendKeepsItsDigits) {
+  Trial(Op::Divide, {literal_of(C128, {3e-323, -3.25e-321}), literal_of(C128, {-5e-96, 4e-89})}).expect_interpreted(2);
+}
+
+TEST(ComplexFunctions, Atan2IsAccurateWhereTheSquaresCancel) {
+  Trial(Op::Atan2, {literal_of(C128, {0.757, 0.6535}), literal_of(C128, {-0.6536, 0.7569})}).expect_interpreted(8);
+}
+
+// Prints the figures of docs/accuracy.md.
 TEST(Accuracy, DISABLED_DenseSweep) {
   const auto report = [](const Worst& worst, double bound) {
     std::printf("%6.2f  %s\n", worst.error, worst.place.c_str());
