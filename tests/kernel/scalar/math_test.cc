@@ -197,12 +197,15 @@ struct ComplexFunction {
 
 constexpr double kWholeRange = 1074;
 constexpr ComplexFunction kComplexFunctions[] = {
-    {Op::Abs, true, kWholeRange, 2},    {Op::Divide, false, kWholeRange, 3}, {Op::Sign, true, kWholeRange, 3},
-    {Op::Sqrt, true, kWholeRange, 3},   {Op::Rsqrt, false, kWholeRange, 4},  {Op::Cbrt, false, kWholeRange, 4},
-    {Op::Exp, true, kWholeRange, 4},    {Op::Expm1, false, kWholeRange, 4},  {Op::Log, true, kWholeRange, 3},
-    {Op::Log1p, false, kWholeRange, 3}, {Op::Sin, true, kWholeRange, 5},     {Op::Cos, true, kWholeRange, 5},
-    {Op::Tan, true, kWholeRange, 8},    {Op::Tanh, true, kWholeRange, 8},    {Op::Logistic, false, 1, 8},
-    {Op::Power, false, 1, 32},          {Op::Atan2, false, 0, 8},
+    {Op::Abs, true, kWholeRange, 2},    {Op::Divide, false, kWholeRange, 3},
+    {Op::Sign, true, kWholeRange, 3},   {Op::Sqrt, true, kWholeRange, 3},
+    {Op::Rsqrt, false, kWholeRange, 4}, {Op::Cbrt, false, kWholeRange, 4},
+    {Op::Exp, true, kWholeRange, 4},    {Op::Expm1, false, kWholeRange, 4},
+    {Op::Log, true, kWholeRange, 3},    {Op::Log1p, false, kWholeRange, 3},
+    {Op::Sin, true, kWholeRange, 5},    {Op::Cos, true, kWholeRange, 5},
+    {Op::Tan, true, kWholeRange, 8},    {Op::Tanh, true, kWholeRange, 8},
+    {Op::Logistic, false, 1, 8},        {Op::Power, false, 1, 32},
+    {Op::Atan2, false, 0, 8},
 };
 
 Literal complex_arguments(ElementType type, double range, int count, Random& random) {
