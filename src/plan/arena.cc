@@ -12,7 +12,9 @@ constexpr int64_t kLine = 64, kPage = 4096;
 constexpr int64_t kMostBytes = int64_t{1} << 60;
 
 // Arrays that start a whole number of pages apart would fight for the same sets of the cache.
-int64_t room_for(int64_t bytes) { return round_up(std::min(bytes, kMostBytes), kLine) + (bytes >= kPage ? 5 * kLine : 0); }
+int64_t room_for(int64_t bytes) {
+  return round_up(std::min(bytes, kMostBytes), kLine) + (bytes >= kPage ? 5 * kLine : 0);
+}
 
 }  // namespace
 
@@ -47,7 +49,8 @@ void Arena::open(BufferId buffer) {
     best = gaps_.end() - 1;
     best->bytes = bytes;
     end = best->offset + bytes;
-    if (end > 4 * kMostBytes) throw Error(ErrorCode::ResourceExhausted, "the program's arrays exceed any address space");
+    if (end > 4 * kMostBytes)
+      throw Error(ErrorCode::ResourceExhausted, "the program's arrays exceed any address space");
   }
   program_.buffers[buffer].offset = best->offset;
   *best = {best->offset + bytes, best->bytes - bytes};

@@ -37,7 +37,8 @@ class Assigner {
       for (const Value read : plan_.steps[i].reads) last_reads_[read.id()] = i;
     }
     for (const Value result : graph_.results) last_reads_[storage_of(result).id()] = end_;
-    for (const Alias reuse : boundary_.reuses()) replaced_[boundary_.results[reuse.result]] = graph_.parameters[reuse.operand];
+    for (const Alias reuse : boundary_.reuses())
+      replaced_[boundary_.results[reuse.result]] = graph_.parameters[reuse.operand];
     for (int i = 0; i < end_; ++i) chain_outputs(i);
     for (size_t i = 0; i < graph_.results.size(); ++i) place_result(i);
 
@@ -93,7 +94,8 @@ class Assigner {
       chain.is_writable = replaced_.contains(chain.buffer);
       return;
     }
-    for (const Alias tie : ties_of(node)) chain_tie(number, node.operand(tie.operand), node.result(static_cast<int>(tie.result)));
+    for (const Alias tie : ties_of(node))
+      chain_tie(number, node.operand(tie.operand), node.result(static_cast<int>(tie.result)));
     for (const Value written : step.writes) {
       const bool is_scratch = step.nest && std::ranges::count(step.nest->scratch, written) > 0;
       if (!is_tiny(written.type()) && chain_of_[written.id()] < 0 && !is_scratch) start_chain(written, number);
@@ -140,7 +142,8 @@ class Assigner {
   bool may_follow(const Chain& earlier, const Chain& later) {
     if (earlier.last != later.first) return earlier.last < later.first;
     Step& step = plan_.steps[later.first];
-    if (!step.nest || updates_in_place(*step.node) || earlier.end.type().size() != later.start.type().size()) return false;
+    if (!step.nest || updates_in_place(*step.node) || earlier.end.type().size() != later.start.type().size())
+      return false;
     TiledStage* writer = nullptr;
     for (TiledStage& stage : step.nest->stages) {
       const bool writes = std::ranges::count(stage.outputs, later.start) > 0;
@@ -161,10 +164,14 @@ class Assigner {
     for (size_t i = 0; i < graph_.results.size(); ++i) {
       BufferId to = boundary_.results[i];
       if (to == kNoBuffer) continue;
-      if (const auto swap = std::ranges::find(plan_.swaps, to, &Swap::current); swap != plan_.swaps.end()) to = swap->next;
+      if (const auto swap = std::ranges::find(plan_.swaps, to, &Swap::current); swap != plan_.swaps.end())
+        to = swap->next;
       const Chain& chain = chain_of(graph_.results[i]);
       if (chain.buffer == to) continue;
-      pending.push_back({.from = chain.buffer, .to = to, .reason = chain.first < 0 ? "the result is an array from outside" : "the result's place was taken"});
+      pending.push_back(
+          {.from = chain.buffer,
+           .to = to,
+           .reason = chain.first < 0 ? "the result is an array from outside" : "the result's place was taken"});
     }
     while (!pending.empty()) {
       const auto is_free = [&](const Copy& copy) { return std::ranges::count(pending, copy.to, &Copy::from) == 0; };
@@ -208,6 +215,8 @@ std::vector<Alias> Boundary::reuses() const {
   return reuses;
 }
 
-Lifetimes assign_buffers(Plan& plan, const Boundary& boundary, Arena& arena) { return Assigner(plan, boundary, arena).run(); }
+Lifetimes assign_buffers(Plan& plan, const Boundary& boundary, Arena& arena) {
+  return Assigner(plan, boundary, arena).run();
+}
 
 }  // namespace rabbet::plan

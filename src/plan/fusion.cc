@@ -102,13 +102,15 @@ class Fuser {
     if (takes_whole_arrays(node.op) || fits_registers(node) || updates_in_place(node)) return;
     NodeState& state = nodes_[node.id];
     state.is_fusable = !is_tiny(node.type()) && node.op != Op::Scan && !has_general_region(node) &&
-                       !(node.op == Op::Concatenate && node.operands.size() > kMostPieces) && !reads_ahead_of_update(node);
+                       !(node.op == Op::Concatenate && node.operands.size() > kMostPieces) &&
+                       !reads_ahead_of_update(node);
     if (is_long_reduction(node)) return;
     state.tree_cost = instructions_of(node);
     for (const Value operand : node.operands) {
       const NodeState& producer = nodes_[operand->id];
       const bool is_reused = use_counts_[operand.id()] > 1 || node.op == Op::Broadcast || is_product(node.op);
-      if (producer.is_fusable && (!is_reused || producer.tree_cost <= kStoreCost / 2)) state.tree_cost += producer.tree_cost;
+      if (producer.is_fusable && (!is_reused || producer.tree_cost <= kStoreCost / 2))
+        state.tree_cost += producer.tree_cost;
     }
     if (is_reduction(node.op)) state.tree_cost *= static_cast<double>(product(term_extents(node)));
   }
@@ -181,8 +183,8 @@ class Fuser {
 
   bool may_compute(const Node& node, const NodeState& state, const Use& use) const {
     const Draft& stage = stages_[use.stage];
-    const bool is_scalar = has_general_region(*stage.root) ||
-                           (stage.root->op == Op::Scatter && scatter_vector_axis(*stage.root) < 0);
+    const bool is_scalar =
+        has_general_region(*stage.root) || (stage.root->op == Op::Scatter && scatter_vector_axis(*stage.root) < 0);
     if (use.depth > kMostDepth || (is_scalar && state.tree_cost > kMostScalarWork)) return false;
     if (is_long_reduction(node)) {
       const auto is_linear = [](const Index& index) { return index.is_linear(); };
@@ -191,7 +193,8 @@ class Fuser {
              std::all_of(use.point->begin(), use.point->end(), is_linear) &&
              (!is_product(node.op) || stage.epilogue <= kLightEpilogue);
     }
-    if (stage.anchor && is_product(stage.anchor->op) && use.nesting == 0 && state.tree_cost > kLightEpilogue) return false;
+    if (stage.anchor && is_product(stage.anchor->op) && use.nesting == 0 && state.tree_cost > kLightEpilogue)
+      return false;
     return !is_reduction(node.op) || use.unrolled * product(term_extents(node)) <= kMostUnrolled;
   }
 
@@ -218,7 +221,8 @@ class Fuser {
     const Draft& stage = stages_[use.stage];
     const auto in_stage = [&](const auto& other) { return other.first.stage == use.stage; };
     if (std::count_if(state.uses.begin(), state.uses.end(), in_stage) > 1) return nullptr;
-    if (stage.root->id >= state.first_whole_use || updates_in_place(*stage.root) || stage.root->op == Op::Scan) return nullptr;
+    if (stage.root->id >= state.first_whole_use || updates_in_place(*stage.root) || stage.root->op == Op::Scan)
+      return nullptr;
     if (use.nesting > 0 || use.conditional || node.type().size() != product(stage.dims)) return nullptr;
     return flatten(*use.point, node.type().dims) == stage.written && may_compute(node, state, use) ? &use : nullptr;
   }
@@ -240,7 +244,8 @@ class Fuser {
 
     Point point;
     for (const int64_t extent : stage.dims) point.push_back(new_variable(stage, extent));
-    const Use use = Use{.stage = static_cast<int>(stages_.size()) - 1, .count = static_cast<double>(product(stage.dims))}.at(point);
+    const Use use =
+        Use{.stage = static_cast<int>(stages_.size()) - 1, .count = static_cast<double>(product(stage.dims))}.at(point);
     if (root.op == Op::Scatter) {
       start_scatter(root, use);
       return;
@@ -324,7 +329,8 @@ class Fuser {
       inner.unrolled *= product(extents);
       // Sibling reductions share variables, so that what both read counts as one use.
       for (size_t i = 0; i < extents.size(); ++i) {
-        const auto [known, is_new] = stage.unrolled_variables.try_emplace({use.nesting, i, extents[i]}, stage.extents.size());
+        const auto [known, is_new] =
+            stage.unrolled_variables.try_emplace({use.nesting, i, extents[i]}, stage.extents.size());
         term.push_back(is_new ? new_variable(stage, extents[i]) : space_.variable(known->second, extents[i]));
       }
     }
@@ -351,7 +357,8 @@ class Fuser {
       if (step != 1 && step != -1) continue;
       const int64_t start = step == 1 ? -index.constant() : index.constant() - size + 1;
       for (const int64_t position : {start, start + size}) {
-        if (position > 0 && position <= variable->range.high) stages_[use.stage].cuts.push_back({variable->number, position});
+        if (position > 0 && position <= variable->range.high)
+          stages_[use.stage].cuts.push_back({variable->number, position});
       }
     }
     const double share = static_cast<double>(operand.type().size()) / static_cast<double>(node.type().size());
@@ -387,7 +394,8 @@ class Fuser {
     const double instructions = instructions_of(node) + extra;
     if (instructions == 0) return;
     const Variables variables = variables_of(*use.point);
-    const auto same = std::find_if(stage.work.begin(), stage.work.end(), [&](Work work) { return work.variables == variables; });
+    const auto same =
+        std::find_if(stage.work.begin(), stage.work.end(), [&](Work work) { return work.variables == variables; });
     (same == stage.work.end() ? stage.work.emplace_back(Work{variables}) : *same).instructions += instructions;
   }
 

@@ -275,11 +275,13 @@ Index IndexSpace::substitute(const Index& x, FunctionRef<std::optional<Index>(co
 
 Index IndexSpace::lane_of(const Index& x, int lane) {
   if (x.lanes() == 1) return x;
-  return substitute(x, [&](const Atom& atom) -> std::optional<Index> {
-           if (atom.kind == Atom::Kind::Lanes) return atom.pattern[lane];
-           if (atom.lanes == 1) return Index({{&atom, 1}}, 0);
-           return std::nullopt;
-         }).within(x.range());
+  return substitute(x,
+                    [&](const Atom& atom) -> std::optional<Index> {
+                      if (atom.kind == Atom::Kind::Lanes) return atom.pattern[lane];
+                      if (atom.lanes == 1) return Index({{&atom, 1}}, 0);
+                      return std::nullopt;
+                    })
+      .within(x.range());
 }
 
 Index flatten(const Point& point, std::span<const int64_t> dims) {
@@ -308,16 +310,11 @@ Point unflatten(IndexSpace& space, const Index& offset, std::span<const int64_t>
 std::string to_string(const Index& index) {
   const auto name = [](const Atom& atom) {
     switch (atom.kind) {
-      case Atom::Kind::Variable:
-        return text("i{}", atom.number);
-      case Atom::Kind::Unknown:
-        return text("u{}", atom.id);
-      case Atom::Kind::Lanes:
-        return text("<{}>", join(atom.pattern));
-      case Atom::Kind::Quotient:
-        return text("({})/{}", atom.of, atom.number);
-      default:
-        return text("clamp({},{})", atom.of, atom.number);
+      case Atom::Kind::Variable: return text("i{}", atom.number);
+      case Atom::Kind::Unknown: return text("u{}", atom.id);
+      case Atom::Kind::Lanes: return text("<{}>", join(atom.pattern));
+      case Atom::Kind::Quotient: return text("({})/{}", atom.of, atom.number);
+      default: return text("clamp({},{})", atom.of, atom.number);
     }
   };
   std::vector<std::string> parts;

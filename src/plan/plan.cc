@@ -76,7 +76,8 @@ class Planner {
       for (const GraphPtr& branch : node.regions) step.regions.push_back(plan(*branch, boundary));
     } else if (node.op == Op::Sort || has_general_region(node)) {
       const Graph& region = *node.regions.front();
-      step.regions.push_back(plan(region, {std::vector(region.parameters.size(), kNoBuffer), std::vector(region.results.size(), kNoBuffer)}));
+      step.regions.push_back(plan(
+          region, {std::vector(region.parameters.size(), kNoBuffer), std::vector(region.results.size(), kNoBuffer)}));
     }
   }
 
@@ -89,7 +90,8 @@ class Planner {
   static double cycles_of(const Step& step) {
     const Node& node = *step.node;
     double regions = 0;
-    for (const Plan& region : step.regions) regions = node.op == Op::Case ? std::max(regions, region.cycles) : regions + region.cycles;
+    for (const Plan& region : step.regions)
+      regions = node.op == Op::Case ? std::max(regions, region.cycles) : regions + region.cycles;
     if (step.nest) return step.nest->cycles * (1 + regions);
     const auto size = node.types.empty() ? 0 : static_cast<double>(node.type().size());
     switch (node.op) {
@@ -98,7 +100,8 @@ class Planner {
       case Op::Case: return regions;
       case Op::CustomCall: return kUnbounded;
       case Op::Sort:
-      case Op::Routine: return kRoutineCyclesPerElement * static_cast<double>(node.operand(0).type().size()) * (1 + regions);
+      case Op::Routine:
+        return kRoutineCyclesPerElement * static_cast<double>(node.operand(0).type().size()) * (1 + regions);
       case Op::While: {
         const std::optional<int64_t> trips = trip_count(node);
         return trips ? static_cast<double>(*trips + 1) * (regions + 1) : kUnbounded;

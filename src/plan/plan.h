@@ -43,7 +43,7 @@ struct Plan;
 struct Step {
   const Node* node = nullptr;
   std::optional<Nest> nest;
-  Values reads;              // As storage_of names them, once for each way that they are read.
+  Values reads;  // As storage_of names them, once for each way that they are read.
   Values writes;
   std::vector<Copy> copies;  // Made first.
   std::vector<Plan> regions;

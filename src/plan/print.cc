@@ -47,7 +47,8 @@ class Printer {
 
   void print(const std::vector<Copy>& copies) {
     for (const Copy& copy : copies) {
-      line("{} {} bytes to {}: {}", copy.fill ? "fill" : "copy", program_.buffers[copy.to].bytes, name_of(copy.to), copy.reason);
+      line("{} {} bytes to {}: {}", copy.fill ? "fill" : "copy", program_.buffers[copy.to].bytes, name_of(copy.to),
+           copy.reason);
     }
   }
 
@@ -57,7 +58,8 @@ class Printer {
       const Schedule& schedule = stage.full.schedule;
       line("  {} -> {}", stage.root->op, describe_outputs(plan, stage.outputs));
       line("    tile [{}], loops {}", join(stage.full.extents), describe(schedule.points));
-      if (stage.anchor) line("    {} over {}, {} partials", stage.anchor->op, describe(schedule.terms), schedule.partials);
+      if (stage.anchor)
+        line("    {} over {}, {} partials", stage.anchor->op, describe(schedule.terms), schedule.partials);
       for (const auto& [source, offset] : stage.reads) {
         if (source.type().size() > 1) line("    reads %{} {} at {}", source.id(), source.type(), offset);
       }

@@ -122,7 +122,8 @@ void ScheduleCost::add(Item item) {
     }
   }
   for (Item& known : items_) {
-    if (known.variables != item.variables || known.adjacent || item.adjacent || known.streamed || item.streamed) continue;
+    if (known.variables != item.variables || known.adjacent || item.adjacent || known.streamed || item.streamed)
+      continue;
     known.cycles += item.cycles;
     known.instructions += item.instructions;
     return;
@@ -186,7 +187,8 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
     // Prefetchers follow a stream that runs on, but not one that jumps at each trip.
     if (item.streamed && innermost != levels.rend()) {
       const int64_t step = std::abs(item.streamed->stride(innermost->last_variable)) * innermost->block;
-      if (step > 2 * run_length && step * stage_.element_bytes > 512) total.cycles += item_runs * streams * kStreamStart;
+      if (step > 2 * run_length && step * stage_.element_bytes > 512)
+        total.cycles += item_runs * streams * kStreamStart;
     }
   }
   if (!stage_.anchor) return total;

@@ -22,7 +22,8 @@ class ScheduleCost {
     Variables variables = 0;
     double cycles = 0;
     double instructions = 0;
-    // A strided access is cheaper beside its neighbours: with this many copies along `adjacent`, they are one transpose.
+    // A strided access is cheaper beside its neighbours: with this many copies along `adjacent`, they are one
+    // transpose.
     Variables adjacent = 0;
     int64_t neighbours = 0;
     double transposed_cycles = 0;

@@ -91,16 +91,12 @@ double instructions_of(const Node& node) {
     return instructions;
   }
   switch (node.op) {
-    case Op::Iota:
-      return 0.5;
+    case Op::Iota: return 0.5;
     case Op::Pad:
     case Op::Concatenate:
-    case Op::DynamicUpdateSlice:
-      return 2;
-    case Op::Gather:
-      return 4;
-    default:
-      return 0;
+    case Op::DynamicUpdateSlice: return 2;
+    case Op::Gather: return 4;
+    default: return 0;
   }
 }
 

@@ -49,7 +49,7 @@ struct Stage {
   bool regroups = false;  // Its terms may be combined in any order.
 
   std::vector<int> used;  // The ids of the values that it computes or reads, ascending.
-  Dims extents;  // Of all variables.
+  Dims extents;           // Of all variables.
   std::vector<Read> reads;
   std::vector<Work> work;
   std::vector<Cut> cuts;
@@ -66,7 +66,8 @@ bool has_general_region(const Node& node);
 int64_t scatter_vector_axis(const Node& scatter);
 // Whether the terms of `reduction` may be combined in any order, given whether anything uses its first result.
 bool may_regroup(const Node& reduction, bool is_first_used);
-// The largest constant by which the stage divides `variable`, or 1. Blocks that start at its multiples need no division.
+// The largest constant by which the stage divides `variable`, or 1. Blocks that start at its multiples need no
+// division.
 int64_t grain_of(const Stage& stage, int64_t variable);
 // Roughly how many instructions one element of its result takes, or one term if it is a reduction.
 double instructions_of(const Node& node);

@@ -14,7 +14,8 @@ constexpr size_t kMostStages = 32;
 
 bool is_large(const Stage& stage) {
   const auto is_large_array = [](Value value) { return value.type().bytes() >= kLargeBytes; };
-  return std::ranges::any_of(stage.outputs, is_large_array) || std::ranges::any_of(stage.reads, is_large_array, &Read::source);
+  return std::ranges::any_of(stage.outputs, is_large_array) ||
+         std::ranges::any_of(stage.reads, is_large_array, &Read::source);
 }
 
 // Into how many runs of consecutive points a stage can be cut, each of which writes consecutive elements.
@@ -100,7 +101,8 @@ class Grouper {
       Step& step = steps.emplace_back(std::move(group.step));
       if (!step.nest || step.nest->stages.size() == 1) continue;
       std::ranges::sort(step.nest->stages, {}, [](const Stage& stage) { return stage.root->id; });
-      std::ranges::copy_if(step.writes, std::back_inserter(step.nest->scratch), [&](Value value) { return !escapes[value.id()]; });
+      std::ranges::copy_if(step.writes, std::back_inserter(step.nest->scratch),
+                           [&](Value value) { return !escapes[value.id()]; });
     }
     return steps;
   }

@@ -184,13 +184,18 @@ class Tiler {
       const int64_t extent = i + 1 == loops.size() ? product(std::span(tile).subspan(i)) : tile[i];
       if (extent == loops[i].extent) continue;
       // Fewer copies only share less, but fewer lanes do less.
-      const auto padded = [&](int64_t unit) { return static_cast<double>(round_up(extent, unit)) / static_cast<double>(extent); };
+      const auto padded = [&](int64_t unit) {
+        return static_cast<double>(round_up(extent, unit)) / static_cast<double>(extent);
+      };
       waste *= padded(loops[i].lanes) * (0.7 + 0.3 * padded(loops[i].block()));
       if (loops[i].lanes > 1 && !loops[i].splits.empty()) waste *= 1.5;
       if (loops[i].lanes > 1 && extent % grain_of(stage, static_cast<int64_t>(i)) != 0) waste *= 1.5;
     }
-    const auto cuts_along = [&](Cut cut) { return cut.variable < std::ssize(tile) && tile[cut.variable] < stage.dims[cut.variable]; };
-    return waste * (1 + 0.02 * static_cast<double>(std::ranges::count_if(stage.cuts, cuts_along)) * (stage.root->op == Op::Concatenate ? 20 : 1));
+    const auto cuts_along = [&](Cut cut) {
+      return cut.variable < std::ssize(tile) && tile[cut.variable] < stage.dims[cut.variable];
+    };
+    return waste * (1 + 0.02 * static_cast<double>(std::ranges::count_if(stage.cuts, cuts_along)) *
+                            (stage.root->op == Op::Concatenate ? 20 : 1));
   }
 
   // The bytes that the stage moves to and from beyond its core's own caches.
@@ -199,7 +204,8 @@ class Tiler {
     Value last;
     for (const Read& read : stage.reads) {
       // Reads of one array, as in a stencil, mostly share their cache lines.
-      if (read.source != last && !is_written_here(read.source)) bytes += traffic(stage, tile, read.offset, read.source.type());
+      if (read.source != last && !is_written_here(read.source))
+        bytes += traffic(stage, tile, read.offset, read.source.type());
       last = read.source;
     }
     for (const Value output : stage.outputs) {
@@ -244,7 +250,8 @@ class Tiler {
   }
 
   bool is_written_here(Value value) const {
-    return std::ranges::any_of(nest_.stages, [&](const Stage& stage) { return std::ranges::count(stage.outputs, value) > 0; });
+    return std::ranges::any_of(nest_.stages,
+                               [&](const Stage& stage) { return std::ranges::count(stage.outputs, value) > 0; });
   }
 
   void adopt() {

@@ -1,0 +1,93 @@
+// Steps that hand whole arrays to code that was built ahead.
+
+#include "kernel/lower/graph.h"
+
+namespace rabbet::kernel {
+namespace {
+
+// The addresses of the operands, then of the results.
+Val pass_buffers(Frame& frame, const Node& node) {
+  allocate_tiny_results(frame, node, node.results());
+  Values values = node.operands;
+  for (const Alias alias : plan::updated_operands(node)) values[alias.operand] = node.result(static_cast<int>(alias.result));
+  for (const Value result : node.results()) values.push_back(result);
+  Vals addresses;
+  for (const Value value : values) addresses.push_back(frame.array(value).address);
+  return frame.procedure.pass(addresses);
+}
+
+// Builds a support::Comparator, and gives its address and its closure.
+std::pair<Val, Val> make_comparator(Procedure& caller, const plan::Plan& region, const std::vector<Array>& operands) {
+  Procedure comparator(caller, "comparator");
+  Builder& builder = comparator.builder;
+  const Val positions[] = {builder.parameter({Scalar::I64}), builder.parameter({Scalar::I64})};
+  Elements arguments;
+  for (const Array& operand : operands) {
+    const Array array = {operand.type, comparator.capture(operand.address), {}, operand.size};
+    for (const Val position : positions) {
+      arguments.push_back(load(comparator, array, comparator.indexer.index_of(position, {0, array.size - 1})));
+    }
+  }
+  const Val is_before = lower_scalar_graph(comparator, region, arguments).front().real;
+  const int number = caller.lowered.program.add_function(builder.finish(builder.resize(is_before, Scalar::I32, false)));
+  return {caller.builder.function_address(number), comparator.closure()};
+}
+
+}  // namespace
+
+void lower_custom_call(Frame& frame, const Node& node) {
+  Procedure& procedure = frame.procedure;
+  Builder& builder = procedure.builder;
+  const Val site = builder.index(std::ssize(procedure.lowered.custom_calls));
+  procedure.lowered.custom_calls.push_back(&node);
+  builder.bail(builder.call_external("rabbet_custom_call", {Scalar::I32}, {procedure.context(), site, pass_buffers(frame, node)}));
+  publish_tiny_results(frame, node.results());
+}
+
+void lower_routine(Frame& frame, const Node& node) {
+  Builder& builder = frame.procedure.builder;
+  const auto& routine = node.attrs<RoutineAttrs>();
+  const Val parameters = builder.data({reinterpret_cast<const char*>(routine.parameters.data()), routine.parameters.size() * sizeof(int64_t)});
+  builder.call_external(routine.symbol, {}, {parameters, pass_buffers(frame, node), frame.procedure.context()});
+  publish_tiny_results(frame, node.results());
+}
+
+// Sorts the positions in each row by the comparator, and then moves the elements.
+void lower_sort(Frame& frame, const plan::Step& step) {
+  const Node& node = *step.node;
+  Procedure& procedure = frame.procedure;
+  Builder& builder = procedure.builder;
+  Indexer& indexer = procedure.indexer;
+  const int64_t size = node.type().size(), length = node.type().dims.back();
+  allocate_tiny_results(frame, node, node.results());
+  frame.refresh();
+  std::vector<Array> operands;
+  for (const Value operand : node.operands) operands.push_back(frame.array(operand));
+  const std::pair<Val, Val> comparator = make_comparator(procedure, step.regions.front(), operands);
+  Array order = {ElementType::S64, procedure.reserve(length * 8), {}, length};
+  const Val spare = procedure.reserve(length * 8);
+
+  const auto repeat = [&](int64_t count, FunctionRef<void(const Index&)> body) {
+    builder.counted_loop(builder.index(0), builder.index(count), 1, {}, [&](Val counter, const Vals&) {
+      body(indexer.index_of(counter, {0, count - 1}));
+      return Vals();
+    });
+  };
+  repeat(size / length, [&](const Index& row) {
+    builder.call_external("rabbet_sort_indices", {},
+                          {comparator.first, comparator.second, indexer.value_of(row * length), builder.index(length), order.address, spare});
+    order.epoch = builder.epoch();
+    repeat(length, [&](const Index& column) {
+      const Index source = indexer.index_of(load(procedure, order, column).real, {0, size - 1});
+      for (const Value result : node.results()) {
+        Stores stores(procedure, frame.array(result));
+        stores.add(row * length + column, load(procedure, operands[result.index], source));
+        stores.flush();
+      }
+    });
+  });
+  procedure.cycles += static_cast<double>(size * std::ssize(operands));
+  publish_tiny_results(frame, node.results());
+}
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/reducer.h"
+#include "kernel/lower/lanes.h"
+#include "kernel/lower/procedure.h"
+
+namespace rabbet::kernel {
+
+// How a reduction or scatter takes in its terms. A total is an element for each of its results.
+class Combiner {
+ public:
+  // `region` is the plan of a region that is not lanewise.
+  Combiner(Procedure& procedure, const Node& node, bool regroups = false, const plan::Plan* region = nullptr);
+
+  Elements include(const Elements& total, const Elements& terms) const;
+
+  // The rest is for terms that regroup. Partial totals start from the identity, and take their terms in rising order.
+  Elements identity(int lanes) const;
+  Elements merge(const Elements& a, const Elements& b) const;
+  // Merges the lanes of each row. The result has a lane for each.
+  Elements fold(std::vector<Elements> rows) const;
+  Elements finish(const Elements& initial, const Elements& total) const;
+
+  // Whether `include` keeps the node's own order from any initial value, so that nothing needs to be finished.
+  bool starts_anywhere() const { return !extremum_; }
+
+ private:
+  Elements apply_region(const Elements& first, const Elements& second) const;
+  Val is_no_better(Element a, Element b) const;
+  Val is_number(Element x) const;
+
+  Procedure& procedure_;
+  const Node& node_;
+  const plan::Plan* region_;
+  ElementType type_;
+  std::optional<Extremum> extremum_;
+};
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,150 @@
+// Loops and branches, which carry their tiny arrays in registers.
+
+#include <limits>
+
+#include "ir/cost.h"
+#include "kernel/code/operators.h"
+#include "kernel/lower/graph.h"
+
+namespace rabbet::kernel {
+namespace {
+
+void append_tiny(Procedure& procedure, const Type& type, const Tiny& tiny, Vals& parts) {
+  append_parts(to_chunks(procedure, type.element, load_tiny(procedure, type, tiny)), parts);
+}
+
+Tiny take_tiny(const Type& type, std::span<const Val>& parts) {
+  Elements chunks;
+  for (int64_t taken = 0; taken < element_count(type); taken += chunks.back().real.lanes()) {
+    const bool is_complex = is(type.element, kComplex);
+    chunks.push_back({parts[0], is_complex ? parts[1] : Val()});
+    parts = parts.subspan(is_complex ? 2 : 1);
+  }
+  return {.elements = from_chunks(chunks)};
+}
+
+std::vector<Tiny> tinies_of(Frame& frame, std::span<const Value> values) {
+  std::vector<Tiny> tinies;
+  for (const Value value : values) tinies.push_back(frame.tiny(value));
+  return tinies;
+}
+
+// The flag is the context's first field, and 1 is support::kCancelled.
+void return_if_cancelled(Procedure& procedure) {
+  Builder& builder = procedure.builder;
+  builder.bail(umin(builder.poll(builder.load({Scalar::Ptr}, procedure.context(), 0, {})), 1));
+}
+
+class WhileLowering {
+ public:
+  WhileLowering(Frame& frame, const plan::Step& step)
+      : frame_(frame),
+        procedure_(frame.procedure),
+        node_(*step.node),
+        condition_(step.regions[0]),
+        body_(step.regions[1]),
+        initial_(tinies_of(frame, node_.operands)) {}
+
+  void run() {
+    Vals homes;
+    for (const plan::Swap swap : body_.swaps) {
+      homes.insert(homes.end(), {procedure_.address_of(swap.current), procedure_.address_of(swap.next)});
+    }
+    const std::optional<int64_t> trips = trip_count(node_);
+    const bool polls = procedure_.loop_depth == 0 || !trips;
+    const auto goes_on = [&](const Vals& carried) {
+      const std::vector<Tiny> results = lower_graph(procedure_, condition_, enter(carried));
+      return load_tiny(procedure_, condition_.graph->results[0].type(), results[0]).front().real;
+    };
+    const auto next = [&](const Vals& carried) {
+      if (polls) return_if_cancelled(procedure_);
+      const std::vector<Tiny> results = lower_graph(procedure_, body_, enter(carried));
+      Vals addresses;
+      for (size_t i = 0; i < homes.size(); ++i) addresses.push_back(carried[i ^ 1]);
+      return with_tinies(std::move(addresses), results);
+    };
+    const Vals first = with_tinies(homes, initial_);
+    ++procedure_.loop_depth;
+    const Vals last = procedure_.builder.while_loop(first, goes_on, next, static_cast<double>(trips.value_or(kUsualTrips)));
+    --procedure_.loop_depth;
+    procedure_.cycles = std::numeric_limits<double>::infinity();
+
+    std::vector<Tiny> results = enter(last);
+    for (const Value result : node_.results()) frame_.define(result, std::move(results[result.index]));
+    relocate(homes);
+    for (size_t i = 0; i < body_.swaps.size(); ++i) {
+      const int64_t bytes = procedure_.plan.buffers[body_.swaps[i].current].bytes;
+      procedure_.builder.when(ne(last[2 * i], homes[2 * i]), [&] { copy_bytes(procedure_, homes[2 * i], last[2 * i], bytes); });
+    }
+  }
+
+ private:
+  static constexpr int64_t kUsualTrips = 64;
+
+  bool is_carried(size_t i) const { return plan::is_tiny(node_.types[i]) && !plan::is_unchanged_by(node_, i); }
+
+  // The loop carries the two addresses of each swap, and then its tiny arrays.
+  Vals with_tinies(Vals addresses, const std::vector<Tiny>& tinies) {
+    for (size_t i = 0; i < tinies.size(); ++i) {
+      if (is_carried(i)) append_tiny(procedure_, node_.types[i], tinies[i], addresses);
+    }
+    return addresses;
+  }
+
+  void relocate(const Vals& addresses) {
+    for (size_t i = 0; i < body_.swaps.size(); ++i) {
+      procedure_.relocate(body_.swaps[i].current, addresses[2 * i]);
+      procedure_.relocate(body_.swaps[i].next, addresses[2 * i + 1]);
+    }
+  }
+
+  std::vector<Tiny> enter(const Vals& carried) {
+    relocate(carried);
+    std::span<const Val> parts = std::span(carried).subspan(2 * body_.swaps.size());
+    std::vector<Tiny> tinies = initial_;
+    for (size_t i = 0; i < tinies.size(); ++i) {
+      if (is_carried(i)) tinies[i] = take_tiny(node_.types[i], parts);
+    }
+    return tinies;
+  }
+
+  Frame& frame_;
+  Procedure& procedure_;
+  const Node& node_;
+  const plan::Plan& condition_;
+  const plan::Plan& body_;
+  std::vector<Tiny> initial_;
+};
+
+// A binary search among the branches [first, end). An index that is out of range picks the last.
+Vals lower_branches(Frame& frame, const plan::Step& step, Val index, size_t first, size_t end) {
+  const Node& node = *step.node;
+  if (end - first > 1) {
+    const size_t middle = (first + end) / 2;
+    return frame.procedure.builder.branch(
+        index.scalar() == Scalar::I1 ? ~index : ult(index, middle),
+        [&] { return lower_branches(frame, step, index, first, middle); },
+        [&] { return lower_branches(frame, step, index, middle, end); });
+  }
+  const std::vector<Tiny> results =
+      lower_graph(frame.procedure, step.regions[first], tinies_of(frame, std::span(node.operands).subspan(1)));
+  Vals parts;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (plan::is_tiny(node.types[i])) append_tiny(frame.procedure, node.types[i], results[i], parts);
+  }
+  return parts;
+}
+
+}  // namespace
+
+void lower_while(Frame& frame, const plan::Step& step) { WhileLowering(frame, step).run(); }
+
+void lower_case(Frame& frame, const plan::Step& step) {
+  const Vals all_parts = lower_branches(frame, step, frame.read(step.node->operand(0), 0).real, 0, step.regions.size());
+  std::span<const Val> parts = all_parts;
+  for (const Value result : step.node->results()) {
+    if (plan::is_tiny(result.type())) frame.define(result, take_tiny(result.type(), parts));
+  }
+}
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,166 @@
+#include "kernel/lower/evaluator.h"
+
+#include <algorithm>
+
+#include "kernel/code/operators.h"
+#include "kernel/lower/combiner.h"
+
+namespace rabbet::kernel {
+
+using plan::Piece;
+
+Evaluator::Site& Evaluator::site_at(Point point, Val mask) {
+  const uint64_t hash = plan::hash_of(point);
+  for (auto [it, end] = sites_.equal_range(hash); it != end; ++it) {
+    if (it->second.mask == mask && it->second.point == point) return it->second;
+  }
+  return sites_.emplace(hash, Site{std::move(point), mask})->second;
+}
+
+bool Evaluator::computes(const Node& node) const {
+  if (&node == &root_ || frame_.plan.placements[node.id] == plan::Placement::Fused) return true;
+  return stage_ && std::ranges::count(stage_->outputs, &node, &Value::node) > 0;
+}
+
+Element Evaluator::at(Value value, Site& site) {
+  if (stage_ && value.node == stage_->anchor) return anchor_results_[value.index];
+  const Builder& builder = frame_.procedure.builder;
+  if (const auto found = site.known.find(value.id()); found != site.known.end()) {
+    const auto [real, imag] = found->second;
+    if (builder.is_visible(real) && (!imag || builder.is_visible(imag))) return found->second;
+  }
+  if (computes(*value.node)) return site.known[value.id()] = compute(value, site);
+  const auto hint = neighbours_.find(plan::storage_of(value).id());
+  const Index offset = plan::flatten(site.point, value.dims());
+  return site.known[value.id()] = frame_.read(value, offset, site.mask, hint == neighbours_.end() ? 1 : hint->second);
+}
+
+Element Evaluator::compute(Value value, Site& site) {
+  const Node& node = *value.node;
+  if (has(node.op, kElementwise)) {
+    Element operands[3];
+    for (size_t i = 0; i < node.operands.size(); ++i) operands[i] = at(node.operand(i), site);
+    return lower_elementwise(node, std::span(operands, node.operands.size()));
+  }
+  if (plan::is_view(node.op)) return at(node.operand(0), site_at(plan::view_source(space(), node, site.point), site.mask));
+  if (plan::is_reduction(node.op)) return reduce(value, site);
+  switch (node.op) {
+    case Op::Iota: {
+      const Val index = frame_.procedure.indexer.value_of(site.point[node.attrs<AxisAttrs>().axis]);
+      return lower_convert({index}, signed_type(bit_width(index.scalar())), value.element());
+    }
+    case Op::Pad:
+      return overlay(node.operand(0), plan::pad_piece(space(), node, site.point), frame_.read(node.operand(1), 0), site);
+    case Op::Concatenate: return concatenate(node, site);
+    case Op::DynamicSlice: {
+      Point source = starts_of(node, value.dims());
+      for (size_t axis = 0; axis < source.size(); ++axis) source[axis] = source[axis] + site.point[axis];
+      return at(node.operand(0), site_at(std::move(source), site.mask));
+    }
+    case Op::DynamicUpdateSlice: {
+      const Dims& dims = node.operand(1).dims();
+      Piece piece = plan::piece_at(space(), site.point, starts_of(node, dims), dims);
+      return overlay(node.operand(1), std::move(piece), at(node.operand(0), site), site);
+    }
+    case Op::Gather: return gather(node, site);
+    default: throw unimplemented(node.location, "{} has no lowering to loops", node.op);
+  }
+}
+
+Elements Evaluator::terms_at(const Node& reduction, const Point& point, const Point& term, Val mask) {
+  Elements terms;
+  for (int i = 0; i < plan::term_operands(reduction); ++i) {
+    terms.push_back(at(reduction.operand(i), site_at(plan::term_source(space(), reduction, i, point, term), mask)));
+  }
+  return terms;
+}
+
+Elements Evaluator::initial_of(const Node& reduction) {
+  if (plan::is_product(reduction.op)) return Combiner(frame_.procedure, reduction).identity(1);
+  Elements initial;
+  for (const Value operand : std::span(reduction.operands).last(reduction.types.size())) {
+    initial.push_back(frame_.read(operand, 0));
+  }
+  return initial;
+}
+
+// A short reduction, unrolled in order.
+Element Evaluator::reduce(Value value, Site& site) {
+  const Node& node = *value.node;
+  const Combiner combiner(frame_.procedure, node);
+  const Dims extents = plan::term_extents(node);
+  Elements total = initial_of(node);
+  Dims term(extents.size());
+  do {
+    total = combiner.include(total, terms_at(node, site.point, Point(term.begin(), term.end()), site.mask));
+  } while (advance(term, extents));
+  for (const Value result : node.results()) site.known[result.id()] = total[result.index];
+  return total[value.index];
+}
+
+Point Evaluator::starts_of(const Node& node, const Dims& dims) {
+  Point starts;
+  for (const Value start : std::span(node.operands).last(dims.size())) {
+    const int64_t slack = node.operand(0).dims()[starts.size()] - dims[starts.size()];
+    starts.push_back(frame_.procedure.indexer.start_of(frame_.read(start, 0).real, start.element(), slack));
+  }
+  return starts;
+}
+
+Element Evaluator::gather(const Node& node, const Site& site) {
+  const auto& attrs = node.attrs<GatherAttrs>();
+  const Value operand = node.operand(0), indices = node.operand(1);
+  Point starts;
+  for (const int64_t axis : attrs.axes.indexed) {
+    Site& source = site_at(plan::start_source(attrs.axes, indices.type(), site.point, std::ssize(starts)), site.mask);
+    const int64_t slack = operand.dims()[axis] - attrs.slice_sizes[axis];
+    starts.push_back(frame_.procedure.indexer.start_of(at(indices, source).real, indices.element(), slack));
+  }
+  return at(operand, site_at(plan::indexed_point(attrs.axes, operand.type(), site.point, starts), site.mask));
+}
+
+// `elsewhere` may be null, if its value does not matter.
+Element Evaluator::overlay(Value operand, Piece piece, Element elsewhere, const Site& site) {
+  // The plan may have proved more than is known here, and then nothing has made the operand ready.
+  if (piece.is_empty || (stage_ && !std::ranges::binary_search(stage_->used, operand.id()))) return elsewhere;
+  Val inside = frame_.procedure.builder.boolean(true);
+  Val mask = site.mask;
+  for (const plan::Bound& bound : piece.bounds) {
+    const Val holds = frame_.procedure.indexer.holds(bound);
+    inside = inside & holds;
+    if (bound.index.lanes() > 1) mask = mask ? mask & holds : holds;
+  }
+  if (inside.as_integer() == 0) return elsewhere;
+  const Element element = at(operand, site_at(std::move(piece.point), mask));
+  return elsewhere.real ? select(inside, element, elsewhere) : element;
+}
+
+Element Evaluator::concatenate(const Node& node, const Site& site) {
+  std::vector<std::pair<Value, Piece>> pieces;
+  plan::visit_concatenated(space(), node, site.point,
+                           [&](Value operand, Piece piece) { pieces.emplace_back(operand, std::move(piece)); });
+  return choose_piece(node, pieces, site);
+}
+
+// Of many pieces, only the one that is wanted is computed, if all lanes agree on it.
+Element Evaluator::choose_piece(const Node& node, std::span<const std::pair<Value, Piece>> pieces, const Site& site) {
+  Builder& builder = frame_.procedure.builder;
+  const Element zero = constant_element(builder, Literal::scalar(node.type().element, 0));
+  if (pieces.size() <= 2 || site.point[node.attrs<AxisAttrs>().axis].lanes() > 1) {
+    Element chosen;
+    for (const auto& [operand, piece] : pieces) chosen = overlay(operand, piece, chosen, site);
+    return chosen.real ? chosen : zero;
+  }
+  const size_t half = pieces.size() / 2;
+  const auto parts_of = [&](auto some) {
+    Vals parts;
+    append_parts({choose_piece(node, some, site)}, parts);
+    return parts;
+  };
+  const Val is_before = frame_.procedure.indexer.value_of(pieces[half].second.bounds.front().index) < 0;
+  const Vals parts = builder.branch(
+      is_before, [&] { return parts_of(pieces.first(half)); }, [&] { return parts_of(pieces.subspan(half)); });
+  return {parts[0], zero.imag ? parts[1] : Val()};
+}
+
+}  // namespace rabbet::kernel

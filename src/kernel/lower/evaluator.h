@@ -1,0 +1,56 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "kernel/lower/frame.h"
+
+namespace rabbet::kernel {
+
+// Computes the elements of fused ops where they are wanted, and reads the rest. An element has the lanes of its point,
+// or is a scalar if it is the same in all.
+class Evaluator {
+ public:
+  // For a tiny node, from its operands.
+  Evaluator(Frame& frame, const Node& node) : frame_(frame), root_(node) {}
+  Evaluator(Frame& frame, const plan::Stage& stage) : frame_(frame), root_(*stage.root), stage_(&stage) {}
+
+  Element at(Value value, const Point& point) { return at(value, site_at(point, {})); }
+  // What a reduction takes in for one term.
+  Elements terms_at(const Node& reduction, const Point& point, const Point& term, Val mask = {});
+  Elements initial_of(const Node& reduction);
+  // Of a dynamic slice or update of `dims`, whose starts are the last operands of `node`.
+  Point starts_of(const Node& node, const Dims& dims);
+
+  // The results of the stage's anchor for the point that is evaluated next.
+  void set_anchor(Elements results) { anchor_results_ = std::move(results); }
+  void expect_neighbours(Value source, int64_t count) { neighbours_[source.id()] += count; }
+
+ private:
+  // Where `mask` is clear, the point may be out of bounds and the element is not used.
+  struct Site {
+    Point point;
+    Val mask;
+    std::unordered_map<int, Element> known;
+  };
+
+  Site& site_at(Point point, Val mask);
+  bool computes(const Node& node) const;
+  Element at(Value value, Site& site);
+  Element compute(Value value, Site& site);
+  Element reduce(Value value, Site& site);
+  Element concatenate(const Node& node, const Site& site);
+  Element choose_piece(const Node& node, std::span<const std::pair<Value, plan::Piece>> pieces, const Site& site);
+  Element overlay(Value operand, plan::Piece piece, Element elsewhere, const Site& site);
+  Element gather(const Node& node, const Site& site);
+
+  plan::IndexSpace& space() const { return frame_.procedure.indexer.space(); }
+
+  Frame& frame_;
+  const Node& root_;
+  const plan::Stage* stage_ = nullptr;
+  Elements anchor_results_;
+  std::unordered_map<int, int64_t> neighbours_;
+  std::unordered_multimap<uint64_t, Site> sites_;
+};
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,106 @@
+#include "kernel/lower/graph.h"
+
+#include <algorithm>
+
+namespace rabbet::kernel {
+namespace {
+
+void make_copies(Procedure& procedure, const std::vector<plan::Copy>& copies) {
+  for (const plan::Copy& copy : copies) {
+    const int64_t bytes = procedure.plan.buffers[copy.to].bytes;
+    if (copy.fill) {
+      fill_bytes(procedure, procedure.address_of(copy.to), *copy.fill, bytes);
+    } else {
+      copy_bytes(procedure, procedure.address_of(copy.to), procedure.address_of(copy.from), bytes);
+    }
+  }
+}
+
+void lower_constant(Frame& frame, const Node& node) {
+  if (!plan::is_tiny(node.type())) return;
+  Elements elements;
+  for (int64_t i = 0; i < element_count(node.type()); ++i) {
+    elements.push_back(constant_element(frame.procedure.builder, node.attrs<Literal>(), i));
+  }
+  frame.define(node.result(), {.elements = std::move(elements)});
+}
+
+// A large array passes through memory, which is barrier enough.
+void lower_barrier(Frame& frame, const Node& node) {
+  Builder& builder = frame.procedure.builder;
+  for (const Value result : node.results()) {
+    if (!plan::is_tiny(result.type())) continue;
+    Elements chunks = to_chunks(frame.procedure, result.element(), frame.elements(node.operand(result.index)));
+    for (auto& [real, imag] : chunks) {
+      real = builder.opaque(real);
+      if (imag) imag = builder.opaque(imag);
+    }
+    frame.define(result, {.elements = from_chunks(chunks)});
+  }
+}
+
+void lower_step(Frame& frame, const plan::Step& step) {
+  const Node& node = *step.node;
+  make_copies(frame.procedure, step.copies);
+  if (step.nest) return lower_nest(frame, step);
+  switch (node.op) {
+    case Op::Parameter:
+    case Op::AfterAll: return;
+    case Op::Constant: return lower_constant(frame, node);
+    case Op::Barrier: return lower_barrier(frame, node);
+    case Op::While: return lower_while(frame, step);
+    case Op::Case: return lower_case(frame, step);
+    case Op::CustomCall: return lower_custom_call(frame, node);
+    case Op::Routine: return lower_routine(frame, node);
+    case Op::Sort: return lower_sort(frame, step);
+    default: return lower_tiny(frame, node);
+  }
+}
+
+}  // namespace
+
+std::vector<Tiny> lower_graph(Procedure& procedure, const plan::Plan& plan, std::vector<Tiny> arguments) {
+  Frame frame(procedure, plan);
+  for (size_t i = 0; i < arguments.size(); ++i) frame.define(plan.graph->parameters[i], std::move(arguments[i]));
+  for (const plan::Step& step : plan.steps) lower_step(frame, step);
+  make_copies(procedure, plan.copies);
+  std::vector<Tiny> results;
+  for (const Value result : plan.graph->results) results.push_back(frame.tiny(result));
+  return results;
+}
+
+Elements lower_scalar_graph(Procedure& procedure, const plan::Plan& plan, const Elements& arguments) {
+  std::vector<Tiny> tinies;
+  for (const Element& argument : arguments) tinies.push_back({.elements = {argument}});
+  ++procedure.loop_depth;
+  tinies = lower_graph(procedure, plan, std::move(tinies));
+  --procedure.loop_depth;
+  Elements results;
+  for (size_t i = 0; i < tinies.size(); ++i) results.push_back(load_tiny(procedure, plan.graph->results[i].type(), tinies[i]).front());
+  return results;
+}
+
+void allocate_tiny_results(Frame& frame, const Node& node, const Values& results) {
+  for (const Value result : results) {
+    if (plan::is_tiny(result.type())) frame.allocate(result);
+  }
+  for (const Alias alias : plan::updated_operands(node)) {
+    const Value result = node.result(static_cast<int>(alias.result)), operand = node.operand(alias.operand);
+    if (!plan::is_tiny(result.type())) continue;
+    store_tiny(frame.procedure, operand.type(), frame.elements(operand), frame.tiny(result).address);
+  }
+}
+
+void publish_tiny_results(Frame& frame, const Values& results) {
+  for (const Value result : results) {
+    if (plan::is_tiny(result.type())) frame.publish(result);
+  }
+}
+
+bool is_negligible(const plan::ProgramPlan& program, double cycles) {
+  // Any call from Python takes many times the first. The share of the whole is capped, as that may be unknown.
+  constexpr double kCallCycles = 400, kShare = 1e-3, kMostCycles = 2000;
+  return program.entry.cycles <= kCallCycles || cycles <= std::min(program.entry.cycles * kShare, kMostCycles);
+}
+
+}  // namespace rabbet::kernel

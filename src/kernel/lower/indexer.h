@@ -1,0 +1,38 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "kernel/code/builder.h"
+#include "plan/access.h"
+
+namespace rabbet::kernel {
+
+using plan::Index;
+using plan::Point;
+
+// Between indices, which stay symbolic so that their lanes and ranges are known, and the values of one function.
+class Indexer {
+ public:
+  explicit Indexer(Builder& builder) : builder_(builder) {}
+
+  plan::IndexSpace& space() { return space_; }
+
+  // `value` is an I32 or I64 that lies in `range`.
+  Index index_of(Val value, plan::Range range);
+  // The start of a slice: an integer of any `type`, held to [0, high].
+  Index start_of(Val value, ElementType type, int64_t high);
+
+  // An I64, or a vector of I32 if it has lanes and that is wide enough.
+  Val value_of(const Index& index);
+  Val holds(const plan::Bound& bound);
+
+ private:
+  Val value_of(const Index& index, Scalar scalar);
+  Val value_of(const plan::Atom& atom);
+
+  Builder& builder_;
+  plan::IndexSpace space_;
+  std::unordered_map<int64_t, Val> unknowns_;
+};
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernel/scalar/element.h"
+
+// Moving lanes between vectors.
+
+namespace rabbet::kernel {
+
+using Elements = std::vector<Element>;
+
+// One lane of a vector, or a scalar.
+struct Lane {
+  Val source;
+  int number = 0;
+};
+
+// The vector of these lanes, in about one shuffle for each vector that they come from.
+Val assemble(std::span<const Lane> lanes);
+// The same for elements that are scalars, some perhaps extracted from vectors.
+Element assemble(std::span<const Element> scalars);
+// How many instructions that takes.
+int assembly_cost(std::span<const Element> scalars);
+
+// These take a power of two of equal vectors. Laid end to end, interleaved vectors hold the first lane of each, then
+// the second of each, and so on.
+Vals interleave(const Vals& vectors);
+Val deinterleave(Vals interleaved, int64_t which);
+
+// {first, first + 1, ...}, for a shuffle.
+std::vector<int> lane_run(int first, int count);
+
+Element splat(Element x, int lanes);
+Element extract(Element x, int lane);
+Element shuffle(Element a, Element b, const std::vector<int>& pattern);
+
+// Loops and branches carry plain values: these append the parts of `elements`, and replace them from `parts`.
+void append_parts(const Elements& elements, Vals& parts);
+void take_parts(Elements& elements, std::span<const Val>& parts);
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <bit>
+
+#include "base/arithmetic.h"
+#include "kernel/lower/memory.h"
+
+namespace rabbet::kernel {
+namespace {
+
+// With fewer neighbours, a transpose costs more than a gather.
+constexpr int64_t kFewestNeighbours = 4;
+
+// The step between the lanes of `pattern`, or 0 if it is not even.
+int64_t stride_of(const Dims& pattern) {
+  const int64_t stride = pattern[1] - pattern[0];
+  for (size_t lane = 2; lane < pattern.size(); ++lane) {
+    if (pattern[lane] - pattern[lane - 1] != stride) return 0;
+  }
+  return stride;
+}
+
+int64_t floor_remainder(int64_t a, int64_t b) { return a - floor_divide(a, b) * b; }
+
+// Loads from an array of scalars.
+class Loader {
+ public:
+  Loader(Procedure& procedure, const Array& array, int64_t parts, int64_t neighbours)
+      : procedure_(procedure),
+        builder_(procedure.builder),
+        array_(array),
+        scalar_(memory_scalar(array.type)),
+        size_(array.size * parts),
+        neighbours_(neighbours * parts) {}
+
+  Val load(const Index& offset, Val mask) {
+    if (offset.range().is_below(size_)) mask = {};
+    plan::LaneSplit split = plan::split_by_lanes(offset);
+    if (!split.varying.is_constant()) return gather(split.uniform, offset - split.uniform, mask);
+    if (split.pattern.empty()) {
+      return run_at(mask ? procedure_.indexer.space().clamp(split.uniform, size_ - 1) : split.uniform, 1);
+    }
+    if (stride_of(split.pattern) == 1) return run_at(split.uniform + split.pattern[0], std::ssize(split.pattern), mask);
+    if (mask && !repeat_live_lane(split.pattern, mask)) return gather(split.uniform, offset - split.uniform, mask);
+    if (const Val strided = load_strided(split.uniform + split.pattern[0], split.pattern)) return strided;
+    return load_scattered(split.uniform, split.pattern);
+  }
+
+ private:
+  bool is_inside(const Index& start, int64_t count) const {
+    return start.range().low >= 0 && start.range().high + count <= size_;
+  }
+
+  Val run_at(const Index& start, int64_t count, Val mask = {}) {
+    const Val address = address_at(procedure_, array_.address, scalar_, start);
+    return builder_.load({scalar_, static_cast<int>(count)}, address, 0, array_.epoch, mask);
+  }
+
+  Val gather(const Index& base, const Index& elements, Val mask) {
+    const Val address = address_at(procedure_, array_.address, scalar_, base);
+    return builder_.gather(scalar_, address, procedure_.indexer.value_of(elements), array_.epoch, mask);
+  }
+
+  // A mask that is constant can go, if its clear lanes load what a set one does.
+  bool repeat_live_lane(Dims& pattern, Val mask) {
+    std::vector<bool> is_live;
+    for (int lane = 0; lane < std::ssize(pattern); ++lane) {
+      const Val bit = builder_.extract(mask, lane);
+      if (!bit.is_constant()) return false;
+      is_live.push_back(bit->immediate != 0);
+    }
+    const int64_t live = std::find(is_live.begin(), is_live.end(), true) - is_live.begin();
+    if (live == std::ssize(pattern)) return false;
+    for (size_t lane = 0; lane < pattern.size(); ++lane) pattern[lane] = pattern[is_live[lane] ? lane : live];
+    return true;
+  }
+
+  // Neighbours start from the same loads and share most of their shuffles, which the builder makes just once.
+  Val load_strided(const Index& first, const Dims& pattern) {
+    const int64_t stride = stride_of(pattern);
+    const int64_t lanes = std::ssize(pattern);
+    if (stride < 2) return {};
+    const int64_t column = floor_remainder(first.constant(), stride);
+    const bool has_neighbours = neighbours_ >= kFewestNeighbours;
+    if (stride <= (has_neighbours ? lanes : std::max<int64_t>(lanes / 2, 2))) {
+      if (!is_inside(first - column, stride * lanes)) return {};
+      Vals vectors;
+      for (int64_t i = 0; i < stride; ++i) vectors.push_back(run_at(first - column + i * lanes, lanes));
+      if (std::has_single_bit(vectors.size())) return deinterleave(std::move(vectors), column);
+      std::vector<Lane> picked;
+      for (int64_t at = column; at < stride * lanes; at += stride) {
+        picked.push_back({vectors[at / lanes], static_cast<int>(at % lanes)});
+      }
+      return assemble(picked);
+    }
+    if (!has_neighbours || lanes < kFewestNeighbours || !std::has_single_bit(pattern.size())) return {};
+    const auto width = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(neighbours_, lanes)));
+    const int64_t within = column - std::min(column / width * width, stride - width);
+    if (!is_inside(first - within, (lanes - 1) * stride + width)) return {};
+    Vals rows;
+    for (int64_t lane = 0; lane < lanes; ++lane) rows.push_back(run_at(first - within + lane * stride, width));
+    while (std::ssize(rows) > width) {
+      const std::vector<int> both = lane_run(0, 2 * rows.front().lanes());
+      for (size_t i = 0; i < rows.size() / 2; ++i) rows[i] = builder_.shuffle(rows[2 * i], rows[2 * i + 1], both);
+      rows.resize(rows.size() / 2);
+    }
+    return deinterleave(std::move(rows), within);
+  }
+
+  // Covers the lanes with a few vectors if they are close together.
+  Val load_scattered(const Index& base, const Dims& pattern) {
+    Dims positions = pattern;
+    std::ranges::sort(positions);
+    positions.erase(std::unique(positions.begin(), positions.end()), positions.end());
+    const int64_t span = positions.back() - positions.front() + 1;
+    int64_t width = std::min<int64_t>(span, procedure_.lanes_of(array_.type));
+    Dims starts;
+    for (const int64_t position : positions) {
+      if (starts.empty() || position >= starts.back() + width) starts.push_back(std::min(position, positions.back() + 1 - width));
+    }
+    if (2 * starts.size() > positions.size()) {
+      if (positions.size() > 4 && pattern.size() >= 8 && bit_width(scalar_) >= 32) {
+        return gather(base, procedure_.indexer.space().lanes(pattern), {});
+      }
+      starts = positions;
+      width = 1;
+    } else {
+      align(base, positions, starts, width);
+    }
+    std::vector<Lane> lanes;
+    for (const int64_t position : pattern) {
+      const int64_t start = *(std::ranges::upper_bound(starts, position) - 1);
+      lanes.push_back({run_at(base + start, width), static_cast<int>(position - start)});
+    }
+    return assemble(lanes);
+  }
+
+  // Whole, aligned vectors are quicker to load, and are likely to serve other loads too.
+  void align(const Index& base, const Dims& positions, Dims& starts, int64_t& width) const {
+    const auto whole = static_cast<int64_t>(std::bit_ceil<uint64_t>(width));
+    Dims aligned;
+    for (const int64_t position : positions) {
+      const int64_t start = position - floor_remainder(base.constant() + position, whole);
+      if (aligned.empty() || start != aligned.back()) aligned.push_back(start);
+    }
+    if (aligned.size() > starts.size()) aligned = starts;
+    if (!is_inside(base + aligned.front(), aligned.back() - aligned.front() + whole)) return;
+    starts = std::move(aligned);
+    width = whole;
+  }
+
+  Procedure& procedure_;
+  Builder& builder_;
+  const Array& array_;
+  Scalar scalar_;
+  int64_t size_;
+  int64_t neighbours_;
+};
+
+}  // namespace
+
+Val address_at(Procedure& procedure, Val array, Scalar scalar, const Index& offset) {
+  return procedure.builder.offset(array, procedure.indexer.value_of(offset * (bit_width(scalar) / 8)));
+}
+
+Element load(Procedure& procedure, const Array& array, const Index& offset, Val mask, int64_t neighbours) {
+  const Index local = offset - array.origin;
+  if (!is(array.type, kComplex)) {
+    return {from_memory(array.type, Loader(procedure, array, 1, neighbours).load(local, mask))};
+  }
+  Loader loader(procedure, array, 2, neighbours);
+  return {loader.load(local * 2, mask), loader.load(local * 2 + 1, mask)};
+}
+
+}  // namespace rabbet::kernel

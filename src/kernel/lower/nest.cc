@@ -1,0 +1,106 @@
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "kernel/code/operators.h"
+#include "kernel/lower/graph.h"
+#include "kernel/lower/stage.h"
+
+namespace rabbet::kernel {
+namespace {
+
+using plan::Nest;
+using plan::TiledStage;
+
+// A longer nest is a function of its own, which can be shared with its equals and compiled beside its caller.
+constexpr double kMostInlineCycles = 300;
+
+Point origin_of(plan::IndexSpace& space, const TiledStage& stage, const Index& tile) {
+  Dims counts;
+  for (const int64_t axis : stage.tile_order) counts.push_back(ceil_divide(stage.dims[axis], stage.full.extents[axis]));
+  const Point place = plan::unflatten(space, tile, counts);
+  Point origin(stage.dims.size());
+  for (size_t i = 0; i < place.size(); ++i) origin[stage.tile_order[i]] = place[i] * stage.full.extents[stage.tile_order[i]];
+  return origin;
+}
+
+// The body of a support::Task.
+void lower_tiles(Frame& frame, const Nest& nest, Val begin, Val end) {
+  Builder& builder = frame.procedure.builder;
+  Indexer& indexer = frame.procedure.indexer;
+  Vals scratch;
+  for (const Value value : nest.scratch) scratch.push_back(builder.stack(nest.tile_size(value) * byte_width(value.element())));
+
+  const auto lower_tile = [&](const Index& tile, plan::TileSchedule TiledStage::* shape) {
+    for (size_t i = 0; i < scratch.size(); ++i) {
+      const int64_t size = nest.tile_size(nest.scratch[i]);
+      frame.set_scratch(nest.scratch[i], {nest.scratch[i].element(), scratch[i], {}, size, tile * size});
+    }
+    for (const TiledStage& stage : nest.stages) {
+      lower_stage(frame, stage, stage.*shape, origin_of(indexer.space(), stage, tile), false, nullptr);
+    }
+    return Vals();
+  };
+  if (nest.tiles == 1) {
+    lower_tile(0, &TiledStage::full);
+    return;
+  }
+  builder.counted_loop(begin, end, 1, {}, [&](Val tile, const Vals&) {
+    const auto full = [&] { return lower_tile(indexer.index_of(tile, {0, nest.full_tiles - 1}), &TiledStage::full); };
+    const auto ragged = [&] { return lower_tile(indexer.index_of(tile, {nest.full_tiles, nest.tiles - 1}), &TiledStage::ragged); };
+    return nest.full_tiles == nest.tiles ? full() : builder.branch(tile < nest.full_tiles, full, ragged);
+  });
+}
+
+void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
+  Procedure& caller = outer.procedure;
+  Procedure task(caller, text("nest_{}", step.node->op));
+  const Val begin = task.builder.parameter({Scalar::I64});
+  const Val end = task.builder.parameter({Scalar::I64});
+  Frame frame(task, outer);
+  // These are imported here, where all that follows can see them.
+  for (const Values& values : {step.reads, step.writes}) {
+    for (const Value value : values) {
+      if (plan::is_tiny(value.type())) frame.tiny(value);
+    }
+  }
+  lower_tiles(frame, nest, begin, end);
+
+  std::unique_ptr<Function> function = task.builder.finish();
+  function->cold = caller.loop_depth == 0 && is_negligible(caller.plan, nest.cycles);
+  const int number = caller.lowered.program.add_function(std::move(function));
+  Builder& builder = caller.builder;
+  const Val closure = task.closure();
+  if (nest.is_parallel) {
+    builder.call_external("rabbet_parallel_for", {},
+                          {caller.context(), builder.function_address(number), closure, builder.index(nest.tiles)});
+  } else {
+    builder.call(number, {closure, builder.index(0), builder.index(nest.tiles)});
+  }
+}
+
+bool is_only_nest(const plan::Plan& entry, const plan::Step& step) {
+  return std::ranges::all_of(entry.steps, [&](const plan::Step& other) {
+    return &other == &step || (!other.nest && other.regions.empty());
+  });
+}
+
+}  // namespace
+
+void lower_nest(Frame& frame, const plan::Step& step) {
+  if (!step.nest) throw bug("{} has no nest", step.node->op);
+  const Nest& nest = *step.nest;
+  Procedure& procedure = frame.procedure;
+  const plan::Plan* region = step.regions.empty() ? nullptr : &step.regions.front();
+  const bool is_inline = region || (!nest.is_parallel && (nest.cycles <= kMostInlineCycles || is_only_nest(procedure.plan.entry, step)));
+  const bool in_registers = is_inline && nest.stages.size() == 1 && stays_in_registers(nest.stages.front());
+  if (!in_registers) allocate_tiny_results(frame, *step.node, step.writes);
+  if (is_inline) {
+    for (const TiledStage& stage : nest.stages) lower_stage(frame, stage, stage.full, {}, in_registers, region);
+    procedure.cycles += nest.cycles;
+  } else {
+    call_nest(frame, step, nest);
+  }
+  if (!in_registers) publish_tiny_results(frame, step.writes);
+}
+
+}  // namespace rabbet::kernel

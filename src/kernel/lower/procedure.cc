@@ -1,0 +1,77 @@
+#include "kernel/lower/procedure.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/arithmetic.h"
+
+namespace rabbet::kernel {
+namespace {
+
+constexpr Kind kPointer = {Scalar::Ptr};
+constexpr int64_t kWord = 8, kLine = 64;
+
+}  // namespace
+
+Procedure::Procedure(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered)
+    : plan(plan),
+      target(target),
+      lowered(lowered),
+      builder(lowered.program, kEntryName),
+      indexer(builder),
+      arguments_(builder.parameter(kPointer)),
+      workspace_(builder.parameter(kPointer)),
+      context_(builder.parameter(kPointer)) {}
+
+Procedure::Procedure(Procedure& caller, std::string name)
+    : plan(caller.plan),
+      target(caller.target),
+      lowered(caller.lowered),
+      builder(lowered.program, std::move(name)),
+      indexer(builder),
+      loop_depth(caller.loop_depth),
+      caller_(&caller),
+      closure_(builder.parameter(kPointer)) {}
+
+Val Procedure::context() { return caller_ ? capture(caller_->context()) : context_; }
+
+Val Procedure::argument(int64_t number) { return builder.load(kPointer, arguments_, number * kWord, {}); }
+
+Val Procedure::address_of(plan::BufferId buffer) {
+  if (const auto moved = relocated_.find(buffer); moved != relocated_.end()) return moved->second;
+  if (caller_) return capture(caller_->address_of(buffer));
+  const plan::Buffer& place = plan.buffers.at(buffer);
+  return place.argument >= 0 ? argument(place.argument) : builder.offset(workspace_, builder.index(place.offset));
+}
+
+Val Procedure::reserve(int64_t bytes) {
+  if (caller_) return capture(caller_->reserve(bytes));
+  const int64_t offset = lowered.workspace_bytes;
+  lowered.workspace_bytes += round_up(std::max<int64_t>(bytes, 1), kLine);
+  return builder.offset(workspace_, builder.index(offset));
+}
+
+Val Procedure::capture(Val outer) {
+  if (outer.is_constant()) return builder.bits(outer.scalar(), outer->immediate);
+  if (outer.scalar() == Scalar::I1) {
+    return builder.resize(capture(caller_->builder.resize(outer, Scalar::I8, false)), Scalar::I1, false);
+  }
+  const int64_t slot = std::ranges::find(captured_, outer) - captured_.begin();
+  if (slot == std::ssize(captured_)) captured_.push_back(outer);
+  return builder.load(outer.kind(), closure_, slot * kWord, {});
+}
+
+Val Procedure::closure() { return caller_->pass(captured_); }
+
+Val Procedure::pass(const Vals& words) {
+  if (!words_ || words.size() > room_for_words_) {
+    room_for_words_ = std::max<size_t>(std::bit_ceil(words.size()), kLine / kWord);
+    words_ = builder.stack(static_cast<int64_t>(room_for_words_) * kWord);
+  }
+  for (int64_t i = 0; i < std::ssize(words); ++i) builder.store(words[i], words_, i * kWord);
+  return words_;
+}
+
+int Procedure::lanes_of(ElementType type) const { return target.vector_bytes / byte_width(real_type(type)); }
+
+}  // namespace rabbet::kernel

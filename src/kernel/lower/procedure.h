@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "kernel/lower/indexer.h"
+#include "kernel/lower/lower.h"
+
+namespace rabbet::kernel {
+
+// A function that is being built, and how it reaches the program's memory.
+class Procedure {
+ public:
+  // The entry point.
+  Procedure(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered);
+  // A function that `caller` is about to call. Its first parameter is a closure, which gets whatever it asks for.
+  Procedure(Procedure& caller, std::string name);
+
+  Val context();
+  // One of the entry point's buffers.
+  Val argument(int64_t number);
+  Val address_of(plan::BufferId buffer);
+  // From now on `buffer` is at `address`.
+  void relocate(plan::BufferId buffer, Val address) { relocated_[buffer] = address; }
+  // Workspace that nothing else in the program uses.
+  Val reserve(int64_t bytes);
+
+  // A scalar of the caller's.
+  Val capture(Val outer);
+  // Stores all that was captured, in the caller.
+  Val closure();
+  // An array of 8-byte `words` that lasts until the next is made.
+  Val pass(const Vals& words);
+
+  // How many elements of `type` a vector holds.
+  int lanes_of(ElementType type) const;
+
+  const plan::ProgramPlan& plan;
+  const plan::Target& target;
+  Lowered& lowered;
+  Builder builder;
+  Indexer indexer;
+  int loop_depth = 0;  // Of the program's own loops, around the code that is being built.
+  double cycles = 0;   // Of the code so far, without what it calls.
+
+ private:
+  Procedure* caller_ = nullptr;
+  Val arguments_, workspace_, context_;
+  Val closure_;
+  Vals captured_;
+  std::unordered_map<plan::BufferId, Val> relocated_;
+  Val words_;
+  size_t room_for_words_ = 0;
+};
+
+}  // namespace rabbet::kernel

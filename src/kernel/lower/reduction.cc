@@ -1,0 +1,140 @@
+#include "kernel/lower/reduction.h"
+
+#include <algorithm>
+
+namespace rabbet::kernel {
+namespace {
+
+Elements splat_each(Elements elements, int lanes) {
+  for (Element& element : elements) element = splat(element, lanes);
+  return elements;
+}
+
+}  // namespace
+
+Reduction::Reduction(Procedure& procedure, Evaluator& evaluator, const Combiner& combiner, const plan::Stage& stage,
+                     const plan::Schedule& schedule)
+    : procedure_(procedure),
+      evaluator_(evaluator),
+      combiner_(combiner),
+      stage_(stage),
+      schedule_(schedule),
+      anchor_(*stage.anchor) {
+  if (const int64_t loop = schedule.terms.vector_loop(); loop >= 0) term_lanes_ = schedule.terms.loops[loop].lanes;
+}
+
+// Where the terms have the lanes, each lane of a place is a place of its own.
+Places Reduction::anchor_places(const Places& places) const {
+  plan::IndexSpace& space = procedure_.indexer.space();
+  Places moved;
+  for (const Place& place : places) {
+    Point point;
+    for (const Index& index : stage_.anchor_point) {
+      point.push_back(space.substitute(index, [&](const plan::Atom& atom) { return place.point[atom.number]; }));
+    }
+    if (term_lanes_ == 1) moved.push_back({point, place.lanes});
+    for (int lane = 0; lane < place.lanes && term_lanes_ > 1; ++lane) {
+      Place& single = moved.emplace_back();
+      for (const Index& index : point) single.point.push_back(space.lane_of(index, lane));
+    }
+  }
+  return moved;
+}
+
+Reduction::Totals Reduction::over_terms(Totals totals, FunctionRef<void(const Places&, Totals&)> visit) {
+  const auto parts_of = [&] {
+    Vals parts;
+    for (const Elements& total : totals) append_parts(total, parts);
+    return parts;
+  };
+  const auto take = [&](std::span<const Val> parts) {
+    for (Elements& total : totals) take_parts(total, parts);
+  };
+  take(walk(procedure_, schedule_.terms, {.extents = stage_.terms}, Overlap::None, parts_of(),
+            [&](const Places& terms, const Vals& carried) {
+              take(carried);
+              visit(terms, totals);
+              return parts_of();
+            }));
+  return totals;
+}
+
+Elements Reduction::include(const Elements& total, const Place& place, const Place& term) {
+  const Elements terms = evaluator_.terms_at(anchor_, place.point, term.point);
+  if (term.lanes == term_lanes_) return splat_each(combiner_.include(total, terms), place.lanes * term_lanes_);
+  // The last terms fill only the first lanes.
+  Elements updated = total;
+  for (Element& part : updated) part = shuffle(part, {}, lane_run(0, term.lanes));
+  updated = splat_each(combiner_.include(updated, terms), term.lanes);
+  std::vector<int> blend = lane_run(0, term_lanes_);
+  for (int& lane : blend) lane += lane < term.lanes ? 0 : term.lanes;
+  for (size_t i = 0; i < updated.size(); ++i) updated[i] = shuffle(updated[i], total[i], blend);
+  return updated;
+}
+
+std::vector<Elements> Reduction::reduce(const Places& places) {
+  const Places points = anchor_places(places);
+  const size_t partials = schedule_.partials;
+  const bool is_in_order = partials == 1 && term_lanes_ == 1 && combiner_.starts_anywhere();
+  const Elements initial = evaluator_.initial_of(anchor_);
+  Totals totals;
+  for (const Place& point : points) {
+    totals.insert(totals.end(), partials, splat_each(is_in_order ? initial : combiner_.identity(1), point.lanes * term_lanes_));
+  }
+  totals = over_terms(std::move(totals), [&](const Places& terms, Totals& running) {
+    for (size_t term = 0; term < terms.size(); ++term) {
+      for (size_t i = 0; i < points.size(); ++i) {
+        Elements& total = running[i * partials + term % partials];
+        total = include(total, points[i], terms[term]);
+      }
+    }
+  });
+  if (is_in_order) return totals;
+
+  while (totals.size() > points.size()) {
+    for (size_t i = 0; i < totals.size() / 2; ++i) totals[i] = combiner_.merge(totals[2 * i], totals[2 * i + 1]);
+    totals.resize(totals.size() / 2);
+  }
+  Totals results;
+  auto next = totals.begin();
+  for (const Place& place : places) {
+    const int rows = term_lanes_ == 1 ? 1 : place.lanes;
+    results.push_back(combiner_.finish(initial, term_lanes_ == 1 ? *next : combiner_.fold({next, next + rows})));
+    next += rows;
+  }
+  return results;
+}
+
+// Each round adds to every lane the total of as many lanes before it as it already has.
+Elements Reduction::scan_lanes(Elements terms, int lanes) const {
+  for (int distance = 1; distance < lanes; distance *= 2) {
+    const Element running = splat(terms.front(), lanes);
+    const Element earlier = shuffle(combiner_.identity(lanes).front(), running, lane_run(lanes - distance, lanes));
+    terms = combiner_.merge({earlier}, {running});
+  }
+  return terms;
+}
+
+void Reduction::scan(const Places& places, Stores& output) {
+  const Places points = anchor_places(places);
+  Totals totals;
+  for (const Place& point : points) totals.push_back(splat_each(evaluator_.initial_of(anchor_), point.lanes));
+  over_terms(std::move(totals), [&](const Places& terms, Totals& running) {
+    std::vector<std::pair<Index, Element>> written;
+    for (const Place& term : terms) {
+      for (size_t i = 0; i < points.size(); ++i) {
+        const Elements local = scan_lanes(evaluator_.terms_at(anchor_, points[i].point, term.point), term.lanes);
+        const Elements result = combiner_.include(running[i], local);
+        const Point point = plan::term_source(procedure_.indexer.space(), anchor_, 0, points[i].point, term.point);
+        written.emplace_back(plan::flatten(point, anchor_.type().dims), result.front());
+        // This equals the result's last lane, but the next vector need not wait for that to be moved.
+        running[i] = term.lanes == 1 ? result : combiner_.include(running[i], {extract(local.front(), term.lanes - 1)});
+        running[i] = splat_each(running[i], points[i].lanes);
+      }
+    }
+    for (const auto& [offset, element] : written) output.add(offset, element);
+    output.flush();
+  });
+}
+
+}  // namespace rabbet::kernel

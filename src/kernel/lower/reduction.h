@@ -1,0 +1,37 @@
+#pragma once
+
+#include "kernel/lower/combiner.h"
+#include "kernel/lower/evaluator.h"
+#include "kernel/lower/walk.h"
+
+namespace rabbet::kernel {
+
+// The loops over the terms of a stage's anchor, for a block of the stage's points at a time.
+class Reduction {
+ public:
+  Reduction(Procedure& procedure, Evaluator& evaluator, const Combiner& combiner, const plan::Stage& stage,
+            const plan::Schedule& schedule);
+
+  // The anchor's results at each place.
+  std::vector<Elements> reduce(const Places& places);
+  // Writes every running total of a scan.
+  void scan(const Places& places, Stores& output);
+
+ private:
+  using Totals = std::vector<Elements>;
+
+  Places anchor_places(const Places& places) const;
+  Totals over_terms(Totals totals, FunctionRef<void(const Places& terms, Totals& totals)> visit);
+  Elements include(const Elements& total, const Place& place, const Place& term);
+  Elements scan_lanes(Elements terms, int lanes) const;
+
+  Procedure& procedure_;
+  Evaluator& evaluator_;
+  const Combiner& combiner_;
+  const plan::Stage& stage_;
+  const plan::Schedule& schedule_;
+  const Node& anchor_;
+  int term_lanes_ = 1;
+};
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernel/lower/frame.h"
+#include "plan/nest.h"
+
+namespace rabbet::kernel {
+
+// Whether the stage's outputs are tiny, and all at offsets so constant that they can stay in registers.
+bool stays_in_registers(const plan::TiledStage& stage);
+
+// Runs `stage` over one tile. Its outputs have memory, unless they are to stay `in_registers`. `region` is the plan of
+// its root's region, if that is not lanewise.
+void lower_stage(Frame& frame, const plan::TiledStage& stage, const plan::TileSchedule& tile, const Point& origin,
+                 bool in_registers, const plan::Plan* region);
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,96 @@
+#include "kernel/lower/walk.h"
+
+#include <algorithm>
+
+namespace rabbet::kernel {
+namespace {
+
+class Walker {
+ public:
+  using Visit = FunctionRef<Vals(const Places&, const Vals&)>;
+
+  Walker(Procedure& procedure, const plan::Loops& loops, const Box& box, Overlap overlap, Visit visit)
+      : procedure_(procedure),
+        space_(procedure.indexer.space()),
+        loops_(loops),
+        box_(box),
+        overlap_(overlap),
+        visit_(visit),
+        copies_(loops.loops.size()) {}
+
+  Vals run(size_t level, Vals carried) {
+    if (level == loops_.order.size()) return visit_(places(), carried);
+    int64_t begin = 0;
+    for (const int64_t end : concatenated(loop_at(level).splits, Dims{loop_at(level).extent})) {
+      carried = run_between(level, begin, end, std::move(carried));
+      begin = end;
+    }
+    return carried;
+  }
+
+ private:
+  const plan::Loop& loop_at(size_t level) const { return loops_.loops[loops_.order[level]]; }
+
+  Vals run_between(size_t level, int64_t begin, int64_t end, Vals carried) {
+    const plan::Loop& loop = loop_at(level);
+    const int64_t block = loop.block();
+    const int64_t rest = (end - begin) % block;
+    const bool may_overlap = overlap_ == Overlap::All || (overlap_ == Overlap::ScalarLoops && loop.lanes == 1);
+    const bool overlaps = may_overlap && rest > 0 && end - begin > block;
+    const int64_t trips = (end - begin) / block + (overlaps ? 1 : 0);
+    Builder& builder = procedure_.builder;
+    if (trips > 0) {
+      carried = builder.counted_loop(builder.index(0), builder.index(trips), 1, carried, [&](Val trip, const Vals& now) {
+        const Index start = procedure_.indexer.index_of(trip, {0, trips - 1}) * block;
+        return run_block(level, space_.clamp(start, end - begin - block) + begin, block, now);
+      });
+    }
+    return rest == 0 || overlaps ? carried : run_block(level, end - rest, rest, carried);
+  }
+
+  Vals run_block(size_t level, const Index& start, int64_t size, const Vals& carried) {
+    const int64_t lanes = loop_at(level).lanes;
+    std::vector<Index>& copies = copies_[loops_.order[level]];
+    copies.clear();
+    for (int64_t i = 0; i < size; i += lanes) {
+      copies.push_back(start + space_.lane_numbers(static_cast<int>(std::min(lanes, size - i))) + i);
+    }
+    return run(level + 1, carried);
+  }
+
+  Places places() const {
+    if (copies_.empty()) return {Place{}};
+    Dims counts;
+    for (const std::vector<Index>& copies : copies_) counts.push_back(std::ssize(copies));
+    const size_t last = counts.size() - 1;
+    Places places;
+    Dims copy(counts.size());
+    do {
+      Place& place = places.emplace_back();
+      for (size_t loop = 0; loop <= last; ++loop) place.lanes = std::max(place.lanes, copies_[loop][copy[loop]].lanes());
+      for (size_t loop = 0; loop < last; ++loop) place.point.push_back(copies_[loop][copy[loop]]);
+      for (Index& index : plan::unflatten(space_, copies_[last][copy[last]], std::span(box_.extents).subspan(last))) {
+        place.point.push_back(std::move(index));
+      }
+      for (size_t axis = 0; axis < box_.origin.size(); ++axis) place.point[axis] = place.point[axis] + box_.origin[axis];
+    } while (advance(copy, counts));
+    return places;
+  }
+
+  Procedure& procedure_;
+  plan::IndexSpace& space_;
+  const plan::Loops& loops_;
+  const Box& box_;
+  Overlap overlap_;
+  Visit visit_;
+  std::vector<std::vector<Index>> copies_;  // Where each loop that has been entered is.
+};
+
+}  // namespace
+
+Vals walk(Procedure& procedure, const plan::Loops& loops, const Box& box, Overlap overlap, const Vals& carried,
+          FunctionRef<Vals(const Places& places, const Vals& carried)> visit) {
+  return Walker(procedure, loops, box, overlap, visit).run(0, carried);
+}
+
+}  // namespace rabbet::kernel
