@@ -76,6 +76,10 @@ uint64_t float_mode() {
   return __builtin_ia32_stmxcsr() & ~kExceptionFlags;
 }
 void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
+uint64_t standard_float_mode(bool flushes_subnormals) {
+  constexpr uint64_t kMaskedExceptions = 0x1F80, kFlushInputsAndResults = 0x8040;
+  return kMaskedExceptions | (flushes_subnormals ? kFlushInputsAndResults : 0);
+}
 void spin_hint() { __builtin_ia32_pause(); }
 
 #elif defined(__aarch64__)
@@ -86,6 +90,7 @@ uint64_t float_mode() {
   return mode;
 }
 void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+uint64_t standard_float_mode(bool flushes_subnormals) { return flushes_subnormals ? uint64_t{1} << 24 : 0; }
 void spin_hint() { asm volatile("isb"); }
 
 #else

@@ -17,6 +17,26 @@ int cgroup_core_limit(const std::string& root, std::string group);
 // This thread's rounding and flush-to-zero settings.
 uint64_t float_mode();
 void set_float_mode(uint64_t mode);
+// Rounding to nearest, without traps.
+uint64_t standard_float_mode(bool flushes_subnormals);
+
+class ScopedFloatMode {
+ public:
+  explicit ScopedFloatMode(uint64_t mode) : outer_(float_mode()), changes_(mode != outer_) {
+    if (changes_) set_float_mode(mode);
+  }
+  ~ScopedFloatMode() {
+    if (changes_) set_float_mode(outer_);
+  }
+  ScopedFloatMode(const ScopedFloatMode&) = delete;
+  ScopedFloatMode& operator=(const ScopedFloatMode&) = delete;
+
+  uint64_t outer() const { return outer_; }
+
+ private:
+  uint64_t outer_;
+  bool changes_;
+};
 
 // Tells the core that this thread is spinning.
 void spin_hint();

@@ -29,9 +29,13 @@ std::string Client::device_kind() const { return text("rabbet {}", backend_->nam
 std::shared_ptr<const Executable> Client::compile(const Module& module) const {
   const Dump dump(options_.dump_folder, module.name);
   dump.write("input", module);
-  Module optimized = backend_->optimize(module, options_.compile);
+  runtime::CompileOptions options = options_.compile;
+  if (dump.is_wanted()) {
+    options.dump = [&](std::string_view extension, std::string_view contents) { dump.write(extension, contents); };
+  }
+  Module optimized = backend_->optimize(module, options);
   dump.write("optimized", optimized);
-  std::unique_ptr<runtime::Executable> code = backend_->generate(optimized, options_.compile);
+  std::unique_ptr<runtime::Executable> code = backend_->generate(optimized, options);
   return std::make_shared<const Executable>(std::move(optimized), std::move(code), *devices_.front());
 }
 

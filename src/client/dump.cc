@@ -27,9 +27,11 @@ Dump::Dump(const std::string& folder, std::string_view module_name) {
 }
 
 void Dump::write(std::string_view stage, const Module& module) const {
-  if (stem_.empty()) return;
-  const std::string path = text("{}.{}.hlo", stem_, stage);
-  const std::string contents = formats::print_hlo_text(module);
+  if (is_wanted()) write(text("{}.hlo", stage), formats::print_hlo_text(module));
+}
+
+void Dump::write(std::string_view extension, std::string_view contents) const {
+  const std::string path = text("{}.{}", stem_, extension);
   std::FILE* file = std::fopen(path.c_str(), "w");
   const bool written = file != nullptr && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
   const bool closed = file != nullptr && std::fclose(file) == 0;

@@ -7,13 +7,15 @@
 
 namespace rabbet::client {
 
-// The files that show one compilation: <folder>/<process>.<number>.<module>.<stage>.hlo.
+// The files that show one compilation: <folder>/<process>.<number>.<module>.<extension>.
 class Dump {
  public:
   // Writes nothing if `folder` is empty, and makes it if it is missing.
   Dump(const std::string& folder, std::string_view module_name);
 
+  bool is_wanted() const { return !stem_.empty(); }
   void write(std::string_view stage, const Module& module) const;
+  void write(std::string_view extension, std::string_view contents) const;
 
  private:
   std::string stem_;

@@ -86,7 +86,7 @@ class Assigner {
   void chain_outputs(int number) {
     const Step& step = plan_.steps[number];
     const Node& node = *step.node;
-    if (is_tiny(node.type()) && node.types.size() == 1 && !step.nest) return;
+    if (node.types.size() == 1 && is_tiny(node.type()) && !step.nest) return;
     if (node.op == Op::Parameter || node.op == Op::Constant) {
       Chain& chain = start_chain(node.result(), -1);
       chain.buffer = node.op == Op::Constant ? arena_.constant(node.attrs<Literal>())

@@ -21,7 +21,14 @@ class Planner {
     Boundary boundary;
     for (const Value value : module.entry->parameters) boundary.parameters.push_back(argument_for(value));
     for (const Value value : module.entry->results) boundary.results.push_back(argument_for(value));
-    for (const Alias alias : module.aliases) boundary.results[alias.result] = boundary.parameters[alias.operand];
+    for (const auto [result, parameter] : module.aliases) {
+      if (boundary.results[result] == kNoBuffer) continue;
+      if (boundary.parameters[parameter] == kNoBuffer) {
+        program_.overwritten.push_back(parameter);
+      } else {
+        boundary.results[result] = boundary.parameters[parameter];
+      }
+    }
     program_.entry = plan(*module.entry, boundary);
   }
 
@@ -74,7 +81,7 @@ class Planner {
     } else if (node.op == Op::Case) {
       const Boundary boundary = {buffers_of(std::span(node.operands).subspan(1)), buffers_of(node.results())};
       for (const GraphPtr& branch : node.regions) step.regions.push_back(plan(*branch, boundary));
-    } else if (node.op == Op::Sort || has_general_region(node)) {
+    } else if (node.op == Op::Sort || (step.nest && has_general_region(node))) {
       const Graph& region = *node.regions.front();
       step.regions.push_back(plan(
           region, {std::vector(region.parameters.size(), kNoBuffer), std::vector(region.results.size(), kNoBuffer)}));

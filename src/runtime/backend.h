@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -18,6 +19,8 @@ enum class FloatMode : uint8_t {
 
 struct CompileOptions {
   FloatMode floats = FloatMode::Strict;
+  // If set, it is given each form that the program takes on its way to machine code, for people to read.
+  std::function<void(std::string_view extension, std::string_view contents)> dump;
 };
 
 // The memory and surroundings of one run.

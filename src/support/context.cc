@@ -52,6 +52,8 @@ void* find_symbol(const char* name) {
   const Symbol symbols[] = {
       {"rabbet_parallel_for", reinterpret_cast<void*>(rabbet_parallel_for)},
       {"rabbet_custom_call", reinterpret_cast<void*>(rabbet_custom_call)},
+      {"rabbet_copy", reinterpret_cast<void*>(rabbet_copy)},
+      {"rabbet_fill", reinterpret_cast<void*>(rabbet_fill)},
       {"rabbet_sort_indices", reinterpret_cast<void*>(rabbet_sort_indices)},
       {"rabbet_sort", reinterpret_cast<void*>(rabbet_sort)},
       {"rabbet_top_k", reinterpret_cast<void*>(rabbet_top_k)},

@@ -40,6 +40,9 @@ void* find_symbol(const char* name);
 extern "C" {
 void rabbet_parallel_for(rabbet::support::Context* context, rabbet::support::Task task, void* closure, int64_t count);
 int32_t rabbet_custom_call(rabbet::support::Context* context, int64_t site, void* const* buffers);
+// These share long runs among threads. `element` has `width` bytes, a power of two up to 16.
+void rabbet_copy(rabbet::support::Context* context, void* to, const void* from, int64_t bytes);
+void rabbet_fill(rabbet::support::Context* context, void* to, const void* element, int64_t width, int64_t bytes);
 // Writes to `order` the indices first, ..., first + count - 1, stably sorted. `spare` has room for as many.
 void rabbet_sort_indices(rabbet::support::Comparator before, void* closure, int64_t first, int64_t count,
                          int64_t* order, int64_t* spare);

@@ -13,6 +13,7 @@ void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& l
   for (int64_t i = 0; i < parameters; ++i) {
     if (plan::is_tiny(graph.parameters[i].type())) arguments[i].address = entry.argument(i);
   }
+  for (const int64_t i : plan.overwritten) arguments[i] = {load_tiny(entry, graph.parameters[i].type(), arguments[i])};
   std::vector<Tiny> results = lower_graph(entry, plan.entry, std::move(arguments));
 
   // A result may be in the memory of a parameter that another still needs, so all are loaded before any is stored.
