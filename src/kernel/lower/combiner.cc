@@ -31,7 +31,7 @@ Elements apply_lanewise(Builder& builder, const Graph& region, const Elements& a
 
 Elements shuffle_each(const Elements& a, const Elements& b, const std::vector<int>& pattern) {
   Elements shuffled;
-  for (size_t i = 0; i < a.size(); ++i) shuffled.push_back(shuffle(a[i], b.empty() ? Element{} : b[i], pattern));
+  for (size_t i = 0; i < a.size(); ++i) shuffled.push_back(shuffle_lanes(a[i], b.empty() ? Element{} : b[i], pattern));
   return shuffled;
 }
 

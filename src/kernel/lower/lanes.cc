@@ -107,7 +107,7 @@ Element extract(Element x, int lane) {
   return {builder.extract(x.real, lane), x.imag ? builder.extract(x.imag, lane) : Val()};
 }
 
-Element shuffle(Element a, Element b, const std::vector<int>& pattern) {
+Element shuffle_lanes(Element a, Element b, const std::vector<int>& pattern) {
   Builder& builder = a.real.builder();
   return {builder.shuffle(a.real, b.real, pattern), a.imag ? builder.shuffle(a.imag, b.imag, pattern) : Val()};
 }

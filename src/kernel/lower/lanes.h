@@ -34,7 +34,7 @@ std::vector<int> lane_run(int first, int count);
 
 Element splat(Element x, int lanes);
 Element extract(Element x, int lane);
-Element shuffle(Element a, Element b, const std::vector<int>& pattern);
+Element shuffle_lanes(Element a, Element b, const std::vector<int>& pattern);
 
 // Loops and branches carry plain values: these append the parts of `elements`, and replace them from `parts`.
 void append_parts(const Elements& elements, Vals& parts);

@@ -64,11 +64,11 @@ Elements Reduction::include(const Elements& total, const Place& place, const Pla
   if (term.lanes == term_lanes_) return splat_each(combiner_.include(total, terms), place.lanes * term_lanes_);
   // The last terms fill only the first lanes.
   Elements updated = total;
-  for (Element& part : updated) part = shuffle(part, {}, lane_run(0, term.lanes));
+  for (Element& part : updated) part = shuffle_lanes(part, {}, lane_run(0, term.lanes));
   updated = splat_each(combiner_.include(updated, terms), term.lanes);
   std::vector<int> blend = lane_run(0, term_lanes_);
   for (int& lane : blend) lane += lane < term.lanes ? 0 : term.lanes;
-  for (size_t i = 0; i < updated.size(); ++i) updated[i] = shuffle(updated[i], total[i], blend);
+  for (size_t i = 0; i < updated.size(); ++i) updated[i] = shuffle_lanes(updated[i], total[i], blend);
   return updated;
 }
 
@@ -109,7 +109,7 @@ std::vector<Elements> Reduction::reduce(const Places& places) {
 Elements Reduction::scan_lanes(Elements terms, int lanes) const {
   for (int distance = 1; distance < lanes; distance *= 2) {
     const Element running = splat(terms.front(), lanes);
-    const Element earlier = shuffle(combiner_.identity(lanes).front(), running, lane_run(lanes - distance, lanes));
+    const Element earlier = shuffle_lanes(combiner_.identity(lanes).front(), running, lane_run(lanes - distance, lanes));
     terms = combiner_.merge({earlier}, {running});
   }
   return terms;
