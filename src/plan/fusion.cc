@@ -199,7 +199,7 @@ class Fuser {
   }
 
   bool is_worth_fusing(const Node& node, const NodeState& state) const {
-    if (state.uses.empty()) return true;
+    if (state.uses.empty()) return !is_tiny(node.type());
     if (!state.is_fusable || (state.uses.size() > kMostUses && state.tree_cost > 0)) return false;
     if (state.uses.size() > kMostUses && nodes_[node.operand(0)->id].is_fusable) return false;
     if (is_long_reduction(node) && state.uses.size() > 1) return false;

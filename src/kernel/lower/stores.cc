@@ -49,7 +49,7 @@ void Stores::add_part(const Index& offset, Val part) {
 void Stores::flush() {
   for (std::span<Pending> rest = pending_; !rest.empty();) {
     const Index base = rest.front().base;
-    const auto others = std::ranges::stable_partition(rest, [&](const Pending& store) { return store.base == base; });
+    const auto others = std::ranges::partition(rest, [&](const Pending& store) { return store.base == base; });
     const std::span<Pending> group = rest.first(rest.size() - others.size());
     std::ranges::sort(group, {}, [](const Pending& store) { return store.positions.front(); });
     interleave_neighbours(group);
