@@ -67,7 +67,7 @@ struct ProgramPlan {
   Plan entry;
   std::vector<Buffer> buffers;
   std::vector<Literal> constants;  // The entry point's buffers after the parameters and the results.
-  Dims overwritten;  // The tiny parameters whose memory a result takes that is not tiny.
+  Dims overwritten;                // The tiny parameters whose memory a result takes that is not tiny.
   int64_t workspace_bytes = 0;
 };
 

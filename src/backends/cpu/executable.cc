@@ -72,7 +72,8 @@ class Executable final : public runtime::Executable {
     Host host = {calls_, invocation.user_data, mode.outer()};
     support::Context context = {reinterpret_cast<const int32_t*>(invocation.cancelled ? invocation.cancelled : &never),
                                 parallel_for, custom_call, &host};
-    const int32_t status = entry_(constants_.empty() ? invocation.buffers.data() : with_constants.data(), invocation.workspace, &context);
+    const int32_t status =
+        entry_(constants_.empty() ? invocation.buffers.data() : with_constants.data(), invocation.workspace, &context);
     if (host.failure) std::rethrow_exception(host.failure);
     if (status != support::kOk) throw Error(ErrorCode::Cancelled, "the run was cancelled");
   }

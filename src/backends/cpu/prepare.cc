@@ -5,24 +5,27 @@
 namespace rabbet::cpu {
 namespace {
 
-bool has_rule(Op op) { return op == Op::Convolution || op == Op::Dot || op == Op::Reduce || op == Op::SelectAndScatter; }
+bool has_rule(Op op) {
+  return op == Op::Convolution || op == Op::Dot || op == Op::Reduce || op == Op::SelectAndScatter;
+}
 
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
-  return rewrite(graph, [&](Builder& builder, const Node& original, const Values& operands,
-                            const std::vector<GraphPtr>& regions) -> rules::Replacement {
-    if (!has_rule(original.op)) return std::nullopt;
-    Node node = original;
-    node.operands = operands;
-    node.regions = regions;
-    switch (node.op) {
-      case Op::Convolution: return rules::convolution(builder, node);
-      case Op::Dot: return rules::dot(builder, node, target);
-      case Op::Reduce: return rules::reduce(builder, node);
-      default: return rules::select_and_scatter(builder, node);
-    }
-  });
+  return rewrite(graph,
+                 [&](Builder& builder, const Node& original, const Values& operands,
+                     const std::vector<GraphPtr>& regions) -> rules::Replacement {
+                   if (!has_rule(original.op)) return std::nullopt;
+                   Node node = original;
+                   node.operands = operands;
+                   node.regions = regions;
+                   switch (node.op) {
+                     case Op::Convolution: return rules::convolution(builder, node);
+                     case Op::Dot: return rules::dot(builder, node, target);
+                     case Op::Reduce: return rules::reduce(builder, node);
+                     default: return rules::select_and_scatter(builder, node);
+                   }
+                 });
 }
 
 }  // namespace rabbet::cpu

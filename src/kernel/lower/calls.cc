@@ -9,7 +9,8 @@ namespace {
 Val pass_buffers(Frame& frame, const Node& node) {
   allocate_tiny_results(frame, node, node.results());
   Values values = node.operands;
-  for (const Alias alias : plan::updated_operands(node)) values[alias.operand] = node.result(static_cast<int>(alias.result));
+  for (const Alias alias : plan::updated_operands(node))
+    values[alias.operand] = node.result(static_cast<int>(alias.result));
   for (const Value result : node.results()) values.push_back(result);
   Vals addresses;
   for (const Value value : values) addresses.push_back(frame.array(value).address);
@@ -40,14 +41,16 @@ void lower_custom_call(Frame& frame, const Node& node) {
   Builder& builder = procedure.builder;
   const Val site = builder.index(std::ssize(procedure.lowered.custom_calls));
   procedure.lowered.custom_calls.push_back(&node);
-  builder.bail(builder.call_external("rabbet_custom_call", {Scalar::I32}, {procedure.context(), site, pass_buffers(frame, node)}));
+  builder.bail(builder.call_external("rabbet_custom_call", {Scalar::I32},
+                                     {procedure.context(), site, pass_buffers(frame, node)}));
   publish_tiny_results(frame, node.results());
 }
 
 void lower_routine(Frame& frame, const Node& node) {
   Builder& builder = frame.procedure.builder;
   const auto& routine = node.attrs<RoutineAttrs>();
-  const Val parameters = builder.data({reinterpret_cast<const char*>(routine.parameters.data()), routine.parameters.size() * sizeof(int64_t)});
+  const Val parameters = builder.data(
+      {reinterpret_cast<const char*>(routine.parameters.data()), routine.parameters.size() * sizeof(int64_t)});
   builder.call_external(routine.symbol, {}, {parameters, pass_buffers(frame, node), frame.procedure.context()});
   publish_tiny_results(frame, node.results());
 }
@@ -75,7 +78,8 @@ void lower_sort(Frame& frame, const plan::Step& step) {
   };
   repeat(size / length, [&](const Index& row) {
     builder.call_external("rabbet_sort_indices", {},
-                          {comparator.first, comparator.second, indexer.value_of(row * length), builder.index(length), order.address, spare});
+                          {comparator.first, comparator.second, indexer.value_of(row * length), builder.index(length),
+                           order.address, spare});
     order.epoch = builder.epoch();
     repeat(length, [&](const Index& column) {
       const Index source = indexer.index_of(load(procedure, order, column).real, {0, size - 1});

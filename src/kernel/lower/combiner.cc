@@ -66,7 +66,9 @@ Elements Combiner::include(const Elements& total, const Elements& terms) const {
 }
 
 Elements Combiner::identity(int lanes) const {
-  const auto constant = [&](const Literal& literal) { return splat(constant_element(procedure_.builder, literal), lanes); };
+  const auto constant = [&](const Literal& literal) {
+    return splat(constant_element(procedure_.builder, literal), lanes);
+  };
   if (plan::is_product(node_.op)) return {constant(Literal::scalar(type_, 0))};
   const Op extreme = extremum_ == Extremum::Maximum ? Op::Maximum : Op::Minimum;
   const std::optional<Literal> neutral = identity_of(combiner_of(*node_.regions.front()).value_or(extreme), type_);

@@ -65,7 +65,8 @@ class WhileLowering {
     };
     const Vals first = with_tinies(homes, initial_);
     ++procedure_.loop_depth;
-    const Vals last = procedure_.builder.while_loop(first, goes_on, next, static_cast<double>(trips.value_or(kUsualTrips)));
+    const Vals last =
+        procedure_.builder.while_loop(first, goes_on, next, static_cast<double>(trips.value_or(kUsualTrips)));
     --procedure_.loop_depth;
     procedure_.cycles = std::numeric_limits<double>::infinity();
 
@@ -74,7 +75,8 @@ class WhileLowering {
     relocate(homes);
     for (size_t i = 0; i < body_.swaps.size(); ++i) {
       const int64_t bytes = procedure_.plan.buffers[body_.swaps[i].current].bytes;
-      procedure_.builder.when(ne(last[2 * i], homes[2 * i]), [&] { copy_bytes(procedure_, homes[2 * i], last[2 * i], bytes); });
+      procedure_.builder.when(ne(last[2 * i], homes[2 * i]),
+                              [&] { copy_bytes(procedure_, homes[2 * i], last[2 * i], bytes); });
     }
   }
 

@@ -42,7 +42,8 @@ Element Evaluator::compute(Value value, Site& site) {
     for (size_t i = 0; i < node.operands.size(); ++i) operands[i] = at(node.operand(i), site);
     return lower_elementwise(node, std::span(operands, node.operands.size()));
   }
-  if (plan::is_view(node.op)) return at(node.operand(0), site_at(plan::view_source(space(), node, site.point), site.mask));
+  if (plan::is_view(node.op))
+    return at(node.operand(0), site_at(plan::view_source(space(), node, site.point), site.mask));
   if (plan::is_reduction(node.op)) return reduce(value, site);
   switch (node.op) {
     case Op::Iota: {
@@ -50,7 +51,8 @@ Element Evaluator::compute(Value value, Site& site) {
       return lower_convert({index}, signed_type(bit_width(index.scalar())), value.element());
     }
     case Op::Pad:
-      return overlay(node.operand(0), plan::pad_piece(space(), node, site.point), frame_.read(node.operand(1), 0), site);
+      return overlay(node.operand(0), plan::pad_piece(space(), node, site.point), frame_.read(node.operand(1), 0),
+                     site);
     case Op::Concatenate: return concatenate(node, site);
     case Op::DynamicSlice: {
       Point source = starts_of(node, value.dims());

@@ -11,7 +11,9 @@ int64_t chunk_lanes(const Procedure& procedure, ElementType type, int64_t size) 
   return size <= kMostScalars ? 1 : procedure.lanes_of(byte_width(type) < 4 ? ElementType::F32 : type);
 }
 
-bool is_constant(const Element& element) { return element.real.is_constant() && (!element.imag || element.imag.is_constant()); }
+bool is_constant(const Element& element) {
+  return element.real.is_constant() && (!element.imag || element.imag.is_constant());
+}
 
 std::string bytes_of(const Type& type, const Elements& constants) {
   Literal literal(type);
@@ -37,7 +39,8 @@ Tiny Frame::imported(Value value) {
     return {.address = procedure.capture(outer_->array(value).address)};
   }
   Tiny tiny;
-  for (const auto [real, imag] : outer) tiny.elements.push_back({procedure.capture(real), imag ? procedure.capture(imag) : Val()});
+  for (const auto [real, imag] : outer)
+    tiny.elements.push_back({procedure.capture(real), imag ? procedure.capture(imag) : Val()});
   return tiny;
 }
 
@@ -73,7 +76,8 @@ Array Frame::array(Value value) {
     return {type.element, found.address, found.epoch, type.size()};
   }
   const auto scratch = scratch_.find(plan::storage_of(value).id());
-  if (scratch == scratch_.end()) return {type.element, procedure.address_of(plan.buffer_of(value)), epoch_, type.size()};
+  if (scratch == scratch_.end())
+    return {type.element, procedure.address_of(plan.buffer_of(value)), epoch_, type.size()};
   scratch->second.epoch = epoch_;
   return scratch->second;
 }

@@ -76,7 +76,8 @@ Elements lower_scalar_graph(Procedure& procedure, const plan::Plan& plan, const 
   tinies = lower_graph(procedure, plan, std::move(tinies));
   --procedure.loop_depth;
   Elements results;
-  for (size_t i = 0; i < tinies.size(); ++i) results.push_back(load_tiny(procedure, plan.graph->results[i].type(), tinies[i]).front());
+  for (size_t i = 0; i < tinies.size(); ++i)
+    results.push_back(load_tiny(procedure, plan.graph->results[i].type(), tinies[i]).front());
   return results;
 }
 

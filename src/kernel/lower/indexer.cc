@@ -16,11 +16,11 @@ bool fits_32_bits(int64_t number) { return number > INT32_MIN && number < INT32_
 Index Indexer::index_of(Val value, plan::Range range) {
   if (value.is_constant()) return value.as_integer().value_or(0);
   if (value->opcode == Opcode::Splat) value = builder_.extract(value, 0);
-  if (value->opcode == Opcode::Pack && std::ranges::all_of(value->operands, [](const Instruction* lane) {
-        return lane->opcode == Opcode::Constant;
-      })) {
+  if (value->opcode == Opcode::Pack &&
+      std::ranges::all_of(value->operands, [](const Instruction* lane) { return lane->opcode == Opcode::Constant; })) {
     Dims pattern(value.lanes());
-    for (int lane = 0; lane < value.lanes(); ++lane) pattern[lane] = builder_.extract(value, lane).as_integer().value_or(0);
+    for (int lane = 0; lane < value.lanes(); ++lane)
+      pattern[lane] = builder_.extract(value, lane).as_integer().value_or(0);
     return space_.lanes(std::move(pattern));
   }
   unknowns_.emplace(value->id, value);

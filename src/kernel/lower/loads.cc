@@ -115,7 +115,8 @@ class Loader {
     int64_t width = std::min<int64_t>(span, procedure_.lanes_of(array_.type));
     Dims starts;
     for (const int64_t position : positions) {
-      if (starts.empty() || position >= starts.back() + width) starts.push_back(std::min(position, positions.back() + 1 - width));
+      if (starts.empty() || position >= starts.back() + width)
+        starts.push_back(std::min(position, positions.back() + 1 - width));
     }
     if (2 * starts.size() > positions.size()) {
       if (positions.size() > 4 && pattern.size() >= 8 && bit_width(scalar_) >= 32) {

@@ -23,7 +23,9 @@ void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& l
     }
   };
   for_tiny_results([&](int64_t i, const Type& type) { results[i].elements = load_tiny(entry, type, results[i]); });
-  for_tiny_results([&](int64_t i, const Type& type) { store_tiny(entry, type, results[i].elements, entry.argument(parameters + i)); });
+  for_tiny_results([&](int64_t i, const Type& type) {
+    store_tiny(entry, type, results[i].elements, entry.argument(parameters + i));
+  });
 
   std::unique_ptr<Function> function = entry.builder.finish(entry.builder.integer(Scalar::I32, 0));
   function->cold = is_negligible(plan, entry.cycles);

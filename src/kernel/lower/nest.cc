@@ -19,7 +19,8 @@ Point origin_of(plan::IndexSpace& space, const TiledStage& stage, const Index& t
   for (const int64_t axis : stage.tile_order) counts.push_back(ceil_divide(stage.dims[axis], stage.full.extents[axis]));
   const Point place = plan::unflatten(space, tile, counts);
   Point origin(stage.dims.size());
-  for (size_t i = 0; i < place.size(); ++i) origin[stage.tile_order[i]] = place[i] * stage.full.extents[stage.tile_order[i]];
+  for (size_t i = 0; i < place.size(); ++i)
+    origin[stage.tile_order[i]] = place[i] * stage.full.extents[stage.tile_order[i]];
   return origin;
 }
 
@@ -28,7 +29,8 @@ void lower_tiles(Frame& frame, const Nest& nest, Val begin, Val end) {
   Builder& builder = frame.procedure.builder;
   Indexer& indexer = frame.procedure.indexer;
   Vals scratch;
-  for (const Value value : nest.scratch) scratch.push_back(builder.stack(nest.tile_size(value) * byte_width(value.element())));
+  for (const Value value : nest.scratch)
+    scratch.push_back(builder.stack(nest.tile_size(value) * byte_width(value.element())));
 
   const auto lower_tile = [&](const Index& tile, plan::TileSchedule TiledStage::* shape) {
     for (size_t i = 0; i < scratch.size(); ++i) {
@@ -46,7 +48,9 @@ void lower_tiles(Frame& frame, const Nest& nest, Val begin, Val end) {
   }
   builder.counted_loop(begin, end, 1, {}, [&](Val tile, const Vals&) {
     const auto full = [&] { return lower_tile(indexer.index_of(tile, {0, nest.full_tiles - 1}), &TiledStage::full); };
-    const auto ragged = [&] { return lower_tile(indexer.index_of(tile, {nest.full_tiles, nest.tiles - 1}), &TiledStage::ragged); };
+    const auto ragged = [&] {
+      return lower_tile(indexer.index_of(tile, {nest.full_tiles, nest.tiles - 1}), &TiledStage::ragged);
+    };
     return nest.full_tiles == nest.tiles ? full() : builder.branch(tile < nest.full_tiles, full, ragged);
   });
 }
@@ -79,9 +83,8 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
 }
 
 bool is_only_nest(const plan::Plan& entry, const plan::Step& step) {
-  return std::ranges::all_of(entry.steps, [&](const plan::Step& other) {
-    return &other == &step || (!other.nest && other.regions.empty());
-  });
+  return std::ranges::all_of(
+      entry.steps, [&](const plan::Step& other) { return &other == &step || (!other.nest && other.regions.empty()); });
 }
 
 }  // namespace
@@ -91,7 +94,8 @@ void lower_nest(Frame& frame, const plan::Step& step) {
   const Nest& nest = *step.nest;
   Procedure& procedure = frame.procedure;
   const plan::Plan* region = step.regions.empty() ? nullptr : &step.regions.front();
-  const bool is_inline = region || (!nest.is_parallel && (nest.cycles <= kMostInlineCycles || is_only_nest(procedure.plan.entry, step)));
+  const bool is_inline =
+      region || (!nest.is_parallel && (nest.cycles <= kMostInlineCycles || is_only_nest(procedure.plan.entry, step)));
   const bool in_registers = is_inline && nest.stages.size() == 1 && stays_in_registers(nest.stages.front());
   if (!in_registers) allocate_tiny_results(frame, *step.node, step.writes);
   if (is_inline) {

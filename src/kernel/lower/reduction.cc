@@ -79,7 +79,8 @@ std::vector<Elements> Reduction::reduce(const Places& places) {
   const Elements initial = evaluator_.initial_of(anchor_);
   Totals totals;
   for (const Place& point : points) {
-    totals.insert(totals.end(), partials, splat_each(is_in_order ? initial : combiner_.identity(1), point.lanes * term_lanes_));
+    totals.insert(totals.end(), partials,
+                  splat_each(is_in_order ? initial : combiner_.identity(1), point.lanes * term_lanes_));
   }
   totals = over_terms(std::move(totals), [&](const Places& terms, Totals& running) {
     for (size_t term = 0; term < terms.size(); ++term) {
@@ -109,7 +110,8 @@ std::vector<Elements> Reduction::reduce(const Places& places) {
 Elements Reduction::scan_lanes(Elements terms, int lanes) const {
   for (int distance = 1; distance < lanes; distance *= 2) {
     const Element running = splat(terms.front(), lanes);
-    const Element earlier = shuffle_lanes(combiner_.identity(lanes).front(), running, lane_run(lanes - distance, lanes));
+    const Element earlier =
+        shuffle_lanes(combiner_.identity(lanes).front(), running, lane_run(lanes - distance, lanes));
     terms = combiner_.merge({earlier}, {running});
   }
   return terms;

@@ -14,9 +14,8 @@ using plan::Atom;
 constexpr double kLeastOverlapInstructions = 30;
 
 bool has_atom(const Index& index, Atom::Kind kind) {
-  return std::ranges::any_of(index.terms(), [&](const plan::Term& term) {
-    return term.atom->kind == kind || has_atom(term.atom->of, kind);
-  });
+  return std::ranges::any_of(
+      index.terms(), [&](const plan::Term& term) { return term.atom->kind == kind || has_atom(term.atom->of, kind); });
 }
 
 class StageLowering {
@@ -85,7 +84,8 @@ class StageLowering {
       return merges_axes ? !read.offset.is_constant() && read.offset != stage_.written
                          : has_atom(read.offset, Atom::Kind::Quotient);
     };
-    const bool is_aligned = std::ranges::any_of(stage_.reads, divides) || (merges_axes && plan::updates_in_place(root_));
+    const bool is_aligned =
+        std::ranges::any_of(stage_.reads, divides) || (merges_axes && plan::updates_in_place(root_));
     return is_aligned ? Overlap::ScalarLoops : Overlap::All;
   }
 
@@ -120,12 +120,14 @@ class StageLowering {
       Elements results;
       for (const Value output : stage_.outputs) {
         const bool is_same_shape = output.dims() == stage_.dims;
-        results.push_back(evaluator_.at(output, is_same_shape ? places[i].point : plan::unflatten(space(), offset, output.dims())));
+        results.push_back(
+            evaluator_.at(output, is_same_shape ? places[i].point : plan::unflatten(space(), offset, output.dims())));
       }
       for (size_t k = 0; k < stores.size(); ++k) stores[k].add(offset, results[k]);
       for (size_t k = 0; k < results.size() && in_registers_; ++k) {
         Elements& held = frame_.tiny(stage_.outputs[k]).elements;
-        for (int lane = 0; lane < places[i].lanes; ++lane) held[space().lane_of(offset, lane).constant()] = extract(results[k], lane);
+        for (int lane = 0; lane < places[i].lanes; ++lane)
+          held[space().lane_of(offset, lane).constant()] = extract(results[k], lane);
       }
     }
     for (Stores& pending : stores) pending.flush();
@@ -162,7 +164,8 @@ class StageLowering {
       starts.push_back(procedure_.indexer.index_of(start, {0, slack}));
     }
     update.offset = plan::flatten(plan::indexed_point(axes, root_.type(), point, starts), root_.type().dims);
-    for (const Value updates : std::span(root_.operands).last(count)) update.values.push_back(evaluator_.at(updates, point));
+    for (const Value updates : std::span(root_.operands).last(count))
+      update.values.push_back(evaluator_.at(updates, point));
     return update;
   }
 
@@ -187,7 +190,8 @@ class StageLowering {
     std::vector<Update> updates;
     for (const Place& place : places) updates.push_back(update_at(place.point));
     for (auto first = updates.begin(); first != updates.end();) {
-      const auto end = std::find_if(first, updates.end(), [&](const Update& other) { return other.is_inside != first->is_inside; });
+      const auto end =
+          std::find_if(first, updates.end(), [&](const Update& other) { return other.is_inside != first->is_inside; });
       procedure_.builder.when(first->is_inside, [&] {
         for (const Update& update : std::span(first, end)) apply(update, combiner);
       });
@@ -211,7 +215,8 @@ class StageLowering {
 
 bool stays_in_registers(const plan::TiledStage& stage) {
   const Node& root = *stage.root;
-  return plan::is_tiny(root.type()) && root.op != Op::Scatter && root.op != Op::Scan && stage.full.schedule.points.is_unrolled();
+  return plan::is_tiny(root.type()) && root.op != Op::Scatter && root.op != Op::Scan &&
+         stage.full.schedule.points.is_unrolled();
 }
 
 void lower_stage(Frame& frame, const plan::TiledStage& stage, const plan::TileSchedule& tile, const Point& origin,

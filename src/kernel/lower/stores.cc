@@ -97,7 +97,8 @@ void Stores::store_runs(std::span<const Pending> pending) {
       run.push_back(lanes[next++].second);
     }
     const Val value = assemble(run);
-    procedure_.builder.store(value, address_at(procedure_, array_.address, value.scalar(), pending.front().base + start), 0);
+    procedure_.builder.store(value,
+                             address_at(procedure_, array_.address, value.scalar(), pending.front().base + start), 0);
   }
 }
 
@@ -118,12 +119,14 @@ void fill_bytes(Procedure& procedure, Val to, const Literal& scalar, int64_t byt
   const int64_t width = byte_width(scalar.type().element);
   if (bytes > kMostInlineVectors * procedure.target.vector_bytes) {
     const Val element = builder.data({reinterpret_cast<const char*>(scalar.data()), static_cast<size_t>(width)});
-    builder.call_external("rabbet_fill", {}, {procedure.context(), to, element, builder.index(width), builder.index(bytes)});
+    builder.call_external("rabbet_fill", {},
+                          {procedure.context(), to, element, builder.index(width), builder.index(bytes)});
     return;
   }
   cover_with_vectors(procedure.target, bytes, [&](int64_t offset, int count) {
     Vals lanes;
-    for (int i = 0; i < count; ++i) lanes.push_back(builder.bits(Scalar::I8, std::to_integer<uint64_t>(scalar.data()[i % width])));
+    for (int i = 0; i < count; ++i)
+      lanes.push_back(builder.bits(Scalar::I8, std::to_integer<uint64_t>(scalar.data()[i % width])));
     builder.store(builder.pack(lanes), to, offset);
   });
 }

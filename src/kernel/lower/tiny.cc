@@ -78,7 +78,8 @@ void lower_tiny(Frame& frame, const Node& node) {
   }
 
   // Whole vectors are loaded and shuffled, unless only a part is wanted.
-  const bool takes_part = node.op == Op::DynamicSlice || node.op == Op::Gather || (node.op == Op::Slice && size <= kMostScalars);
+  const bool takes_part =
+      node.op == Op::DynamicSlice || node.op == Op::Gather || (node.op == Op::Slice && size <= kMostScalars);
   for (const Value operand : std::span(node.operands).subspan(takes_part ? 1 : 0)) frame.elements(operand);
   Evaluator evaluator(frame, node);
   if (plan::is_reduction(node.op) && fold_terms(frame, evaluator, node)) return;

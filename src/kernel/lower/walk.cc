@@ -40,10 +40,11 @@ class Walker {
     const int64_t trips = (end - begin) / block + (overlaps ? 1 : 0);
     Builder& builder = procedure_.builder;
     if (trips > 0) {
-      carried = builder.counted_loop(builder.index(0), builder.index(trips), 1, carried, [&](Val trip, const Vals& now) {
-        const Index start = procedure_.indexer.index_of(trip, {0, trips - 1}) * block;
-        return run_block(level, space_.clamp(start, end - begin - block) + begin, block, now);
-      });
+      carried =
+          builder.counted_loop(builder.index(0), builder.index(trips), 1, carried, [&](Val trip, const Vals& now) {
+            const Index start = procedure_.indexer.index_of(trip, {0, trips - 1}) * block;
+            return run_block(level, space_.clamp(start, end - begin - block) + begin, block, now);
+          });
     }
     return rest == 0 || overlaps ? carried : run_block(level, end - rest, rest, carried);
   }
@@ -67,12 +68,14 @@ class Walker {
     Dims copy(counts.size());
     do {
       Place& place = places.emplace_back();
-      for (size_t loop = 0; loop <= last; ++loop) place.lanes = std::max(place.lanes, copies_[loop][copy[loop]].lanes());
+      for (size_t loop = 0; loop <= last; ++loop)
+        place.lanes = std::max(place.lanes, copies_[loop][copy[loop]].lanes());
       for (size_t loop = 0; loop < last; ++loop) place.point.push_back(copies_[loop][copy[loop]]);
       for (Index& index : plan::unflatten(space_, copies_[last][copy[last]], std::span(box_.extents).subspan(last))) {
         place.point.push_back(std::move(index));
       }
-      for (size_t axis = 0; axis < box_.origin.size(); ++axis) place.point[axis] = place.point[axis] + box_.origin[axis];
+      for (size_t axis = 0; axis < box_.origin.size(); ++axis)
+        place.point[axis] = place.point[axis] + box_.origin[axis];
     } while (advance(copy, counts));
     return places;
   }

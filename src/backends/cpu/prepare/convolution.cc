@@ -33,7 +33,8 @@ Replacement convolution(Builder& builder, const Node& node) {
   ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
   const Value input = with_explicit_padding(builder, node.operand(0), attrs);
   const Value kernel = with_outputs_last(builder, node.operand(1), attrs);
-  return builder.add({.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs}).results();
+  return builder.add({.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs})
+      .results();
 }
 
 }  // namespace rabbet::cpu::rules

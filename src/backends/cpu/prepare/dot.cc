@@ -32,13 +32,15 @@ Replacement cut_terms(Builder& builder, const Node& node) {
   const bool along_terms = contains(attrs.lhs_contracting, innermost_axis(lhs.dims())) &&
                            contains(attrs.rhs_contracting, innermost_axis(rhs.dims()));
   const int64_t shares = along_terms ? results / 2 : results / kResultsInShare;
-  const int64_t parts = parts_for_threads(shares, terms / 8, std::max(lhs.type().size(), rhs.type().size()), lhs.dims()[left]);
+  const int64_t parts =
+      parts_for_threads(shares, terms / 8, std::max(lhs.type().size(), rhs.type().size()), lhs.dims()[left]);
   if (parts == 1) return std::nullopt;
 
   const DotAttrs batched = {concatenated(Dims{left}, after_cut(attrs.lhs_batch, left)),
                             concatenated(Dims{right}, after_cut(attrs.rhs_batch, right)),
                             after_cut(attrs.lhs_contracting, left), after_cut(attrs.rhs_contracting, right)};
-  const Value partials = builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched);
+  const Value partials =
+      builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched);
   const Op sum = node.type().element == ElementType::Pred ? Op::Or : Op::Add;
   const Value total = builder.reduce(sum, partials, {0});
   const Value rest = rest_of_axis(builder, lhs, left, parts);
@@ -57,7 +59,8 @@ Value in_panels(Builder& builder, Value x, int64_t batch, int64_t width) {
   Dims order = all_axes(last + 2);
   std::rotate(order.begin() + batch, order.begin() + last, order.begin() + last + 1);
   x = stored(builder, builder.transpose(cut_axis(builder, x, last, panels), order));
-  return builder.slice_axis(builder.reshape(builder.transpose(x, inverse_permutation(order)), padded), last, 0, dims.back());
+  return builder.slice_axis(builder.reshape(builder.transpose(x, inverse_permutation(order)), padded), last, 0,
+                            dims.back());
 }
 
 // A register tile runs down a few vectors' worth of columns, which should be one stream of memory.
@@ -75,7 +78,8 @@ Replacement pack_columns(Builder& builder, const Node& node, const plan::Target&
   if (is_contiguous && (is_cached || rows < kRowsToPack)) return std::nullopt;
 
   const Dims leading = concatenated(attrs.rhs_batch, attrs.rhs_contracting);
-  const Value matrix = builder.reshape(builder.transpose(rhs, concatenated(leading, free)), concatenated(pick(rhs.dims(), leading), Dims{columns}));
+  const Value matrix = builder.reshape(builder.transpose(rhs, concatenated(leading, free)),
+                                       concatenated(pick(rhs.dims(), leading), Dims{columns}));
   const int64_t batch = std::ssize(attrs.rhs_batch);
   attrs.rhs_batch = all_axes(batch);
   attrs.rhs_contracting = other_axes(std::ssize(leading), attrs.rhs_batch);

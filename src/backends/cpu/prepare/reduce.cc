@@ -58,7 +58,8 @@ Replacement reduce(Builder& builder, const Node& node) {
                           .attributes = AxesAttrs{{axis - (first - axes.begin())}},
                           .regions = node.regions})
                     .result();
-  if (const Value rest = rest_of_axis(builder, x, axis, parts)) total = builder.binary(*op, total, builder.reduce(*op, rest, axes));
+  if (const Value rest = rest_of_axis(builder, x, axis, parts))
+    total = builder.binary(*op, total, builder.reduce(*op, rest, axes));
   return Values{total};
 }
 

@@ -14,7 +14,8 @@ GraphPtr selecting_region(const Graph& select, ElementType index) {
   const Value kept = builder.parameter(value), kept_at = builder.parameter({index, {}});
   const Value next = builder.parameter(value), next_at = builder.parameter({index, {}});
   const Value zero = builder.splat({index, {}}, 0);
-  const Value stays = builder.binary(Op::And, builder.compare(Comparison::Ge, kept_at, zero), builder.splice(select, {kept, next})[0]);
+  const Value stays =
+      builder.binary(Op::And, builder.compare(Comparison::Ge, kept_at, zero), builder.splice(select, {kept, next})[0]);
   const Value keeps = builder.binary(Op::Or, builder.compare(Comparison::Lt, next_at, zero), stays);
   return builder.finish({builder.select(keeps, kept, next), builder.select(keeps, kept_at, next_at)});
 }
@@ -28,16 +29,20 @@ Value find_winners(Builder& builder, const Node& node, Value offsets) {
     padding.high.push_back(std::exchange(axis.pad_high, 0));
     padding.interior.push_back(std::exchange(axis.base_dilation, 1) - 1);
   }
-  const Value anything = builder.splat({node.operand(0).element(), {}}, 0), nowhere = builder.splat({offsets.element(), {}}, -1);
+  const Value anything = builder.splat({node.operand(0).element(), {}}, 0),
+              nowhere = builder.splat({offsets.element(), {}}, -1);
   return builder
       .add({.op = Op::ReduceWindow,
-            .operands = {builder.pad(node.operand(0), anything, padding), builder.pad(offsets, nowhere, padding), anything, nowhere},
+            .operands = {builder.pad(node.operand(0), anything, padding), builder.pad(offsets, nowhere, padding),
+                         anything, nowhere},
             .attributes = std::move(window),
             .regions = {selecting_region(*node.regions[0], offsets.element())}})
       .result(1);
 }
 
-bool stays_apart(const WindowAxis& axis) { return axis.size <= axis.stride && axis.base_dilation == 1 && axis.window_dilation == 1; }
+bool stays_apart(const WindowAxis& axis) {
+  return axis.size <= axis.stride && axis.base_dilation == 1 && axis.window_dilation == 1;
+}
 
 // For each element of the operand, the entry of `per_window` for the one window that it may be in.
 Value spread(Builder& builder, const Node& node, Value per_window, double elsewhere) {
@@ -51,7 +56,8 @@ Value spread(Builder& builder, const Node& node, Value per_window, double elsewh
     padding.low.push_back(-window[i].pad_low);
     padding.high.push_back(node.type().dims[i] + window[i].pad_low - covered.back());
   }
-  const Value tiled = builder.reshape(builder.broadcast(per_window, std::move(repeated), std::move(axes)), std::move(covered));
+  const Value tiled =
+      builder.reshape(builder.broadcast(per_window, std::move(repeated), std::move(axes)), std::move(covered));
   return builder.pad(tiled, builder.splat({per_window.element(), {}}, elsewhere), std::move(padding));
 }
 
@@ -61,7 +67,8 @@ Replacement select_and_scatter(Builder& builder, const Node& node) {
   const Dims& dims = node.type().dims;
   const int64_t size = node.type().size();
   const Value source = node.operand(1);
-  const Value offsets = builder.reshape(builder.iota({size > INT32_MAX ? ElementType::S64 : ElementType::S32, {size}}, 0), dims);
+  const Value offsets =
+      builder.reshape(builder.iota({size > INT32_MAX ? ElementType::S64 : ElementType::S32, {size}}, 0), dims);
   const Value winners = find_winners(builder, node, offsets);
 
   const std::optional<Op> op = combiner_of(*node.regions[1]);
@@ -71,11 +78,12 @@ Replacement select_and_scatter(Builder& builder, const Node& node) {
     return Values{builder.select(has_won, builder.binary(*op, initial, spread(builder, node, source, 0)), initial)};
   }
   const Dims flat = {source.type().size()};
-  const Node& scatter = builder.add(
-      {.op = Op::Scatter,
-       .operands = {builder.broadcast(node.operand(2), {size}), builder.reshape(winners, flat), builder.reshape(source, flat)},
-       .attributes = ScatterAttrs{.axes = {.collapsed = {0}, .indexed = {0}, .index_vector = 1}},
-       .regions = {node.regions[1]}});
+  const Node& scatter =
+      builder.add({.op = Op::Scatter,
+                   .operands = {builder.broadcast(node.operand(2), {size}), builder.reshape(winners, flat),
+                                builder.reshape(source, flat)},
+                   .attributes = ScatterAttrs{.axes = {.collapsed = {0}, .indexed = {0}, .index_vector = 1}},
+                   .regions = {node.regions[1]}});
   return Values{builder.reshape(scatter.result(), dims)};
 }
 
