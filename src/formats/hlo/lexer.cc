@@ -13,7 +13,7 @@ bool is_one_of(char c, std::string_view characters) { return characters.find(c) 
 bool is_digit(char c) { return '0' <= c && c <= '9'; }
 bool is_space(char c) { return c == ' ' || ('\t' <= c && c <= '\r'); }
 bool is_in_word(char c) {
-  return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || is_digit(c) || is_one_of(c, "_.-+?");
+  return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || is_digit(c) || is_one_of(c, "_.-+?$");
 }
 
 template <typename T, typename... Base>
@@ -29,7 +29,8 @@ bool parse_number(std::string_view digits, int64_t& number) { return parse_all(d
 bool parse_number(std::string_view digits, uint64_t& number, int base) { return parse_all(digits, number, base); }
 bool parse_number(std::string_view digits, double& number) { return parse_all(digits, number); }
 
-Lexer::Lexer(std::string_view source, std::string_view file) : source_(source), file_(file) {
+Lexer::Lexer(std::string_view source, std::string_view file, int first_line)
+    : source_(source), file_(file), line_(first_line) {
   if (sees("\xFF\xFE") || sees("\xFE\xFF")) throw invalid(location(), "the text is UTF-16; save it as UTF-8");
   if (sees(kByteOrderMark)) source_.remove_prefix(kByteOrderMark.size());
   consume(0);

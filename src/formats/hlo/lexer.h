@@ -10,16 +10,18 @@
 
 namespace rabbet::formats::hlo {
 
-// A cursor over HLO text, which always rests after white space and comments. The parser asks for the token that it
-// expects, as "1x2" or "0_1" mean different things in different places. Copy a lexer to look ahead.
+// A cursor over HLO or MLIR text, which always rests after white space and comments. The parser asks for the token that
+// it expects, as "1x2" or "0_1" mean different things in different places. Copy a lexer to look ahead.
 class Lexer {
  public:
-  Lexer(std::string_view source, std::string_view file);
+  Lexer(std::string_view source, std::string_view file, int first_line = 1);
 
   bool at_end() const { return position_ == source_.size(); }
   size_t remaining() const { return source_.size() - position_; }
   bool sees(std::string_view punctuation) const { return source_.substr(position_).starts_with(punctuation); }
   bool sees_digit() const;
+  // The next character, or nothing at the end.
+  std::string_view peek() const { return source_.substr(position_, 1); }
   bool accept(std::string_view punctuation);
   void expect(std::string_view punctuation);
 
@@ -52,7 +54,7 @@ class Lexer {
   std::string_view file_;
   size_t position_ = 0;
   size_t line_start_ = 0;
-  int line_ = 1;
+  int line_;
 };
 
 // Whether all of `digits` is a number that fits `number`.

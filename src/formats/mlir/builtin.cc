@@ -26,7 +26,7 @@ Attribute read_dense_array(Entries& entries, ByteReader& in) {
   const DeclaredType& type = entries.read_type(in);
   if (!type.is_static() || !is(type.array.element, kAnyElement)) return {};
   const auto size = static_cast<int64_t>(in.length());
-  return dense_attribute({type.array.element, {size}}, in.blob());
+  return read_elements({type.array.element, {size}}, in);
 }
 
 DeclaredType read_integer_type(ByteReader& in) {

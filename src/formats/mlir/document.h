@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,7 +37,12 @@ struct DeclaredType {
 
   static DeclaredType tuple(std::vector<const DeclaredType*> members);
   bool is_static() const;
+  // Whether it, or a member, has a size or a rank that is not known.
+  bool is_dynamic() const;
 };
+
+// As HLO spells types, with "?" for a dynamic size.
+std::string to_string(const DeclaredType& type);
 
 struct Attribute;
 struct NamedAttribute {
@@ -57,6 +63,20 @@ struct Attribute {
 };
 
 const Attribute* find(const NamedAttributes& attributes, std::string_view name);
+
+Attribute string_attribute(std::string_view string);
+Attribute elements_attribute(Literal literal);
+Attribute splat_attribute(Dims dims, Literal scalar);
+Attribute integer_attribute(int64_t value);
+Attribute integers_attribute(const Dims& values);
+// From MLIR's raw storage, which holds a single element if all are the same. Nothing if its size does not suit `type`.
+std::optional<Attribute> dense_attribute(const Type& type, std::string_view bytes);
+
+DeclaredType scalar_type(ElementType element);
+DeclaredType complex_type_of(const DeclaredType& part);
+DeclaredType tensor_type(DeclaredType element, Dims dims);
+DeclaredType unranked_type(DeclaredType element);
+DeclaredType unsupported_type(std::string_view description);
 
 // Values are numbered as they come into scope: a region's arguments, then for each op its regions and its results.
 // Readers see to it that every operand is in scope.
@@ -84,7 +104,7 @@ struct Operation {
   Location location;
 };
 
-// Strings point into the input, which must outlive it.
+// Strings may point into the input, which must outlive it.
 struct Document {
   Operation module;
   std::vector<std::string> op_names;
@@ -92,6 +112,7 @@ struct Document {
   // What the pointers above point to.
   std::deque<Attribute> attributes;
   std::deque<DeclaredType> types;
+  std::deque<std::string> strings;
 };
 
 }  // namespace rabbet::formats::mlir

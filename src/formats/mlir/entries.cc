@@ -14,61 +14,12 @@ namespace {
 constexpr int kMaxHeight = 26;
 constexpr uint64_t kMaxWeight = uint64_t{1} << kMaxHeight;
 
-constexpr int64_t kMaxElements = int64_t{1} << 58;
-
-bool is_too_large(const Dims& dims) {
-  int64_t count = 1;
-  for (int64_t size : dims) {
-    if (size == kDynamic || size == 0) continue;
-    if (size < 0) throw_corrupt("a tensor has a negative size");
-    if (size > kMaxElements / count) return true;
-    count *= size;
-  }
-  return false;
-}
-
-Literal unpack_booleans(const Type& type, std::string_view bytes) {
-  Literal literal(type);
-  for (int64_t i = 0, count = type.size(); i < count; ++i) {
-    literal.data()[i] = static_cast<std::byte>(bytes[i / 8] >> i % 8 & 1);
-  }
-  return literal;
-}
-
-Literal copy_elements(const Type& type, std::string_view bytes) {
-  Literal literal = Literal::of(type, std::span(bytes));
-  if (const int bits = bit_width(type.element); bits < 8) {
-    for (std::byte& element : std::span(literal.data(), bytes.size())) {
-      element &= static_cast<std::byte>((1 << bits) - 1);
-    }
-  }
-  return literal;
-}
-
 }  // namespace
 
-Attribute string_attribute(std::string_view string) { return {.kind = Attribute::Kind::String, .string = string}; }
-
-Attribute elements_attribute(Literal literal) {
-  return {.kind = Attribute::Kind::Elements, .dims = literal.type().dims, .literal = literal};
-}
-
-Attribute dense_attribute(const Type& type, std::string_view bytes) {
-  const auto size = static_cast<int64_t>(bytes.size());
-  if (type.size() == 0) return elements_attribute(Literal(type));
-  const bool is_boolean = type.element == ElementType::Pred;
-  if (size == byte_width(type.element) && (!is_boolean || bytes[0] == '\0' || bytes[0] == '\xFF' || type.size() > 8)) {
-    return {.kind = Attribute::Kind::Elements, .dims = type.dims, .literal = copy_elements({type.element, {}}, bytes)};
-  }
-  if (size == type.bytes()) return elements_attribute(copy_elements(type, bytes));
-  if (is_boolean && size == (type.size() + 7) / 8) return elements_attribute(unpack_booleans(type, bytes));
-  throw_corrupt(text("a constant of type {} has {} bytes", type, size));
-}
-
-DeclaredType scalar_type(ElementType element) { return {.kind = DeclaredType::Kind::Array, .array = {element, {}}}; }
-
-DeclaredType unsupported_type(std::string_view description) {
-  return {.kind = DeclaredType::Kind::Unsupported, .description = description};
+Attribute read_elements(const Type& type, ByteReader& in) {
+  const std::string_view bytes = in.blob();
+  if (std::optional<Attribute> elements = dense_attribute(type, bytes)) return std::move(*elements);
+  throw_corrupt(text("a constant of type {} has {} bytes", type, bytes.size()));
 }
 
 Entries::Entries(Document& document, std::span<const std::string_view> strings, std::span<const Dialect> dialects,
@@ -179,17 +130,18 @@ Attribute Entries::read_number(ByteReader& in) {
 Attribute Entries::read_tensor(ByteReader& in) {
   const DeclaredType& type = read_type(in);
   if (!type.is_static() || type.array.element == ElementType::Token) return {};
-  return dense_attribute(type.array, in.blob());
+  return read_elements(type.array, in);
 }
 
 DeclaredType Entries::read_tensor_type(ByteReader& in) {
   Dims dims(in.length());
-  for (int64_t& size : dims) size = in.signed_number();
-  DeclaredType type = read_type(in);
-  if (type.kind == DeclaredType::Kind::Tuple) throw_corrupt("a tensor holds tuples");
-  if (is_too_large(dims)) return unsupported_type("arrays of over 2^58 elements, which are too large for any memory");
-  type.array.dims = std::move(dims);
-  return type;
+  for (int64_t& size : dims) {
+    size = in.signed_number();
+    if (size < 0 && size != kDynamic) throw_corrupt("a tensor has a negative size");
+  }
+  const DeclaredType& element = read_type(in);
+  if (element.kind == DeclaredType::Kind::Tuple) throw_corrupt("a tensor holds tuples");
+  return tensor_type(element, std::move(dims));
 }
 
 DeclaredType Entries::read_tuple_type(ByteReader& in) {

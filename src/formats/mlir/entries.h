@@ -57,11 +57,6 @@ class Entries {
   uint64_t members_weight_ = 0;
 };
 
-Attribute string_attribute(std::string_view string);
-Attribute elements_attribute(Literal literal);
-// From MLIR's raw storage, which holds a single element if all are the same.
-Attribute dense_attribute(const Type& type, std::string_view bytes);
-DeclaredType scalar_type(ElementType element);
-DeclaredType unsupported_type(std::string_view description);
+Attribute read_elements(const Type& type, ByteReader& in);
 
 }  // namespace rabbet::formats::mlir

@@ -54,14 +54,10 @@ Attribute read_enumerator(ByteReader& in, std::initializer_list<std::string_view
   return string_attribute(entry_at(table, in.number()));
 }
 
-Attribute integer_attribute(int64_t value) {
-  return elements_attribute(Literal::scalar_bits(S64, static_cast<uint64_t>(value)));
-}
-
 Attribute read_integers(ByteReader& in) {
   Dims values(in.length());
   for (int64_t& value : values) value = in.signed_number();
-  return elements_attribute(Literal::of<int64_t>({S64, {std::ssize(values)}}, values));
+  return integers_attribute(values);
 }
 
 Attribute read_alias(Entries& entries, ByteReader& in) {
@@ -76,20 +72,6 @@ Attribute read_type_name(Entries& entries, ByteReader& in) {
   const DeclaredType& type = entries.read_type(in);
   if (type.kind == DeclaredType::Kind::Array) return string_attribute(info(type.array.element).name);
   return type.description == kTf32 ? string_attribute(kTf32) : Attribute{};
-}
-
-DeclaredType read_complex_type(Entries& entries, ByteReader& in) {
-  const DeclaredType& part = entries.read_type(in);
-  if (!part.is_static() || (part.array.element != F32 && part.array.element != F64)) {
-    return unsupported_type("complex types other than complex64 and complex128");
-  }
-  return scalar_type(complex_type(part.array.element));
-}
-
-DeclaredType read_unranked_type(Entries& entries, ByteReader& in) {
-  DeclaredType type = entries.read_type(in);
-  if (type.kind == DeclaredType::Kind::Array) type.kind = DeclaredType::Kind::Unranked;
-  return type;
 }
 
 }  // namespace
@@ -123,10 +105,10 @@ DeclaredType read_vhlo_type(Entries& entries, ByteReader& in) {
     if (element_code == code) return scalar_type(element);
   }
   switch (static_cast<TypeCode>(code)) {
-    case TypeCode::Complex: return read_complex_type(entries, in);
+    case TypeCode::Complex: return complex_type_of(entries.read_type(in));
     case TypeCode::RankedTensorWithEncoding: in.number(); [[fallthrough]];  // The bounds of dynamic sizes.
     case TypeCode::RankedTensor: return entries.read_tensor_type(in);
-    case TypeCode::UnrankedTensor: return read_unranked_type(entries, in);
+    case TypeCode::UnrankedTensor: return unranked_type(entries.read_type(in));
     case TypeCode::Tuple:
     case TypeCode::Future: return entries.read_tuple_type(in);
     case TypeCode::Quantized:

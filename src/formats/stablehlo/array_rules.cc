@@ -19,12 +19,6 @@ int64_t checked_axis(const Site& site, std::string_view name, Value x) {
   return axis;
 }
 
-Values import_constant(Site& site) {
-  const mlir::Attribute& value = site.get("value", mlir::Attribute::Kind::Elements);
-  if (value.literal.type().dims == value.dims) return {site.builder.constant(value.literal)};
-  return {site.builder.splat(value.dims, value.literal)};
-}
-
 Values import_iota(Site& site) { return {site.builder.iota(site.result_type(), site.integer("iota_dimension"))}; }
 
 Values import_dynamic_iota(Site& site) {
@@ -170,6 +164,7 @@ Values import_set_dimension_size(Site& site) {
 constexpr NamedRule kRules[] = {
     {"broadcast", import_broadcast},
     {"broadcast_in_dim", import_broadcast_in_dim},
+    {"chlo.constant", import_constant},
     {"concatenate", import_concatenate},
     {"constant", import_constant},
     {"dynamic_broadcast_in_dim", import_dynamic_broadcast_in_dim},
@@ -188,6 +183,7 @@ constexpr NamedRule kRules[] = {
     {"reverse", import_reverse},
     {"rng", import_rng},
     {"rng_bit_generator", import_rng_bit_generator},
+    {"sdy.constant", import_constant},
     {"set_dimension_size", import_set_dimension_size},
     {"slice", import_slice},
     {"torch_index_select", import_torch_index_select},
@@ -195,6 +191,12 @@ constexpr NamedRule kRules[] = {
 };
 
 }  // namespace
+
+Values import_constant(Site& site) {
+  const mlir::Attribute& value = site.get("value", mlir::Attribute::Kind::Elements);
+  if (value.literal.type().dims == value.dims) return {site.builder.constant(value.literal)};
+  return {site.builder.splat(value.dims, value.literal)};
+}
 
 std::span<const NamedRule> array_rules() { return kRules; }
 

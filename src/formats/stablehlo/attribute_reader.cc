@@ -73,6 +73,14 @@ AttributeReader AttributeReader::dictionary(std::string_view name) const {
 }
 
 Dims AttributeReader::integers_in(const mlir::Attribute& attribute, std::string_view name) const {
+  if (attribute.kind == Kind::Array) {
+    Dims values;
+    for (const mlir::NamedAttribute& member : attribute.members) {
+      for (int64_t value : integers_in(*member.value, name)) values.push_back(value);
+      if (std::ssize(values) > kMaxRepeats) throw invalid("{} has too many elements", name);
+    }
+    return values;
+  }
   if (!holds(attribute, kPred | kInteger)) throw invalid("{} must be a list of integers", name);
   const Literal elements =
       attribute.literal.type().dims == attribute.dims ? attribute.literal : vector_in(attribute, name);

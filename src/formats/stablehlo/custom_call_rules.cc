@@ -143,7 +143,41 @@ Values import_custom_call(Site& site) {
       {.op = Op::CustomCall, .operands = site.operands, .types = site.result_types(), .attributes = std::move(call)});
 }
 
-constexpr NamedRule kRules[] = {{"composite", import_composite}, {"custom_call", import_custom_call}};
+// Of the ops with which StableHLO's test suites state what they expect.
+Values add_check(Site& site, std::string_view target, Config bounds) {
+  if (site.find("value", Kind::Elements) != nullptr) site.operands.push_back(import_constant(site).front());
+  if (site.operands.size() != 2 || site.operands[0].type() != site.operands[1].type()) {
+    throw site.invalid("expected two arrays of one type, got ({})", join(types_of(site.operands), ", "));
+  }
+  return site.add({.op = Op::CustomCall,
+                   .operands = site.operands,
+                   .attributes = CustomCallAttrs{
+                       .target = std::string(target), .config = std::move(bounds), .has_side_effect = true}});
+}
+
+Values import_expect_eq(Site& site) { return add_check(site, "check.expect_eq", {}); }
+
+Values import_expect_almost_eq(Site& site) {
+  const double tolerance = site.find("tolerance", Kind::Elements) != nullptr ? site.real("tolerance") : 1e-4;
+  return add_check(site, "check.expect_almost_eq", {{"tolerance", Literal::scalar(ElementType::F64, tolerance)}});
+}
+
+Values import_expect_close(Site& site) {
+  const auto bound = [&](const char* name, int64_t fallback) {
+    return ConfigEntry{name, Literal::scalar_bits(ElementType::U64, site.integer(name, fallback))};
+  };
+  return add_check(site, "check.expect_close", {bound("max_ulp_difference", 1), bound("min_ulp_difference", 0)});
+}
+
+constexpr NamedRule kRules[] = {
+    {"check.expect_almost_eq", import_expect_almost_eq},
+    {"check.expect_almost_eq_const", import_expect_almost_eq},
+    {"check.expect_close", import_expect_close},
+    {"check.expect_eq", import_expect_eq},
+    {"check.expect_eq_const", import_expect_eq},
+    {"composite", import_composite},
+    {"custom_call", import_custom_call},
+};
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "formats/stablehlo/import.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "formats/donation.h"
 #include "formats/stablehlo/rules.h"
@@ -30,8 +31,8 @@ Port port_of(const AttributeReader& attributes) {
 }
 
 void describe_parameters(const Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments,
-                         Module& module) {
-  for (uint32_t i = 0; i < arguments.count; ++i) {
+                         uint32_t hidden, Module& module) {
+  for (uint32_t i = hidden; i < arguments.count; ++i) {
     const mlir::DeclaredType& type = importer.type_of(arguments.first + i);
     const AttributeReader attributes = port_attributes(entry, "arg_attrs", i);
     if (const int64_t result = attributes.integer("tf.aliasing_output", -1); result >= 0) {
@@ -61,28 +62,92 @@ const Location& first_location(const mlir::Operation& function) {
   return has_file(function.location) || found == body.end() ? function.location : found->location;
 }
 
-}  // namespace
+bool is_dynamic(const mlir::DeclaredType* type) { return type->is_dynamic(); }
 
-Module import_module(const mlir::Document& document) {
-  Importer importer(document);
-  const mlir::Operation& function = importer.function_named(kEntry, document.module.location);
-  const mlir::Region& body = function.regions.front();
-  const AttributeReader entry(function.attributes, kEntry, first_location(function));
-
-  std::vector<Type> parameter_types;
-  for (uint32_t i = 0; i < body.arguments.count; ++i) {
-    append_static_types(importer.type_of(body.arguments.first + i), entry, parameter_types);
+std::vector<Type> parameter_types(const Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments,
+                                  const Invocation& invocation) {
+  const auto declared = std::span(importer.document().value_types).subspan(arguments.first, arguments.count);
+  if (const auto open = std::ranges::find_if(declared, is_dynamic); open != declared.end()) {
+    if (invocation.argument_types) return *invocation.argument_types;
+    throw entry.unimplemented("parameter {} is a {}, whose shape is not known at compile time without an argument",
+                              open - declared.begin(), **open);
   }
-  const AttributeReader header(document.module.attributes, "module", document.module.location);
-  Module module{.name = std::string(header.string("sym_name", kEntry)),
-                .entry = importer.import_function(kEntry, parameter_types, function.location)};
+  std::vector<Type> types;
+  for (const mlir::DeclaredType* type : declared) append_static_types(*type, entry, types);
+  return types;
+}
+
+GraphPtr import_for_platform(Importer& importer, const mlir::Operation& function, const std::vector<Type>& types,
+                             int64_t platform_index) {
+  const mlir::Region& body = function.regions.front();
+  Builder builder{std::string(kEntry)};
+  builder.set_location(function.location);
+  Values arguments = {builder.splat(importer.type_of(body.arguments.first).array, static_cast<double>(platform_index))};
+  for (const Type& type : types) arguments.push_back(builder.parameter(type));
+  return builder.finish(importer.inline_region(body, arguments, builder, function.location));
+}
+
+Module import_entry(Importer& importer, std::string_view name, const Invocation& invocation) {
+  const mlir::Operation& root = importer.document().module;
+  const mlir::Operation& function = importer.function_named(name, root.location);
+  const mlir::Region& body = function.regions.front();
+  const AttributeReader entry(function.attributes, name, first_location(function));
+  const uint32_t hidden = invocation.platform_index ? 1 : 0;
+  if (hidden > 0 && (body.arguments.count == 0 || !importer.type_of(body.arguments.first).is_static())) {
+    throw entry.invalid("there is no parameter for the platform");
+  }
+  const mlir::ValueRange arguments{body.arguments.first + hidden, body.arguments.count - hidden};
+  const std::vector<Type> types = parameter_types(importer, entry, arguments, invocation);
+
+  const AttributeReader header(root.attributes, "module", root.location);
+  Module module{.name = std::string(name == kEntry ? header.string("sym_name", name) : name),
+                .entry = hidden > 0 ? import_for_platform(importer, function, types, *invocation.platform_index)
+                                    : importer.import_function(name, types, function.location)};
   // Last, so that an op that needs other devices is the one to be named.
   check_one_device(importer, entry);
 
-  describe_parameters(importer, entry, body.arguments, module);
+  describe_parameters(importer, entry, body.arguments, hidden, module);
   describe_results(importer, entry, body.operations.back(), module);
   pair_donors(module);
   return module;
+}
+
+void collect_callees(const mlir::Operation& op, std::unordered_set<std::string_view>& callees) {
+  for (const auto& [name, value] : op.attributes) {
+    if (name != "callee" && name != "decomposition" && name != "called_computations") continue;
+    callees.insert(value->string);
+    for (const mlir::NamedAttribute& member : value->members) callees.insert(member.value->string);
+  }
+  for (const mlir::Region& region : op.regions) {
+    for (const mlir::Operation& inner : region.operations) collect_callees(inner, callees);
+  }
+}
+
+std::vector<std::string_view> entry_names(const mlir::Document& document) {
+  std::unordered_set<std::string_view> callees;
+  collect_callees(document.module, callees);
+  std::vector<std::string_view> names;
+  for (const mlir::Operation& op : document.module.regions.front().operations) {
+    if (document.op_names[op.name] != "func.func") continue;
+    const std::string_view name = mlir::find(op.attributes, "sym_name")->string;
+    if (name == kEntry) return {kEntry};
+    if (!op.regions.empty() && !callees.contains(name)) names.push_back(name);
+  }
+  return names.empty() ? std::vector{kEntry} : names;
+}
+
+}  // namespace
+
+Module import_module(const mlir::Document& document, const Invocation& invocation) {
+  Importer importer(document);
+  return import_entry(importer, kEntry, invocation);
+}
+
+std::vector<Module> import_programs(const mlir::Document& document, const Invocation& invocation) {
+  Importer importer(document);
+  std::vector<Module> modules;
+  for (std::string_view name : entry_names(document)) modules.push_back(import_entry(importer, name, invocation));
+  return modules;
 }
 
 }  // namespace rabbet::formats::stablehlo

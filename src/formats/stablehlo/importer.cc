@@ -32,7 +32,7 @@ void check_types(std::span<const Value> leaves, const mlir::DeclaredType& declar
       leaves = leaves.subspan(member->leaf_count);
     }
   } else if (!refines(leaves.front().type(), declared)) {
-    throw invalid(where, "{}: a value of type {} is declared as {}", name, leaves.front().type(), declared.array);
+    throw invalid(where, "{}: a value of type {} is declared as {}", name, leaves.front().type(), declared);
   }
 }
 

@@ -30,6 +30,8 @@ inline Values import_with(Site& site, SharedAttributes attributes) {
   return site.add({.op = site.op, .operands = std::move(site.operands), .attributes = std::move(attributes)});
 }
 
+// The attribute "value".
+Values import_constant(Site& site);
 // A call of `function` on the operands.
 Values add_call(const Site& site, std::string_view function);
 
