@@ -40,7 +40,7 @@ int lanes_of(const Elements& total) { return total.front().real.lanes(); }
 }  // namespace
 
 Combiner::Combiner(Procedure& procedure, const Node& node, bool regroups, const plan::Plan* region)
-    : procedure_(procedure), node_(node), region_(region), type_(node.type().element) {
+    : procedure_(procedure), node_(node), region_(region), type_(node.type().element), regroups_(regroups) {
   if (regroups && node.types.size() == 2) extremum_ = arg_extremum_of(*node.regions.front());
 }
 
@@ -58,7 +58,11 @@ Val Combiner::is_no_better(Element a, Element b) const {
 Val Combiner::is_number(Element x) const { return lower_compare({Comparison::Eq}, type_, x, x); }
 
 Elements Combiner::include(const Elements& total, const Elements& terms) const {
-  if (plan::is_product(node_.op)) return {multiply_add(type_, terms[0], terms[1], total[0])};
+  if (plan::is_product(node_.op)) {
+    if (regroups_) return {multiply_add(type_, terms[0], terms[1], total[0])};
+    // A product that is written out rounds as the same sum of elementwise ops would.
+    return merge(total, {lower_binary(Op::Multiply, type_, terms[0], terms[1])});
+  }
   if (!extremum_) return apply_region(total, terms);
   // Indices rise, so a tie needs no look at them.
   const Val takes = ~is_no_better(terms[0], total[0]) & is_number(total[0]);

@@ -35,6 +35,7 @@ class Combiner {
   const Node& node_;
   const plan::Plan* region_;
   ElementType type_;
+  bool regroups_;
   std::optional<Extremum> extremum_;
 };
 
