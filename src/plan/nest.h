@@ -38,6 +38,7 @@ struct Nest {
 };
 
 // Cuts `nest` into tiles and schedules its stages. Its `scratch` lists the candidates, of which those that fit remain.
-void choose_tiles(Nest& nest, const Target& target, IndexSpace& space);
+// `price` is choose_schedule's.
+void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space);
 
 }  // namespace rabbet::plan

@@ -13,6 +13,20 @@ namespace {
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 constexpr double kCopyCyclesPerByte = 0.1, kRoutineCyclesPerElement = 30;
 
+// Entering a program from Python takes at least this long.
+constexpr double kCallCycles = 12'000;
+
+// A low estimate, as the bodies are not yet planned.
+double rough_loop_cycles(const Graph& graph) {
+  constexpr int64_t kFewTrips = 8;
+  double cycles = 0;
+  for (const auto& node : graph.nodes) {
+    if (node->op != Op::While) continue;
+    cycles += static_cast<double>(trip_count(*node).value_or(kFewTrips)) * static_cast<double>(node->regions[1]->nodes.size());
+  }
+  return cycles;
+}
+
 class Planner {
  public:
   Planner(ProgramPlan& program, const Target& target) : program_(program), target_(target), arena_(program) {}
@@ -29,7 +43,7 @@ class Planner {
         boundary.results[result] = boundary.parameters[parameter];
       }
     }
-    program_.entry = plan(*module.entry, boundary);
+    program_.entry = plan(*module.entry, boundary, kCallCycles);
   }
 
  private:
@@ -38,13 +52,14 @@ class Planner {
     return is_tiny(value.type()) ? kNoBuffer : buffer;
   }
 
-  Plan plan(const Graph& graph, const Boundary& boundary) {
+  Plan plan(const Graph& graph, const Boundary& boundary, double other_cycles = 0) {
     Fusion fusion = fuse(graph, *program_.space);
+    const double price = instruction_price(fusion.stages, other_cycles + rough_loop_cycles(graph), target_);
     Plan plan = {.graph = &graph, .steps = make_steps(graph, fusion, *program_.space)};
     plan.placements = std::move(fusion.placements);
     order_steps(graph, plan.steps, boundary.reuses());
     for (Step& step : plan.steps) {
-      if (step.nest) choose_tiles(*step.nest, target_, *program_.space);
+      if (step.nest) choose_tiles(*step.nest, price, target_, *program_.space);
     }
 
     const Lifetimes lifetimes = assign_buffers(plan, boundary, arena_);

@@ -38,9 +38,10 @@ Loops with_lanes(Loops loops, int64_t loop, int64_t lanes) {
 
 class Search {
  public:
-  Search(const Stage& stage, const Dims& extents, const Target& target, IndexSpace& space)
+  Search(const Stage& stage, const Dims& extents, double price, const Target& target, IndexSpace& space)
       : stage_(stage),
         extents_(extents),
+        price_(price * static_cast<double>(product(extents)) / static_cast<double>(product(stage.dims))),
         target_(target),
         space_(space),
         width_(widest_lanes(stage.element_bytes, target)) {
@@ -132,7 +133,7 @@ class Search {
 
   void consider(const Schedule& schedule, const ScheduleCost& cost) {
     const auto [cycles, instructions] = cost(schedule);
-    const double score = cycles * (1 + instructions / kInstructionsPerDoubling);
+    const double score = cycles + instructions * (price_ + cycles / kInstructionsPerDoubling);
     if (score >= best_score_) return;
     best_score_ = score;
     best_ = schedule;
@@ -153,7 +154,7 @@ class Search {
     if (vector >= 0 && stage_.root->op != Op::Scatter) {
       // A square block, for a transpose.
       for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
-        if (loop == vector || loops[loop].extent < width_ || width_ > 16) continue;
+        if (loop == vector || loops[loop].extent < width_ || width_ > 16 || !cost.transposes_along(loop)) continue;
         loops[loop].copies = width_;
         consider(schedule, cost);
         loops[loop].copies = 1;
@@ -246,7 +247,8 @@ class Search {
       }
       const auto segments = static_cast<double>(splits.size() + 1);
       const bool is_needed = stage_.root->op == Op::Concatenate && splits.size() > 2;
-      if (splits.empty() || (!is_needed && best_.instructions * segments > kSplitInstructions)) continue;
+      const bool pays = best_.instructions * segments <= kSplitInstructions && best_.instructions * (segments - 1) * price_ < best_.cycles;
+      if (splits.empty() || (!is_needed && !pays)) continue;
       loop.splits = std::move(splits);
       best_.instructions *= segments;
     }
@@ -254,6 +256,7 @@ class Search {
 
   const Stage& stage_;
   const Dims& extents_;
+  double price_;
   const Target& target_;
   IndexSpace& space_;
   int width_;
@@ -275,8 +278,21 @@ bool Loops::is_unrolled() const {
 
 int widest_lanes(int element_bytes, const Target& target) { return target.vector_bytes / element_bytes; }
 
-Schedule choose_schedule(const Stage& stage, const Dims& extents, const Target& target, IndexSpace& space) {
-  return Search(stage, extents, target, space).run();
+Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target, IndexSpace& space) {
+  return Search(stage, extents, price, target, space).run();
+}
+
+double instruction_price(std::span<const Stage> stages, double other_cycles, const Target& target) {
+  // Running 1% sooner is worth compiling 10% longer.
+  constexpr double kWeight = 0.1, kInstructionsInStage = 30, kFixedInstructions = 60;
+  double cycles = other_cycles;
+  for (const Stage& stage : stages) {
+    double instructions = stage.anchor ? 0 : static_cast<double>(stage.reads.size() + stage.outputs.size());
+    for (const Work& work : stage.work) instructions += work.instructions;
+    const double points = static_cast<double>(product(stage.dims)) * static_cast<double>(product(stage.terms));
+    cycles += points * instructions / 2 / widest_lanes(stage.element_bytes, target);
+  }
+  return kWeight * cycles / (kFixedInstructions + kInstructionsInStage * static_cast<double>(stages.size()));
 }
 
 }  // namespace rabbet::plan

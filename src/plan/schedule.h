@@ -37,8 +37,13 @@ struct Schedule {
   double instructions = 0;  // Of code.
 };
 
-// The cheapest way that the model finds to run `stage` over a box of `extents`.
-Schedule choose_schedule(const Stage& stage, const Dims& extents, const Target& target, IndexSpace& space);
+// The cheapest way that the model finds to run `stage` over a box of `extents`. Code takes time to compile, so each
+// instruction has to save `price` cycles over the whole stage.
+Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target, IndexSpace& space);
+
+// The price at which a graph of `stages`, which also spends `other_cycles`, gains about as much by running sooner as it
+// loses by compiling longer.
+double instruction_price(std::span<const Stage> stages, double other_cycles, const Target& target);
 
 int widest_lanes(int element_bytes, const Target& target);
 

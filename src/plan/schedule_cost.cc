@@ -131,6 +131,11 @@ void ScheduleCost::add(Item item) {
   items_.push_back(item);
 }
 
+bool ScheduleCost::transposes_along(int64_t loop) const {
+  const Variables moved = variables_of(shape_.points, loop, 0, extents_.size());
+  return std::ranges::any_of(items_, [&](const Item& item) { return (item.adjacent & moved) != 0; });
+}
+
 ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const {
   struct Level {
     Variables variables;
@@ -183,7 +188,8 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
       if (item.streamed && item.streamed->stride(level.last_variable) > run_length) streams *= level_copies;
     }
     (in_terms ? term_cycles : total.cycles) += item_runs * copies * cycles;
-    total.instructions += copies * item.instructions;
+    // LLVM takes long over each shuffle of a transpose.
+    total.instructions += copies * (cycles < item.cycles ? 2 * cycles / kShuffle : item.instructions);
     // Prefetchers follow a stream that runs on, but not one that jumps at each trip.
     if (item.streamed && innermost != levels.rend()) {
       const int64_t step = std::abs(item.streamed->stride(innermost->last_variable)) * innermost->block;

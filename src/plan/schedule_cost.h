@@ -16,6 +16,8 @@ class ScheduleCost {
     double instructions = 0;  // Of code.
   };
   Estimate operator()(const Schedule& schedule) const;
+  // Whether copies of this loop over points would make some strided access part of a transpose.
+  bool transposes_along(int64_t loop) const;
 
  private:
   struct Item {

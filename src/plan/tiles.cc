@@ -90,12 +90,12 @@ double imbalance(const Dims& dims, const Dims& tile) {
 
 class Tiler {
  public:
-  Tiler(Nest& nest, const Target& target, IndexSpace& space) : nest_(nest), target_(target), space_(space) {}
+  Tiler(Nest& nest, double price, const Target& target, IndexSpace& space) : nest_(nest), price_(price), target_(target), space_(space) {}
 
   void run() {
     Shapes whole;
     for (TiledStage& stage : nest_.stages) {
-      stage.full = {stage.dims, choose_schedule(stage, stage.dims, target_, space_)};
+      stage.full = {stage.dims, choose_schedule(stage, stage.dims, price_, target_, space_)};
       stage.tile_order = all_axes(std::ssize(stage.dims));
       nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * kFromMemory;
       whole.push_back(stage.dims);
@@ -258,12 +258,12 @@ class Tiler {
     for (size_t i = 0; i < best_.size(); ++i) {
       TiledStage& stage = nest_.stages[i];
       const Dims& tile = best_[i];
-      stage.full = {tile, choose_schedule(stage, tile, target_, space_)};
+      stage.full = {tile, choose_schedule(stage, tile, price_, target_, space_)};
       nest_.tiles = nest_.full_tiles = count_tiles(stage.dims, tile);
       for (const int64_t axis : ragged_axes(stage.dims, tile)) {
         Dims rest = tile;
         rest[axis] = stage.dims[axis] % tile[axis];
-        stage.ragged = {rest, choose_schedule(stage, rest, target_, space_)};
+        stage.ragged = {rest, choose_schedule(stage, rest, price_, target_, space_)};
         std::rotate(stage.tile_order.begin(), stage.tile_order.begin() + axis, stage.tile_order.begin() + axis + 1);
         nest_.full_tiles -= nest_.tiles / ceil_divide(stage.dims[axis], tile[axis]);
       }
@@ -279,6 +279,7 @@ class Tiler {
   }
 
   Nest& nest_;
+  double price_;
   const Target& target_;
   IndexSpace& space_;
   Shapes best_;
@@ -292,6 +293,6 @@ int64_t Nest::tile_size(Value output) const {
   return output.type().size() / rows * (product(first.full.extents) / (product(first.dims) / rows));
 }
 
-void choose_tiles(Nest& nest, const Target& target, IndexSpace& space) { Tiler(nest, target, space).run(); }
+void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space) { Tiler(nest, price, target, space).run(); }
 
 }  // namespace rabbet::plan
