@@ -147,6 +147,6 @@ solver("triangular", lambda a, b: jax.scipy.linalg.solve_triangular(a / 600 + jn
 solver("batched_solve", lambda a, b: jnp.linalg.solve(positive_definite(a), b), (5000, 6, 6), (5000, 6, 2))
 solver("batched_inverse", lambda a: jnp.linalg.inv(positive_definite(a)), (500, 20, 20))
 solver("power_iteration", repeat(lambda x, a: a @ x / jnp.linalg.norm(x), 2000), (50,), (50, 50))
-solver("matrix_recurrence", repeat(lambda p, a: jnp.tanh(a @ p @ a.T / 40), 2000), (9, 9), (9, 9))
+solver("matrix_recurrence", repeat(lambda p, a: jnp.tanh(a @ p @ a.T / 40 + a), 2000), (9, 9), (9, 9))
 solver("oscillators", repeat(lambda x: x + 0.001 * jnp.sin(x - x[:, None]).sum(1), 1000), (37,))
 solver("recurrent_batch", lambda w, xs: lax.scan(lambda h, x: (jnp.tanh(h @ w.T / 20 + x),) * 2, xs[0], xs)[1], (128, 128), (300, 16, 128))

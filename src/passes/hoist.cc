@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "ir/cost.h"
+#include "passes/passes.h"
 #include "passes/rewriting.h"
-#include "passes/stages.h"
 
 namespace rabbet::passes {
 namespace {

@@ -17,6 +17,9 @@ GraphPtr expand_intrinsics(const GraphPtr& graph);
 // Folds constants, applies the algebraic rules and tidies loops and branches.
 GraphPtr simplify(const GraphPtr& graph);
 
+// Moves work that does not vary out of loops. There must be no Call.
+GraphPtr hoist_invariants(const GraphPtr& graph);
+
 // The whole target-neutral pipeline for back ends that generate code. Afterwards:
 //  - There is no Call, Map, BitcastResize, Cholesky, TriangularSolve, BatchNorm, Rng or RngBitGenerator.
 //  - A value without elements is a parameter, a constant, or a result of an op that has other results or effects. It

@@ -18,9 +18,6 @@ GraphPtr lower_windows(const GraphPtr& graph);
 // Converts the operands of products and long sums to the type in which they accumulate.
 GraphPtr widen_accumulators(const GraphPtr& graph);
 
-// Moves work that does not vary out of loops. There must be no Call.
-GraphPtr hoist_invariants(const GraphPtr& graph);
-
 // Does the work of long loops that depends only on their counters for many trips at once. It follows hoisting.
 GraphPtr look_ahead(const GraphPtr& graph);
 

@@ -21,6 +21,9 @@ constexpr double kLightEpilogue = 4;
 constexpr size_t kMostUses = 40, kMostPieces = 4;
 constexpr double kMostDuplicated = 400, kMostScalarWork = 8;
 constexpr int kMostDepth = 300;
+// One op in this many is rare.
+constexpr double kRareWidth = 4;
+constexpr int64_t kSmallPart = 4;
 
 constexpr int kNever = std::numeric_limits<int>::max();
 
@@ -79,6 +82,7 @@ class Fuser {
       std::sort(cuts.begin(), cuts.end());
       cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
       std::sort(stages_[i].used.begin(), stages_[i].used.end());
+      stages_[i].element_bytes = prevailing_width(stages_[i].instructions_by_width);
       fusion.stages.push_back(std::move(stages_[i]));
     }
     return fusion;
@@ -95,6 +99,7 @@ class Fuser {
 
   struct Draft : Stage {
     double epilogue = 0;
+    std::map<int, double> instructions_by_width;
     std::map<std::tuple<int, size_t, int64_t>, int64_t> unrolled_variables;
   };
 
@@ -115,11 +120,11 @@ class Fuser {
     if (is_reduction(node.op)) state.tree_cost *= static_cast<double>(product(term_extents(node)));
   }
 
-  // Copying a part out of an array before that is updated saves copying the whole.
+  // Copying a small part out of an array before that is updated saves copying the whole.
   bool reads_ahead_of_update(const Node& node) const {
     if (node.op != Op::Slice && node.op != Op::DynamicSlice && node.op != Op::Gather) return false;
     const Value array = node.operand(0);
-    return node.type().size() < array.type().size() && !splat_of(array) && nodes_[storage_of(array)->id].is_updated;
+    return node.type().size() * kSmallPart <= array.type().size() && !splat_of(array) && nodes_[storage_of(array)->id].is_updated;
   }
 
   void need_whole(Value value, int user) {
@@ -383,15 +388,23 @@ class Fuser {
     return indexed_point(axes, operand, *use.point, starts);
   }
 
-  static void note_width(Stage& stage, ElementType element) {
-    stage.element_bytes = std::max(stage.element_bytes, is_narrow_float(element) ? 4 : byte_width(real_type(element)));
+  static void note_width(Draft& stage, ElementType element, double instructions = 1) {
+    stage.instructions_by_width[is_narrow_float(element) ? 4 : byte_width(real_type(element))] += instructions;
+  }
+
+  // A few wide ops among many narrow ones take two vectors each, and leave the rest their full width.
+  static int prevailing_width(const std::map<int, double>& instructions_by_width) {
+    if (instructions_by_width.empty()) return 1;
+    const auto [widest, instructions] = *instructions_by_width.rbegin();
+    const auto half = instructions_by_width.find(widest / 2);
+    return half != instructions_by_width.end() && half->second > kRareWidth * instructions ? widest / 2 : widest;
   }
 
   void note_work(const Node& node, const Use& use, double extra = 0) {
-    Stage& stage = stages_[use.stage];
-    // The index of an arg-reduction should not narrow the vectors of its values.
-    if (node.op != Op::Iota) note_width(stage, node.type().element);
+    Draft& stage = stages_[use.stage];
     const double instructions = instructions_of(node) + extra;
+    // The index of an arg-reduction should not narrow the vectors of its values, and accumulators count for more.
+    if (node.op != Op::Iota) note_width(stage, node.type().element, instructions * (&node == stage.anchor ? kRareWidth : 1));
     if (instructions == 0) return;
     const Variables variables = variables_of(*use.point);
     const auto same =

@@ -37,38 +37,31 @@ class Sequencer {
  public:
   Sequencer(const Graph& graph, const std::vector<Step>& steps, const std::vector<Alias>& reuses)
       : tasks_(steps.size()), arrays_(graph.value_count) {
-    for (int i = 0; i < std::ssize(steps); ++i) {
-      for (const Value written : steps[i].writes) arrays_[written.id()].writer = i;
-    }
+    for (int i = 0; i < std::ssize(steps); ++i) note_writes(i, steps[i]);
+    for (const Value result : graph.results) arrays_[storage_of(result).id()].bytes = 0;
     int last_effect = -1;
     for (int i = 0; i < std::ssize(steps); ++i) {
-      for (const Value read : steps[i].reads) {
-        std::vector<int>& readers = arrays_[read.id()].readers;
-        if (!readers.empty() && readers.back() == i) continue;
-        readers.push_back(i);
-        ++arrays_[read.id()].unread;
-        tasks_[i].reads.push_back(read.id());
-        depend(i, arrays_[read.id()].writer);
-      }
+      note_reads(i, steps[i]);
       if (steps[i].node->has_effects()) depend(i, std::exchange(last_effect, i));
       for (const Alias tie : ties_of(*steps[i].node)) overwrite(i, storage_of(steps[i].node->operand(tie.operand)));
     }
     for (const auto [result, parameter] : reuses) {
       overwrite(arrays_[storage_of(graph.results[result]).id()].writer, graph.parameters[parameter]);
     }
+    for (int i = static_cast<int>(steps.size()); i-- > 0;) tasks_[i].turn = turn_of(i, steps[i]);
   }
 
   std::vector<int> run() {
     for (int i = 0; i < std::ssize(tasks_); ++i) {
-      if (tasks_[i].waiting == 0) ready_.insert(i);
+      if (tasks_[i].waiting == 0) ready_.insert(entry(i));
     }
     std::vector<int> order;
     while (!ready_.empty() || !held_.empty()) {
       const bool is_forced = ready_.empty();
-      std::set<int>& source = is_forced ? held_ : ready_;
-      const int next = source.extract(source.begin()).value();
+      std::set<Entry>& source = is_forced ? held_ : ready_;
+      const int next = source.extract(source.begin()).value().second;
       if (!is_forced && would_clobber(next)) {
-        held_.insert(next);
+        held_.insert(entry(next));
       } else {
         order.push_back(next);
         retire(next);
@@ -79,15 +72,52 @@ class Sequencer {
 
  private:
   struct Task {
+    int turn = 0;  // Of the tasks that are ready, the one with the lowest runs.
     int waiting = 0;
-    std::vector<int> dependants, reads, overwrites;
+    std::vector<int> dependants, reads, writes, overwrites;
   };
 
   struct Array {
     int writer = -1;
     int unread = 0;
+    int64_t bytes = 0;  // Of workspace.
     std::vector<int> readers, overwriters;
   };
+
+  using Entry = std::pair<int, int>;
+  Entry entry(int task) const { return {tasks_[task].turn, task}; }
+
+  void note_writes(int task, const Step& step) {
+    const bool is_given = step.node->op == Op::Parameter || step.node->op == Op::Constant;
+    for (const Value written : step.writes) {
+      const bool is_scratch = step.nest && std::ranges::count(step.nest->scratch, written) > 0;
+      arrays_[written.id()] = {.writer = task, .bytes = is_given || is_scratch || is_tiny(written.type()) ? 0 : written.type().bytes()};
+      tasks_[task].writes.push_back(written.id());
+    }
+  }
+
+  void note_reads(int task, const Step& step) {
+    for (const Value read : step.reads) {
+      Array& array = arrays_[read.id()];
+      if (!array.readers.empty() && array.readers.back() == task) continue;
+      array.readers.push_back(task);
+      ++array.unread;
+      tasks_[task].reads.push_back(read.id());
+      depend(task, array.writer);
+    }
+  }
+
+  // A step that can never free anything waits until just before the first that needs it.
+  int turn_of(int task, const Step& step) const {
+    const auto takes_memory = [&](int array) { return arrays_[array].bytes > 0; };
+    if (step.node->op == Op::Barrier && step.writes.empty()) return -1;
+    if (!step.nest || std::ranges::any_of(tasks_[task].reads, takes_memory)) return task;
+    int turn = static_cast<int>(tasks_.size());
+    for (const int dependant : tasks_[task].dependants) {
+      if (tasks_[dependant].turn >= 0) turn = std::min(turn, tasks_[dependant].turn);
+    }
+    return std::ranges::any_of(tasks_[task].writes, takes_memory) ? turn : task;
+  }
 
   void depend(int task, int on) {
     if (on < 0) return;
@@ -107,19 +137,34 @@ class Sequencer {
     });
   }
 
+  void hurry_if_it_frees(int task) {
+    if (!ready_.contains(entry(task))) return;
+    int64_t freed = 0;
+    for (const int array : tasks_[task].reads) freed += arrays_[array].unread == 1 ? arrays_[array].bytes : 0;
+    for (const int array : tasks_[task].writes) freed -= arrays_[array].bytes;
+    if (freed <= 0) return;
+    ready_.erase(entry(task));
+    tasks_[task].turn = -1;
+    ready_.insert(entry(task));
+  }
+
   void retire(int task) {
-    for (const int dependant : tasks_[task].dependants) {
-      if (--tasks_[dependant].waiting == 0) ready_.insert(dependant);
+    for (const int id : tasks_[task].reads) {
+      Array& array = arrays_[id];
+      if (--array.unread > 1) continue;
+      for (const int overwriter : array.overwriters) ready_.insert(held_.extract(entry(overwriter)));
+      for (const int reader : array.readers) hurry_if_it_frees(reader);
     }
-    for (const int array : tasks_[task].reads) {
-      if (--arrays_[array].unread > 1) continue;
-      for (const int overwriter : arrays_[array].overwriters) ready_.insert(held_.extract(overwriter));
+    for (const int dependant : tasks_[task].dependants) {
+      if (--tasks_[dependant].waiting > 0) continue;
+      ready_.insert(entry(dependant));
+      hurry_if_it_frees(dependant);
     }
   }
 
   std::vector<Task> tasks_;
   std::vector<Array> arrays_;
-  std::set<int> ready_, held_;
+  std::set<Entry> ready_, held_;
 };
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace rabbet::plan {
 namespace {
 
 // In cycles.
-constexpr double kInstruction = 0.5, kLoad = 0.5, kStore = 1, kShuffle = 0.75, kGatherLane = 1.25, kTrip = 1;
-constexpr double kArithmeticLatency = 4, kLoopExit = 3, kStreamStart = 12;
+constexpr double kInstruction = 0.5, kLoad = 0.5, kStore = 1, kShuffle = 0.75, kGatherLane = 2, kTrip = 1;
+constexpr double kArithmeticLatency = 4, kLoopExit = 3, kStreamStart = 12, kDivision = 8;
 
 // The variables that a loop moves, when its axes start at the variable `first`.
 Variables variables_of(const Loops& loops, size_t loop, int64_t first, size_t rank) {
@@ -88,8 +88,7 @@ void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_sto
   const double plain = (is_store ? kStore : kLoad) * (is(type.element, kComplex) ? 4 : 1);
   Item item{variables, plain, 1};
   if (!pattern) {
-    // Dividing a vector of indices costs about as much again.
-    item.cycles = lanes * kGatherLane * 2;
+    item.cycles = lanes * kGatherLane + kDivision;
     item.instructions = 6;
   } else if (!pattern->empty() && *pattern != all_axes(lanes)) {
     const auto [low, high] = std::minmax_element(pattern->begin(), pattern->end());
@@ -108,6 +107,13 @@ void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_sto
     }
   } else if (!std::has_single_bit(static_cast<unsigned>(lanes)) && !pattern->empty()) {
     item.cycles *= target_.has_cheap_masks ? 1.5 : 3;
+  }
+  // A loop over several axes has to divide to find them again, unless the array is laid out as they are.
+  const int64_t first = by_terms ? stage_.first_term : 0;
+  const Dims& extents = by_terms ? stage_.terms : extents_;
+  for (int64_t axis = std::ssize(loops.loops); axis < std::ssize(extents); ++axis) {
+    if (offset.stride(first + axis - 1) == offset.stride(first + axis) * extents[axis] || extents[axis] == 1) continue;
+    add({variables_of(loops, loops.loops.size() - 1, first, extents.size()), 3 * kInstruction, 3});
   }
   if (type.bytes() > target_.l2_bytes / 2 && (moving_ & ~variables) == 0 && offset.is_linear()) item.streamed = &offset;
   add(item);

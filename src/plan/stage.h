@@ -53,7 +53,7 @@ struct Stage {
   std::vector<Read> reads;
   std::vector<Work> work;
   std::vector<Cut> cuts;
-  int element_bytes = 1;  // Of the widest part of an element that it computes with.
+  int element_bytes = 1;  // Of the widest part of an element that it does much with.
 };
 
 // DynamicUpdateSlice and Scatter, whose results start as their operands. A tiny update is an ordinary op.

@@ -10,6 +10,8 @@ namespace {
 constexpr int64_t kLargeBytes = 32 << 10;
 // A nest needs this many rows to share out among threads.
 constexpr int64_t kFewestRows = 4;
+// A stage does not join a nest if its rows would then be too long for the cache.
+constexpr int64_t kMostRowBytes = 128 << 10;
 constexpr size_t kMostStages = 32;
 
 bool is_large(const Stage& stage) {
@@ -74,6 +76,7 @@ class Grouper {
       int64_t rows = step.nest->rows;
       for (const int writer : candidates) rows = std::gcd(rows, shared_rows(step.nest->stages.back(), writer));
       if (rows < kFewestRows || candidates.empty()) return false;
+      if (rows < step.nest->rows && step.writes.front().type().bytes() / rows > kMostRowBytes) return false;
       step.nest->rows = rows;
       merged.insert(merged.end(), candidates.begin(), candidates.end());
       return true;

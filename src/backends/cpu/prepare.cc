@@ -1,6 +1,7 @@
 #include "backends/cpu/prepare.h"
 
 #include "backends/cpu/prepare/rules.h"
+#include "passes/passes.h"
 
 namespace rabbet::cpu {
 namespace {
@@ -12,7 +13,7 @@ bool has_rule(Op op) {
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
-  return rewrite(graph,
+  const GraphPtr prepared = rewrite(graph,
                  [&](Builder& builder, const Node& original, const Values& operands,
                      const std::vector<GraphPtr>& regions) -> rules::Replacement {
                    if (!has_rule(original.op)) return std::nullopt;
@@ -26,6 +27,8 @@ GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
                      default: return rules::select_and_scatter(builder, node);
                    }
                  });
+  // Weights that a loop leaves unchanged are laid out once, before it.
+  return prepared == graph ? graph : passes::hoist_invariants(prepared);
 }
 
 }  // namespace rabbet::cpu

@@ -26,26 +26,32 @@ Val general_power(Val x, Val y) {
   return select(is_one, 1, power_of_magnitude(abs(x), y) * sign);
 }
 
-// x^y for a multiple of one half. The base is inverted first, so that nothing overflows unless the result does.
-Val multiply_out(Val x, double y) {
-  const auto whole = static_cast<uint64_t>(std::abs(y));
-  if (y == std::trunc(y)) return repeated_product(y < 0 ? 1 / x : x, whole);
+// x^y for a multiple of one half whose whole part has `bits`. The base is inverted first, so that nothing overflows
+// unless the result does. A constant `y` folds all of this to a few products.
+Val multiply_out(Val x, Val y, int bits) {
   // Unlike sqrt, pow takes -0 and -infinity as positive.
-  const Val positive = select(eq(x, -kInfinity), kInfinity, x + 0);
-  if (y == -0.5) return rsqrt(positive);
-  if (y > 0) return repeated_product(positive, whole) * sqrt(positive);
+  const Val positive = select(is_integral(y), x, select(eq(x, -kInfinity), kInfinity, x + 0));
   // The reciprocal of a huge negative number is subnormal, not zero, so its root is still a NaN.
-  const Val inverse = 1 / positive;
-  return repeated_product(inverse, whole) * sqrt(inverse);
+  const Val base = select(y < 0, 1 / positive, positive);
+  Val product = like(x, 1);
+  Val square = base;
+  for (int bit = 0; bit < bits; ++bit, square = square * square) {
+    const Val is_set = ~is_integral(trunc(abs(y) * two_to(-bit)) * 0.5);
+    product = select(is_set, product * square, product);
+  }
+  return select(is_integral(y), product, select(eq(y, -0.5), rsqrt(positive), product * sqrt(base)));
 }
 
-// Null unless a few products meet the error bound.
-Val constant_power(Val x, double y) {
-  if (2 * y != std::trunc(2 * y)) return {};
-  if ((y >= -2 && y <= 3) || y == 4) return multiply_out(x, y);
-  if (y == -3) return (1 / x) / (x * x);
-  if (is_f32(x) && std::abs(y) <= 64) return resize_float(multiply_out(resize_float(x, Scalar::F64), y), Scalar::F32);
-  return {};
+// Whether products in the type's own precision meet the error bound.
+Val is_short(Val y) { return ((y >= -2) & (y <= 3)) | eq(y, 4) | eq(y, -3); }
+
+Val has_products(Val y) { return is_integral(y + y) & (is_f32(y) ? abs(y) <= 64 : is_short(y)); }
+
+Val power_by_products(Val x, Val y) {
+  const Val product = select(eq(y, -3), (1 / x) / (x * x), multiply_out(x, y, 3));
+  if (!is_f32(x)) return product;
+  const Val wide = multiply_out(resize_float(x, Scalar::F64), resize_float(y, Scalar::F64), 7);
+  return select(is_short(y), product, resize_float(wide, Scalar::F32));
 }
 
 }  // namespace
@@ -58,13 +64,14 @@ Val repeated_product(Val x, uint64_t count) {
   return product ? product : like(x, 1);
 }
 
+// An exponent takes the same route whether or not it is known in advance, so that `jit` changes no bit.
 Val pow(Val x, Val y) {
-  if (const auto exponent = y.as_float()) {
-    if (const Val product = constant_power(x, *exponent)) return product;
-  }
+  const Val is_product = has_products(y);
+  if (is_product.as_integer() == 1) return power_by_products(x, y);
   // In line, the logarithm of such a base is folded or taken once for all lanes.
-  if (x.is_constant() || x.lanes() < y.lanes()) return general_power(x, y);
-  return call_outlined("pow", Heat::Hot, general_power, x, y);
+  const bool is_inline = x.is_constant() || x.lanes() < y.lanes();
+  const Val general = is_inline ? general_power(x, y) : call_outlined("pow", Heat::Hot, general_power, x, y);
+  return patch_rare(is_product, {general}, [&] { return Vals{call_outlined("products", Heat::Hot, power_by_products, x, y)}; })[0];
 }
 
 Val rsqrt(Val x) { return 1 / sqrt(x); }

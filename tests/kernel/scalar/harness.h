@@ -26,6 +26,10 @@ class Trial {
   Literal compiled(const std::vector<Passing>& passing = {}) const;
   // Fails the test unless the compiled result has the interpreter's bits, or is within `ulps` of them.
   void expect_interpreted(uint64_t ulps = 0, const std::vector<Passing>& passing = {}) const;
+  // Fails the test unless `passing` gives what loading every operand does.
+  void expect_same_bits(const std::vector<Passing>& passing) const {
+    expect_within(0, compiled(passing), compiled(), "loaded operands");
+  }
   // The op and its operands at one index.
   std::string describe(int64_t index) const;
 

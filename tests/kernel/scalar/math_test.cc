@@ -142,8 +142,9 @@ TEST(MathFunctions, ConstantExponentsKeepTheBoundAndSpecialValues) {
     for (const double y : kConstantExponents) {
       const Worst worst = sweep(real_function(Op::Power), type, kQuickSamples / 4, y);
       EXPECT_LE(worst.error, 3) << worst.place;
-      Trial(Op::Power, {x, filled(literal_of(type, {y}), 0, x.type().size())})
-          .expect_interpreted(2, {Passing::Loaded, Passing::Constant});
+      const Trial trial(Op::Power, {x, filled(literal_of(type, {y}), 0, x.type().size())});
+      trial.expect_interpreted(2, {Passing::Loaded, Passing::Constant});
+      trial.expect_same_bits({Passing::Loaded, Passing::Constant});
     }
   }
 }

@@ -63,6 +63,25 @@ Value in_panels(Builder& builder, Value x, int64_t batch, int64_t width) {
                             dims.back());
 }
 
+// Too few columns to fill a vector are each run along their terms, which should then be side by side.
+Replacement transpose_columns(Builder& builder, const Node& node, const plan::Target& target) {
+  DotAttrs attrs = node.attrs<DotAttrs>();
+  const Value lhs = node.operand(0), rhs = node.operand(1);
+  const Dims free = free_axes(rhs, attrs.rhs_batch, attrs.rhs_contracting);
+  const int64_t lanes = target.vector_bytes / byte_width(rhs.element());
+  const int64_t rows = product(pick(lhs.dims(), free_axes(lhs, attrs.lhs_batch, attrs.lhs_contracting)));
+  if (2 * product(pick(rhs.dims(), free)) > lanes || rows < kRowsToTranspose || attrs.lhs_contracting.empty()) return std::nullopt;
+  const int64_t terms = attrs.lhs_contracting.back();
+  if (terms != innermost_axis(lhs.dims()) || lhs.dims()[terms] < 4 * lanes) return std::nullopt;
+  if (attrs.rhs_contracting.back() == innermost_axis(rhs.dims())) return Values{builder.dot(lhs, rhs, attrs)};
+
+  const Dims leading = concatenated(attrs.rhs_batch, free);
+  const Value transposed = stored(builder, builder.transpose(rhs, concatenated(leading, attrs.rhs_contracting)));
+  attrs.rhs_batch = all_axes(std::ssize(attrs.rhs_batch));
+  attrs.rhs_contracting = other_axes(rhs.type().rank(), all_axes(std::ssize(leading)));
+  return Values{builder.dot(lhs, transposed, std::move(attrs))};
+}
+
 // A register tile runs down a few vectors' worth of columns, which should be one stream of memory.
 Replacement pack_columns(Builder& builder, const Node& node, const plan::Target& target) {
   DotAttrs attrs = node.attrs<DotAttrs>();
@@ -91,6 +110,7 @@ Replacement pack_columns(Builder& builder, const Node& node, const plan::Target&
 
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target) {
   if (Replacement cut = cut_terms(builder, node)) return cut;
+  if (Replacement transposed = transpose_columns(builder, node, target)) return transposed;
   return pack_columns(builder, node, target);
 }
 
