@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "ir/counted_loop.h"
 
 // What the passes share.
 
@@ -38,12 +39,6 @@ void copy_node(Builder& builder, const Node& node, Values& table);
 
 // A region of scalars as a graph that does the same to each element of arrays of `dims`. Null unless it is elementwise.
 GraphPtr vectorized(const Graph& region, const Dims& dims);
-
-// Builds a loop that applies `step` to a counter and the state `trips` times, and returns the last state. It ends
-// early if there is a `test`, of the first values of the state, and that fails.
-Values counted_loop(Builder& builder, int64_t trips, const Values& state,
-                    FunctionRef<Values(Builder& body, Value counter, const Values& state)> step,
-                    const Graph* test = nullptr);
 
 // `items` with `first` put before them.
 template <typename T>

@@ -276,9 +276,10 @@ void parse_while(Parser& parser, Draft& op) {
 
 void parse_scan(Parser& parser, Draft& op) {
   parser.operand_list(op);
-  add(parser, op, "input_count", integer_attribute(std::ssize(op.operands)));
+  const int64_t inputs = std::ssize(op.operands);
   expect_word(parser.lexer, "inits");
   parser.operand_list(op);
+  add(parser, op, "operandSegmentSizes", integers_attribute({inputs, std::ssize(op.operands) - inputs}));
   parse_clause(parser, op);
   parse_keyword_attributes(parser, op);
   op.regions.push_back(parser.region());

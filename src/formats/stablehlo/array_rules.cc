@@ -164,7 +164,6 @@ Values import_set_dimension_size(Site& site) {
 constexpr NamedRule kRules[] = {
     {"broadcast", import_broadcast},
     {"broadcast_in_dim", import_broadcast_in_dim},
-    {"chlo.constant", import_constant},
     {"concatenate", import_concatenate},
     {"constant", import_constant},
     {"dynamic_broadcast_in_dim", import_dynamic_broadcast_in_dim},

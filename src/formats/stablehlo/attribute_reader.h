@@ -15,6 +15,7 @@ class AttributeReader {
   AttributeReader(const mlir::NamedAttributes& attributes, std::string_view owner, const Location& location)
       : attributes_(attributes), owner_(owner), location_(location) {}
 
+  std::string_view name() const { return owner_; }
   const Location& location() const { return location_; }
   // Null if it is missing or of another kind.
   const mlir::Attribute* find(std::string_view name, mlir::Attribute::Kind kind) const;

@@ -5,11 +5,7 @@
 namespace rabbet::formats::stablehlo {
 namespace {
 
-Values import_compare(Site& site) {
-  const bool total_order = site.string("compare_type", "") == "TOTALORDER" && is(site.operand(0).element(), kFloat);
-  const auto direction = site.choice<Comparison>("comparison_direction", {"EQ", "NE", "GE", "GT", "LE", "LT"});
-  return import_with(site, CompareAttrs{direction, total_order});
-}
+Values import_compare(Site& site) { return import_with(site, comparison_of(site)); }
 
 // Of select and clamp, whose second operand has the result's shape.
 Values import_with_scalars_broadcast(Site& site) {
@@ -45,6 +41,12 @@ constexpr NamedRule kRules[] = {
 };
 
 }  // namespace
+
+SharedAttributes comparison_of(const Site& site) {
+  const bool total_order = site.string("compare_type", "") == "TOTALORDER" && is(site.operand(0).element(), kFloat);
+  const auto direction = site.choice<Comparison>("comparison_direction", {"EQ", "NE", "GE", "GT", "LE", "LT"});
+  return CompareAttrs{direction, total_order};
+}
 
 std::span<const NamedRule> elementwise_rules() { return kRules; }
 

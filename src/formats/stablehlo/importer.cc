@@ -74,9 +74,12 @@ Importer::Importer(const mlir::Document& document) : document_(document), bindin
 
 Importer::Meaning Importer::meaning_of(std::string_view name) {
   if (name.ends_with(".return")) return {.is_return = true};
-  for (std::span<const NamedRule> family : {array_rules(), control_rules(), custom_call_rules(), device_rules(),
-                                            elementwise_rules(), linear_algebra_rules(), reduction_rules()}) {
-    const auto found = std::ranges::find(family, short_name(name), &NamedRule::name);
+  for (std::span<const NamedRule> family :
+       {array_rules(), chlo_rules(), control_rules(), custom_call_rules(), device_rules(), elementwise_rules(),
+        linear_algebra_rules(), reduction_rules()}) {
+    const auto found = std::ranges::find_if(family, [&](const NamedRule& row) {
+      return row.name.ends_with('.') ? name.starts_with(row.name) : row.name == short_name(name);
+    });
     if (found != family.end()) return {found->rule, op_from_stablehlo(found->name).value_or(Op::Parameter)};
   }
   const std::optional<Op> op = op_from_stablehlo(short_name(name));

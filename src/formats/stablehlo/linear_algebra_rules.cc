@@ -20,15 +20,6 @@ Dims free_axes(const Site& site, Value x, const Dims& batch, const Dims& contrac
   return other_axes(x.type().rank(), used);
 }
 
-Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType element) {
-  const Dims lhs_free = free_axes(site, lhs, dot.lhs_batch, dot.lhs_contracting);
-  const Dims rhs_free = free_axes(site, rhs, dot.rhs_batch, dot.rhs_contracting);
-  Dims dims = concatenated(pick(lhs.dims(), concatenated(dot.lhs_batch, lhs_free)), pick(rhs.dims(), rhs_free));
-  return site.builder
-      .add({.op = Op::Dot, .operands = {lhs, rhs}, .types = {{element, std::move(dims)}}, .attributes = std::move(dot)})
-      .result();
-}
-
 ElementType algorithm_type(const Site& site, std::string_view attribute) {
   if (const std::optional<ElementType> element = element_type_named(site.string(attribute))) return *element;
   throw site.unimplemented("no support for {} as {}", site.string(attribute), attribute);
@@ -58,8 +49,7 @@ Value add_dot_by_algorithm(const Site& site, Value lhs, Value rhs, DotAttrs dot)
 }
 
 Values import_dot_general(Site& site) {
-  DotAttrs dot{site.integers("lhs_batching_dimensions"), site.integers("rhs_batching_dimensions"),
-               site.integers("lhs_contracting_dimensions"), site.integers("rhs_contracting_dimensions")};
+  DotAttrs dot = dot_axes(site);
   const Value lhs = site.operand(0);
   const Value rhs = site.operand(1);
   if (site.string("accumulation_type", "").empty()) {
@@ -207,6 +197,20 @@ constexpr NamedRule kRules[] = {
 };
 
 }  // namespace
+
+DotAttrs dot_axes(const Site& site) {
+  return {site.integers("lhs_batching_dimensions"), site.integers("rhs_batching_dimensions"),
+          site.integers("lhs_contracting_dimensions"), site.integers("rhs_contracting_dimensions")};
+}
+
+Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType element) {
+  const Dims lhs_free = free_axes(site, lhs, dot.lhs_batch, dot.lhs_contracting);
+  const Dims rhs_free = free_axes(site, rhs, dot.rhs_batch, dot.rhs_contracting);
+  Dims dims = concatenated(pick(lhs.dims(), concatenated(dot.lhs_batch, lhs_free)), pick(rhs.dims(), rhs_free));
+  return site.builder
+      .add({.op = Op::Dot, .operands = {lhs, rhs}, .types = {{element, std::move(dims)}}, .attributes = std::move(dot)})
+      .result();
+}
 
 std::span<const NamedRule> linear_algebra_rules() { return kRules; }
 

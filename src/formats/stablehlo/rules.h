@@ -10,11 +10,13 @@
 namespace rabbet::formats::stablehlo {
 
 struct NamedRule {
-  std::string_view name;  // With its dialect, unless that is StableHLO.
+  // With its dialect, unless that is StableHLO. A dialect and its dot alone stand for the rest of its ops.
+  std::string_view name;
   Rule rule;
 };
 
 std::span<const NamedRule> array_rules();
+std::span<const NamedRule> chlo_rules();
 std::span<const NamedRule> control_rules();
 std::span<const NamedRule> custom_call_rules();
 std::span<const NamedRule> device_rules();
@@ -34,6 +36,10 @@ inline Values import_with(Site& site, SharedAttributes attributes) {
 Values import_constant(Site& site);
 // A call of `function` on the operands.
 Values add_call(const Site& site, std::string_view function);
+
+SharedAttributes comparison_of(const Site& site);
+DotAttrs dot_axes(const Site& site);
+Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType element);
 
 void check_one_device(const Importer& importer, const AttributeReader& owner);
 

@@ -1,6 +1,6 @@
+#include "ir/term.h"
 #include "passes/expand/linear_algebra.h"
 #include "passes/expand/pooling.h"
-#include "passes/expand/term.h"
 #include "passes/rewriting.h"
 #include "passes/stages.h"
 

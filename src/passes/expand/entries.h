@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "passes/expand/term.h"
+#include "ir/term.h"
 
 // Small matrices taken apart, so that each entry is a value of the batch's shape. All work on them is then
 // elementwise: a back end keeps a lone matrix in registers, and vectorises a batch across its matrices.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/expand/term.h"
+#include "ir/term.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {

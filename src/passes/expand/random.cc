@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "base/arithmetic.h"
-#include "passes/expand/term.h"
+#include "ir/term.h"
 #include "passes/rewriting.h"
 
 // ThreeFry and Philox are from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3".

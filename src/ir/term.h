@@ -2,9 +2,9 @@
 
 #include "ir/builder.h"
 
-namespace rabbet::passes {
+namespace rabbet {
 
-// A value that knows its builder, so that expansions can be written as formulas. A number stands for a splat.
+// A value that knows its builder, so that graphs can be written as formulas. A number stands for a splat.
 class Term {
  public:
   Term() = default;
@@ -40,9 +40,15 @@ class Term {
   Term operator&(Term y) const { return apply(Op::And, y); }
   Term operator|(Term y) const { return apply(Op::Or, y); }
   Term operator^(Term y) const { return apply(Op::Xor, y); }
+  Term operator-() const { return apply(Op::Negate); }
   Term operator+(double y) const { return *this + filled(y); }
+  Term operator-(double y) const { return *this - filled(y); }
   Term operator*(double y) const { return *this * filled(y); }
   Term operator/(double y) const { return *this / filled(y); }
+  friend Term operator-(double x, Term y) { return y.filled(x) - y; }
+  friend Term operator/(double x, Term y) { return y.filled(x) / y; }
+  Term operator<(double y) const { return is(Comparison::Lt, y); }
+  Term operator>(double y) const { return is(Comparison::Gt, y); }
   Term operator<<(int bits) const { return apply(Op::ShiftLeft, filled(bits)); }
   Term operator>>(int bits) const { return apply(Op::ShiftRightLogical, filled(bits)); }
 
@@ -54,4 +60,4 @@ class Term {
   Value value_;
 };
 
-}  // namespace rabbet::passes
+}  // namespace rabbet

@@ -1,0 +1,116 @@
+#include "formats/formulas.h"
+
+#include <algorithm>
+
+#include "formats/formulas/functions.h"
+
+namespace rabbet::formats {
+namespace formulas {
+namespace {
+
+// The high half of a product, by long multiplication of halves. Only the high halves have signs.
+Term mulhi(Term x, Term y) {
+  const int half = bit_width(x.element()) / 2;
+  const Op shift = is(x.element(), kSigned) ? Op::ShiftRightArithmetic : Op::ShiftRightLogical;
+  const auto high = [&](Term z) { return z.apply(shift, x.filled(half)); };
+  const auto low = [&](Term z) { return z & x.filled(static_cast<double>((int64_t{1} << half) - 1)); };
+  const Term first = high(x) * low(y) + (low(x) * low(y) >> half);
+  const Term second = low(x) * high(y) + low(first);
+  return high(x) * high(y) + high(first) + high(second);
+}
+
+// Floats of one sign are in the order of their encodings.
+Term next_after(Term x, Term y) {
+  const auto as = [&](Term z, ElementType element) { return z.with(z.builder().bitcast(z, element)); };
+  const Term bits = as(x, unsigned_type(bit_width(x.element())));
+  const Term least = as(bits.filled(1), x.element());
+  const Term grows = (y.is(Comparison::Gt, x) & (x > 0)) | (y.is(Comparison::Lt, x) & (x < 0));
+  // Some formats have a NaN where -0 would be.
+  const Term shrunk = abs(x).is(Comparison::Eq, least).select(x * 0, as(bits - 1, x.element()));
+  const Term next = equals(x, 0).select(times_sign(least, y), grows.select(as(bits + 1, x.element()), shrunk));
+  return (x.is(Comparison::Lt, y) | x.is(Comparison::Gt, y)).select(next, x.is(Comparison::Eq, y).select(y, x + y));
+}
+
+// The factors of the real part are exact where the squares cancel, and a zero among them outweighs an overflow.
+Term square(Term z) {
+  if (!is(z.element(), kComplex)) return z * z;
+  const Term x = real(z), y = imag(z);
+  const Term cancels = abs(x).is(Comparison::Eq, abs(y)) & x.apply(Op::IsFinite);
+  return complex(cancels.select(x.filled(0), (x - y) * (x + y)), x * y * 2);
+}
+
+Term conj(Term z) { return z.conjugate(); }
+Term is_inf(Term x) { return equals(abs(x), kInfinity); }
+Term is_neg_inf(Term x) { return equals(x, -kInfinity); }
+Term is_pos_inf(Term x) { return equals(x, kInfinity); }
+
+// The least precision that a formula works in. Complex numbers take the most, if they are widened at all.
+enum class Precision : uint8_t { Own, Single, Double };
+using enum Precision;
+
+struct Formula {
+  std::string_view name;
+  Families accepts;
+  Precision precision;
+  Term (*unary)(Term);
+  Term (*binary)(Term, Term) = nullptr;
+};
+
+constexpr Families kInexact = kFloat | kComplex;
+
+constexpr Formula kFormulas[] = {
+    {"acos", kInexact, Single, acos},
+    {"acosh", kInexact, Single, acosh},
+    {"asin", kInexact, Single, asin},
+    {"asinh", kInexact, Single, asinh},
+    {"atan", kInexact, Single, atan},
+    {"atanh", kInexact, Single, atanh},
+    {"bessel_i1e", kFloat, Double, bessel_i1e},
+    {"conj", kInexact, Own, conj},
+    {"cosh", kInexact, Single, cosh},
+    {"digamma", kFloat, Double, digamma},
+    {"erf_inv", kFloat, Double, erf_inv},
+    {"erfc", kFloat, Double, erfc},
+    {"is_inf", kFloat, Single, is_inf},
+    {"is_neg_inf", kFloat, Single, is_neg_inf},
+    {"is_pos_inf", kFloat, Single, is_pos_inf},
+    {"lgamma", kFloat, Double, lgamma},
+    {"mulhi", kInteger, Own, nullptr, mulhi},
+    {"next_after", kFloat, Own, nullptr, next_after},
+    {"polygamma", kFloat, Double, nullptr, polygamma},
+    {"sinh", kInexact, Single, sinh},
+    {"square", kNumber, Own, square},
+    {"zeta", kFloat, Double, nullptr, zeta},
+};
+
+const Formula* find(std::string_view name) {
+  const Formula* found = std::ranges::find(kFormulas, name, &Formula::name);
+  return found == std::end(kFormulas) ? nullptr : found;
+}
+
+ElementType working_type(ElementType element, Precision precision) {
+  if (precision == Own) return element;
+  if (is(element, kComplex)) return ElementType::C128;
+  return precision == Double || element == ElementType::F64 ? ElementType::F64 : ElementType::F32;
+}
+
+}  // namespace
+}  // namespace formulas
+
+bool has_formula(std::string_view name) { return formulas::find(name) != nullptr; }
+
+Value add_formula(Builder& builder, std::string_view name, const Values& operands, const Location& where) {
+  const formulas::Formula& formula = *formulas::find(name);
+  const size_t arity = formula.unary != nullptr ? 1 : 2;
+  if (operands.size() != arity || operands.front().type() != operands.back().type() ||
+      !is(operands.front().element(), formula.accepts)) {
+    throw invalid(where, "{}: this op is not defined on ({})", name, join(types_of(operands), ", "));
+  }
+  const ElementType element = operands.front().element();
+  const auto widened = [&](Value x) { return Term(builder, x).to(formulas::working_type(element, formula.precision)); };
+  const Term result =
+      arity == 1 ? formula.unary(widened(operands[0])) : formula.binary(widened(operands[0]), widened(operands[1]));
+  return result.element() == ElementType::Pred ? result : result.to(element);
+}
+
+}  // namespace rabbet::formats

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "ir/builder.h"
+
+// The elementwise ops that HLO or CHLO has and the IR lacks, under CHLO's names, such as "acos".
+
+namespace rabbet::formats {
+
+bool has_formula(std::string_view name);
+Value add_formula(Builder& builder, std::string_view name, const Values& operands, const Location& where);
+
+}  // namespace rabbet::formats

@@ -1,0 +1,111 @@
+// Hyperbolic functions, and the inverses of those and of the circular ones.
+
+#include <numbers>
+
+#include "formats/formulas/functions.h"
+
+namespace rabbet::formats::formulas {
+namespace {
+
+using std::numbers::ln2;
+
+// Beyond this size, a complex number's square dwarfs 1 but may be about to overflow.
+constexpr double kHuge = 0x1p500;
+
+bool is_complex(Term x) { return is(x.element(), kComplex); }
+Term atan2(Term y, Term x) { return y.apply(Op::Atan2, x); }
+Term log1p(Term x) { return x.apply(Op::Log1p); }
+Term larger_part(Term z) { return abs(real(z)).apply(Op::Maximum, abs(imag(z))); }
+
+// Conjugating an odd function by this turns it between its circular and hyperbolic forms.
+Term swapped(Term z) { return complex(imag(z), real(z)); }
+
+// The factors are exact near 1, where 1 - x * x cancels.
+Term other_leg(Term x) { return sqrt((1 - x) * (x + 1)); }
+
+// Where x * x dwarfs 1, and before it overflows, both inverses are log(2x).
+Term inverse_hyperbolic(Term x, Term excess_over_one) {
+  return (x > 0x1p28).select(log(x) + ln2, log1p(excess_over_one));
+}
+
+// Far from 0 both functions are exp(x) / 2, which is finite a little longer than exp(x).
+Term hyperbolic(Term x, Term doubled) {
+  const Term root = exp(x * 0.5);
+  return (x > 32).select(root * 0.5 * root, doubled * 0.5);
+}
+
+// asin(x + iy) is atan2(x, leg) + i height, where the height takes the sign of y.
+struct Arc {
+  Term leg, height;
+};
+
+// Kahan's products of square roots, which have no cancellation in the first quadrant.
+Arc arc_of(Term z) {
+  const Term x = abs(real(z)), y = abs(imag(z));
+  const Term below = sqrt(complex(1 - x, y)), above = sqrt(complex(x + 1, y));
+  const Term is_huge = larger_part(z) > kHuge;
+  return {is_huge.select(y, real(below) * real(above) + imag(below) * imag(above)),
+          is_huge.select(real(log(z)) + ln2, asinh(real(below) * imag(above) + imag(below) * real(above)))};
+}
+
+Term complex_atanh(Term z) {
+  const Term x = abs(real(z)), y = imag(z);
+  const Term gap = 1 - x, size = larger_part(z);
+  const Term near = log1p(x * 4 / (gap * gap + y * y)) * 0.25;
+  const Term at_pole = (ln2 - log(abs(y))) * 0.5;
+  const Term u = x / size, v = y / size;
+  const Term far = equals(size, kInfinity).select(x.filled(0), u / (u * u + v * v) / size);
+  const Term is_huge = size > kHuge;
+  const Term growth = is_huge.select(far, (equals(x, 1) & (abs(y) < 1 / kHuge)).select(at_pole, near));
+  const Term turn = is_huge.select(times_sign(y.filled(std::numbers::pi), y), atan2(y * 2, gap * (x + 1) - y * y));
+  return complex(times_sign(growth, real(z)), turn * 0.5);
+}
+
+// along cos(y) + i across sin(y). A real argument has a real result even if that overflows.
+Term turned(Term along, Term across, Term y) {
+  return complex(along * y.apply(Op::Cos), equals(y, 0).select(times_sign(y, across), across * y.apply(Op::Sin)));
+}
+
+}  // namespace
+
+Term asin(Term x) {
+  if (!is_complex(x)) return atan2(x, other_leg(x));
+  const auto [leg, height] = arc_of(x);
+  return complex(atan2(real(x), leg), times_sign(height, imag(x)));
+}
+
+Term acos(Term x) {
+  if (!is_complex(x)) return atan2(other_leg(x), x);
+  const auto [leg, height] = arc_of(x);
+  return complex(atan2(leg, real(x)), times_sign(-height, imag(x)));
+}
+
+Term atan(Term x) { return is_complex(x) ? swapped(atanh(swapped(x))) : atan2(x, x.filled(1)); }
+
+Term asinh(Term x) {
+  if (is_complex(x)) return swapped(asin(swapped(x)));
+  const Term size = abs(x), square = x * x;
+  return times_sign(inverse_hyperbolic(size, size + square / (sqrt(square + 1) + 1)), x);
+}
+
+Term acosh(Term x) {
+  if (!is_complex(x)) return inverse_hyperbolic(x, x - 1 + sqrt(x - 1) * sqrt(x + 1));
+  const auto [leg, height] = arc_of(x);
+  return complex(height, times_sign(atan2(leg, real(x)), imag(x)));
+}
+
+Term atanh(Term x) { return is_complex(x) ? complex_atanh(x) : (log1p(x) - log1p(-x)) * 0.5; }
+
+Term sinh(Term x) {
+  if (is_complex(x)) return turned(sinh(real(x)), cosh(real(x)), imag(x));
+  const Term size = abs(x), growth = size.apply(Op::Expm1);
+  return times_sign(hyperbolic(size, growth + growth / (growth + 1)), x);
+}
+
+Term cosh(Term x) {
+  if (is_complex(x)) return turned(cosh(real(x)), sinh(real(x)), imag(x));
+  const Term size = abs(x), power = exp(size);
+  return hyperbolic(size, power + 1 / power);
+}
+
+}  // namespace rabbet::formats::formulas

@@ -1,0 +1,170 @@
+// CHLO, the ops that front ends use and StableHLO leaves to be decomposed. The elementwise ones are in formulas.h.
+
+#include <algorithm>
+
+#include "formats/formulas.h"
+#include "formats/stablehlo/rules.h"
+#include "ir/counted_loop.h"
+#include "ir/term.h"
+
+namespace rabbet::formats::stablehlo {
+namespace {
+
+constexpr std::string_view kDialect = "chlo.", kBroadcasting = "broadcast_";
+
+// As NumPy does, unless "broadcast_dimensions" says where the operand of lower rank goes.
+void broadcast_operands(Site& site) {
+  const int64_t rank = std::ranges::max(
+      {site.operand(0).type().rank(), site.operand(1).type().rank(), site.operands.back().type().rank()});
+  const Dims given = site.integers("broadcast_dimensions");
+  const auto axes_of = [&](Value x) {
+    Dims axes = all_axes(rank);
+    axes.erase(axes.begin(), axes.end() - x.type().rank());
+    return x.type().rank() < rank && given.size() == axes.size() ? given : axes;
+  };
+  Dims dims(rank, 1);
+  for (Value x : site.operands) {
+    const Dims axes = axes_of(x);
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (axes[i] < 0 || axes[i] >= rank) throw site.invalid("{} is not an axis of the result", axes[i]);
+      if (x.dims()[i] != 1) dims[axes[i]] = x.dims()[i];
+    }
+  }
+  for (Value& x : site.operands) x = site.builder.broadcast(x, dims, axes_of(x));
+}
+
+Values import_elementwise(Site& site) {
+  std::string_view name = site.name().substr(kDialect.size());
+  if (name.starts_with(kBroadcasting)) {
+    name.remove_prefix(kBroadcasting.size());
+    broadcast_operands(site);
+  }
+  if (has_formula(name)) return {add_formula(site.builder, name, site.operands, site.location())};
+  const std::optional<Op> op = name == "erf" ? Op::Erf : op_from_stablehlo(name);
+  if (!op || !has(*op, kElementwise)) throw site.unimplemented("this op is not supported");
+  return site.add({.op = *op,
+                   .operands = site.operands,
+                   .attributes = op == Op::Compare ? comparison_of(site) : SharedAttributes()});
+}
+
+Values import_constant_like(Site& site) {
+  const mlir::Attribute& value = site.get("value", mlir::Attribute::Kind::Elements);
+  if (!value.dims.empty()) throw site.invalid("value must be a number");
+  return {site.builder.splat(site.operand(0).dims(), value.literal)};
+}
+
+Values import_top_k(Site& site) {
+  return site.add({.op = Op::TopK, .operands = site.operands, .attributes = TopKAttrs{site.integer("k"), true}});
+}
+
+Dims with_size(Dims dims, int64_t axis, int64_t size) {
+  dims[axis] = size;
+  return dims;
+}
+
+// The region takes a slice of each input and the carries, and returns a slice of each output and the new carries.
+Values import_scan(Site& site) {
+  const Dims segments = site.integers("operandSegmentSizes");
+  const int64_t input_count = segments.empty() ? 0 : segments.front(), axis = site.integer("dimension");
+  if (input_count < 1 || input_count > std::ssize(site.operands))
+    throw site.unimplemented("no support for scans without inputs");
+  const Values inputs(site.operands.begin(), site.operands.begin() + input_count);
+  const Values carries(site.operands.begin() + input_count, site.operands.end());
+  std::vector<Type> step_types = types_of(site.operands);
+  for (int64_t i = 0; i < input_count; ++i) {
+    if (axis < 0 || axis >= inputs[i].type().rank() || inputs[i].dims()[axis] != inputs[0].dims()[axis]) {
+      throw site.invalid("the inputs must have one size along axis {}", axis);
+    }
+    step_types[i].dims.erase(step_types[i].dims.begin() + axis);
+  }
+  const int64_t length = inputs[0].dims()[axis];
+  const Captures captures = site.importer.find_captures(site.source);
+  const GraphPtr step = site.importer.import_region(site.region(0), step_types, captures, site.location());
+  const int64_t output_count = std::ssize(step->results) - std::ssize(carries);
+  if (output_count < 0) throw site.invalid("the region must return the carries");
+
+  // The loop's state is the outputs and carries, and then what does not change.
+  Values state;
+  for (int64_t i = 0; i < output_count; ++i) {
+    Type type = step->results[i].type();
+    if (axis > type.rank()) throw site.invalid("slices of type {} cannot be stacked along axis {}", type, axis);
+    type.dims.insert(type.dims.begin() + axis, length);
+    state.push_back(site.builder.splat(type, 0));
+  }
+  for (const Values* part : {&carries, &captures.carried, &inputs})
+    state.insert(state.end(), part->begin(), part->end());
+  const auto advance = [&](Builder& body, Value counter, Values next) {
+    const Term position =
+        site.flag("is_reverse") ? static_cast<double>(length - 1) - Term(body, counter) : Term(body, counter);
+    const auto starts_in = [&](Value array) {
+      Values starts(array.dims().size(), position.filled(0));
+      starts[axis] = position;
+      return starts;
+    };
+    Values arguments;
+    for (Value input : std::span(next).last(input_count)) {
+      const Value slice = body.dynamic_slice(input, starts_in(input), with_size(input.dims(), axis, 1));
+      arguments.push_back(body.reshape(slice, step_types[arguments.size()].dims));
+    }
+    arguments.insert(arguments.end(), next.begin() + output_count, next.end() - input_count);
+    const Values results = body.splice(*step, arguments);
+    std::copy(results.begin() + output_count, results.end(), next.begin() + output_count);
+    for (int64_t i = 0; i < output_count; ++i) {
+      next[i] = body.dynamic_update_slice(next[i], body.reshape(results[i], with_size(next[i].dims(), axis, 1)),
+                                          starts_in(next[i]));
+    }
+    return next;
+  };
+  if (length > 0) state = counted_loop(site.builder, length, state, advance);
+  state.resize(step->results.size());
+  return state;
+}
+
+// `lhs` with a first axis for the groups, and zeros outside each group's part of the axis `ragged`.
+Value spread_over_groups(const Site& site, Value lhs, int64_t ragged) {
+  Builder& builder = site.builder;
+  const Term sizes = Term(builder, site.operand(2)).to(ElementType::S64);
+  if (sizes.type().rank() != 1) throw site.unimplemented("no support for group sizes that differ across a batch");
+  if (ragged < 0 || ragged >= lhs.type().rank()) throw site.invalid("{} is not an axis of {}", ragged, lhs.type());
+  const auto iota = [&](const Dims& dims, int64_t axis) {
+    return sizes.with(builder.iota({ElementType::S64, dims}, axis));
+  };
+  const Dims pairs = concatenated(sizes.dims(), sizes.dims()), dims = concatenated(sizes.dims(), lhs.dims());
+  const Term earlier =
+      sizes.broadcast(pairs, {1}) * iota(pairs, 1).is(Comparison::Lt, iota(pairs, 0)).to(ElementType::S64);
+  const Term offset = iota(dims, ragged + 1) - sizes.with(builder.reduce(Op::Add, earlier, {1})).broadcast(dims, {0});
+  const Term spread = sizes.with(lhs).broadcast(dims, other_axes(std::ssize(dims), Dims{0}));
+  return ((offset > -1) & offset.is(Comparison::Lt, sizes.broadcast(dims, {0}))).select(spread, spread.filled(0));
+}
+
+Values import_ragged_dot(Site& site) {
+  DotAttrs dot = dot_axes(site);
+  const int64_t ragged = site.integers("lhs_ragged_dimensions", 1, -1).front();
+  if (contains(dot.lhs_batch, ragged))
+    return {add_dot(site, site.operand(0), site.operand(1), dot, site.result_element())};
+  const bool keeps_groups = contains(dot.lhs_contracting, ragged);
+  const Value lhs = spread_over_groups(site, site.operand(0), ragged);
+  for (Dims* axes : {&dot.lhs_batch, &dot.lhs_contracting}) {
+    for (int64_t& axis : *axes) axis = std::min(axis, lhs.type().rank()) + 1;
+  }
+  if (!keeps_groups) {
+    dot.lhs_contracting.push_back(0);
+    dot.rhs_contracting.push_back(site.integers("rhs_group_dimensions", 1, -1).front());
+  }
+  const Value product = add_dot(site, lhs, site.operand(1), dot, site.result_element());
+  if (!keeps_groups) return {product};
+  const Dims groups = {std::ssize(dot.lhs_batch)};
+  return {site.builder.transpose(product, concatenated(groups, other_axes(product.type().rank(), groups)))};
+}
+
+constexpr NamedRule kRules[] = {
+    {"chlo.constant", import_constant},     {"chlo.constant_like", import_constant_like},
+    {"chlo.ragged_dot", import_ragged_dot}, {"chlo.scan", import_scan},
+    {"chlo.top_k", import_top_k},           {kDialect, import_elementwise},
+};
+
+}  // namespace
+
+std::span<const NamedRule> chlo_rules() { return kRules; }
+
+}  // namespace rabbet::formats::stablehlo
