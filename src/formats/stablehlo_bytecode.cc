@@ -5,6 +5,8 @@
 
 namespace rabbet::formats {
 
-Module read_stablehlo_bytecode(std::string_view bytes) { return stablehlo::import_module(mlir::read_bytecode(bytes)); }
+Module read_stablehlo_bytecode(std::string_view bytes, const std::optional<std::vector<Type>>& argument_types) {
+  return stablehlo::import_module(mlir::read_bytecode(bytes), {argument_types});
+}
 
 }  // namespace rabbet::formats

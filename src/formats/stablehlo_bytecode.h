@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "ir/module.h"
 
@@ -10,7 +12,9 @@ namespace rabbet::formats {
 // The version to ask producers for.
 inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 17, 0};
 
-// Reads a StableHLO portable artifact. The module keeps no reference to `bytes`.
-Module read_stablehlo_bytecode(std::string_view bytes);
+// Reads a StableHLO portable artifact. `argument_types` resolves dynamic shapes. The module keeps no reference to
+// `bytes`.
+Module read_stablehlo_bytecode(std::string_view bytes,
+                               const std::optional<std::vector<Type>>& argument_types = std::nullopt);
 
 }  // namespace rabbet::formats

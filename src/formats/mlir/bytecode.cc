@@ -247,6 +247,8 @@ class BytecodeReader {
 
 }  // namespace
 
+bool is_bytecode(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
 Document read_bytecode(std::string_view bytes) { return BytecodeReader(bytes).read(); }
 
 }  // namespace rabbet::formats::mlir

@@ -6,6 +6,8 @@
 
 namespace rabbet::formats::mlir {
 
+bool is_bytecode(std::string_view bytes);
+
 // Reads MLIR bytecode, of any version up to 6, whose ops are VHLO's or Shardy's.
 Document read_bytecode(std::string_view bytes);
 

@@ -32,13 +32,7 @@ Values import_rng(Site& site) {
                    .attributes = RngAttrs{site.choice<bool>("rng_distribution", {"UNIFORM", "NORMAL"})}});
 }
 
-Values import_rng_bit_generator(Site& site) {
-  const auto algorithm = site.choice<RngAlgorithm>("rng_algorithm", {"DEFAULT", "THREE_FRY", "PHILOX"});
-  return site.add({.op = Op::RngBitGenerator,
-                   .operands = site.operands,
-                   .types = site.result_types(),
-                   .attributes = RngBitsAttrs{algorithm}});
-}
+Values import_rng_bit_generator(Site& site) { return add_rng_bit_generator(site, site.result_type(1).dims); }
 
 Values import_broadcast_in_dim(Site& site) {
   return {site.builder.broadcast(site.operand(0), site.result_type().dims, site.integers("broadcast_dimensions"))};
@@ -76,13 +70,22 @@ Values import_dynamic_slice(Site& site) {
   return site.add({.op = Op::DynamicSlice, .operands = std::move(site.operands), .types = {type}});
 }
 
+// The sizes of a slice whose place is not known: those that are declared, or that are added to its start.
+std::optional<Dims> moving_slice_sizes(const Site& site) {
+  const Value starts = site.operand(1), limits = site.operand(2);
+  if (known_integers(starts) && known_integers(limits)) return std::nullopt;
+  if (site.declared_result().is_static()) return site.result_type().dims;
+  if (limits.op() != Op::Add || (limits->operand(0) != starts && limits->operand(1) != starts)) return std::nullopt;
+  return known_integers(limits->operand(limits->operand(0) == starts ? 1 : 0));
+}
+
 Values import_real_dynamic_slice(Site& site) {
   Builder& builder = site.builder;
   const Value x = site.operand(0);
   const Value starts = site.operand(1);
   const Dims strides = site.known_operand(3);
-  const bool only_moves = site.declared_result().is_static() && std::ranges::count(strides, 1) == std::ssize(strides);
-  if (!only_moves || (known_integers(starts) && known_integers(site.operand(2)))) {
+  const std::optional<Dims> sizes = moving_slice_sizes(site);
+  if (!sizes || std::ranges::count(strides, 1) != std::ssize(strides)) {
     return site.add({.op = Op::Slice,
                      .operands = {x},
                      .attributes = SliceAttrs{site.known_operand(1), site.known_operand(2), strides}});
@@ -91,7 +94,7 @@ Values import_real_dynamic_slice(Site& site) {
   for (int64_t axis = 0; axis < x.type().rank(); ++axis) {
     scalars.push_back(builder.reshape(builder.slice(starts, {axis}, {axis + 1}), {}));
   }
-  return {builder.dynamic_slice(x, scalars, site.result_type().dims)};
+  return {builder.dynamic_slice(x, scalars, *sizes)};
 }
 
 Values import_pad(Site& site) {
@@ -156,9 +159,7 @@ Values import_get_dimension_size(Site& site) {
 
 Values import_set_dimension_size(Site& site) {
   const Value x = site.operand(0);
-  const Dims size = site.known_operand(1);
-  if (size.size() != 1) throw site.invalid("the size must be a scalar");
-  return {site.builder.slice_axis(x, checked_axis(site, "dimension", x), 0, size.front())};
+  return {site.builder.slice_axis(x, checked_axis(site, "dimension", x), 0, site.known_scalar(1))};
 }
 
 constexpr NamedRule kRules[] = {
@@ -195,6 +196,14 @@ Values import_constant(Site& site) {
   const mlir::Attribute& value = site.get("value", mlir::Attribute::Kind::Elements);
   if (value.literal.type().dims == value.dims) return {site.builder.constant(value.literal)};
   return {site.builder.splat(value.dims, value.literal)};
+}
+
+Values add_rng_bit_generator(const Site& site, Dims dims) {
+  const auto algorithm = site.choice<RngAlgorithm>("rng_algorithm", {"DEFAULT", "THREE_FRY", "PHILOX"});
+  return site.add({.op = Op::RngBitGenerator,
+                   .operands = {site.operand(0)},
+                   .types = {site.operand(0).type(), {site.declared_result(1).array.element, std::move(dims)}},
+                   .attributes = RngBitsAttrs{algorithm}});
 }
 
 std::span<const NamedRule> array_rules() { return kRules; }

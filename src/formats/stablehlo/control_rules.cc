@@ -86,9 +86,10 @@ constexpr NamedRule kRules[] = {
 }  // namespace
 
 Values add_call(const Site& site, std::string_view function) {
-  return site.add({.op = Op::Call,
-                   .operands = site.operands,
-                   .regions = {site.importer.import_function(function, types_of(site.operands), site.location())}});
+  return site.add(
+      {.op = Op::Call,
+       .operands = site.operands,
+       .regions = {site.importer.import_function(function, types_of(site.operands), site.location(), site.operands)}});
 }
 
 std::span<const NamedRule> control_rules() { return kRules; }

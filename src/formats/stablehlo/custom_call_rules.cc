@@ -10,7 +10,6 @@ namespace {
 using Kind = mlir::Attribute::Kind;
 
 constexpr int64_t kTypedFfiVersion = 4;
-constexpr std::string_view kFfiConfig = "mhlo.backend_config";
 
 std::optional<Values> import_known_op(const Site& site, std::string_view name, const AttributeReader& parameters) {
   if (name == "chlo.erf" || name == "mhlo.erf") return site.add({.op = Op::Erf, .operands = site.operands});
@@ -24,21 +23,6 @@ std::optional<Values> import_known_op(const Site& site, std::string_view name, c
 Values import_composite(Site& site) {
   std::optional<Values> known = import_known_op(site, site.string("name"), site.dictionary("composite_attributes"));
   return known ? std::move(*known) : add_call(site, site.string("decomposition"));
-}
-
-// The exact answer is the best approximation. The operands are the arrays, then a starting value for each.
-Values import_approximate_top_k(const Site& site) {
-  const std::span<const mlir::NamedAttribute> comparators = site.array("called_computations");
-  if (comparators.size() != 1) throw site.invalid("ApproxTopK needs one comparator");
-  const Values arrays(site.operands.begin(), site.operands.begin() + std::ssize(site.operands) / 2);
-  Values sorted = site.add({.op = Op::Sort,
-                            .operands = arrays,
-                            .attributes = SortAttrs{site.dictionary(kFfiConfig).integer("reduction_dim")},
-                            .regions = {site.importer.import_function(comparators.front().value->string,
-                                                                      scalar_types(arrays, 2), site.location())}});
-  const Dims& dims = site.result_type().dims;
-  for (Value& array : sorted) array = site.builder.slice(array, Dims(dims.size(), 0), dims);
-  return sorted;
 }
 
 Literal vector_of_scalars(const Site& site, const mlir::NamedAttribute& entry) {
@@ -89,9 +73,10 @@ void read_configuration(const Site& site, CustomCallAttrs& call) {
   }
 }
 
-std::vector<Dims> layouts_of(const Site& site, std::string_view name) {
+std::vector<Dims> layouts_of(const Site& site, std::string_view name, size_t count) {
   std::vector<Dims> layouts;
   for (const mlir::NamedAttribute& layout : site.array(name)) layouts.push_back(site.integers_in(*layout.value, name));
+  if (layouts.size() > count) layouts.resize(count);  // The rest were for shapes.
   const auto is_row_major = [](const Dims& layout) { return std::is_sorted(layout.rbegin(), layout.rend()); };
   if (std::ranges::all_of(layouts, is_row_major)) layouts.clear();
   return layouts;
@@ -128,19 +113,22 @@ std::vector<Alias> aliases_of(const Site& site) {
 
 Values import_custom_call(Site& site) {
   const std::string_view target = site.string("call_target_name");
-  if (target == "ApproxTopK") return import_approximate_top_k(site);
+  const std::span<const NamedRule> stand_ins = stand_in_rules();
+  if (const auto row = std::ranges::find(stand_ins, target, &NamedRule::name); row != stand_ins.end())
+    return row->rule(site);
   if (auto known = import_known_op(site, target, site.dictionary("mhlo.attributes"))) return std::move(*known);
   if (!site.array("called_computations").empty()) {
     throw site.unimplemented("no support for called computations, which {} has", target);
   }
+  std::vector<Type> types = take_result_types(site);
   CustomCallAttrs call{.target = std::string(target),
                        .has_side_effect = site.flag("has_side_effect"),
-                       .operand_layouts = layouts_of(site, "operand_layouts"),
-                       .result_layouts = layouts_of(site, "result_layouts"),
+                       .operand_layouts = layouts_of(site, "operand_layouts", site.operands.size()),
+                       .result_layouts = layouts_of(site, "result_layouts", types.size()),
                        .aliases = aliases_of(site)};
   read_configuration(site, call);
   return site.add(
-      {.op = Op::CustomCall, .operands = site.operands, .types = site.result_types(), .attributes = std::move(call)});
+      {.op = Op::CustomCall, .operands = site.operands, .types = std::move(types), .attributes = std::move(call)});
 }
 
 // Of the ops with which StableHLO's test suites state what they expect.
@@ -180,6 +168,20 @@ constexpr NamedRule kRules[] = {
 };
 
 }  // namespace
+
+std::vector<Type> take_result_types(Site& site) {
+  const Dims shapes = site.integers("indices_of_shape_operands");
+  if (shapes.empty()) return site.result_types();
+  std::vector<Type> types;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (shapes[i] != std::ssize(site.operands) - std::ssize(shapes) + static_cast<int64_t>(i)) {
+      throw site.unimplemented("no support for shapes that are not the last operands");
+    }
+    types.push_back({site.declared_result(i).array.element, site.known_operand(shapes[i])});
+  }
+  site.operands.resize(shapes.front());
+  return types;
+}
 
 std::span<const NamedRule> custom_call_rules() { return kRules; }
 

@@ -62,12 +62,10 @@ const Location& first_location(const mlir::Operation& function) {
   return has_file(function.location) || found == body.end() ? function.location : found->location;
 }
 
-bool is_dynamic(const mlir::DeclaredType* type) { return type->is_dynamic(); }
-
 std::vector<Type> parameter_types(const Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments,
                                   const Invocation& invocation) {
   const auto declared = std::span(importer.document().value_types).subspan(arguments.first, arguments.count);
-  if (const auto open = std::ranges::find_if(declared, is_dynamic); open != declared.end()) {
+  if (const auto open = std::ranges::find_if(declared, &mlir::DeclaredType::is_dynamic); open != declared.end()) {
     if (invocation.argument_types) return *invocation.argument_types;
     throw entry.unimplemented("parameter {} is a {}, whose shape is not known at compile time without an argument",
                               open - declared.begin(), **open);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/stablehlo/known_integers.h"
 #include "formats/stablehlo/rules.h"
 
 namespace rabbet::formats::stablehlo {
@@ -11,6 +12,7 @@ namespace {
 using Kind = mlir::DeclaredType::Kind;
 
 constexpr std::string_view kOwnDialect = "stablehlo.";
+constexpr size_t kMaxInstances = 1024;
 
 std::string_view short_name(std::string_view name) {
   return name.starts_with(kOwnDialect) ? name.substr(kOwnDialect.size()) : name;
@@ -43,6 +45,22 @@ Value copy_constant(Builder& builder, Value value) {
   return builder.splat(value.dims(), *splat_of(value));
 }
 
+bool may_be_sizes(Value value) {
+  constexpr int64_t kLongestShape = 32;
+  return is(value.element(), kPred | kInteger) && value.type().size() <= kLongestShape;
+}
+
+// Sizes become constants as they are computed, which lets regions and callees know them too.
+Value fold_sizes(Builder& builder, Value value) {
+  constexpr int kDeepestRule = 4;
+  if (!may_be_sizes(value) || is_copied_into_regions(value)) return value;
+  const std::optional<Dims> known = known_integers(value, kDeepestRule);
+  if (!known) return value;
+  Literal literal(value.type());
+  for (int64_t i = 0; i < std::ssize(*known); ++i) literal.set_bits(i, (*known)[i]);
+  return builder.constant(std::move(literal));
+}
+
 // Values are numbered in order, so those from outside the regions are the ones below `first_inner`.
 void collect_free_values(const mlir::Operation& op, mlir::ValueId first_inner, std::vector<mlir::ValueId>& found) {
   for (const mlir::Region& region : op.regions) {
@@ -57,7 +75,10 @@ void collect_free_values(const mlir::Operation& op, mlir::ValueId first_inner, s
 
 }  // namespace
 
-Importer::Importer(const mlir::Document& document) : document_(document), bindings_(document.value_types.size()) {
+Importer::Importer(const mlir::Document& document)
+    : document_(document),
+      has_dynamic_shapes_(std::ranges::any_of(document.value_types, &mlir::DeclaredType::is_dynamic)),
+      bindings_(document.value_types.size()) {
   for (const std::string& name : document.op_names) meanings_.push_back(meaning_of(name));
   const mlir::Operation& module = document.module;
   if (module.regions.size() != 1) throw invalid(module.location, "the program is not a module");
@@ -96,18 +117,37 @@ const mlir::Operation& Importer::function_named(std::string_view name, const Loc
   return op;
 }
 
-GraphPtr Importer::import_function(std::string_view name, const std::vector<Type>& arguments, const Location& caller) {
+GraphPtr Importer::import_function(std::string_view name, const std::vector<Type>& arguments, const Location& caller,
+                                   const Values& operands) {
   const mlir::Operation& op = function_named(name, caller);
   Function& function = functions_[name];
   if (function.in_progress) throw invalid(caller, "call: function {} is recursive", name);
-  for (const GraphPtr& graph : function.instances) {
-    if (std::ranges::equal(graph->parameters, arguments, {}, &Value::type)) return graph;
+  Instance wanted{arguments, std::vector<std::optional<Literal>>(arguments.size())};
+  // A function that is called with this many integers takes them as data.
+  for (size_t i = 0; has_dynamic_shapes_ && function.instances.size() < kMaxInstances / 2 && i < operands.size(); ++i) {
+    if (operands[i].op() == Op::Constant && may_be_sizes(operands[i]))
+      wanted.constants[i] = operands[i]->attrs<Literal>();
+  }
+  for (const Instance& instance : function.instances) {
+    if (instance.types == wanted.types && instance.constants == wanted.constants) return instance.graph;
+  }
+  if (function.instances.size() == kMaxInstances) {
+    throw invalid(caller, "call: function {} may be called with at most {} lists of shapes", name, kMaxInstances);
+  }
+
+  Builder builder{std::string(name)};
+  builder.set_location(caller);
+  Values parameters;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Value parameter = builder.parameter(arguments[i]);
+    parameters.push_back(wanted.constants[i] ? builder.constant(*wanted.constants[i]) : parameter);
   }
   function.in_progress = true;
-  GraphPtr graph = import_region(op.regions.front(), arguments, {}, caller, Carry::In, name);
-  function.instances.push_back(graph);
+  const size_t outer_leaf_count = leaves_.size();
+  wanted.graph = builder.finish(inline_region(op.regions.front(), parameters, builder, caller));
+  leaves_.resize(outer_leaf_count);
   function.in_progress = false;
-  return graph;
+  return function.instances.emplace_back(std::move(wanted)).graph;
 }
 
 Captures Importer::find_captures(const mlir::Operation& op) const {
@@ -125,8 +165,8 @@ Captures Importer::find_captures(const mlir::Operation& op) const {
 }
 
 GraphPtr Importer::import_region(const mlir::Region& region, const std::vector<Type>& arguments,
-                                 const Captures& captures, const Location& where, Carry carry, std::string_view name) {
-  Builder builder{std::string(name)};
+                                 const Captures& captures, const Location& where, Carry carry) {
+  Builder builder;
   builder.set_location(where);
   Values parameters;
   parameters.reserve(arguments.size());
@@ -177,7 +217,11 @@ void Importer::import_operation(const mlir::Operation& op, Builder& builder, con
   if (meaning.rule == nullptr) throw unimplemented(where, "{}: this op is not supported", name);
   builder.set_location(where);
   Site site(*this, builder, op, name, meaning.op, where, operands_of(op, where));
-  bind(op.results, meaning.rule(site), name, where);
+  Values results = meaning.rule(site);
+  if (has_dynamic_shapes_) {
+    for (Value& result : results) result = fold_sizes(builder, result);
+  }
+  bind(op.results, results, name, where);
 }
 
 void Importer::check_supported(mlir::ValueRange range, std::string_view name, const Location& where) const {

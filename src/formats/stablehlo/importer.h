@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 #include <unordered_map>
@@ -32,14 +33,16 @@ class Importer {
   int64_t device_count() const { return device_count_; }
   const mlir::Operation& function_named(std::string_view name, const Location& caller) const;
 
-  // A function is imported once, or once for each list of types if it has dynamic shapes.
-  GraphPtr import_function(std::string_view name, const std::vector<Type>& arguments, const Location& caller);
+  // A function is imported once. With dynamic shapes, that is once for each list of types and of the integers that are
+  // known among the `operands` of a call, as those may be sizes.
+  GraphPtr import_function(std::string_view name, const std::vector<Type>& arguments, const Location& caller,
+                           const Values& operands = {});
 
   Captures find_captures(const mlir::Operation& op) const;
   // The graph takes `arguments` and then `captures.carried`. That of a loop's body returns the latter too.
   enum class Carry : uint8_t { In, Through };
   GraphPtr import_region(const mlir::Region& region, const std::vector<Type>& arguments, const Captures& captures,
-                         const Location& where, Carry carry = Carry::In, std::string_view name = {});
+                         const Location& where, Carry carry = Carry::In);
   // Adds the region's ops to the graph that is being built.
   Values inline_region(const mlir::Region& region, const Values& arguments, Builder& builder, const Location& where);
 
@@ -50,9 +53,15 @@ class Importer {
     bool is_return = false;
   };
 
+  struct Instance {
+    std::vector<Type> types;
+    std::vector<std::optional<Literal>> constants;
+    GraphPtr graph;
+  };
+
   struct Function {
     const mlir::Operation* op = nullptr;
-    std::vector<GraphPtr> instances;
+    std::vector<Instance> instances;
     bool in_progress = false;
   };
 
@@ -71,6 +80,7 @@ class Importer {
   Values operands_of(const mlir::Operation& op, const Location& where) const;
 
   const mlir::Document& document_;
+  const bool has_dynamic_shapes_;
   int64_t device_count_ = 1;
   std::vector<Meaning> meanings_;  // For each op name.
   std::unordered_map<std::string_view, Function> functions_;

@@ -7,7 +7,6 @@ namespace rabbet::formats::stablehlo {
 namespace {
 
 constexpr int64_t kMaxElements = 1024;
-constexpr int kMaxDepth = 256;
 
 using Known = std::optional<int64_t>;
 
@@ -83,15 +82,17 @@ Known element_of(const Node& node, const std::vector<const Dims*>& operands, int
 class Evaluator {
  public:
   // Null if they are not known.
-  const Dims* evaluate(Value value, int depth = 0) {
+  const Dims* evaluate(Value value, int depth_left) {
+    if (depth_left < 0) return nullptr;
+    if (value.op() == Op::Call) return evaluate(value->regions[0]->results[value.index], depth_left - 1);
     if (const auto found = known_.find(value.node); found != known_.end()) return &found->second;
     const Type& type = value.type();
-    if (depth > kMaxDepth || value->types.size() != 1) return nullptr;
+    if (value->types.size() != 1) return nullptr;
     if (!is(type.element, kPred | kInteger) || type.size() > kMaxElements) return nullptr;
 
     std::vector<const Dims*> operands;
     for (Value operand : value->operands) {
-      if (operands.emplace_back(evaluate(operand, depth + 1)) == nullptr) return nullptr;
+      if (operands.emplace_back(evaluate(operand, depth_left - 1)) == nullptr) return nullptr;
     }
     Dims elements(type.size());
     for (int64_t i = 0; i < std::ssize(elements); ++i) {
@@ -108,9 +109,9 @@ class Evaluator {
 
 }  // namespace
 
-std::optional<Dims> known_integers(Value value) {
+std::optional<Dims> known_integers(Value value, int max_depth) {
   Evaluator evaluator;
-  const Dims* elements = evaluator.evaluate(value);
+  const Dims* elements = evaluator.evaluate(value, max_depth);
   return elements != nullptr ? std::optional(*elements) : std::nullopt;
 }
 

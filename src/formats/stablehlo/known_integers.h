@@ -7,6 +7,6 @@
 namespace rabbet::formats::stablehlo {
 
 // The elements of a short integer array, if they follow from constants by the arithmetic that programs do on shapes.
-std::optional<Dims> known_integers(Value value);
+std::optional<Dims> known_integers(Value value, int max_depth = 256);
 
 }  // namespace rabbet::formats::stablehlo

@@ -158,10 +158,14 @@ Values import_convolution(Site& site) {
     convolution.window.push_back(
         {sizes[i], strides[i], padding[2 * i], padding[2 * i + 1], lhs_dilation[i], rhs_dilation[i], reversal[i] != 0});
   }
-  return site.add({.op = Op::Convolution,
-                   .operands = {site.operand(0), site.operand(1)},
-                   .types = {site.result_type()},
-                   .attributes = std::move(convolution)});
+  Node node{
+      .op = Op::Convolution, .operands = {site.operand(0), site.operand(1)}, .attributes = std::move(convolution)};
+  if (!site.declared_result().is_dynamic()) {
+    node.types = {site.result_type()};
+  } else {
+    for (Value& x : node.operands) x = site.builder.convert(x, site.result_element());
+  }
+  return site.add(std::move(node));
 }
 
 Values import_fft(Site& site) {

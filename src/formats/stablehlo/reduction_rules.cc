@@ -40,19 +40,11 @@ Values add_combining(Site& site, SharedAttributes attributes, size_t gap = 0) {
                    .regions = {site.scalar_region(0, twice(types))}});
 }
 
-Window window_of(const Site& site) {
+Window declared_window(const Site& site) {
   const int64_t rank = site.operand(0).type().rank();
-  const Dims sizes = site.integers("window_dimensions", rank, 1);
-  const Dims strides = site.integers("window_strides", rank, 1);
-  const Dims padding = site.integers("padding", 2 * rank, 0);
-  const Dims base_dilations = site.integers("base_dilations", rank, 1);
-  const Dims window_dilations = site.integers("window_dilations", rank, 1);
-  Window window;
-  for (int64_t i = 0; i < rank; ++i) {
-    window.push_back(
-        {sizes[i], strides[i], padding[2 * i], padding[2 * i + 1], base_dilations[i], window_dilations[i]});
-  }
-  return window;
+  const auto per_axis = [&](std::string_view name) { return site.integers(name, rank, 1); };
+  return window_of(site, per_axis("window_dimensions"), per_axis("window_strides"), per_axis("base_dilations"),
+                   per_axis("window_dilations"), site.integers("padding", 2 * rank, 0));
 }
 
 Values import_reduce(Site& site) {
@@ -61,7 +53,7 @@ Values import_reduce(Site& site) {
   return add_combining(site, AxesAttrs{std::move(axes)});
 }
 
-Values import_reduce_window(Site& site) { return add_combining(site, window_of(site)); }
+Values import_reduce_window(Site& site) { return add_combining(site, declared_window(site)); }
 
 Values import_scatter(Site& site) {
   IndexingAxes axes{.window = site.integers("update_window_dims"),
@@ -95,7 +87,7 @@ Values import_select_and_scatter(Site& site) {
   for (size_t i = 0; i < 3; ++i) promote(site, i, wide);
   return site.add({.op = Op::SelectAndScatter,
                    .operands = site.operands,
-                   .attributes = window_of(site),
+                   .attributes = declared_window(site),
                    .regions = {std::move(select), site.scalar_region(1, twice(wide))}});
 }
 
@@ -122,6 +114,20 @@ constexpr NamedRule kRules[] = {
 };
 
 }  // namespace
+
+Window window_of(const Site& site, const Dims& sizes, const Dims& strides, const Dims& base_dilations,
+                 const Dims& window_dilations, const Dims& padding) {
+  const size_t rank = site.operand(0).dims().size();
+  for (const Dims* list : {&sizes, &strides, &base_dilations, &window_dilations, &padding}) {
+    if (list->size() != (list == &padding ? 2 * rank : rank)) throw site.invalid("the window must have {} axes", rank);
+  }
+  Window window;
+  for (size_t i = 0; i < rank; ++i) {
+    window.push_back(
+        {sizes[i], strides[i], padding[2 * i], padding[2 * i + 1], base_dilations[i], window_dilations[i]});
+  }
+  return window;
+}
 
 std::span<const NamedRule> reduction_rules() { return kRules; }
 

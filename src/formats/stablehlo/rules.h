@@ -23,6 +23,10 @@ std::span<const NamedRule> device_rules();
 std::span<const NamedRule> elementwise_rules();
 std::span<const NamedRule> linear_algebra_rules();
 std::span<const NamedRule> reduction_rules();
+// By the target of a custom call.
+std::span<const NamedRule> stand_in_rules();
+
+inline constexpr std::string_view kFfiConfig = "mhlo.backend_config";
 
 // The op of the same name, on the same operands.
 inline Values import_plain(Site& site) { return site.add({.op = site.op, .operands = std::move(site.operands)}); }
@@ -37,6 +41,12 @@ Values import_constant(Site& site);
 // A call of `function` on the operands.
 Values add_call(const Site& site, std::string_view function);
 
+// Of a custom call, which gives up the operands that say what shapes they have.
+std::vector<Type> take_result_types(Site& site);
+Values add_rng_bit_generator(const Site& site, Dims dims);
+// Over the first operand.
+Window window_of(const Site& site, const Dims& sizes, const Dims& strides, const Dims& base_dilations,
+                 const Dims& window_dilations, const Dims& padding);
 SharedAttributes comparison_of(const Site& site);
 DotAttrs dot_axes(const Site& site);
 Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType element);

@@ -33,6 +33,11 @@ Dims Site::known_operand(size_t i) const {
   throw unimplemented("{}: operand {} does not follow from constants", kNotStatic, i);
 }
 
+int64_t Site::known_scalar(size_t i) const {
+  if (!operand(i).dims().empty()) throw invalid("operand {} must be a scalar, got {}", i, operand(i).type());
+  return known_operand(i).front();
+}
+
 const mlir::DeclaredType& Site::declared_result(size_t i) const {
   if (i >= source.results.count) throw invalid("expected at least {} results, got {}", i + 1, source.results.count);
   return importer.type_of(source.results.first + i);
@@ -40,7 +45,7 @@ const mlir::DeclaredType& Site::declared_result(size_t i) const {
 
 ElementType Site::result_element() const { return declared_result().array.element; }
 
-const Type& Site::result_type() const { return static_type(declared_result(), *this); }
+const Type& Site::result_type(size_t i) const { return static_type(declared_result(i), *this); }
 
 std::vector<Type> Site::result_types() const {
   std::vector<Type> types;

@@ -26,11 +26,12 @@ class Site : public AttributeReader {
   Value operand(size_t i) const;
   // The elements of an operand that gives a shape, which must follow from constants.
   Dims known_operand(size_t i) const;
+  int64_t known_scalar(size_t i) const;
 
   const mlir::DeclaredType& declared_result(size_t i = 0) const;
   ElementType result_element() const;
   // These must be static.
-  const Type& result_type() const;
+  const Type& result_type(size_t i = 0) const;
   std::vector<Type> result_types() const;
 
   const mlir::Region& region(size_t i) const;

@@ -115,6 +115,7 @@ Types convolution(const Node& node) {
             window.size);
     dims[attrs.output_spatial[i]] = window_count(node, {"C3", "C6", "C8"}, window, lhs.dims[attrs.input_spatial[i]]);
   }
+  if (node.types.empty()) return one({lhs.element, std::move(dims)});
   require_type(node, "C25", "the result", declared(node), {declared(node).element, std::move(dims)});
   return node.types;
 }

@@ -98,7 +98,7 @@ Term solve_unrolled(Term a, Term b, bool lower, bool unit_diagonal) {
       if (!unit_diagonal) unknown = unknown / coefficient(i, i);
     }
   }
-  return by_entry ? put_together(x) : stack(transposed(x)[0], row_axis(b));
+  return by_entry ? put_together(x) : stack(passes::transposed(x)[0], row_axis(b));
 }
 
 // Solves a x = b, reading only the one triangle of `a`.
