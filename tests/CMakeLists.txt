@@ -21,7 +21,7 @@ endfunction()
 rabbet_test(base rabbet_base)
 rabbet_test(ir rabbet_formats)
 rabbet_test(formats rabbet_formats rabbet_passes)
-set_property(SOURCE formats/hlo_text_test.cc formats/stablehlo_bytecode_test.cc
+set_property(SOURCE formats/hlo_text_test.cc formats/stablehlo_bytecode_test.cc formats/stablehlo_text_test.cc
              PROPERTY COMPILE_DEFINITIONS RABBET_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}/formats")
 rabbet_test(eval rabbet_eval rabbet_formats)
 rabbet_test(passes rabbet_passes rabbet_formats)

@@ -31,15 +31,18 @@ Term ratio_series(Term t, int count, FunctionRef<double(double)> ratio) {
 
 Term fraction(Term x) { return x - x.apply(Op::RoundEven); }
 
-// An argument of the gamma function, reflected to at least 1/2 and then shifted to where the series hold.
-struct Shifted {
-  explicit Shifted(Term x)
-      : is_reflected(x < 0.5),
-        z(is_reflected.select(1 - x, x)),
-        is_shifted(z < kAsymptotic),
-        w(is_shifted.select(z + kAsymptotic, z)) {}
-  Term is_reflected, z, is_shifted, w;
-};
+// The gamma function's argument, reflected to at least 1/2.
+Term reflected(Term x) { return (x < 0.5).select(1 - x, x); }
+
+// Steps `z` up to where the series hold, and folds each number that it leaves into `total`.
+Term shift(Term z, Term& total, FunctionRef<Term(Term)> fold) {
+  for (int i = 0; i < kAsymptotic; ++i) {
+    const Term is_low = z < kAsymptotic;
+    total = is_low.select(fold(z), total);
+    z = is_low.select(z + 1, z);
+  }
+  return z;
+}
 
 // For x >= 1/2: the trapezoid rule on an integral along the real line, with the residue of the pole that it passes.
 Term erfc_tail(Term argument) {
@@ -76,25 +79,24 @@ Term erf_inv(Term y) {
 
 // Near its zeros the error is absolute, a few times 1e-15.
 Term lgamma(Term x) {
-  const auto [is_reflected, z, is_shifted, w] = Shifted(x);
+  const Term z = reflected(x);
+  Term rising = x.filled(1);
+  const Term w = shift(z, rising, [&](Term factor) { return rising * factor; });
   const Term stirling = (w - 0.5) * (log(w) - 1) + (std::log(2 * pi) - 1) / 2 +
                         bernoulli_series(w, [](int k) { return k * (k - 1.0); }) / w;
-  Term rising = z;
-  for (int i = 1; i < kAsymptotic; ++i) rising = rising * (z + i);
-  const Term right =
-      (equals(z, 1) | equals(z, 2)).select(x.filled(0), is_shifted.select(stirling - log(rising), stirling));
-  const Term left = std::log(pi) - log(abs(fraction(x) * pi).apply(Op::Sin)) - right;
-  return equals(abs(x), kInfinity).select(abs(x), is_reflected.select(left, right));
+  const Term right = (equals(z, 1) | equals(z, 2)).select(x.filled(0), stirling - log(rising));
+  const Term gap = abs(fraction(x));
+  const Term left = -log((gap < 0x1p-32).select(gap, (gap * pi).apply(Op::Sin) / pi)) - right;
+  const Term is_pole = equals(abs(x), kInfinity) | (equals(gap, 0) & (x < 0.5));
+  return is_pole.select(x.filled(kInfinity), (x < 0.5).select(left, right));
 }
 
 Term digamma(Term x) {
-  const auto [is_reflected, z, is_shifted, w] = Shifted(x);
-  const Term asymptotic = log(w) - 0.5 / w - bernoulli_series(w, [](int k) { return k * 1.0; }) / (w * w);
-  Term harmonic = 1 / z;
-  for (int i = 1; i < kAsymptotic; ++i) harmonic = harmonic + 1 / (z + i);
-  const Term right = is_shifted.select(asymptotic - harmonic, asymptotic);
+  Term harmonic = x.filled(0);
+  const Term w = shift(reflected(x), harmonic, [&](Term z) { return harmonic + 1 / z; });
+  const Term right = log(w) - 0.5 / w - bernoulli_series(w, [](int k) { return k * 1.0; }) / (w * w) - harmonic;
   const Term left = equals(fraction(x), 0).select(x.filled(kNan), right - pi / (fraction(x) * pi).apply(Op::Tan));
-  return is_reflected.select(left, right);
+  return (x < 0.5).select(left, right);
 }
 
 // Hurwitz's, by the Euler-Maclaurin formula. Its accuracy falls as q goes below zero, as XLA's does.
