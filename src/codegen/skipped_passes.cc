@@ -93,6 +93,7 @@ constexpr std::string_view kDoNotPay[] = {
     "Early If-Conversion",
     "Machine InstCombiner",
     "X86 cmov Conversion",  // It turns selects into branches, which data makes unpredictable.
+    "Machine Common Subexpression Elimination",  // It is quadratic in the uses of a constant.
     "Machine code sinking",
     "Live Range Shrink",
     "X86 LEA Optimize",

@@ -14,7 +14,7 @@ namespace {
 constexpr double kParallelCycles = 24'000;
 constexpr double kTileCycles = 60;
 // Cycles for each byte, where the work does not hide them.
-constexpr double kFromL2 = 1.0 / 64, kFromMemory = 1.0 / 12;
+constexpr double kFromL2 = 1.0 / 64, kFromMemory = 1.0 / 12, kBetweenCores = 1.0 / 24;
 // A ragged tile doubles the code.
 constexpr double kRaggedPenalty = 1.04;
 // Scratch is on the stack of whichever thread runs the tile.
@@ -94,13 +94,15 @@ class Tiler {
 
   void run() {
     Shapes whole;
+    double overhead = kParallelCycles;
     for (TiledStage& stage : nest_.stages) {
       stage.full = {stage.dims, choose_schedule(stage, stage.dims, price_, target_, space_)};
       stage.tile_order = all_axes(std::ssize(stage.dims));
       nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * kFromMemory;
       whole.push_back(stage.dims);
+      overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) * kBetweenCores / static_cast<double>(nest_.stages.size());
     }
-    nest_.is_parallel = nest_.cycles >= kParallelCycles;
+    nest_.is_parallel = nest_.cycles >= overhead;
     if (nest_.is_parallel) {
       consider(whole);
       nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
