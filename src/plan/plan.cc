@@ -13,9 +13,6 @@ namespace {
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 constexpr double kCopyCyclesPerByte = 0.1, kRoutineCyclesPerElement = 30;
 
-// Entering a program from Python takes at least this long.
-constexpr double kCallCycles = 12'000;
-
 // A low estimate, as the bodies are not yet planned.
 double rough_loop_cycles(const Graph& graph) {
   constexpr int64_t kFewTrips = 8;

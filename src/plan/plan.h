@@ -15,6 +15,9 @@
 
 namespace rabbet::plan {
 
+// Entering a program from Python takes at least this long.
+inline constexpr double kCallCycles = 12'000;
+
 using BufferId = int;
 inline constexpr BufferId kNoBuffer = -1;
 

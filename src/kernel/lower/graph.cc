@@ -99,9 +99,9 @@ void publish_tiny_results(Frame& frame, const Values& results) {
 }
 
 bool is_negligible(const plan::ProgramPlan& program, double cycles) {
-  // Any call from Python takes many times the first. The share of the whole is capped, as that may be unknown.
-  constexpr double kCallCycles = 400, kShare = 1e-3, kMostCycles = 2000;
-  return program.entry.cycles <= kCallCycles || cycles <= std::min(program.entry.cycles * kShare, kMostCycles);
+  // The share of the whole is capped, as that may be unknown.
+  constexpr double kShare = 1e-3, kMostCycles = 2000;
+  return program.entry.cycles <= plan::kCallCycles / 4 || cycles <= std::min(program.entry.cycles * kShare, kMostCycles);
 }
 
 }  // namespace rabbet::kernel
