@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(rabbet VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RABBET_TESTS "Build the C++ tests" OFF)
+option(RABBET_FUZZERS "Build the fuzzers, and everything else under ASan and UBSan; needs clang" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
@@ -10,7 +11,7 @@ include(cmake/Folders.cmake)
 # One target a folder. Includes run down this list only: see docs/architecture.md.
 rabbet_folder(base USES fmt_headers Threads::Threads)
 rabbet_folder(ir USES rabbet_base)
-rabbet_folder(formats USES rabbet_ir)
+rabbet_folder(formats USES rabbet_ir PRIVATE protozero_headers zlib_headers ${ZLIB_ARCHIVE})
 rabbet_folder(eval USES rabbet_ir)
 rabbet_folder(passes USES rabbet_eval)
 rabbet_folder(plan USES rabbet_ir)
@@ -22,15 +23,23 @@ rabbet_folder(backends/interpreter USES rabbet_passes rabbet_runtime)
 rabbet_folder(backends/cpu USES rabbet_passes rabbet_runtime rabbet_codegen rabbet_support)
 rabbet_folder(client USES rabbet_formats rabbet_backends_interpreter rabbet_backends_cpu)
 rabbet_folder(pjrt USES rabbet_client protozero_headers)
-rabbet_folder(cli USES rabbet_client)
+rabbet_folder(replay USES rabbet_client)
+rabbet_folder(cli USES rabbet_replay PRIVATE cli11_headers)
 
 # Exported libraries link this folder without a C++ runtime.
 target_compile_options(rabbet_support PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -O2)
+# CLI11 is slow to optimise, and runs once.
+set_property(SOURCE src/cli/main.cc PROPERTY COMPILE_OPTIONS -O0)
 set_property(SOURCE src/client/client.cc PROPERTY COMPILE_DEFINITIONS RABBET_VERSION="${PROJECT_VERSION}")
 
-include(cmake/Products.cmake)
+if(NOT RABBET_FUZZERS)
+  include(cmake/Products.cmake)
+endif()
 
 if(RABBET_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(RABBET_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

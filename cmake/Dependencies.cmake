@@ -23,6 +23,8 @@ endfunction()
 find_package(Threads REQUIRED)
 rabbet_headers(fmt_headers fmt/core.h libfmt-dev)
 rabbet_headers(protozero_headers protozero/pbf_reader.hpp libprotozero-dev)
+rabbet_headers(cli11_headers CLI/App.hpp libcli11-dev)
+rabbet_headers(zlib_headers zlib.h zlib1g-dev)
 rabbet_archive(ZLIB_ARCHIVE z zlib1g-dev)
 rabbet_archive(ZSTD_ARCHIVE zstd libzstd-dev)
 

@@ -1,7 +1,7 @@
 # The one shared library: the PJRT plugin, the `rabbet` command, and what the Python package calls.
 
 add_library(rabbet SHARED $<TARGET_OBJECTS:rabbet_pjrt> $<TARGET_OBJECTS:rabbet_cli>)
-target_link_libraries(rabbet PRIVATE rabbet_client)
+target_link_libraries(rabbet PRIVATE rabbet_replay)
 
 # It shares a process with other copies of LLVM and of the C++ library, so it keeps its own to itself.
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)

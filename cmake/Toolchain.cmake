@@ -19,6 +19,11 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-comp
                     -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
 
+if(RABBET_FUZZERS)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})

@@ -20,7 +20,8 @@ USES = {
     "backends/cpu": ["formats", "passes", "runtime", "codegen", "support"],
     "client": ["backends/interpreter", "backends/cpu"],
     "pjrt": ["client"],
-    "cli": ["client"],
+    "replay": ["client"],
+    "cli": ["replay"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

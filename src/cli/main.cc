@@ -1,33 +1,24 @@
-#include <cstdio>
-#include <string>
-#include <string_view>
-#include <vector>
+// The flags. No other source includes CLI11, which is slow to compile.
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdlib>
 
 #include "base/export.h"
+#include "base/files.h"
 #include "base/thread_pool.h"
-#include "client/client.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "formats/numpy.h"
 
 namespace rabbet::cli {
 namespace {
 
 constexpr int kSuccess = 0, kFailure = 1, kMisuse = 2;
 
-constexpr std::string_view kUsage = R"(usage: rabbet <command>
-
-  devices      List the devices that programs would run on.
-  --version    Print Rabbet's version.
-  --help       Print this.
-
-To run a JAX program on Rabbet: JAX_PLATFORMS=rabbet python program.py
-)";
-
-void print(std::FILE* stream, std::string_view message) {
-  std::fwrite(message.data(), 1, message.size(), stream);
-  std::fflush(stream);
-}
-
-std::string list_devices() {
-  const client::Client client(client::options_from_environment());
+std::string list_devices(const client::Options& options) {
+  const client::Client client(options);
   std::string lines;
   for (const auto& device : client.devices()) {
     lines += text("{}: {}, {} threads, {} of memory\n", device->id(), client.device_kind(),
@@ -36,19 +27,120 @@ std::string list_devices() {
   return lines;
 }
 
-int run(const std::vector<std::string_view>& arguments) {
-  const std::string line = join(arguments, " ");
-  if (line == "devices") {
-    print(stdout, list_devices());
-  } else if (line == "--version") {
-    print(stdout, text("rabbet {}\n", client::version()));
-  } else if (line == "--help" || line == "-h") {
-    print(stdout, kUsage);
-  } else {
-    if (!line.empty()) print(stderr, text("rabbet: \"{}\" is not a command\n", line));
-    print(stderr, kUsage);
+replay::Literals read_inputs(const std::vector<std::string>& files) {
+  replay::Literals inputs;
+  for (const std::string& file : files) {
+    try {
+      for (Literal& array : formats::read_numpy_file(read_file(file))) inputs.push_back(std::move(array));
+    } catch (const Error& error) {
+      throw Error(error.code(), error.message(), Location({.file = file}));
+    }
+  }
+  return inputs;
+}
+
+void add_feed_flags(CLI::App& command, const std::string& name, replay::Feed& feed) {
+  const std::string flag = text("--fake-{}-shape", name);
+  const auto set_shape = [&feed, flag](const std::string& shape) {
+    try {
+      if (!shape.empty()) feed.shape = formats::read_hlo_shape(shape);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.message());
+    }
+  };
+  command.add_option_function<std::string>(flag, set_shape, text("What each {} transfers, such as f32[8,4].", name))
+      ->option_text("SHAPE");
+  command.add_flag("--generate-fake-" + name, feed.is_derived,
+                   text("Take that shape from each {} (the default).", name));
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description, Request& request) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  replay::Settings& replay = request.replay;
+  command.add_option("FILE", request.files, "StableHLO or HLO, in any format.")->required()->option_text(" ");
+  const auto set_backend = [&](const std::string& backend) {
+    request.client.backend = backend == "cpu" ? client::BackendKind::Cpu : client::BackendKind::Interpreter;
+  };
+  command.add_option_function<std::string>("--backend", set_backend, "cpu or interpreter.")
+      ->check(CLI::IsMember({"cpu", "interpreter"}))
+      ->option_text("NAME");
+  const auto set_inputs = [&](const std::vector<std::string>& files) { replay.inputs = read_inputs(files); };
+  command
+      .add_option_function<std::vector<std::string>>("--input", set_inputs,
+                                                     "The next arguments: .npy or .npz. It may be repeated.")
+      ->allow_extra_args(false)
+      ->option_text("FILE");
+  command.add_flag("--use-fake-data", replay.use_fake_data, "Make up the arguments, and constants printed as {...}.");
+  command.add_option("--seed", replay.seed, "Of the fake data.")->option_text("N");
+  command.add_flag("--opaque-constants", replay.opaque_constants,
+                   "Pass constants as arguments, so that nothing folds.");
+  add_feed_flags(command, "infeed", replay.infeed);
+  add_feed_flags(command, "outfeed", replay.outfeed);
+  const auto set_threads = [](int count) { setenv("RABBET_THREADS", std::to_string(count).c_str(), 1); };
+  command
+      .add_option_function<int>("--intra-op-thread-pool-size", set_threads, "Threads to use; one a core by default.")
+      ->check(CLI::Range(1, INT_MAX))
+      ->option_text("N");
+  return command;
+}
+
+void add_tolerance(CLI::App& command, Request& request) {
+  command
+      .add_option("--tolerance", request.replay.tolerance, "The error allowed, relative to an array's largest element.")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("X");
+}
+
+CLI::App& add_run(CLI::App& app, Request& request, RunFlags& flags) {
+  CLI::App& command = add_command(app, "run", "Compile programs, run them and print their results.", request);
+  add_tolerance(command, request);
+  command.add_flag("--compile-only", flags.compile_only, "Run nothing.");
+  command.add_option("--num-runs", flags.num_runs, "Run each program this often, and print the times.")
+      ->check(CLI::Range(1, INT_MAX))
+      ->option_text("N");
+  command.add_flag("--print-result", flags.print_result, "Print the results (the default).");
+  command.add_flag("--full", flags.full, "Print long arrays whole.");
+  command.add_flag("--json", flags.json, "Print a JSON object on one line for each program.");
+  command.add_option("--output", request.output, "Save the results.")->option_text("FILE.npz");
+  return command;
+}
+
+// XLA's tools spell flags with underscores. CLI11 takes its arguments last first.
+std::vector<std::string> respelt(std::vector<std::string> arguments) {
+  for (std::string& argument : arguments) {
+    if (argument == "--") break;
+    if (argument.starts_with("--")) std::replace(argument.begin(), std::ranges::find(argument, '='), '_', '-');
+  }
+  std::ranges::reverse(arguments);
+  return arguments;
+}
+
+int dispatch(const std::vector<std::string>& arguments) {
+  CLI::App app("Runs, shows and checks the programs that XLA takes.", "rabbet");
+  app.footer(
+      "Flags may be spelt with underscores, and turned off as in --print_result=false.\n"
+      "To run a JAX program on Rabbet: JAX_PLATFORMS=rabbet python program.py");
+  app.get_formatter()->column_width(34);
+  app.set_version_flag("--version", text("rabbet {}", client::version()));
+  app.require_subcommand(1);
+  Request request = {.client = client::options_from_environment()};
+  RunFlags run_flags;
+  const CLI::App& running = add_run(app, request, run_flags);
+  app.add_subcommand("devices", "List the devices that programs would run on.");
+
+  try {
+    app.parse(respelt(arguments));
+  } catch (const CLI::Success& success) {
+    print(stdout, success.get_name() == "CallForVersion" ? text("{}\n", success.what()) : app.help());
+    return kSuccess;
+  } catch (const CLI::ParseError& error) {
+    const bool is_unknown = !arguments.empty() && app.get_subcommands().empty();
+    const std::string problem = is_unknown ? text("\"{}\" is not a command", arguments.front()) : error.what();
+    print(stderr, text("rabbet: {}\nRun it with --help to see what it takes.\n", printable(problem)));
     return kMisuse;
   }
+  if (running) return run(request, run_flags) ? kSuccess : kFailure;
+  print(stdout, list_devices(request.client));
   return kSuccess;
 }
 
@@ -57,9 +149,10 @@ int run(const std::vector<std::string_view>& arguments) {
 // The `rabbet` command, given the arguments after its name. It is in the library so that a wheel holds LLVM once.
 RABBET_EXPORT int rabbet_main(int count, const char* const* arguments) {
   try {
-    return run({arguments, arguments + count});
+    return dispatch({arguments, arguments + count});
   } catch (...) {
-    print(stderr, text("rabbet: {}\n", current_error().what()));
+    const Error error = current_error();
+    print(stderr, describe_error(error, error.location() ? error.location()->file : "rabbet", ""));
     return kFailure;
   }
 }

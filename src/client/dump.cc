@@ -5,10 +5,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cctype>
-#include <cerrno>
-#include <cstdio>
 #include <filesystem>
 
+#include "base/files.h"
 #include "formats/hlo_text.h"
 
 namespace rabbet::client {
@@ -31,13 +30,7 @@ void Dump::write(std::string_view stage, const Module& module) const {
 }
 
 void Dump::write(std::string_view extension, std::string_view contents) const {
-  const std::string path = text("{}.{}", stem_, extension);
-  std::FILE* file = std::fopen(path.c_str(), "w");
-  const bool written = file != nullptr && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-  const bool closed = file != nullptr && std::fclose(file) == 0;
-  if (!written || !closed) {
-    throw invalid({}, "RABBET_DUMP: cannot write {}: {}", path, std::generic_category().message(errno));
-  }
+  write_file(text("{}.{}", stem_, extension), contents);
 }
 
 }  // namespace rabbet::client

@@ -69,25 +69,15 @@ std::string float_text(ElementType element, uint64_t bits) {
   return std::fabs(value) < 1e15 ? digits_of(value) : text("{}", value);
 }
 
-std::string element_text(const Literal& literal, int64_t index) {
-  const ElementType element = literal.type().element;
-  switch (info(element).family) {
-    case kPred: return literal.bits(index) != 0 ? "true" : "false";
-    case kSigned: return digits_of(literal.integer(index));
-    case kUnsigned: return digits_of(literal.bits(index));
-    case kFloat: return float_text(element, literal.bits(index));
-    case kComplex:
-      return text("({}, {})", float_text(real_type(element), literal.bits(index, 0)),
-                  float_text(real_type(element), literal.bits(index, 1)));
-    default: return "token";
-  }
-}
-
 }  // namespace
 
 Literal::Literal(Type type) : type_(std::move(type)), data_(allocate_zeroed(type_)) {}
 
 Literal::Literal(Type type, std::shared_ptr<std::byte> data) : type_(std::move(type)), data_(std::move(data)) {}
+
+Literal Literal::borrowing(Type type, void* data) {
+  return {std::move(type), {std::shared_ptr<void>(), static_cast<std::byte*>(data)}};
+}
 
 Literal Literal::scalar(ElementType element, double value) {
   if (is(element, kFloat | kComplex)) return scalar_bits(element, encode_float(element, value));
@@ -153,6 +143,20 @@ bool Literal::operator==(const Literal& other) const {
     if (bits(i) != other.bits(i)) return false;
   }
   return true;
+}
+
+std::string element_text(const Literal& literal, int64_t index) {
+  const ElementType element = literal.type().element;
+  switch (info(element).family) {
+    case kPred: return literal.bits(index) != 0 ? "true" : "false";
+    case kSigned: return digits_of(literal.integer(index));
+    case kUnsigned: return digits_of(literal.bits(index));
+    case kFloat: return float_text(element, literal.bits(index));
+    case kComplex:
+      return text("({}, {})", float_text(real_type(element), literal.bits(index, 0)),
+                  float_text(real_type(element), literal.bits(index, 1)));
+    default: return "token";
+  }
 }
 
 std::string to_string(const Literal& literal) {

@@ -18,6 +18,8 @@ class Literal {
   // Over bytes that `data` keeps alive, or borrows if it has no owner.
   Literal(Type type, std::shared_ptr<std::byte> data);
 
+  // Over bytes that outlast it.
+  static Literal borrowing(Type type, void* data);
   // `value` converted to `element`.
   static Literal scalar(ElementType element, double value);
   static Literal scalar_bits(ElementType element, uint64_t bits);
@@ -54,5 +56,6 @@ class Literal {
 
 // The elements as HLO text has them: "{ {1, 2}, {3, 4} }". Floats read back to the same value.
 std::string to_string(const Literal& literal);
+std::string element_text(const Literal& literal, int64_t index);
 
 }  // namespace rabbet

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "runtime/checks.h"
+
 namespace rabbet::runtime {
 namespace {
 
@@ -39,7 +41,16 @@ void* UserData::find(int64_t type_id) const {
   return nullptr;
 }
 
+std::optional<double> number_option(const Node& node, std::string_view name) {
+  for (const ConfigEntry& entry : node.attrs<CustomCallAttrs>().config) {
+    const auto* number = std::get_if<Literal>(&entry.value);
+    if (entry.name == name && number != nullptr && number->type().size() == 1) return number->real(0);
+  }
+  return std::nullopt;
+}
+
 std::unique_ptr<CustomCall> bind_custom_call(const Node& node) {
+  if (is_check(node)) return bind_check(node);
   const auto& attrs = node.attrs<CustomCallAttrs>();
   if (!attrs.typed_ffi) {
     throw unimplemented(node.location, "custom_call: \"{}\" uses a calling convention older than XLA's typed FFI",

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -36,6 +38,9 @@ class CustomCall {
 
 // `node` is laid out, and need not outlive the result. Throws Unimplemented, at its location, for an unknown target.
 std::unique_ptr<CustomCall> bind_custom_call(const Node& node);
+
+// The number called `name` in the configuration of `node`, if there is one.
+std::optional<double> number_option(const Node& node, std::string_view name);
 
 using CustomCallBinder = std::function<std::unique_ptr<CustomCall>(const Node& node)>;
 

@@ -247,7 +247,9 @@ TEST(HloText, ErrorsSayWhereAndWhat) {
       {"y = f16[] constant(1e5)", "f:2:20: expected a value that f16 can hold, got \"1e5\""},
       {"y = s8[3] constant({1, 2})", "f:2:20: axis 0 of s8[3] has 3 elements, got 2"},
       {"y = s8[1] constant({1, 2})", "f:2:20: axis 0 of s8[1] has 1 elements, got more"},
-      {"y = s8[9] constant({...})", "f:2:20: the elements of this s8[9] were left out; print large constants in full"},
+      {"y = s8[9] constant({...})",
+       "f:2:20: the elements of this s8[9] were left out; dump it again with XLA_FLAGS=--xla_dump_large_constants, or "
+       "run it with --use_fake_data"},
       {"y = s8[99999999999] constant({1})", "f:2:30: the text is too short for the elements of s8[99999999999]"},
       {"/* y", "f:2:1: this comment never ends"},
   };

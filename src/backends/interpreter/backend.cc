@@ -47,8 +47,7 @@ class Executable final : public runtime::Executable {
   std::vector<Literal> arguments_of(const runtime::Invocation& invocation) const {
     std::vector<Literal> arguments;
     for (const Value parameter : entry_->parameters) {
-      auto* bytes = static_cast<std::byte*>(invocation.buffers[arguments.size()]);
-      arguments.emplace_back(parameter.type(), std::shared_ptr<std::byte>(std::shared_ptr<void>(), bytes));
+      arguments.push_back(Literal::borrowing(parameter.type(), invocation.buffers[arguments.size()]));
     }
     for (const Alias& alias : aliases_) {
       Literal& donated = arguments[alias.operand];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/hlo/rules.h"
+#include "formats/hlo_text.h"
 
 namespace rabbet::formats::hlo {
 namespace {
@@ -152,6 +153,18 @@ Item import_start(const Site& site) {
 
 Item import_device_id(const Site& site) { return site.builder.constant(Literal::scalar(ElementType::U32, 0)); }
 
+// The operands end with a token, and so do the results.
+Item import_feed(const Site& site, std::string_view target) {
+  const CustomCallAttrs call = {.target = std::string(target), .has_side_effect = true};
+  const Node& node = site.builder.add(
+      {.op = Op::CustomCall, .operands = site.leaves(), .types = site.leaf_types(), .attributes = call});
+  return site.shaped(tree_of(site.shape()), node.results());
+}
+
+Item import_infeed(const Site& site) { return import_feed(site, kInfeedTarget); }
+
+Item import_outfeed(const Site& site) { return import_feed(site, kOutfeedTarget); }
+
 Item refuse_transfer(const Site& site) {
   throw site.unimplemented("no support for transfers while a program runs; use a host callback");
 }
@@ -180,9 +193,9 @@ constexpr NamedRule kRules[] = {
     {"domain", import_identity},
     {"fusion", import_fusion},
     {"get-tuple-element", import_get_tuple_element},
-    {"infeed", refuse_transfer},
+    {"infeed", import_infeed},
     {"opt-barrier", import_barrier},
-    {"outfeed", refuse_transfer},
+    {"outfeed", import_outfeed},
     {"partition-id", import_device_id},
     {"ragged-all-to-all", refuse},
     {"recv", refuse_transfer},

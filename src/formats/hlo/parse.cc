@@ -1,11 +1,13 @@
 // The grammar of modules, computations and instructions.
 
+#include "formats/hlo/parse.h"
+
 #include <unordered_map>
 
 #include "formats/hlo/import.h"
+#include "formats/hlo/item.h"
 #include "formats/hlo/parse_arrays.h"
 #include "formats/hlo/parse_attributes.h"
-#include "formats/hlo_text.h"
 
 namespace rabbet::formats {
 namespace hlo {
@@ -31,7 +33,8 @@ std::string op_name_in(const AttributeList& attributes) {
 
 class Parser {
  public:
-  Parser(std::string_view source, std::string_view file) : lexer_(source, file) {}
+  Parser(std::string_view source, std::string_view file, const ConstantMaker& make_up_constant)
+      : lexer_(source, file), make_up_constant_(make_up_constant) {}
 
   Syntax parse() && {
     syntax_.location = lexer_.location();
@@ -148,7 +151,7 @@ class Parser {
     if (instruction.opcode == "parameter") {
       instruction.parameter_number = lexer_.integer();
     } else {
-      parse_literals(lexer_, *instruction.shape, instruction.literals);
+      parse_literals(lexer_, *instruction.shape, make_up_constant_, instruction.literals);
     }
     lexer_.expect(")");
   }
@@ -170,15 +173,30 @@ class Parser {
   }
 
   Lexer lexer_;
+  const ConstantMaker& make_up_constant_;
   Syntax syntax_;
   Names computations_;
 };
 
 }  // namespace
+
+Syntax parse_module(std::string_view text, std::string_view file, const ConstantMaker& make_up_constant) {
+  return Parser(text, file, make_up_constant).parse();
+}
+
 }  // namespace hlo
 
-Module read_hlo_text(std::string_view text, std::string_view file) {
-  return hlo::import_module(hlo::Parser(text, file).parse());
+Module read_hlo_text(std::string_view text, std::string_view file, const ConstantMaker& make_up_constant) {
+  return hlo::import_module(hlo::parse_module(text, file, make_up_constant));
+}
+
+std::vector<Type> read_hlo_shape(std::string_view text) {
+  hlo::Lexer lexer(text, "");
+  const hlo::Shape shape = hlo::parse_shape(lexer);
+  if (!lexer.at_end()) throw lexer.unexpected("the end of the shape");
+  std::vector<Type> types;
+  for (const hlo::Shape* array : hlo::arrays_of({&shape, 1})) types.push_back(array->array);
+  return types;
 }
 
 }  // namespace rabbet::formats

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/layout.h"
+
 namespace rabbet::formats::hlo {
 namespace {
-
-// Bounds the recursion into a literal's rows.
-constexpr int64_t kMaxRank = 256;
 
 // Braces after a shape may also open a computation.
 bool sees_layout(Lexer lexer) {
@@ -145,19 +144,23 @@ void parse_element(Lexer& lexer, Literal& literal, int64_t index) {
   lexer.expect(")");
 }
 
-void parse_literals(Lexer& lexer, const Shape& shape, std::vector<Literal>& literals) {
+void parse_literals(Lexer& lexer, const Shape& shape, const ConstantMaker& make_up, std::vector<Literal>& literals) {
   if (shape.is_tuple) {
     lexer.expect("(");
     for (const Shape& member : shape.members) {
       if (&member != shape.members.data()) lexer.expect(",");
-      parse_literals(lexer, member, literals);
+      parse_literals(lexer, member, make_up, literals);
     }
     return lexer.expect(")");
   }
   const Type& type = shape.array;
   if (type.element == ElementType::Token) throw invalid(lexer.location(), "a token has no value; use after-all()");
+  if (make_up && lexer.accept("{...}")) return literals.push_back(make_up(type));
   if (lexer.sees("{...}")) {
-    throw invalid(lexer.location(), "the elements of this {} were left out; print large constants in full", type);
+    throw invalid(lexer.location(),
+                  "the elements of this {} were left out; dump it again with "
+                  "XLA_FLAGS=--xla_dump_large_constants, or run it with --use_fake_data",
+                  type);
   }
   if (std::cmp_greater(type.size(), lexer.remaining())) {
     throw invalid(lexer.location(), "the text is too short for the elements of {}", type);

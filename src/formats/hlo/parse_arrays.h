@@ -2,6 +2,7 @@
 
 #include "formats/hlo/lexer.h"
 #include "formats/hlo/syntax.h"
+#include "formats/hlo_text.h"
 
 // The text of shapes and of their contents.
 
@@ -14,7 +15,7 @@ bool sees_shape(Lexer lexer);
 Shape parse_shape(Lexer& lexer);
 
 // Appends a literal for each array of `shape`.
-void parse_literals(Lexer& lexer, const Shape& shape, std::vector<Literal>& literals);
+void parse_literals(Lexer& lexer, const Shape& shape, const ConstantMaker& make_up, std::vector<Literal>& literals);
 // One number, or a pair if it is complex. A float may also be its encoding in hex, as MLIR has it.
 void parse_element(Lexer& lexer, Literal& literal, int64_t index);
 

@@ -221,17 +221,6 @@ constexpr Form kForms[] = {
     {device_groups, "replica_groups source_target_pairs"},
 };
 
-// `name` as it stands among `names`, or nothing.
-std::string_view find_name(std::string_view names, std::string_view name) {
-  for (size_t at = 0; (at = names.find(name, at)) != std::string_view::npos; ++at) {
-    const size_t end = at + name.size();
-    if ((at == 0 || names[at - 1] == ' ') && (end == names.size() || names[end] == ' ')) {
-      return names.substr(at, name.size());
-    }
-  }
-  return {};
-}
-
 Dims parse_computations(Lexer& lexer, std::string_view name, FunctionRef<int64_t()> computation) {
   if (!name.ends_with("computations")) return {computation()};
   Dims list;
@@ -244,12 +233,12 @@ std::optional<Attribute> parse_attribute(Lexer& lexer, FunctionRef<int64_t()> co
   const std::string_view written = lexer.word("an attribute");
   lexer.expect("=");
   for (const auto& [parse, names] : kForms) {
-    if (const std::string_view name = find_name(names, written); !name.empty()) return Attribute{name, parse(lexer)};
+    if (const std::string_view name = find_word(names, written); !name.empty()) return Attribute{name, parse(lexer)};
   }
-  if (const std::string_view name = find_name(kComputations, written); !name.empty()) {
+  if (const std::string_view name = find_word(kComputations, written); !name.empty()) {
     return Attribute{name, parse_computations(lexer, name, computation)};
   }
-  if (find_name(kIgnored, written).empty()) throw invalid(start.location(), "no attribute is named '{}'", written);
+  if (find_word(kIgnored, written).empty()) throw invalid(start.location(), "no attribute is named '{}'", written);
   lexer.raw_value();
   return std::nullopt;
 }

@@ -40,6 +40,16 @@ std::vector<std::string_view> split(std::string_view whole, char separator) {
   return parts;
 }
 
+std::string_view find_word(std::string_view words, std::string_view word) {
+  for (size_t at = 0; (at = words.find(word, at)) != std::string_view::npos; ++at) {
+    const size_t end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) {
+      return words.substr(at, word.size());
+    }
+  }
+  return {};
+}
+
 std::string quote(std::string_view bytes, Escapes escapes) {
   std::string out = "\"";
   for (const char c : bytes) {

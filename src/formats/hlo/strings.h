@@ -8,6 +8,8 @@
 namespace rabbet::formats::hlo {
 
 std::vector<std::string_view> split(std::string_view whole, char separator);
+// `word` as it stands among `words`, which have spaces between them, or nothing.
+std::string_view find_word(std::string_view words, std::string_view word);
 
 // Any bytes as a string literal of printable ASCII. HLO escapes the others in octal, and MLIR as two hex digits.
 enum class Escapes : bool { Hlo, Mlir };

@@ -138,7 +138,7 @@ void append_random(std::vector<uint64_t>& parts, ElementType type, int64_t count
   for (int64_t i = 0; i < count * part_count(type); ++i) parts.push_back(random_bits(real_type(type), random));
 }
 
-std::string element_text(const Literal& literal, int64_t index) {
+std::string describe_element(const Literal& literal, int64_t index) {
   if (is(literal.type().element, kComplex)) return text("({}, {})", literal.real(index), literal.real(index, 1));
   return text("{} [{:#x}]", literal.real(index), literal.bits(index));
 }
@@ -181,7 +181,7 @@ void Trial::expect_interpreted(uint64_t ulps, const std::vector<Passing>& passin
 
 std::string Trial::describe(int64_t index) const {
   std::string described = text("{} of {}", node_->op, operands_.back().type().element);
-  for (const Literal& operand : operands_) described += " " + element_text(operand, index);
+  for (const Literal& operand : operands_) described += " " + describe_element(operand, index);
   return text("{} to {}", described, node_->type().element);
 }
 
@@ -195,8 +195,8 @@ void Trial::expect_within(uint64_t ulps, const Literal& actual, const Literal& e
                        : is_within(ulps, actual, expected, i, 0) && is_within(ulps, actual, expected, i, last_part)) {
       continue;
     }
-    FAIL() << text("{} is {}, but {} gives {}", describe(i), element_text(actual, i), reference,
-                   element_text(expected, i));
+    FAIL() << text("{} is {}, but {} gives {}", describe(i), describe_element(actual, i), reference,
+                   describe_element(expected, i));
   }
 }
 

@@ -1,0 +1,67 @@
+#include "cli/programs.h"
+
+#include <atomic>
+
+#include "base/files.h"
+#include "base/thread_pool.h"
+#include "cli/console.h"
+
+namespace rabbet::cli {
+namespace {
+
+std::vector<Program> read_programs_of(const std::string& file, const replay::Settings& settings) {
+  Program whole = {.file = file};
+  whole.attempt([&] { whole.source = std::make_shared<const std::string>(read_file(file)); });
+  if (whole.error) return {whole};
+  std::vector<Program> programs;
+  for (formats::Reading& reading : formats::read_program_file(*whole.source, file, replay::read_options(settings))) {
+    Program& program = programs.emplace_back(whole);
+    program.attempt([&] {
+      if (const Error* error = std::get_if<Error>(&reading)) throw *error;
+      auto& recording = std::get<formats::Recording>(reading);
+      program.name = recording.module.name;
+      program.replay.emplace(std::move(recording), settings);
+    });
+  }
+  return programs;
+}
+
+}  // namespace
+
+void Program::attempt(FunctionRef<void()> step) {
+  try {
+    if (!error) step();
+  } catch (...) {
+    error = current_error();
+  }
+}
+
+bool Program::report() const {
+  if (error) print(stderr, describe_error(*error, file, source ? *source : std::string_view(), name));
+  return !error;
+}
+
+std::string Program::title() const { return printable(text("{}: {}", file, name)); }
+
+std::vector<Program> read_programs(const Request& request) {
+  std::vector<std::vector<Program>> by_file(request.files.size());
+  for_each_in_parallel("reading", by_file.size(),
+                       [&](size_t i) { by_file[i] = read_programs_of(request.files[i], request.replay); });
+  std::vector<Program> programs;
+  for (std::vector<Program>& some : by_file) std::ranges::move(some, std::back_inserter(programs));
+  return programs;
+}
+
+// Tasks differ widely in length, so each thread takes the next when it is free.
+void for_each_in_parallel(std::string_view activity, size_t count, FunctionRef<void(size_t)> task) {
+  ThreadPool& pool = ThreadPool::shared();
+  std::atomic<size_t> next = 0;
+  pool.parallel_for(std::min<int64_t>(pool.threads(), static_cast<int64_t>(count)), [&](int64_t, int64_t) {
+    for (size_t i = 0; (i = next++) < count;) {
+      show_progress(text("{} {} of {}", activity, i + 1, count));
+      task(i);
+    }
+  });
+}
+
+}  // namespace rabbet::cli

@@ -1,0 +1,109 @@
+// rabbet run
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/files.h"
+#include "cli/console.h"
+#include "cli/programs.h"
+#include "cli/values.h"
+#include "formats/numpy.h"
+#include "formats/zip.h"
+
+namespace rabbet::cli {
+namespace {
+
+struct Outcome {
+  std::shared_ptr<const client::Executable> executable;
+  double compile_seconds = 0;
+  std::vector<double> run_seconds;
+  std::optional<replay::Literals> results;
+};
+
+double seconds_of(FunctionRef<void()> work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+void execute(const Program& program, const Request& request, const RunFlags& flags, Outcome& outcome) {
+  const replay::Literals arguments = program.replay->arguments();
+  for (int i = 0; i < flags.num_runs; ++i) {
+    outcome.results.reset();
+    outcome.run_seconds.push_back(
+        seconds_of([&] { outcome.results = replay::execute(*outcome.executable, arguments); }));
+  }
+  if (const replay::Literals* recorded = program.replay->recorded_results()) {
+    const std::string found = replay::difference(*recorded, *outcome.results, request.replay.tolerance);
+    if (!found.empty()) throw Error(ErrorCode::Aborted, "the result is not the one recorded: " + found);
+  }
+}
+
+std::string as_lines(const Program& program, const RunFlags& flags, const Outcome& outcome) {
+  const std::string title = program.title(), compiled = describe_seconds(outcome.compile_seconds);
+  if (flags.compile_only && !program.error) return text("{}: compiled in {}\n", title, compiled);
+  if (!outcome.results) return {};
+  std::string lines;
+  if (flags.print_result) {
+    const TupleTree& tree = program.replay->module().result_tree;
+    lines += text("{} :: {}\n", title, describe_results(*outcome.results, tree, flags.full));
+    if (const replay::Literals* recorded = program.replay->recorded_results()) {
+      lines += text("{} was {}\n", title, describe_results(*recorded, tree, flags.full));
+    }
+  }
+  if (flags.num_runs > 1) {
+    std::vector<double> times = outcome.run_seconds;
+    std::ranges::sort(times);
+    lines += text("{}: compiled in {}; of {} runs the median took {} and the best {}\n", title, compiled, times.size(),
+                  describe_seconds(times[times.size() / 2]), describe_seconds(times.front()));
+  }
+  return lines;
+}
+
+std::string as_json(const Program& program, const RunFlags& flags, const Outcome& outcome) {
+  std::string object = text(R"({{"file": {}, "module": {}, "ok": {})", json_string(program.file),
+                            program.replay ? json_string(program.name) : "null", !program.error);
+  const auto add = [&](std::string_view key, const auto& value) { object += text(R"(, "{}": {})", key, value); };
+  if (program.error) add("error", json_string(program.error->what()));
+  if (outcome.executable) add("compile_seconds", outcome.compile_seconds);
+  if (outcome.results) add("run_seconds", text("[{}]", join(outcome.run_seconds, ", ")));
+  if (outcome.results && flags.print_result) {
+    add("results", json_results(*outcome.results, flags.full));
+    if (const auto* recorded = program.replay->recorded_results()) add("recorded", json_results(*recorded, flags.full));
+  }
+  return object + "}\n";
+}
+
+}  // namespace
+
+bool run(const Request& request, const RunFlags& flags) {
+  const client::Client client(request.client);
+  std::vector<Program> programs = read_programs(request);
+  std::vector<Outcome> outcomes(programs.size());
+  for_each_in_parallel("compiling", programs.size(), [&](size_t i) {
+    programs[i].attempt([&] {
+      outcomes[i].compile_seconds =
+          seconds_of([&] { outcomes[i].executable = client.compile(programs[i].replay->module()); });
+    });
+  });
+
+  bool is_well = true;
+  formats::ZipWriter archive;
+  for (size_t i = 0; i < programs.size(); ++i) {
+    Program program = std::move(programs[i]);
+    Outcome outcome = std::move(outcomes[i]);
+    show_progress(text("running {} of {}: {}", i + 1, programs.size(), program.file));
+    if (!flags.compile_only) program.attempt([&] { execute(program, request, flags, outcome); });
+    print(stdout, flags.json ? as_json(program, flags, outcome) : as_lines(program, flags, outcome));
+    is_well &= program.report();
+    if (request.output.empty() || !outcome.results) continue;
+    const std::string folder = programs.size() > 1 ? text("{}/", i) : "";
+    for (size_t k = 0; k < outcome.results->size(); ++k) {
+      archive.add(text("{}arr_{}.npy", folder, k), formats::write_npy((*outcome.results)[k]));
+    }
+  }
+  if (!request.output.empty()) write_file(request.output, std::move(archive).finish());
+  return is_well;
+}
+
+}  // namespace rabbet::cli

@@ -1,0 +1,302 @@
+#include "formats/hlo/proto_attributes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/hlo/proto_arrays.h"
+#include "formats/hlo/strings.h"
+
+namespace rabbet::formats::hlo {
+namespace {
+
+using AttributeValue = decltype(Attribute::value);
+
+// How an attribute of one form lies in a field.
+struct Codec {
+  AttributeValue (*decode)(const Message& in, int field);
+  void (*encode)(const AttributeValue& value, int field, MessageWriter& out);
+};
+
+constexpr Codec kInteger = {
+    [](const Message& in, int field) -> AttributeValue { return in.integer(field); },
+    [](const AttributeValue& value, int field, MessageWriter& out) { out.integer(field, std::get<int64_t>(value)); }};
+
+// Of a count of groups, for which older writers left out 1.
+constexpr Codec kCount = {
+    [](const Message& in, int field) -> AttributeValue { return in.has(field) ? in.integer(field) : 1; },
+    kInteger.encode};
+
+constexpr Codec kIntegers = {
+    [](const Message& in, int field) -> AttributeValue { return in.integers(field); },
+    [](const AttributeValue& value, int field, MessageWriter& out) { out.integers(field, std::get<Dims>(value)); }};
+
+// Of one integer in a list.
+constexpr Codec kAxis = {[](const Message& in, int field) -> AttributeValue {
+                           const Dims axes = in.integers(field);
+                           if (axes.size() != 1) throw in.invalid("there must be one axis, got {{{}}}", join(axes));
+                           return axes.front();
+                         },
+                         kInteger.encode};
+
+constexpr Codec kReal = {[](const Message& in, int field) -> AttributeValue { return double{in.real(field)}; },
+                         [](const AttributeValue& value, int field, MessageWriter& out) {
+                           out.real(field, static_cast<float>(std::get<double>(value)));
+                         }};
+
+constexpr Codec kString = {
+    [](const Message& in, int field) -> AttributeValue { return std::string(in.bytes(field)); },
+    [](const AttributeValue& value, int field, MessageWriter& out) { out.bytes(field, std::get<std::string>(value)); }};
+
+// `words` has the enumerators in the order of their numbers, with spaces between them.
+template <const std::string_view& words>
+constexpr Codec kEnum = {[](const Message& in, int field) -> AttributeValue {
+                           const std::vector<std::string_view> list = split(words, ' ');
+                           const uint64_t number = in.integer(field);
+                           return number < list.size() ? std::string(list[number]) : std::to_string(number);
+                         },
+                         [](const AttributeValue& value, int field, MessageWriter& out) {
+                           const std::vector<std::string_view> list = split(words, ' ');
+                           out.integer(field, std::ranges::find(list, std::get<std::string>(value)) - list.begin());
+                         }};
+
+constexpr std::string_view kFftKinds = "FFT IFFT RFFT IRFFT";
+constexpr std::string_view kDistributions = "rng_invalid rng_uniform rng_normal";
+constexpr std::string_view kGenerators = "rng_default rng_three_fry rng_philox";
+constexpr std::string_view kTranspositions = "TRANSPOSE_INVALID NO_TRANSPOSE TRANSPOSE ADJOINT";
+constexpr std::string_view kConventions =
+    "API_VERSION_UNSPECIFIED API_VERSION_ORIGINAL API_VERSION_STATUS_RETURNING API_VERSION_STATUS_RETURNING_UNIFIED "
+    "API_VERSION_TYPED_FFI";
+constexpr std::string_view kDotAlgorithms =
+    "unset dot_any_f8_any_f8_f32 dot_any_f8_any_f8_f32_fast_accum dot_f16_f16_f16 dot_f16_f16_f32 dot_bf16_bf16_bf16 "
+    "dot_bf16_bf16_f32 dot_bf16_bf16_f32_x3 dot_bf16_bf16_f32_x6 dot_tf32_tf32_f32 dot_tf32_tf32_f32_x3 "
+    "dot_f32_f32_f32 dot_f64_f64_f64 dot_bf16_bf16_f32_x9";
+
+// A repeated message, each of which `decode` and `encode` turn to and from one item of a list.
+template <typename Item, Item (*decode)(const Message&), MessageWriter (*encode)(const Item&)>
+constexpr Codec kList = {[](const Message& in, int field) -> AttributeValue {
+                           std::vector<Item> items;
+                           for (const Message& item : in.messages(field)) items.push_back(decode(item));
+                           return items;
+                         },
+                         [](const AttributeValue& value, int field, MessageWriter& out) {
+                           for (const Item& item : std::get<std::vector<Item>>(value)) out.message(field, encode(item));
+                         }};
+
+// A repeated message of three integers, which are the next of each of the three lists in an `Attrs`.
+template <typename Attrs>
+constexpr Codec kTriples = {[](const Message& in, int field) -> AttributeValue {
+                              std::array<Dims, 3> lists;
+                              for (const Message& axis : in.messages(field)) {
+                                for (int i = 0; i < 3; ++i) lists[i].push_back(axis.integer(i + 1));
+                              }
+                              return Attrs{lists[0], lists[1], lists[2]};
+                            },
+                            [](const AttributeValue& value, int field, MessageWriter& out) {
+                              const auto& [a, b, c] = std::get<Attrs>(value);
+                              for (size_t i = 0; i < a.size(); ++i) {
+                                out.message(field, MessageWriter().integer(1, a[i]).integer(2, b[i]).integer(3, c[i]));
+                              }
+                            }};
+
+WindowAxis decode_window(const Message& in) {
+  return {in.integer(1), in.integer(2), in.integer(3), in.integer(4), in.integer(6), in.integer(5), in.integer(7) != 0};
+}
+
+MessageWriter encode_window(const WindowAxis& axis) {
+  MessageWriter out;
+  out.integer(1, axis.size).integer(2, axis.stride).integer(3, axis.pad_low).integer(4, axis.pad_high);
+  return out.integer(5, axis.window_dilation).integer(6, axis.base_dilation).integer(7, axis.reversed);
+}
+
+// Fields `first` and `first + 1` choose an operand, and an array within it.
+template <int first>
+Dims decode_path(const Message& in) {
+  return concatenated(Dims{in.integer(first)}, in.integers(first + 1));
+}
+
+template <int first>
+MessageWriter encode_path(const Dims& path) {
+  return MessageWriter().integer(first, path.front()).integers(first + 1, std::span(path).subspan(1));
+}
+
+AliasPaths decode_alias(const Message& in) { return {in.integers(1), decode_path<2>(in)}; }
+MessageWriter encode_alias(const AliasPaths& alias) {
+  return encode_path<2>(alias.operand_path).integers(1, alias.result_path);
+}
+MessageWriter encode_optional_alias(const AliasPaths& alias) { return encode_alias(alias).integer(4, 1); }
+
+Dims decode_group(const Message& in) { return in.integers(1); }
+MessageWriter encode_group(const Dims& group) { return MessageWriter().integers(1, group); }
+
+Dims decode_pair(const Message& in) { return {in.integer(1), in.integer(2)}; }
+MessageWriter encode_pair(const Dims& pair) { return MessageWriter().integer(1, pair.at(0)).integer(2, pair.at(1)); }
+
+using Entry = Dictionary::value_type;
+Entry decode_entry(const Message& in) { return Entry(in.bytes(1), in.bytes(2)); }
+MessageWriter encode_entry(const Entry& entry) { return MessageWriter().bytes(1, entry.first).bytes(2, entry.second); }
+
+// For the input, the kernel and the output: the fields of its two lettered axes, and of its spatial ones.
+constexpr int kLabelFields[3][3] = {{7, 8, 11}, {3, 4, 6}, {9, 10, 12}};
+constexpr Codec kLabels = {[](const Message& in, int field) -> AttributeValue {
+                             const Message labels = in.message(field);
+                             std::vector<Dims> arrays;
+                             for (const auto& [a, b, spatial] : kLabelFields) {
+                               const Dims lettered = {labels.integer(a), labels.integer(b)};
+                               arrays.push_back(concatenated(lettered, labels.integers(spatial)));
+                             }
+                             return arrays;
+                           },
+                           [](const AttributeValue& value, int field, MessageWriter& out) {
+                             MessageWriter labels;
+                             const Dims* axes = std::get<std::vector<Dims>>(value).data();
+                             for (const auto& [a, b, spatial] : kLabelFields) {
+                               labels.integer(a, (*axes)[0]).integer(b, (*axes)[1]);
+                               labels.integers(spatial, std::span(*axes++).subspan(2));
+                             }
+                             out.message(field, labels);
+                           }};
+
+struct Row {
+  // The ops that have it even if the proto leaves it out as zero; if empty, any op has it whose field is there.
+  std::string_view opcodes;
+  std::string_view name;
+  Codec codec;
+  int field;
+  int inner_field = 0;  // Unless it is zero, `field` is a message that holds this one.
+};
+
+constexpr std::string_view kBatchNorms = "batch-norm-grad batch-norm-inference batch-norm-training";
+constexpr std::string_view kWindowed = "convolution reduce-window select-and-scatter";
+
+constexpr Row kInstructionRows[] = {
+    {"broadcast concatenate get-dimension-size map reduce reverse scan sort transpose", "dimensions", kIntegers, 14},
+    {"iota", "iota_dimension", kAxis, 14},
+    {"get-tuple-element", "index", kInteger, 13},
+    {"slice", "slice", kTriples<SliceAttrs>, 17},
+    {"pad", "padding", kTriples<PadAttrs>, 21, 1},
+    {"dynamic-slice", "dynamic_slice_sizes", kIntegers, 20},
+    {"compare", "direction", kString, 63},
+    {"", "type", kString, 72},
+    {"reduce-precision", "exponent_bits", kInteger, 18},
+    {"reduce-precision", "mantissa_bits", kInteger, 19},
+    {"rng", "distribution", kEnum<kDistributions>, 23},
+    {"rng-bit-generator", "algorithm", kEnum<kGenerators>, 70},
+    {"topk", "k", kInteger, 81},
+    {"topk", "largest", kInteger, 85},
+    {"scan", "is_reverse", kInteger, 94},
+    {"scan", "num_carries", kInteger, 95},
+
+    {"gather", "offset_dims", kIntegers, 33, 1},
+    {"gather", "collapsed_slice_dims", kIntegers, 33, 2},
+    {"gather", "start_index_map", kIntegers, 33, 3},
+    {"gather", "index_vector_dim", kInteger, 33, 4},
+    {"gather", "operand_batching_dims", kIntegers, 33, 5},
+    {"gather", "start_indices_batching_dims", kIntegers, 33, 6},
+    {"gather", "slice_sizes", kIntegers, 34},
+    {"scatter", "update_window_dims", kIntegers, 48, 1},
+    {"scatter", "inserted_window_dims", kIntegers, 48, 2},
+    {"scatter", "scatter_dims_to_operand_dims", kIntegers, 48, 3},
+    {"scatter", "index_vector_dim", kInteger, 48, 4},
+    {"scatter", "input_batching_dims", kIntegers, 48, 5},
+    {"scatter", "scatter_indices_batching_dims", kIntegers, 48, 6},
+    {"", "indices_are_sorted", kInteger, 67},
+    {"", "unique_indices", kInteger, 69},
+
+    {"dot", "lhs_contracting_dims", kIntegers, 30, 1},
+    {"dot", "rhs_contracting_dims", kIntegers, 30, 2},
+    {"dot", "lhs_batch_dims", kIntegers, 30, 3},
+    {"dot", "rhs_batch_dims", kIntegers, 30, 4},
+    {"dot", "algorithm", kEnum<kDotAlgorithms>, 51, 2},
+    {kWindowed, "window", kList<WindowAxis, decode_window, encode_window>, 15, 1},
+    {"convolution", "dim_labels", kLabels, 16},
+    {"convolution", "feature_group_count", kCount, 50},
+    {"convolution", "batch_group_count", kCount, 58},
+    {"fft", "fft_type", kEnum<kFftKinds>, 31},
+    {"fft", "fft_length", kIntegers, 32},
+    {"cholesky", "lower", kInteger, 62, 1},
+    {"triangular-solve", "left_side", kInteger, 59, 1},
+    {"triangular-solve", "lower", kInteger, 59, 2},
+    {"triangular-solve", "unit_diagonal", kInteger, 59, 3},
+    {"triangular-solve", "transpose_a", kEnum<kTranspositions>, 59, 4},
+    {kBatchNorms, "epsilon", kReal, 24},
+    {kBatchNorms, "feature_index", kInteger, 25},
+
+    {"custom-call", "custom_call_target", kString, 28},
+    {"custom-call", "api_version", kEnum<kConventions>, 77},
+    {"", "backend_config", kString, 43},
+    {"", "custom_call_has_side_effect", kInteger, 65},
+    {"", "operand_layout_constraints", kList<Shape, decode_shape, encode_shape>, 57},
+    {"", "output_to_operand_aliasing", kList<AliasPaths, decode_alias, encode_alias>, 74},
+    {"", "frontend_attributes", kList<Entry, decode_entry, encode_entry>, 68, 1},
+
+    {"", "replica_groups", kList<Dims, decode_group, encode_group>, 49},
+    {"", "replica_groups", kList<Dims, decode_group, encode_group>, 87, 1},
+    {"", "source_target_pairs", kList<Dims, decode_pair, encode_pair>, 52},
+};
+
+constexpr Row kModuleRows[] = {
+    {"", "input_output_alias", kList<AliasPaths, decode_alias, encode_optional_alias>, 8, 1},
+    {"", "buffer_donor", kList<Dims, decode_path<1>, encode_path<1>>, 18, 1},
+};
+
+constexpr int kLiteral = 8, kDimensions = 14, kConstrainsLayout = 56, kIsStable = 60;
+
+AttributeList decode_rows(std::span<const Row> rows, const Message& in, std::string_view opcode) {
+  AttributeList attributes;
+  for (const Row& row : rows) {
+    if (row.opcodes.empty() ? !in.has(row.field) : find_word(row.opcodes, opcode).empty()) continue;
+    attributes.push_back({row.name, row.inner_field == 0 ? row.codec.decode(in, row.field)
+                                                         : row.codec.decode(in.message(row.field), row.inner_field)});
+  }
+  return attributes;
+}
+
+void encode_rows(std::span<const Row> rows, const AttributeList& attributes, std::string_view opcode,
+                 MessageWriter& out) {
+  // The rows of one inner message are neighbours.
+  std::optional<MessageWriter> inner;
+  for (const Row& row : rows) {
+    const bool is_of_op = !find_word(row.opcodes, opcode).empty();
+    if (is_of_op && row.inner_field != 0 && !inner) inner.emplace();
+    const auto found = std::ranges::find(attributes, row.name, &Attribute::name);
+    if (found != attributes.end() && (is_of_op || row.opcodes.empty())) {
+      if (row.inner_field == 0) {
+        row.codec.encode(found->value, row.field, out);
+      } else {
+        row.codec.encode(found->value, row.inner_field, inner ? *inner : inner.emplace());
+      }
+    }
+    if (inner && (&row == &rows.back() || (&row + 1)->field != row.field)) {
+      out.message(row.field, *std::exchange(inner, std::nullopt));
+    }
+  }
+}
+
+}  // namespace
+
+AttributeList decode_attributes(const Message& instruction, std::string_view opcode) {
+  AttributeList attributes = decode_rows(kInstructionRows, instruction, opcode);
+  // For these ops it matters whether the attribute is there at all.
+  if (opcode == "all-to-all" && instruction.has(kDimensions)) attributes.push_back({"dimensions", Dims()});
+  if (opcode == "custom-call" && instruction.has(kLiteral)) attributes.push_back({"literal", std::string()});
+  if (opcode == "custom-call" && instruction.integer(kConstrainsLayout) != 0) {
+    attributes.push_back({"operand_layout_constraints", std::vector<Shape>()});
+  }
+  return attributes;
+}
+
+void encode_attributes(const Instruction& instruction, MessageWriter& out) {
+  encode_rows(kInstructionRows, instruction.attributes, instruction.opcode, out);
+  if (instruction.opcode == "sort") out.integer(kIsStable, 1);
+  if (find_attribute<std::vector<Shape>>(instruction.attributes, "operand_layout_constraints") != nullptr) {
+    out.integer(kConstrainsLayout, 1);
+  }
+}
+
+AttributeList decode_module_attributes(const Message& module) { return decode_rows(kModuleRows, module, ""); }
+
+void encode_module_attributes(const AttributeList& attributes, MessageWriter& out) {
+  encode_rows(kModuleRows, attributes, "", out);
+}
+
+}  // namespace rabbet::formats::hlo

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "formats/hlo/message.h"
+#include "formats/hlo/syntax.h"
+
+// HloModuleProto.
+
+namespace rabbet::formats::hlo {
+
+Syntax decode_module(const Message& module);
+// Every instruction must have its shape.
+MessageWriter encode_module(const Syntax& syntax);
+
+}  // namespace rabbet::formats::hlo

@@ -1,0 +1,103 @@
+// The messages that XLA wraps around a module.
+
+#include "formats/bytes.h"
+#include "formats/hlo/import.h"
+#include "formats/hlo/parse.h"
+#include "formats/hlo/proto_arrays.h"
+#include "formats/hlo/proto_module.h"
+#include "formats/hlo_proto.h"
+#include "formats/hlo_text.h"
+
+namespace rabbet::formats {
+namespace {
+
+using hlo::Message;
+
+// Each wrapper has what it wraps as its first field, where a module has its name.
+constexpr int kWrapped = 1;
+constexpr int kComputations = 3;                // HloModuleProto
+constexpr int kArguments = 2, kResult = 3;      // HloSnapshot
+constexpr int kPartitions = 2;                  // HloUnoptimizedSnapshot
+constexpr int kLiterals = 1, kDescriptors = 2;  // HloInputs
+constexpr int kStreamedBytes = 2;               // LiteralDescriptor
+
+// Whether a module lies within `depth` wrappers.
+bool wraps_module(Message message, int depth) {
+  try {
+    for (; depth > 0; --depth) message = message.message(kWrapped);
+    return !message.strings(kComputations).empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Recording recording_of(const Message& module) { return {.module = hlo::import_module(hlo::decode_module(module))}; }
+
+std::vector<Literal> decode_all(const std::vector<Message>& literals) {
+  std::vector<Literal> arrays;
+  for (const Message& literal : literals) hlo::decode_literal(literal, arrays);
+  return arrays;
+}
+
+Recording read_snapshot(const Message& snapshot) {
+  Recording recording = recording_of(snapshot.message(kWrapped).message(kWrapped));
+  if (snapshot.has(kArguments)) recording.arguments = decode_all(snapshot.messages(kArguments));
+  // XLA records an empty tuple for a run that was donated an argument.
+  if (std::vector<Literal> results = decode_all(snapshot.messages(kResult)); !results.empty()) {
+    recording.results = std::move(results);
+  }
+  return recording;
+}
+
+// An HloProto is one of these without partitions. Arguments that were too large for it are in `stream`.
+Recording read_unoptimized_snapshot(const Message& snapshot, std::string_view file, size_t stream) {
+  const std::vector<Message> partitions = snapshot.messages(kPartitions);
+  if (partitions.size() > 1) {
+    throw unimplemented({}, "no support for several devices, but the snapshot has {} partitions", partitions.size());
+  }
+  Recording recording = recording_of(snapshot.message(kWrapped));
+  if (partitions.empty()) return recording;
+  recording.arguments = decode_all(partitions.front().messages(kLiterals));
+  for (const Message& descriptor : partitions.front().messages(kDescriptors)) {
+    const std::string_view literal = bytes_at(file, stream, descriptor.integer(kStreamedBytes));
+    hlo::decode_streamed_literal(literal, file.data(), *recording.arguments);
+    stream += literal.size();
+  }
+  return recording;
+}
+
+}  // namespace
+
+Recording read_hlo_proto(std::string_view bytes) {
+  const auto unknown = [] { return invalid({}, "at byte 0: this is no StableHLO or HLO program in any known format"); };
+  // A message starts with the tag of a low field, which is one byte. A stream starts with a length, which is longer.
+  std::string_view rest = bytes;
+  const uint64_t first = hlo::take_varint(rest, bytes.data());
+  if (const size_t start = bytes.size() - rest.size(); start > 1) {
+    if (!rest.starts_with('\n')) throw unknown();
+    return read_unoptimized_snapshot({bytes_at(bytes, start, first), bytes.data()}, bytes, start + first);
+  }
+  constexpr uint64_t kDelimited = 2;
+  if (first % 8 != kDelimited || first / 8 > kComputations) throw unknown();
+  const Message outer(bytes, bytes.data());
+  if (wraps_module(outer, 2)) return read_snapshot(outer);
+  if (wraps_module(outer, 1)) return read_unoptimized_snapshot(outer, bytes, bytes.size());
+  if (wraps_module(outer, 0)) return recording_of(outer);
+  throw unknown();
+}
+
+// Going by way of text leaves one place that knows how HLO spells the IR.
+SnapshotWriter::SnapshotWriter(const Module& module)
+    : parameter_trees_(module.parameter_trees), result_tree_(module.result_tree) {
+  const hlo::Syntax syntax = hlo::parse_module(print_hlo_text(module), "");
+  hlo_proto_ = hlo::MessageWriter().message(kWrapped, hlo::encode_module(syntax)).finish();
+}
+
+std::string SnapshotWriter::write(std::span<const Literal> arguments, std::span<const Literal> results) const {
+  hlo::MessageWriter out;
+  out.bytes(kWrapped, hlo_proto_);
+  for (const TupleTree& tree : parameter_trees_) out.message(kArguments, hlo::encode_literal(tree, arguments));
+  return out.message(kResult, hlo::encode_literal(result_tree_, results)).finish();
+}
+
+}  // namespace rabbet::formats

@@ -1,0 +1,98 @@
+#include "replay/replay.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/numpy.h"
+#include "ir/difference.h"
+#include "replay/fake_data.h"
+#include "replay/opaque_constants.h"
+#include "runtime/transfer.h"
+
+namespace rabbet::replay {
+namespace {
+
+bool is_token(const Type& type) { return type.element == ElementType::Token; }
+
+// No file holds tokens but a snapshot, in which JAX's first token is an empty array.
+Literals fit(const Literals& given, const std::vector<Type>& types) {
+  const size_t count = types.size() - std::ranges::count_if(types, is_token);
+  if (given.size() != count && given.size() != types.size()) {
+    throw invalid({}, "it takes {} arguments, but was given {}{}", count, given.size(),
+                  given.empty() ? "; use --input or --use_fake_data" : "");
+  }
+  Literals arguments;
+  auto next = given.begin();
+  for (const Type& type : types) {
+    arguments.push_back(is_token(type) ? Literal(type) : formats::restore_element(*next, type.element));
+    if (!is_token(type) || given.size() == types.size()) ++next;
+    if (arguments.back().type() == type) continue;
+    throw invalid({}, "argument {} must be {}, but is {}", arguments.size() - 1, type, arguments.back().type());
+  }
+  return arguments;
+}
+
+}  // namespace
+
+formats::ReadOptions read_options(const Settings& settings) {
+  formats::ReadOptions options;
+  if (settings.use_fake_data) {
+    options.make_up_constant = [seed = settings.seed](const Type& type) { return fake_array(type, seed); };
+  }
+  if (settings.inputs) {
+    options.argument_types.emplace();
+    for (const Literal& input : *settings.inputs) options.argument_types->push_back(input.type());
+  }
+  return options;
+}
+
+Replay::Replay(formats::Recording recording, const Settings& settings)
+    : recording_(std::move(recording)), settings_(settings), parameter_types_(module().entry->parameter_types()) {
+  recording_.module.entry = connect_feeds(module().entry, settings.infeed, settings.outfeed, settings.seed);
+  if (settings.opaque_constants) constants_ = make_constants_opaque(recording_.module);
+}
+
+Literals Replay::arguments() const {
+  Literals arguments;
+  if (settings_.use_fake_data && !settings_.inputs) {
+    arguments = fake_arguments(*module().entry, settings_.seed);
+    arguments.resize(parameter_types_.size());
+  } else {
+    arguments = fit(settings_.inputs.value_or(recording_.arguments.value_or(Literals())), parameter_types_);
+  }
+  arguments.insert(arguments.end(), constants_.begin(), constants_.end());
+  return arguments;
+}
+
+const Literals* Replay::recorded_results() const {
+  return recording_.results && !settings_.inputs && !settings_.use_fake_data ? &*recording_.results : nullptr;
+}
+
+Literals execute(const client::Executable& executable, std::span<const Literal> arguments) {
+  std::vector<runtime::BufferPtr> buffers;
+  for (const Literal& argument : arguments) {
+    buffers.push_back(runtime::borrow_from_host({argument.type(), argument.data()}, [argument] {}));
+  }
+  Literals results;
+  for (const runtime::BufferPtr& result : executable.execute(std::move(buffers), {.synchronous = true}).results) {
+    results.emplace_back(*result->type, std::shared_ptr<std::byte>(result, result->data()));
+  }
+  return results;
+}
+
+std::string difference(std::span<const Literal> expected, std::span<const Literal> actual,
+                       std::optional<double> tolerance) {
+  if (expected.size() != actual.size()) return text("expected {} results, got {}", expected.size(), actual.size());
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (is_token(actual[i].type()) || expected[i] == actual[i]) continue;
+    const double half_the_digits = std::exp2(-0.5 * info(actual[i].type().element).format.mantissa_bits);
+    const double allowed = tolerance.value_or(half_the_digits) * largest_magnitude(expected[i]);
+    const std::string found = difference_by(expected[i], actual[i], [&](const FloatPair& pair) {
+      return std::abs(pair.expected - pair.actual) <= allowed;
+    });
+    if (!found.empty()) return expected.size() == 1 ? found : text("result {}: {}", i, found);
+  }
+  return {};
+}
+
+}  // namespace rabbet::replay
