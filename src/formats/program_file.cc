@@ -8,6 +8,7 @@
 #include "formats/hlo_text.h"
 #include "formats/records.h"
 #include "formats/stablehlo_bytecode.h"
+#include "formats/stablehlo_text.h"
 
 namespace rabbet::formats {
 namespace {
@@ -73,7 +74,13 @@ class Reader {
     }
   }
 
-  void read_mlir(std::string_view /*source*/) { throw unimplemented({}, "no support for StableHLO as text"); }
+  void read_mlir(std::string_view source) {
+    for (const Chunk& chunk : split_chunks(source)) {
+      attempt([&] {
+        for (Module& module : read_stablehlo_text(chunk, file_, options_.argument_types)) add(std::move(module));
+      });
+    }
+  }
 
   const std::string& file_;
   const ReadOptions& options_;
