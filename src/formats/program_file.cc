@@ -6,6 +6,7 @@
 #include "formats/compression.h"
 #include "formats/hlo_proto.h"
 #include "formats/hlo_text.h"
+#include "formats/jax_export.h"
 #include "formats/records.h"
 #include "formats/stablehlo_bytecode.h"
 #include "formats/stablehlo_text.h"
@@ -61,7 +62,9 @@ class Reader {
 
   void read(std::string_view bytes) {
     if (bytes.starts_with("ML\xEFR")) {
-      add(read_stablehlo_bytecode(bytes));
+      add(read_stablehlo_bytecode(bytes, options_.argument_types));
+    } else if (is_jax_export(bytes)) {
+      add(read_jax_export(bytes, options_.argument_types));
     } else if (is_record_file(bytes)) {
       for_each_record(
           bytes, [&](std::string_view record) { attempt([&] { readings_.emplace_back(read_hlo_proto(record)); }); });

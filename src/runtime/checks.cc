@@ -1,5 +1,6 @@
 #include "runtime/checks.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ir/difference.h"
@@ -21,12 +22,12 @@ class Check final : public CustomCall {
     // The fallbacks are those of the suites' custom calls, which have no configuration.
     if (target_ == kClose) ulps_ = number_option(node, "max_ulp_difference").value_or(3);
     if (target_ == kAlmostEqual) distance_ = number_option(node, "tolerance").value_or(1e-3);
-    if (number_option(node, "min_ulp_difference").value_or(0) != 0) {
-      throw unimplemented(location_, "{}: no support for min_ulp_difference", target_);
-    }
+    fewest_ulps_ = number_option(node, "min_ulp_difference").value_or(0);
   }
 
   void run(void* const* buffers, const UserData* /*user_data*/) const override {
+    if (fewest_ulps_ > 0)
+      return check_apart(Literal::borrowing(type_, buffers[1]), Literal::borrowing(type_, buffers[0]));
     const std::string found = difference_by(
         Literal::borrowing(type_, buffers[1]), Literal::borrowing(type_, buffers[0]), [&](const FloatPair& pair) {
           const double distance = std::abs(pair.expected - pair.actual);
@@ -36,10 +37,27 @@ class Check final : public CustomCall {
   }
 
  private:
+  // With a lower bound, equal elements fail too. What is not finite is as far as can be from anything else.
+  void check_apart(const Literal& expected, const Literal& actual) const {
+    for (int64_t i = 0, size = type_.size(); i < size; ++i) {
+      uint64_t ulps = 0;
+      for (int part = 0; part < (is(type_.element, kComplex) ? 2 : 1); ++part) {
+        const double a = expected.real(i, part), b = actual.real(i, part);
+        if (a == b || (std::isnan(a) && std::isnan(b))) continue;
+        const uint64_t steps = ulps_between(real_type(type_.element), expected.bits(i, part), actual.bits(i, part));
+        ulps = std::max(ulps, std::isfinite(a) && std::isfinite(b) ? steps : UINT64_MAX);
+      }
+      if (fewest_ulps_ <= static_cast<double>(ulps) && static_cast<double>(ulps) <= ulps_) continue;
+      throw Error(ErrorCode::Aborted,
+                  text("{}: element {} is {} ULP away, not {} to {}", target_, i, ulps, fewest_ulps_, ulps_),
+                  location_);
+    }
+  }
+
   std::string target_;
   Location location_;
   Type type_;
-  double ulps_ = 0, distance_ = 0;
+  double ulps_ = 0, fewest_ulps_ = 0, distance_ = 0;
 };
 
 }  // namespace
