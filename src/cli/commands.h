@@ -25,8 +25,18 @@ struct RunFlags {
   bool print_result = true;
   bool full = false;
   bool json = false;
+  bool profile = false;
+};
+
+inline constexpr std::string_view kAllPasses = "all";
+
+struct ShowFlags {
+  std::string form = "hlo";
+  std::string after;  // A pass, or kAllPasses.
 };
 
 bool run(const Request& request, const RunFlags& flags);
+bool show(const Request& request, const ShowFlags& flags);
+bool check(const Request& request, bool seeks_nan);
 
 }  // namespace rabbet::cli

@@ -76,10 +76,10 @@ void show_progress(std::string_view activity) {
   std::fputs((kClearLine + printable(activity).substr(0, kWidth)).c_str(), stderr);
 }
 
-std::string printable(std::string_view bytes) {
+std::string printable(std::string_view bytes, std::string_view kept_controls) {
   std::string shown;
   while (!bytes.empty()) {
-    const size_t length = printable_length(bytes);
+    const size_t length = kept_controls.find(bytes.front()) != std::string_view::npos ? 1 : printable_length(bytes);
     shown += length > 0 ? std::string(bytes.substr(0, length)) : text("\\x{:02x}", bytes.front() & 0xFF);
     bytes.remove_prefix(std::max<size_t>(length, 1));
   }

@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "formats/numpy.h"
+#include "passes/pipeline.h"
 
 namespace rabbet::cli {
 namespace {
@@ -39,14 +40,18 @@ replay::Literals read_inputs(const std::vector<std::string>& files) {
   return inputs;
 }
 
+void validate(const std::string& flag, FunctionRef<void()> read_value) {
+  try {
+    read_value();
+  } catch (const Error& error) {
+    throw CLI::ValidationError(flag, error.message());
+  }
+}
+
 void add_feed_flags(CLI::App& command, const std::string& name, replay::Feed& feed) {
   const std::string flag = text("--fake-{}-shape", name);
   const auto set_shape = [&feed, flag](const std::string& shape) {
-    try {
-      if (!shape.empty()) feed.shape = formats::read_hlo_shape(shape);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(flag, error.message());
-    }
+    if (!shape.empty()) validate(flag, [&] { feed.shape = formats::read_hlo_shape(shape); });
   };
   command.add_option_function<std::string>(flag, set_shape, text("What each {} transfers, such as f32[8,4].", name))
       ->option_text("SHAPE");
@@ -74,6 +79,13 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_option("--seed", replay.seed, "Of the fake data.")->option_text("N");
   command.add_flag("--opaque-constants", replay.opaque_constants,
                    "Pass constants as arguments, so that nothing folds.");
+  const auto disable = [&](const std::vector<std::string>& names) {
+    validate("--disable-pass", [&] { std::ranges::for_each(names, passes::require_optional); });
+    request.client.compile.disabled_passes = names;
+  };
+  command.add_option_function<std::vector<std::string>>("--disable-pass", disable, "Skip a pass. It may be repeated.")
+      ->allow_extra_args(false)
+      ->option_text("NAME");
   add_feed_flags(command, "infeed", replay.infeed);
   add_feed_flags(command, "outfeed", replay.outfeed);
   const auto set_threads = [](int count) { setenv("RABBET_THREADS", std::to_string(count).c_str(), 1); };
@@ -100,8 +112,38 @@ CLI::App& add_run(CLI::App& app, Request& request, RunFlags& flags) {
       ->option_text("N");
   command.add_flag("--print-result", flags.print_result, "Print the results (the default).");
   command.add_flag("--full", flags.full, "Print long arrays whole.");
+  command.add_flag("--profile", flags.profile, "Print the time of each kernel, with its source line.");
   command.add_flag("--json", flags.json, "Print a JSON object on one line for each program.");
   command.add_option("--output", request.output, "Save the results.")->option_text("FILE.npz");
+  return command;
+}
+
+CLI::App& add_show(CLI::App& app, Request& request, ShowFlags& flags) {
+  CLI::App& command = add_command(app, "show", "Print a program at any stage of its compilation.", request);
+  const std::vector<std::string> forms = {"hlo", "ops", "plan", "kernels", "llvm", "assembly", "html"};
+  command.add_option("--as", flags.form, text("One of {}.", join(forms, ", ")))
+      ->check(CLI::IsMember(forms))
+      ->option_text("FORM");
+  std::vector<std::string> names = {std::string(kAllPasses)};
+  for (const passes::PassInfo& pass : passes::all_passes()) names.emplace_back(pass.name);
+  command.add_option("--after", flags.after, text("Show the HLO or the ops after {}.", join(names, ", ")))
+      ->check(CLI::IsMember(names))
+      ->option_text("PASS");
+  command.add_option("--output", request.output, "Write it to a file.")->option_text("FILE");
+  command.callback([&flags] {
+    if (flags.after.empty() || flags.form == "hlo" || flags.form == "ops") return;
+    throw CLI::ValidationError("--after", "it goes only with --as hlo or --as ops");
+  });
+  return command;
+}
+
+CLI::App& add_check(CLI::App& app, Request& request, bool& seeks_nan) {
+  CLI::App& command =
+      add_command(app, "check", "Find the first instruction that differs from the interpreter.", request);
+  add_tolerance(command, request);
+  command.add_flag("--nan", seeks_nan, "Find instead the first that makes a NaN.");
+  command.add_option("--output", request.output, "Where to write the reproducer, if not reproducer.pb.")
+      ->option_text("FILE");
   return command;
 }
 
@@ -125,7 +167,11 @@ int dispatch(const std::vector<std::string>& arguments) {
   app.require_subcommand(1);
   Request request = {.client = client::options_from_environment()};
   RunFlags run_flags;
+  ShowFlags show_flags;
+  bool seeks_nan = false;
   const CLI::App& running = add_run(app, request, run_flags);
+  const CLI::App& showing = add_show(app, request, show_flags);
+  const CLI::App& checking = add_check(app, request, seeks_nan);
   app.add_subcommand("devices", "List the devices that programs would run on.");
 
   try {
@@ -140,6 +186,8 @@ int dispatch(const std::vector<std::string>& arguments) {
     return kMisuse;
   }
   if (running) return run(request, run_flags) ? kSuccess : kFailure;
+  if (showing) return show(request, show_flags) ? kSuccess : kFailure;
+  if (checking) return check(request, seeks_nan) ? kSuccess : kFailure;
   print(stdout, list_devices(request.client));
   return kSuccess;
 }

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "cli/console.h"
 #include "cli/programs.h"
+#include "cli/tables.h"
 #include "cli/values.h"
 #include "formats/numpy.h"
 #include "formats/zip.h"
@@ -17,6 +18,7 @@ struct Outcome {
   std::shared_ptr<const client::Executable> executable;
   double compile_seconds = 0;
   std::vector<double> run_seconds;
+  std::vector<runtime::KernelTime> times;  // Of all runs.
   std::optional<replay::Literals> results;
 };
 
@@ -28,10 +30,11 @@ double seconds_of(FunctionRef<void()> work) {
 
 void execute(const Program& program, const Request& request, const RunFlags& flags, Outcome& outcome) {
   const replay::Literals arguments = program.replay->arguments();
+  outcome.times.resize(outcome.executable->kernels().size());
   for (int i = 0; i < flags.num_runs; ++i) {
     outcome.results.reset();
     outcome.run_seconds.push_back(
-        seconds_of([&] { outcome.results = replay::execute(*outcome.executable, arguments); }));
+        seconds_of([&] { outcome.results = replay::execute(*outcome.executable, arguments, outcome.times); }));
   }
   if (const replay::Literals* recorded = program.replay->recorded_results()) {
     const std::string found = replay::difference(*recorded, *outcome.results, request.replay.tolerance);
@@ -51,13 +54,26 @@ std::string as_lines(const Program& program, const RunFlags& flags, const Outcom
       lines += text("{} was {}\n", title, describe_results(*recorded, tree, flags.full));
     }
   }
-  if (flags.num_runs > 1) {
+  if (flags.num_runs > 1 || flags.profile) {
     std::vector<double> times = outcome.run_seconds;
     std::ranges::sort(times);
-    lines += text("{}: compiled in {}; of {} runs the median took {} and the best {}\n", title, compiled, times.size(),
-                  describe_seconds(times[times.size() / 2]), describe_seconds(times.front()));
+    lines += text("{}: compiled in {}, ran in {} (the median of {}; at best {})\n", title, compiled,
+                  describe_seconds(times[times.size() / 2]), times.size(), describe_seconds(times.front()));
   }
+  if (!outcome.times.empty())
+    lines += to_string(table_of_times(outcome.executable->kernels(), outcome.times, flags.num_runs));
   return lines;
+}
+
+std::string json_profile(const Outcome& outcome, int runs) {
+  std::vector<std::string> objects;
+  for (const runtime::Kernel& kernel : outcome.executable->kernels()) {
+    const runtime::KernelTime& time = outcome.times[objects.size()];
+    objects.push_back(text(R"({{"kernel": {}, "source": {}, "calls": {}, "seconds": {}}})",
+                           json_string(title_of(kernel)), json_string(source_of(kernel)), time.calls / runs,
+                           time.seconds / runs));
+  }
+  return text("[{}]", join(objects, ", "));
 }
 
 std::string as_json(const Program& program, const RunFlags& flags, const Outcome& outcome) {
@@ -71,13 +87,16 @@ std::string as_json(const Program& program, const RunFlags& flags, const Outcome
     add("results", json_results(*outcome.results, flags.full));
     if (const auto* recorded = program.replay->recorded_results()) add("recorded", json_results(*recorded, flags.full));
   }
+  if (outcome.results && !outcome.times.empty()) add("profile", json_profile(outcome, flags.num_runs));
   return object + "}\n";
 }
 
 }  // namespace
 
 bool run(const Request& request, const RunFlags& flags) {
-  const client::Client client(request.client);
+  client::Options options = request.client;
+  options.compile.profiles = flags.profile;
+  const client::Client client(options);
   std::vector<Program> programs = read_programs(request);
   std::vector<Outcome> outcomes(programs.size());
   for_each_in_parallel("compiling", programs.size(), [&](size_t i) {

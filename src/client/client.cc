@@ -31,12 +31,16 @@ std::shared_ptr<const Executable> Client::compile(const Module& module) const {
   dump.write("input", module);
   runtime::CompileOptions options = options_.compile;
   if (dump.is_wanted()) {
-    options.dump = [&](std::string_view extension, std::string_view contents) { dump.write(extension, contents); };
+    options.dump = [&](std::string_view extension, FunctionRef<std::string()> contents) {
+      dump.write(extension, contents());
+    };
   }
   Module optimized = backend_->optimize(module, options);
   dump.write("optimized", optimized);
   std::unique_ptr<runtime::Executable> code = backend_->generate(optimized, options);
-  return std::make_shared<const Executable>(std::move(optimized), std::move(code), *devices_.front());
+  return std::make_shared<const Executable>(
+      std::move(optimized), std::move(code), *devices_.front(),
+      dump.is_wanted() && options_.dumps_snapshots ? dump.recorder(module) : nullptr);
 }
 
 }  // namespace rabbet::client

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "formats/hlo_proto.h"
 #include "formats/hlo_text.h"
 
 namespace rabbet::client {
@@ -31,6 +32,13 @@ void Dump::write(std::string_view stage, const Module& module) const {
 
 void Dump::write(std::string_view extension, std::string_view contents) const {
   write_file(text("{}.{}", stem_, extension), contents);
+}
+
+Recorder Dump::recorder(const Module& module) const {
+  return [dump = *this, writer = formats::SnapshotWriter(module), runs = std::make_shared<std::atomic<int>>(0)](
+             std::span<const Literal> arguments, std::span<const Literal> results) {
+    dump.write(text("{:04}.snapshot.pb", (*runs)++), writer.write(arguments, results));
+  };
 }
 
 }  // namespace rabbet::client

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/module.h"
+#include "client/executable.h"
 
 namespace rabbet::client {
 
@@ -16,6 +16,8 @@ class Dump {
   bool is_wanted() const { return !stem_.empty(); }
   void write(std::string_view stage, const Module& module) const;
   void write(std::string_view extension, std::string_view contents) const;
+  // Writes each run of `module` as an HloSnapshot, with the extension <run>.snapshot.pb.
+  Recorder recorder(const Module& module) const;
 
  private:
   std::string stem_;

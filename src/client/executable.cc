@@ -77,6 +77,15 @@ int64_t total_bytes(const Values& values) {
   return total;
 }
 
+std::vector<Literal> copies_of(const Values& values, std::span<void* const> addresses) {
+  std::vector<Literal> copies;
+  for (const Value value : values) {
+    const auto* bytes = static_cast<const std::byte*>(addresses[copies.size()]);
+    copies.push_back(Literal::of<std::byte>(value.type(), std::span(bytes, value.type().bytes())));
+  }
+  return copies;
+}
+
 // Whether a run may overwrite `argument`. Queued work that still reads it is done before a later queued run starts.
 bool can_take_over(const BufferPtr& argument, bool queued) {
   const bool alone = argument.use_count() == 1 && (queued || argument->storage.use_count() == 1);
@@ -97,12 +106,15 @@ struct Executable::Run {
   std::vector<std::shared_ptr<const Storage>> results;
   std::vector<Copy> copies;  // Of the aliased arguments that could not be taken over.
   runtime::UserData user_data;
+  std::span<runtime::KernelTime> times;
 };
 
-Executable::Executable(Module optimized, std::unique_ptr<runtime::Executable> code, runtime::Device& device)
+Executable::Executable(Module optimized, std::unique_ptr<runtime::Executable> code, runtime::Device& device,
+                       Recorder recorder)
     : module_(std::move(optimized)),
       code_(std::move(code)),
       device_(device),
+      recorder_(std::move(recorder)),
       is_short_(code_->is_short()),
       always_ends_(is_short_ || has_only_counted_loops(*module_.entry)),
       result_types_(std::make_shared<const std::vector<Type>>(module_.entry->result_types())) {
@@ -158,7 +170,7 @@ bool Executable::is_quick() const { return is_short_ || last_duration_.load(std:
 
 Executable::Run Executable::prepare(const std::vector<BufferPtr>& arguments, RunOptions options, bool queued) const {
   static std::atomic<int64_t> runs = 0;
-  Run run = {.user_data = std::move(options.user_data)};
+  Run run = {.user_data = std::move(options.user_data), .times = options.times};
   run.user_data.run_id = ++runs;
   run.user_data.device_id = device_.id();
 
@@ -197,10 +209,16 @@ void Executable::perform(const Run& run) const {
   try {
     if (workspace_bytes > 0) workspace.emplace(device_.allocator(), workspace_bytes);
     for (const Run::Copy& copy : run.copies) runtime::copy_bytes(copy.to, copy.from, copy.bytes);
+    // The run may overwrite its arguments.
+    const std::vector<Literal> arguments =
+        recorder_ ? copies_of(module_.entry->parameters, run.addresses) : std::vector<Literal>();
     code_->run({.buffers = run.addresses,
                 .workspace = workspace ? workspace->data() : nullptr,
                 .user_data = &run.user_data,
-                .cancelled = &device_.stopped()});
+                .cancelled = &device_.stopped(),
+                .times = run.times});
+    if (recorder_)
+      recorder_(arguments, copies_of(module_.entry->results, std::span(run.addresses).subspan(arguments.size())));
   } catch (...) {
     const bool lacks_workspace = workspace_bytes > 0 && !workspace;
     const int64_t limit = lacks_workspace ? workspace_bytes : std::numeric_limits<int64_t>::max();

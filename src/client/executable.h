@@ -17,6 +17,8 @@ struct RunOptions {
   runtime::UserData user_data;
   // Runs on the caller's thread, however long that takes.
   bool synchronous = false;
+  // Empty, or one for each kernel, to which the run adds.
+  std::span<runtime::KernelTime> times;
 };
 
 struct Outcome {
@@ -32,14 +34,19 @@ struct MemoryUse {
   runtime::Footprint footprint;
 };
 
+// Is shown each run that succeeds.
+using Recorder = std::function<void(std::span<const Literal> arguments, std::span<const Literal> results)>;
+
 // A compiled program on its device. Several threads may execute it at once.
 class Executable : public std::enable_shared_from_this<Executable> {
  public:
-  Executable(Module optimized, std::unique_ptr<runtime::Executable> code, runtime::Device& device);
+  Executable(Module optimized, std::unique_ptr<runtime::Executable> code, runtime::Device& device,
+             Recorder recorder = nullptr);
 
   // As the back end optimised it.
   const Module& module() const { return module_; }
   const MemoryUse& memory_use() const { return memory_use_; }
+  std::span<const runtime::Kernel> kernels() const { return code_->kernels(); }
 
   // To donate an argument, pass the only pointer to it: the result that is aliased to it then takes over its memory,
   // where otherwise it would start from a copy.
@@ -59,6 +66,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   const Module module_;
   const std::unique_ptr<runtime::Executable> code_;
   runtime::Device& device_;
+  const Recorder recorder_;
   const bool is_short_;
   const bool always_ends_;
   MemoryUse memory_use_;

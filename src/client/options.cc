@@ -38,6 +38,9 @@ Options options_from_environment() {
               options.backend);
   read_choice("RABBET_FLOATS", {{"strict", FloatMode::Strict}, {"fast", FloatMode::Fast}}, options.compile.floats);
   options.dump_folder = variable("RABBET_DUMP");
+  read_choice("RABBET_SNAPSHOTS", {{"0", false}, {"1", true}}, options.dumps_snapshots);
+  if (options.dumps_snapshots && options.dump_folder.empty())
+    throw invalid({}, "RABBET_SNAPSHOTS needs a folder in RABBET_DUMP");
   return options;
 }
 

@@ -13,6 +13,7 @@ struct Options {
   BackendKind backend = BackendKind::Cpu;  // RABBET_BACKEND
   runtime::CompileOptions compile;         // RABBET_FLOATS
   std::string dump_folder;                 // RABBET_DUMP: where each program is written as HLO text.
+  bool dumps_snapshots = false;            // RABBET_SNAPSHOTS: whether each run is written there too.
 };
 
 // A variable that is unset or empty leaves the default. Throws InvalidArgument for a value that means nothing.

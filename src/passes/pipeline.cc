@@ -1,3 +1,7 @@
+#include "passes/pipeline.h"
+
+#include <algorithm>
+
 #include "passes/passes.h"
 #include "passes/rewriting.h"
 #include "passes/simplify/simplifier.h"
@@ -6,27 +10,86 @@
 namespace rabbet::passes {
 namespace {
 
-// A sweep tells each region what is known outside it, but learns which carries never change, and which count, only on
-// its way out. So control flow takes a second sweep, as does a graph that was `changed` after the first.
-GraphPtr finish_simplifying(const GraphPtr& swept, bool changed) {
-  if (!any_node(*swept, &is_control_flow)) return changed ? sweep(swept) : swept;
-  return prune_control_flow(hoist_invariants(sweep(swept)));
-}
+constexpr PassInfo kPasses[] = {{"expand-intrinsics", false},
+                                {"expand-composites", false},
+                                {"simplify", true},
+                                {"inline-lapack", true},
+                                {"lay-out", false},
+                                {"lower-windows", false},
+                                {"widen-accumulators", false},
+                                {"hoist", true},
+                                {"prune", true},
+                                {"look-ahead", true}};
+
+class Pipeline {
+ public:
+  Pipeline(GraphPtr graph, const Controls& controls) : graph_(std::move(graph)), controls_(controls) {}
+
+  GraphPtr optimize() {
+    run("expand-intrinsics", expand_intrinsics);
+    run("expand-composites", expand_composites);
+    run_sweep();
+    const GraphPtr swept = graph_;
+    // These look at what is around a node, or profit from its being simplified, so they come after calls are inlined.
+    run("inline-lapack", inline_small_lapack);
+    run("lay-out", make_layouts_explicit);
+    run("lower-windows", lower_windows);
+    run("widen-accumulators", widen_accumulators);
+    const GraphPtr simplified = finish_simplifying(graph_ != swept);
+    run("look-ahead", look_ahead);
+    return graph_ == simplified ? simplified : simplify();
+  }
+
+  GraphPtr simplify() {
+    run_sweep();
+    return finish_simplifying(false);
+  }
+
+ private:
+  // A sweep tells each region what is known outside it, but learns which carries never change, and which count, only on
+  // its way out. So control flow takes a second sweep, as does a graph that was `changed` after the first.
+  GraphPtr finish_simplifying(bool changed) {
+    const bool has_control_flow = any_node(*graph_, &is_control_flow);
+    if (changed || has_control_flow) run_sweep();
+    run("hoist", hoist_invariants, has_control_flow);
+    run("prune", prune_control_flow, has_control_flow);
+    return graph_;
+  }
+
+  bool is_enabled(std::string_view name) const { return std::ranges::count(controls_.disabled, name) == 0; }
+
+  void run(std::string_view name, GraphPtr (*pass)(const GraphPtr&), bool has_work = true) {
+    if (has_work && is_enabled(name)) graph_ = pass(graph_);
+    if (controls_.observer) controls_.observer(name, graph_);
+  }
+
+  // Back ends rely on the rest of a sweep, so only its rules can be disabled.
+  void run_sweep() {
+    graph_ = sweep(graph_, /*has_rules=*/is_enabled("simplify"));
+    if (controls_.observer) controls_.observer("simplify", graph_);
+  }
+
+  GraphPtr graph_;
+  const Controls& controls_;
+};
 
 }  // namespace
 
-GraphPtr simplify(const GraphPtr& graph) { return finish_simplifying(sweep(graph), false); }
+std::span<const PassInfo> all_passes() { return kPasses; }
 
-GraphPtr optimize(const GraphPtr& graph) {
-  const GraphPtr swept = sweep(expand_composites(expand_intrinsics(graph)));
-  // These look at what is around a node, or profit from its being simplified, so they come after calls are inlined.
-  GraphPtr lowered = inline_small_lapack(swept);
-  lowered = make_layouts_explicit(lowered);
-  lowered = lower_windows(lowered);
-  lowered = widen_accumulators(lowered);
-  const GraphPtr simplified = finish_simplifying(lowered, lowered != swept);
-  const GraphPtr blocked = look_ahead(simplified);
-  return blocked == simplified ? simplified : simplify(blocked);
+void require_optional(std::string_view pass) {
+  std::vector<std::string_view> optional;
+  for (const auto& [name, is_optional] : kPasses) {
+    if (is_optional) optional.push_back(name);
+  }
+  if (std::ranges::count(optional, pass) > 0) return;
+  throw invalid({}, "\"{}\" is not among the passes that can be disabled: {}", pass, join(optional, ", "));
 }
+
+GraphPtr simplify(const GraphPtr& graph) { return Pipeline(graph, {}).simplify(); }
+
+GraphPtr optimize(const GraphPtr& graph, const Controls& controls) { return Pipeline(graph, controls).optimize(); }
+
+GraphPtr optimize(const GraphPtr& graph) { return optimize(graph, {}); }
 
 }  // namespace rabbet::passes

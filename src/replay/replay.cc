@@ -68,13 +68,15 @@ const Literals* Replay::recorded_results() const {
   return recording_.results && !settings_.inputs && !settings_.use_fake_data ? &*recording_.results : nullptr;
 }
 
-Literals execute(const client::Executable& executable, std::span<const Literal> arguments) {
+Literals execute(const client::Executable& executable, std::span<const Literal> arguments,
+                 std::span<runtime::KernelTime> times) {
   std::vector<runtime::BufferPtr> buffers;
   for (const Literal& argument : arguments) {
     buffers.push_back(runtime::borrow_from_host({argument.type(), argument.data()}, [argument] {}));
   }
   Literals results;
-  for (const runtime::BufferPtr& result : executable.execute(std::move(buffers), {.synchronous = true}).results) {
+  for (const runtime::BufferPtr& result :
+       executable.execute(std::move(buffers), {.synchronous = true, .times = times}).results) {
     results.emplace_back(*result->type, std::shared_ptr<std::byte>(result, result->data()));
   }
   return results;

@@ -46,7 +46,8 @@ class Replay {
 };
 
 // Runs on this thread, and leaves `arguments` as they are.
-Literals execute(const client::Executable& executable, std::span<const Literal> arguments);
+Literals execute(const client::Executable& executable, std::span<const Literal> arguments,
+                 std::span<runtime::KernelTime> times = {});
 
 // Empty if the results agree within `tolerance`, which is as in Settings. Otherwise it describes the first that does
 // not.

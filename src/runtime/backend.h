@@ -7,8 +7,10 @@
 #include <span>
 #include <string_view>
 
+#include "base/function_ref.h"
 #include "ir/module.h"
 #include "runtime/custom_call.h"
+#include "runtime/profile.h"
 
 namespace rabbet::runtime {
 
@@ -20,7 +22,10 @@ enum class FloatMode : uint8_t {
 struct CompileOptions {
   FloatMode floats = FloatMode::Strict;
   // If set, it is given each form that the program takes on its way to machine code, for people to read.
-  std::function<void(std::string_view extension, std::string_view contents)> dump;
+  std::function<void(std::string_view extension, FunctionRef<std::string()> contents)> dump;
+  std::vector<std::string> disabled_passes;
+  std::function<void(std::string_view pass, const GraphPtr& graph)> after_pass;
+  bool profiles = false;  // Whether the code can time its kernels.
 };
 
 // The memory and surroundings of one run.
@@ -31,6 +36,7 @@ struct Invocation {
   void* workspace = nullptr;  // Footprint::workspace_bytes, aligned to 64.
   const UserData* user_data = nullptr;
   const std::atomic<int32_t>* cancelled = nullptr;
+  std::span<KernelTime> times;  // Empty, or one for each kernel, to which the run adds.
 };
 
 struct Footprint {
@@ -46,6 +52,8 @@ class Executable {
   virtual Footprint footprint() const = 0;
   // Whether a run is known to take less time than handing it to another thread is worth.
   virtual bool is_short() const = 0;
+  // Empty unless it was compiled for profiling.
+  virtual std::span<const Kernel> kernels() const { return {}; }
   // Returns when the results are written.
   virtual void run(const Invocation& invocation) const = 0;
 };

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "runtime/checks.h"
+#include "runtime/lapack/routines.h"
 
 namespace rabbet::runtime {
 namespace {
@@ -56,9 +57,9 @@ std::unique_ptr<CustomCall> bind_custom_call(const Node& node) {
     throw unimplemented(node.location, "custom_call: \"{}\" uses a calling convention older than XLA's typed FFI",
                         attrs.target);
   }
-  const CustomCallBinder binder = Registry::shared().find(attrs.target);
-  if (!binder) throw unimplemented(node.location, "custom_call: no handler is registered for \"{}\"", attrs.target);
-  return binder(node);
+  if (const CustomCallBinder binder = Registry::shared().find(attrs.target)) return binder(node);
+  if (std::unique_ptr<CustomCall> routine = lapack::bind_routine(node)) return routine;
+  throw unimplemented(node.location, "custom_call: no handler is registered for \"{}\"", attrs.target);
 }
 
 void register_custom_call(const std::string& target, CustomCallBinder binder) {

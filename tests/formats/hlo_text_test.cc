@@ -256,9 +256,20 @@ TEST(HloText, ErrorsSayWhereAndWhat) {
   for (const auto& [line, message] : cases) EXPECT_EQ(refusal(line), message);
 }
 
+TEST(HloText, CollectivesAmongSeveralDevicesAreNotTakenForThoseOfOne) {
+  const auto op_of = [](std::string_view header, std::string_view groups) {
+    const std::string source =
+        text("HloModule m{}\ne {{ y = f32[2] all-reduce(f32[2] parameter(0)), replica_groups={} }}", header, groups);
+    return read_hlo_text(source).entry->results[0].op();
+  };
+  EXPECT_EQ(op_of("", "{}"), Op::Parameter);
+  EXPECT_EQ(op_of("", "{{0,1}}"), Op::CustomCall);
+  EXPECT_EQ(op_of("", "[1,8]<=[8]"), Op::CustomCall);
+  EXPECT_EQ(op_of(", replica_count=2", "{}"), Op::CustomCall);
+}
+
 TEST(HloText, WhatRabbetLacksIsUnimplemented) {
-  for (const std::string_view line : {"y = f32[<=2] copy(x)", "y = b(f32[2]) copy(x)", "y = outfeed(x, after-all())",
-                                      "y = all-gather(x), replica_groups={{0,1}}", "y = f32[2]{0:T(8)} bitcast(x)"}) {
+  for (const std::string_view line : {"y = f32[<=2] copy(x)", "y = f32[2]{0:T(8)} bitcast(x)"}) {
     EXPECT_THAT(refusal(line, ErrorCode::Unimplemented), HasSubstr("no support for")) << line;
   }
 }

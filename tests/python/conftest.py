@@ -1,5 +1,7 @@
 """Every test runs on Rabbet, on the back end that RABBET_BACKEND names."""
 
+from pathlib import Path
+
 import jax
 import pytest
 
@@ -17,3 +19,8 @@ def pytest_runtest_setup(item):
 def x64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)

@@ -52,3 +52,10 @@ def output_of(script, **environment):
     done = run_python("-c", script, **environment)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
+
+
+def command(*arguments: str, status: int = 0, **environment: str) -> subprocess.CompletedProcess[str]:
+    """Runs `rabbet` on the CPU back end. It must end with `status`."""
+    done = run_python("-m", "rabbet", *arguments, RABBET_BACKEND="cpu", **environment)
+    assert done.returncode == status, done.stderr
+    return done

@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include "backends/cpu/profile.h"
 #include "base/processor.h"
 #include "base/thread_pool.h"
 #include "codegen/codegen.h"
@@ -20,6 +21,7 @@ struct Host {
   const CustomCalls& calls;
   const runtime::UserData* user_data;
   uint64_t callers_float_mode;
+  Stopwatch stopwatch;
   std::exception_ptr failure;
 };
 
@@ -39,6 +41,13 @@ int32_t custom_call(support::Context* context, int64_t site, void* const* buffer
   }
 }
 
+void mark(support::Context* context, int64_t kernel) { static_cast<Host*>(context->host)->stopwatch.mark(kernel); }
+
+// Only this host profiles, so the support library does without it.
+void* find_symbol(const char* name) {
+  return name == std::string_view(kernel::kMarkName) ? reinterpret_cast<void*>(mark) : support::find_symbol(name);
+}
+
 CustomCalls bind_all(const std::vector<const Node*>& nodes) {
   CustomCalls calls;
   for (const Node* node : nodes) calls.push_back(runtime::bind_custom_call(*node));
@@ -48,11 +57,12 @@ CustomCalls bind_all(const std::vector<const Node*>& nodes) {
 class Executable final : public runtime::Executable {
  public:
   Executable(const std::vector<std::string>& objects, const plan::ProgramPlan& plan, const kernel::Lowered& lowered,
-             runtime::FloatMode floats)
+             std::vector<runtime::Kernel> kernels, runtime::FloatMode floats)
       : calls_(bind_all(lowered.custom_calls)),
-        code_(objects, [](const char* name) { return support::find_symbol(name); }),
+        code_(objects, &find_symbol),
         entry_(reinterpret_cast<support::Entry>(code_.address_of(kernel::kEntryName))),
         constants_(plan.constants),
+        kernels_(std::move(kernels)),
         footprint_{.workspace_bytes = lowered.workspace_bytes, .code_bytes = code_.bytes()},
         float_mode_(standard_float_mode(floats == runtime::FloatMode::Fast)),
         is_short_(plan.entry.cycles < kShortCycles) {
@@ -61,6 +71,7 @@ class Executable final : public runtime::Executable {
 
   runtime::Footprint footprint() const override { return footprint_; }
   bool is_short() const override { return is_short_; }
+  std::span<const runtime::Kernel> kernels() const override { return kernels_; }
 
   void run(const runtime::Invocation& invocation) const override {
     std::vector<void*> with_constants;
@@ -69,7 +80,7 @@ class Executable final : public runtime::Executable {
 
     static const std::atomic<int32_t> never = 0;
     const ScopedFloatMode mode(float_mode_);
-    Host host = {calls_, invocation.user_data, mode.outer()};
+    Host host = {calls_, invocation.user_data, mode.outer(), Stopwatch(invocation.times)};
     support::Context context = {reinterpret_cast<const int32_t*>(invocation.cancelled ? invocation.cancelled : &never),
                                 parallel_for, custom_call, &host};
     const int32_t status =
@@ -83,6 +94,7 @@ class Executable final : public runtime::Executable {
   codegen::LoadedCode code_;
   support::Entry entry_;
   std::vector<Literal> constants_;
+  std::vector<runtime::Kernel> kernels_;
   runtime::Footprint footprint_;
   uint64_t float_mode_;
   bool is_short_;
@@ -91,8 +103,9 @@ class Executable final : public runtime::Executable {
 }  // namespace
 
 std::unique_ptr<runtime::Executable> load(const std::vector<std::string>& objects, const plan::ProgramPlan& plan,
-                                          const kernel::Lowered& lowered, runtime::FloatMode floats) {
-  return std::make_unique<Executable>(objects, plan, lowered, floats);
+                                          const kernel::Lowered& lowered, std::vector<runtime::Kernel> kernels,
+                                          runtime::FloatMode floats) {
+  return std::make_unique<Executable>(objects, plan, lowered, std::move(kernels), floats);
 }
 
 }  // namespace rabbet::cpu

@@ -73,7 +73,8 @@ class Backend final : public runtime::Backend {
   }
 
   std::unique_ptr<runtime::Executable> generate(const Module& optimized,
-                                                const runtime::CompileOptions& /*options*/) const override {
+                                                const runtime::CompileOptions& options) const override {
+    if (options.profiles) throw unimplemented({}, "the interpreter has no kernels to profile");
     return std::make_unique<Executable>(optimized);
   }
 };

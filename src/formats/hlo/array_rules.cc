@@ -20,6 +20,15 @@ Item import_rng(const Site& site) {
   return import_typed(site, RngAttrs{site.choice<bool>("distribution", kDistributions)});
 }
 
+// XLA's own expansion of rng seeds itself with this, so any random bits will do.
+Item import_rng_state(const Site& site) {
+  const ElementType element = site.type().element;
+  if (!is(element, kUnsigned)) throw site.invalid("the state must hold unsigned integers, got {}", site.type());
+  const auto bound = [&](uint64_t bits) { return site.builder.constant(Literal::scalar_bits(element, bits)); };
+  return site.add(
+      {.op = Op::Rng, .operands = {bound(0), bound(UINT64_MAX)}, .types = {site.type()}, .attributes = RngAttrs{}});
+}
+
 Item import_rng_bits(const Site& site) {
   return import_typed(site, RngBitsAttrs{site.choice<RngAlgorithm>("algorithm", kRngAlgorithms)});
 }
@@ -111,7 +120,7 @@ constexpr NamedRule kRules[] = {
     {"reverse", import_with_axes},
     {"rng", import_rng},
     {"rng-bit-generator", import_rng_bits},
-    {"rng-get-and-update-state", refuse},
+    {"rng-get-and-update-state", import_rng_state},
     {"scatter", import_scatter},
     {"set-dimension-size", refuse_dynamic_shape},
     {"slice", import_slice},

@@ -1,4 +1,4 @@
-// Tuples, calls and control flow; and collectives, as they are on one device.
+// Tuples, calls and control flow; and collectives.
 
 #include <algorithm>
 
@@ -118,29 +118,38 @@ Item packed_operands(const Site& site) {
   return site.operands.size() == 1 ? site.operands.front() : import_tuple(site);
 }
 
-// Whether the one device is among those that the attribute lists.
-bool lists_device(const Site& site, std::string_view attribute) {
-  bool is_listed = false;
-  for (const Dims& group : site.get_or<std::vector<Dims>>(attribute)) {
-    for (const int64_t device : group) {
-      if (device != 0) throw site.unimplemented("no support for several devices, but {} names {}", attribute, device);
-      is_listed = true;
-    }
-  }
-  return is_listed;
+// What only another device or the host could answer is a custom call, so that the program can at least be looked at.
+Item import_as_call(const Site& site, const Shape& shape, CustomCallAttrs call) {
+  std::vector<Type> types;
+  for (const Shape* array : arrays_of({&shape, 1})) types.push_back(array->array);
+  Node node = {
+      .op = Op::CustomCall, .operands = site.leaves(), .types = std::move(types), .attributes = std::move(call)};
+  return site.shaped(tree_of(shape), site.builder.add(std::move(node)).results());
+}
+
+std::optional<Item> import_across_devices(const Site& site, std::string_view attribute) {
+  const auto groups = site.get_or<std::vector<Dims>>(attribute);
+  const auto names_others = [](const Dims& group) { return std::ranges::count(group, 0) < std::ssize(group); };
+  if (!site.has_peers && std::ranges::none_of(groups, names_others)) return std::nullopt;
+  // All starts but that of all-reduce return their operands before their results.
+  const std::string& opcode = site.source.opcode;
+  const bool is_future = opcode.ends_with("-start") && opcode != "all-reduce-start" && site.shape().members.size() > 1;
+  return import_as_call(site, is_future ? site.shape().members[1] : site.shape(),
+                        {.target = opcode + " across devices"});
 }
 
 // A group of one gathers, exchanges or reduces nothing.
 Item import_collective(const Site& site) {
-  lists_device(site, "replica_groups");
+  if (std::optional<Item> call = import_across_devices(site, "replica_groups")) return *call;
   return site.source.opcode == "all-to-all" && site.find<Dims>("dimensions") == nullptr ? import_tuple(site)
                                                                                         : packed_operands(site);
 }
 
 // A device that nothing is sent to gets zeros.
 Item import_permute(const Site& site) {
-  const Item sent = packed_operands(site);
-  if (lists_device(site, "source_target_pairs")) return sent;
+  if (std::optional<Item> call = import_across_devices(site, "source_target_pairs")) return *call;
+  Item sent = packed_operands(site);
+  if (!site.get_or<std::vector<Dims>>("source_target_pairs").empty()) return sent;
   Values leaves = sent.leaves();
   for (Value& leaf : leaves) leaf = site.builder.splat(leaf.type(), 0);
   return site.shaped(sent.tree(), leaves);
@@ -153,17 +162,10 @@ Item import_start(const Site& site) {
 
 Item import_device_id(const Site& site) { return site.builder.constant(Literal::scalar(ElementType::U32, 0)); }
 
-// The operands end with a token, and so do the results.
-Item import_feed(const Site& site, std::string_view target) {
-  const CustomCallAttrs call = {.target = std::string(target), .has_side_effect = true};
-  const Node& node = site.builder.add(
-      {.op = Op::CustomCall, .operands = site.leaves(), .types = site.leaf_types(), .attributes = call});
-  return site.shaped(tree_of(site.shape()), node.results());
+template <const std::string_view& target>
+Item import_feed(const Site& site) {
+  return import_as_call(site, site.shape(), {.target = std::string(target), .has_side_effect = true});
 }
-
-Item import_infeed(const Site& site) { return import_feed(site, kInfeedTarget); }
-
-Item import_outfeed(const Site& site) { return import_feed(site, kOutfeedTarget); }
 
 Item refuse_transfer(const Site& site) {
   throw site.unimplemented("no support for transfers while a program runs; use a host callback");
@@ -193,9 +195,9 @@ constexpr NamedRule kRules[] = {
     {"domain", import_identity},
     {"fusion", import_fusion},
     {"get-tuple-element", import_get_tuple_element},
-    {"infeed", import_infeed},
+    {"infeed", import_feed<kInfeedTarget>},
     {"opt-barrier", import_barrier},
-    {"outfeed", import_outfeed},
+    {"outfeed", import_feed<kOutfeedTarget>},
     {"partition-id", import_device_id},
     {"ragged-all-to-all", refuse},
     {"recv", refuse_transfer},

@@ -49,8 +49,9 @@ CustomCallAttrs call_of(const Site& site) {
                           .has_side_effect = site.flag("custom_call_has_side_effect"),
                           .laid_out = frontend_attribute(site, kLaidOutKey) != nullptr,
                           .aliases = aliases_of(site)};
-  if (!site.get_or<Dims>("called_computations").empty() || site.find<Dims>("to_apply") != nullptr ||
-      site.find<std::string>("literal") != nullptr) {
+  const bool has_callee = !site.get_or<Dims>("called_computations").empty() || site.find<Dims>("to_apply") != nullptr;
+  // XLA gives TopK a comparator, but always the same one.
+  if ((has_callee && call.target != "TopK") || site.find<std::string>("literal") != nullptr) {
     throw site.unimplemented("no support for called computations or a literal, which {} has", call.target);
   }
   std::string configuration = site.get_or<std::string>("backend_config");

@@ -57,19 +57,19 @@ Dims find_parameters(const Computation& computation) {
   return ordered;
 }
 
-Callee import_computation(const Computation& computation, std::span<const Callee> callees) {
+Callee import_computation(const Computation& computation, std::span<const Callee> callees, bool has_peers) {
   Builder builder(computation.name);
   Callee callee;
   std::vector<Item> items(computation.instructions.size());
   for (const int64_t i : find_parameters(computation)) {
-    const Site site = {computation.instructions[i], computation, callees, builder};
+    const Site site = {computation.instructions[i], computation, callees, builder, has_peers};
     builder.set_location(site.source.location);
     Values leaves;
     for (Type& type : site.leaf_types()) leaves.push_back(builder.parameter(std::move(type)));
     items[i] = site.shaped(callee.parameter_trees.emplace_back(tree_of(site.shape())), leaves);
   }
   for (size_t i = 0; i < items.size(); ++i) {
-    Site site = {computation.instructions[i], computation, callees, builder};
+    Site site = {computation.instructions[i], computation, callees, builder, has_peers};
     if (site.source.opcode == "parameter") continue;
     for (const int64_t operand : site.source.operands) site.operands.push_back(items[operand]);
     items[i] = import_instruction(std::move(site));
@@ -80,7 +80,13 @@ Callee import_computation(const Computation& computation, std::span<const Callee
   return callee;
 }
 
+bool is_several(const Syntax& syntax, std::string_view attribute) {
+  const auto* count = find_attribute<int64_t>(syntax.attributes, attribute);
+  return count != nullptr && *count > 1;
+}
+
 Callee import_entry(const Syntax& syntax) {
+  const bool has_peers = is_several(syntax, "replica_count") || is_several(syntax, "num_partitions");
   std::vector<bool> is_reached(syntax.entry + 1);
   is_reached.back() = true;
   for (int64_t i = syntax.entry; i >= 0; --i) {
@@ -89,7 +95,7 @@ Callee import_entry(const Syntax& syntax) {
   }
   std::vector<Callee> callees(is_reached.size());
   for (size_t i = 0; i < callees.size(); ++i) {
-    if (is_reached[i]) callees[i] = import_computation(syntax.computations[i], callees);
+    if (is_reached[i]) callees[i] = import_computation(syntax.computations[i], callees, has_peers);
   }
   return std::move(callees.back());
 }
@@ -115,11 +121,6 @@ void read_donations(const Syntax& syntax, Module& module) {
 }  // namespace
 
 Module import_module(const Syntax& syntax) {
-  for (const std::string_view name : {"replica_count", "num_partitions"}) {
-    if (const auto* count = find_attribute<int64_t>(syntax.attributes, name); count != nullptr && *count > 1) {
-      throw unimplemented(syntax.location, "no support for several devices, but {} is {}", name, *count);
-    }
-  }
   Callee entry = import_entry(syntax);
   Module module = module_of(std::move(entry.graph), syntax.name);
   module.parameter_trees = std::move(entry.parameter_trees);

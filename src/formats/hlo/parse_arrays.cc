@@ -34,7 +34,6 @@ void parse_layout(Lexer& lexer, Shape& shape) {
 
 Shape parse_array_shape(Lexer& lexer) {
   const Lexer start = lexer;
-  if (lexer.sees("b(")) throw unimplemented(lexer.location(), "no support for mutable buffers");
   const std::optional<ElementType> element = element_type_named(lexer.word("a shape"));
   if (!element) throw start.unexpected("an element type");
   Shape shape = {.array = {*element, {}}};
@@ -52,6 +51,12 @@ Shape parse_array_shape(Lexer& lexer) {
 }
 
 Shape parse_shape_at(Lexer& lexer, int depth) {
+  // Only custom calls tell a mutable buffer from its array, and their aliases say what they update.
+  if (lexer.accept("b(")) {
+    Shape buffer = parse_array_shape(lexer);
+    lexer.expect(")");
+    return buffer;
+  }
   if (!lexer.sees("(")) return parse_array_shape(lexer);
   if (depth == kMaxTupleDepth) throw invalid(lexer.location(), "tuples may nest at most {} deep", kMaxTupleDepth);
   Shape tuple = {.is_tuple = true};

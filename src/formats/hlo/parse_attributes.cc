@@ -48,11 +48,14 @@ AttributeValue shapes(Lexer& lexer) {
   return list;
 }
 
-// Lists of devices. Their compact forms are for many devices, but for this one.
+// Lists of devices. Their compact forms are for many devices, but for this one, and which those are does not matter.
 AttributeValue device_groups(Lexer& lexer) {
   std::vector<Dims> groups;
   if (lexer.accept("[1,1]<=[1]")) return std::vector<Dims>{{0}};
-  if (!lexer.sees("{")) throw unimplemented(lexer.location(), "no support for several devices");
+  if (!lexer.sees("{")) {
+    lexer.raw_value();
+    return std::vector<Dims>{{0, 1}};
+  }
   lexer.list("{", "}", [&] { groups.push_back(parse_integers(lexer)); });
   return groups;
 }

@@ -239,7 +239,8 @@ constexpr Row kModuleRows[] = {
     {"", "buffer_donor", kList<Dims, decode_path<1>, encode_path<1>>, 18, 1},
 };
 
-constexpr int kLiteral = 8, kDimensions = 14, kConstrainsLayout = 56, kIsStable = 60;
+constexpr int kLiteral = 8, kDimensions = 14, kConstrainsLayout = 56, kIsStable = 60, kIotaGroups = 92,
+              kMeshGroups = 93;
 
 AttributeList decode_rows(std::span<const Row> rows, const Message& in, std::string_view opcode) {
   AttributeList attributes;
@@ -276,6 +277,11 @@ void encode_rows(std::span<const Row> rows, const AttributeList& attributes, std
 
 AttributeList decode_attributes(const Message& instruction, std::string_view opcode) {
   AttributeList attributes = decode_rows(kInstructionRows, instruction, opcode);
+  // As in text, compact lists of devices are only told from the list of one.
+  const Message iota = instruction.message(kIotaGroups);
+  if (iota.integer(1) > 1 || iota.integer(2) > 1 || instruction.has(kMeshGroups)) {
+    attributes.push_back({"replica_groups", std::vector<Dims>{{0, 1}}});
+  }
   // For these ops it matters whether the attribute is there at all.
   if (opcode == "all-to-all" && instruction.has(kDimensions)) attributes.push_back({"dimensions", Dims()});
   if (opcode == "custom-call" && instruction.has(kLiteral)) attributes.push_back({"literal", std::string()});

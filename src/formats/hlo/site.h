@@ -20,6 +20,7 @@ struct Site {
   const Computation& computation;
   std::span<const Callee> callees;  // For each computation.
   Builder& builder;
+  bool has_peers;  // Whether the module says that it runs on several devices.
   std::vector<Item> operands;
   Op op = Op::Parameter;  // The one with this opcode, for the rules that serve several.
 

@@ -57,12 +57,21 @@ void lower_step(Frame& frame, const plan::Step& step) {
   }
 }
 
+void lower_timed_step(Frame& frame, const plan::Step& step) {
+  Procedure& procedure = frame.procedure;
+  const auto timed = procedure.lowered.timed_steps.find(&step);
+  if (timed == procedure.lowered.timed_steps.end()) return lower_step(frame, step);
+  procedure.builder.call_external(kMarkName, {}, {procedure.context(), procedure.builder.index(timed->second)});
+  lower_step(frame, step);
+  procedure.builder.call_external(kMarkName, {}, {procedure.context(), procedure.builder.index(kLeave)});
+}
+
 }  // namespace
 
 std::vector<Tiny> lower_graph(Procedure& procedure, const plan::Plan& plan, std::vector<Tiny> arguments) {
   Frame frame(procedure, plan);
   for (size_t i = 0; i < arguments.size(); ++i) frame.define(plan.graph->parameters[i], std::move(arguments[i]));
-  for (const plan::Step& step : plan.steps) lower_step(frame, step);
+  for (const plan::Step& step : plan.steps) lower_timed_step(frame, step);
   make_copies(procedure, plan.copies);
   std::vector<Tiny> results;
   for (const Value result : plan.graph->results) results.push_back(frame.tiny(result));
@@ -101,7 +110,8 @@ void publish_tiny_results(Frame& frame, const Values& results) {
 bool is_negligible(const plan::ProgramPlan& program, double cycles) {
   // The share of the whole is capped, as that may be unknown.
   constexpr double kShare = 1e-3, kMostCycles = 2000;
-  return program.entry.cycles <= plan::kCallCycles / 4 || cycles <= std::min(program.entry.cycles * kShare, kMostCycles);
+  return program.entry.cycles <= plan::kCallCycles / 4 ||
+         cycles <= std::min(program.entry.cycles * kShare, kMostCycles);
 }
 
 }  // namespace rabbet::kernel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include "kernel/code/program.h"
@@ -11,11 +12,16 @@ namespace rabbet::kernel {
 
 // The function that runs the program: a support::Entry.
 inline constexpr const char* kEntryName = "rabbet_entry";
+// Of (context, number). It is called as a timed step starts, and with kLeave as that ends.
+inline constexpr const char* kMarkName = "rabbet_mark";
+inline constexpr int64_t kLeave = -1;
 
 struct Lowered {
   Program program;
   int64_t workspace_bytes = 0;            // The plan's, and then room for the tiny arrays that need an address.
   std::vector<const Node*> custom_calls;  // By site.
+  // The steps to time, and their numbers. The caller fills it in first.
+  std::unordered_map<const plan::Step*, int64_t> timed_steps;
 };
 
 void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered);

@@ -35,13 +35,13 @@ Value simplify_value(Simplifier& s, const Node& node) {
   }
 }
 
-Values apply_rules(Simplifier& s, const Node& node, int depth) {
+Values apply_rules(Simplifier& s, const Node& node, bool may_rewrite) {
   // These two always apply, as the pipeline promises what they do.
   if (Values values = remove_empty(s, node); !values.empty()) return values;
   const bool has_one_result = node.types.size() == 1;
   if (const Value folded = has_one_result ? fold(s, node) : Value{}) return {folded};
 
-  if (depth > kMaxDepth) return {};
+  if (!may_rewrite) return {};
   if (const Value value = has_one_result ? simplify_value(s, node) : Value{}) return {value};
   switch (node.op) {
     case Op::Scatter: return simplify_scatter(s, node);
@@ -74,13 +74,13 @@ GraphPtr sweep_graph(Sweep& shared, const Graph& graph) {
 
 }  // namespace
 
-GraphPtr sweep(const GraphPtr& graph) {
+GraphPtr sweep(const GraphPtr& graph, bool has_rules) {
   std::unordered_map<const Graph*, double> sizes;
   if (const double size = inlined_size(*graph, sizes); size > kMaxInlinedSize) {
     throw Error(ErrorCode::ResourceExhausted, text("'{}' has {} ops once its calls are inlined, and the limit is {}",
                                                    graph->name, size, kMaxInlinedSize));
   }
-  Sweep shared;
+  Sweep shared = {.has_rules = has_rules};
   return sweep_graph(shared, *graph);
 }
 
@@ -180,7 +180,7 @@ void Simplifier::settle(const Node& node) {
   }
   if (node.has_effects()) return;
 
-  const Values better = apply_rules(*this, node, ++depth_);
+  const Values better = apply_rules(*this, node, ++depth_ <= kMaxDepth && sweep_.has_rules);
   --depth_;
   for (size_t i = 0; i < better.size(); ++i) {
     if (better[i].type() != node.types[i])

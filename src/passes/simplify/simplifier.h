@@ -9,10 +9,11 @@
 namespace rabbet::passes {
 
 // Rebuilds `graph` through a Simplifier, with every call inlined. Each node of the inlined program is visited once.
-GraphPtr sweep(const GraphPtr& graph);
+GraphPtr sweep(const GraphPtr& graph, bool has_rules = true);
 
 // What the graphs of one sweep share.
 struct Sweep {
+  bool has_rules = true;  // Without them it only inlines, folds constants, drops empty arrays and tidies control flow.
   // Elements that constant folding may still read and write.
   int64_t folding_budget = int64_t{1} << 20;
   // The simplified form of each region of scalars, and the one region that stands for each plain combiner.

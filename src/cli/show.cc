@@ -1,0 +1,92 @@
+// rabbet show
+
+#include <map>
+#include <utility>
+
+#include "base/files.h"
+#include "cli/console.h"
+#include "cli/page.h"
+#include "cli/programs.h"
+#include "cli/tables.h"
+
+namespace rabbet::cli {
+namespace {
+
+// What a hook in `options` sets as the program is compiled. A later failure, such as a missing handler, does not spoil
+// it.
+template <typename T>
+T seen_while_compiling(const Module& module, const client::Options& options, const std::optional<T>& seen) {
+  try {
+    client::Client(options).compile(module);
+  } catch (const Error&) {
+    if (!seen) throw;
+  }
+  if (!seen) throw unimplemented({}, "this back end has no such stage");
+  return *seen;
+}
+
+Module after_pass(Module module, client::Options options, const std::string& wanted) {
+  std::optional<GraphPtr> seen;
+  options.compile.after_pass = [&](std::string_view pass, const GraphPtr& graph) {
+    if (pass == wanted || wanted == kAllPasses) seen = graph;
+  };
+  module.entry = seen_while_compiling(module, options, seen);
+  return module;
+}
+
+std::string listing_of(const Module& module, client::Options options, const std::string& form) {
+  static const std::map<std::string, std::string_view> kExtensions = {
+      {"plan", "plan"}, {"kernels", "kernels"}, {"llvm", "ll"}, {"assembly", "s"}};
+  std::optional<std::string> seen;
+  options.dump_folder.clear();
+  options.compile.dump = [&](std::string_view extension, FunctionRef<std::string()> contents) {
+    if (extension == kExtensions.at(form)) seen = contents();
+  };
+  return seen_while_compiling(module, options, seen);
+}
+
+std::string page_of(const Program& program, client::Options options) {
+  options.compile.profiles = true;
+  const client::Client client(options);
+  const auto executable = client.compile(program.replay->module());
+  std::vector<runtime::KernelTime> times(executable->kernels().size());
+  try {
+    const replay::Literals arguments = program.replay->arguments();
+    // The first run pays for fresh pages.
+    replay::execute(*executable, arguments);
+    replay::execute(*executable, arguments, times);
+  } catch (const Error& error) {
+    return write_page(program.title(), *executable, {}, error.message());
+  }
+  return write_page(program.title(), *executable, times, "");
+}
+
+std::string view_of(const Program& program, const Request& request, const ShowFlags& flags) {
+  const Module& module = program.replay->module();
+  if (flags.form == "html") return page_of(program, request.client);
+  if (flags.form != "hlo" && flags.form != "ops")
+    return printable(listing_of(module, request.client, flags.form), "\n\t");
+  const Module shown = flags.after.empty() ? module : after_pass(module, request.client, flags.after);
+  return flags.form == "hlo" ? formats::print_hlo_text(shown) : to_string(table_of_ops(*shown.entry));
+}
+
+}  // namespace
+
+bool show(const Request& request, const ShowFlags& flags) {
+  std::vector<Program> programs = read_programs(request);
+  bool is_well = true;
+  std::string views;
+  for (Program& program : programs) {
+    show_progress("compiling " + program.file);
+    program.attempt([&] {
+      const std::string view = view_of(program, request, flags);
+      views += programs.size() > 1 && flags.form != "html" ? text("// {}\n{}\n", program.title(), view) : view;
+    });
+    if (request.output.empty()) print(stdout, std::exchange(views, {}));
+    is_well &= program.report();
+  }
+  if (!views.empty()) write_file(request.output, views);
+  return is_well;
+}
+
+}  // namespace rabbet::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ir/graph.h"
+
+// The pipeline's passes by name, for finding a fault in one.
+
+namespace rabbet::passes {
+
+struct PassInfo {
+  std::string_view name;
+  bool is_optional;  // Or else back ends rely on it.
+};
+
+// In the order in which they first run.
+std::span<const PassInfo> all_passes();
+
+struct Controls {
+  std::span<const std::string> disabled;
+  // If set, it is shown the graph after each turn of each pass.
+  std::function<void(std::string_view pass, const GraphPtr& graph)> observer;
+};
+
+// Throws InvalidArgument unless `pass` names one that can be disabled.
+void require_optional(std::string_view pass);
+
+GraphPtr optimize(const GraphPtr& graph, const Controls& controls);
+
+}  // namespace rabbet::passes

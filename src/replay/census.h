@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/cost.h"
+
+namespace rabbet::replay {
+
+struct OpTotal {
+  Op op = Op::Parameter;
+  double count = 0;  // Calls may multiply it beyond any integer.
+  Cost cost;
+  std::vector<Type> largest;  // A few of its results' types, the largest first.
+};
+
+// One for each op in `graph`, the most flops first. A function counts once for each call, and a loop's body once.
+std::vector<OpTotal> count_ops(const Graph& graph);
+
+}  // namespace rabbet::replay

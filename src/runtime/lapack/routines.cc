@@ -1,0 +1,232 @@
+// Each function lists the arguments of a routine, in LAPACK's order, given the arrays in jaxlib's.
+
+#include "runtime/lapack/routines.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/lapack/call.h"
+
+namespace rabbet::runtime::lapack {
+namespace {
+
+using Kind = Argument::Kind;
+using Arrays = std::span<std::byte* const>;
+constexpr ElementType kInt = ElementType::S32;
+
+const Argument kAbsent(Kind::Absent, 0);
+
+int64_t leading(int64_t rows) { return std::max<int64_t>(rows, 1); }
+Argument work(ElementType element) { return {Kind::Work, 0, 0, element}; }
+Argument scratch(ElementType element, int64_t count) { return {Kind::Scratch, -1, (count + 1) * byte_width(element)}; }
+Argument if_complex(const Call& call, const Argument& argument) { return call.is_complex ? argument : kAbsent; }
+
+std::pair<int64_t, int64_t> matrix(const Call& call, size_t operand = 0) {
+  const Dims dims = call.operand_dims(operand, 2);
+  return {dims[0], dims[1]};
+}
+
+// The iterative routines may end the process, or never end, on a matrix that is not finite. They read all of it, or
+// the triangle `uplo`.
+auto is_finite(const Call& call, char uplo = 'A') {
+  return [type = Type{call.element, call.operand_dims(0, 2)}, uplo](Arrays arrays) {
+    const Literal a = Literal::borrowing(type, arrays[0]);
+    for (int64_t i = 0, size = type.size(); i < size; ++i) {
+      const int64_t row = i % type.dims[0], column = i / type.dims[0];
+      const bool is_read = uplo == 'L' ? row >= column : uplo != 'U' || row <= column;
+      if (is_read && !(std::isfinite(a.real(i)) && std::isfinite(a.real(i, 1)))) return false;
+    }
+    return true;
+  };
+}
+
+Recipe trsm(Call& c) {
+  const auto [m, n] = matrix(c, 1);
+  const char side = c.letter("side", "LR");
+  const int64_t k = side == 'L' ? m : n;
+  return {{side, c.letter("uplo", "LU"), c.letter("trans_x", "NTC"), c.letter("diag", "NU"), m, n,
+           Argument(Kind::One, 0, 0, c.element), c.operand(0, c.element, {k, k}), leading(k),
+           c.updated(1, 0, c.element, {m, n}), leading(m)}};
+}
+
+Recipe getrf(Call& c) {
+  const auto [m, n] = matrix(c);
+  return {{m, n, c.updated(0, 0, c.element, {m, n}), leading(m), c.result(1, kInt, {std::min(m, n)}), c.status(2)}};
+}
+
+Recipe potrf(Call& c) {
+  const int64_t n = matrix(c).first;
+  return {{c.letter("uplo", "LU"), n, c.updated(0, 0, c.element, {n, n}), leading(n), c.status(1)}};
+}
+
+Recipe geqrf(Call& c) {
+  const auto [m, n] = matrix(c);
+  return {{m, n, c.updated(0, 0, c.element, {m, n}), leading(m), c.result(1, c.element, {std::min(m, n)}),
+           work(c.element), scratch(kInt, 1)}};
+}
+
+Recipe geqp3(Call& c) {
+  const auto [m, n] = matrix(c);
+  return {{m, n, c.updated(0, 0, c.element, {m, n}), leading(m), c.updated(1, 1, kInt, {n}),
+           c.result(2, c.element, {std::min(m, n)}), work(c.element), if_complex(c, scratch(c.real, 2 * n)),
+           scratch(kInt, 1)}};
+}
+
+Recipe orgqr(Call& c) {
+  const auto [m, n] = matrix(c);
+  const int64_t k = c.operand_dims(1, 1)[0];
+  c.require(m >= n && n >= k, "there must be no more reflectors than columns, and no more columns than rows");
+  return {{m, n, k, c.updated(0, 0, c.element, {m, n}), leading(m), c.operand(1, c.element, {k}), work(c.element),
+           scratch(kInt, 1)}};
+}
+
+Recipe ormqr(Call& c) {
+  const auto [m, n] = matrix(c, 2);
+  const bool is_left = c.option("left") != 0;
+  const int64_t order = is_left ? m : n, columns = matrix(c).second, k = c.operand_dims(1, 1)[0];
+  c.require(k <= std::min(order, columns), "there must be no more reflectors than rows or columns");
+  const char adjoint = c.is_complex ? 'C' : 'T';
+  return {{is_left ? 'L' : 'R', c.option("transpose") != 0 ? adjoint : 'N', m, n, k, c.copy(0, {order, columns}),
+           leading(order), c.operand(1, c.element, {k}), c.updated(2, 0, c.element, {m, n}), leading(m),
+           work(c.element), scratch(kInt, 1)}};
+}
+
+template <bool divides>
+Recipe svd(Call& c) {
+  const auto [m, n] = matrix(c);
+  const char mode = c.letter("mode", "ASN");
+  const int64_t k = std::min(m, n);
+  const bool is_full = mode == 'A' || (mode == 'N' && c.result_dims(2, 2)[1] + c.result_dims(3, 2)[0] == m + n);
+  const int64_t u_columns = is_full ? m : k, v_columns = is_full ? n : k;
+  const int64_t reals = divides && mode != 'N' ? k * (5 * k + 2 * std::max(m, n) + 7) : 7 * k;
+  return {
+      {mode, divides ? kAbsent : mode, m, n, c.updated(0, 0, c.element, {m, n}), leading(m), c.result(1, c.real, {k}),
+       c.result(2, c.element, {m, u_columns}), leading(m), c.result(3, c.element, {v_columns, n}), leading(v_columns),
+       work(c.element), if_complex(c, scratch(c.real, reals)), divides ? scratch(kInt, 8 * k) : kAbsent, c.status(4)},
+      is_finite(c)};
+}
+
+Recipe syevd(Call& c) {
+  const int64_t n = matrix(c).first;
+  const char uplo = c.letter("uplo", "LU");
+  return {{c.letter("mode", "NV"), uplo, n, c.updated(0, 0, c.element, {n, n}), leading(n), c.result(1, c.real, {n}),
+           work(c.element), if_complex(c, work(c.real)), work(kInt), c.status(2)},
+          is_finite(c, uplo)};
+}
+
+// A real routine fills half of `vectors`, with two columns for the parts of each conjugate pair. This spreads them
+// out.
+void unpack_eigenvectors(const Literal& imaginary_values, std::byte* vectors) {
+  const ElementType real = imaginary_values.type().element;
+  const int64_t n = imaginary_values.type().size();
+  const Literal packed = Literal::of<std::byte>({real, {n, n}}, std::span(vectors, n * n * byte_width(real)));
+  Literal unpacked = Literal::borrowing({complex_type(real), {n, n}}, vectors);
+  for (int64_t column = 0; column < n; ++column) {
+    const double part = imaginary_values.real(column);
+    const bool is_first = part > 0 && column + 1 < n, is_second = part < 0 && column > 0;
+    for (int64_t i = column * n; i < (column + 1) * n; ++i) {
+      unpacked.set_bits(i, packed.bits(is_second ? i - n : i));
+      unpacked.set_bits(i, encode_float(real, is_first ? packed.real(i + n) : is_second ? -packed.real(i) : 0), 1);
+    }
+  }
+}
+
+Recipe geev(Call& c) {
+  const int64_t n = matrix(c).first;
+  const size_t left = c.is_complex ? 1 : 2;
+  const ElementType complex = complex_type(c.real);
+  Recipe recipe = {{c.letter("compute_left", "NV"), c.letter("compute_right", "NV"), n, c.copy(0, {n, n}), leading(n),
+                    c.result(0, c.element, {n}), c.is_complex ? kAbsent : c.result(1, c.element, {n}),
+                    c.result(left, complex, {n, n}), leading(n), c.result(left + 1, complex, {n, n}), leading(n),
+                    work(c.element), if_complex(c, scratch(c.real, 2 * n)), c.status(left + 2)},
+                   is_finite(c)};
+  if (c.is_complex) return recipe;
+  recipe.finish = [values = Type{c.real, {n}}](Arrays arrays) {
+    for (std::byte* vectors : {arrays[3], arrays[4]})
+      unpack_eigenvectors(Literal::borrowing(values, arrays[2]), vectors);
+  };
+  return recipe;
+}
+
+Recipe gees(Call& c) {
+  const int64_t n = matrix(c).first;
+  const size_t selected = c.is_complex ? 3 : 4;
+  const Argument unused = scratch(kInt, n);
+  return {{c.letter("mode", "NV"), c.letter("sort", "N"), unused, n, c.updated(0, 0, c.element, {n, n}), leading(n),
+           c.status(selected), c.result(2, c.element, {n}), c.is_complex ? kAbsent : c.result(3, c.element, {n}),
+           c.result(1, c.element, {n, n}), leading(n), work(c.element), if_complex(c, scratch(c.real, n)), unused,
+           c.status(selected + 1)},
+          is_finite(c)};
+}
+
+Recipe gehrd(Call& c) {
+  const int64_t n = matrix(c).first, low = c.option("low"), high = c.option("high");
+  c.require(1 <= low && low <= high && high <= n, "low and high must be rows, in order");
+  return {{n, low, high, c.updated(0, 0, c.element, {n, n}), leading(n), c.result(1, c.element, {n - 1}),
+           work(c.element), c.status(2)}};
+}
+
+Recipe sytrd(Call& c) {
+  const int64_t n = matrix(c).first;
+  return {{c.letter("uplo", "LU"), n, c.updated(0, 0, c.element, {n, n}), leading(n), c.result(1, c.real, {n}),
+           c.result(2, c.real, {n - 1}), c.result(3, c.element, {n - 1}), work(c.element), c.status(4)}};
+}
+
+// JAX pads the subdiagonal at its front.
+Recipe gtsv(Call& c) {
+  const auto [n, columns] = matrix(c, 3);
+  Argument below = c.updated(0, 0, c.element, {n});
+  below.offset = byte_width(c.element);
+  return {{n, columns, below, c.updated(1, 1, c.element, {n}), c.updated(2, 2, c.element, {n}),
+           c.updated(3, 3, c.element, {n, columns}), leading(n), c.status(4)}};
+}
+
+struct Routine {
+  std::string_view real_name, complex_name;
+  Recipe (*describe)(Call&);
+};
+
+constexpr Routine kRoutines[] = {
+    {"gees", "gees", gees},    {"geev", "geev", geev},        {"gehrd", "gehrd", gehrd},      {"geqp3", "geqp3", geqp3},
+    {"geqrf", "geqrf", geqrf}, {"gesdd", "gesdd", svd<true>}, {"gesvd", "gesvd", svd<false>}, {"getrf", "getrf", getrf},
+    {"gtsv", "gtsv", gtsv},    {"orgqr", "ungqr", orgqr},     {"ormqr", "unmqr", ormqr},      {"potrf", "potrf", potrf},
+    {"syevd", "heevd", syevd}, {"sytrd", "hetrd", sytrd},     {"trsm", "trsm", trsm},
+};
+
+void* find_in_library(const std::string& symbol) {
+  static void* const library = [] {
+    void* opened = nullptr;
+    for (const char* name : {"liblapack.so.3", "libopenblas.so.0", "liblapack.so"}) {
+      if (opened == nullptr) opened = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    }
+    return opened;
+  }();
+  return library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<CustomCall> bind_routine(const Node& node) {
+  using enum ElementType;
+  constexpr std::pair<char, ElementType> kPrefixes[] = {{'s', F32}, {'d', F64}, {'c', C64}, {'z', C128}};
+  const std::string& target = node.attrs<CustomCallAttrs>().target;
+  for (const auto& [prefix, element] : kPrefixes) {
+    for (const Routine& routine : kRoutines) {
+      const std::string name = text("{}{}", prefix, is(element, kComplex) ? routine.complex_name : routine.real_name);
+      if (target != text("lapack_{}_ffi", name)) continue;
+      void* const address = find_in_library(name + '_');
+      if (address == nullptr) {
+        throw unimplemented(node.location, "{} needs LAPACK. On Debian or Ubuntu: sudo apt-get install libopenblas0",
+                            target);
+      }
+      Call call(node, element);
+      Recipe recipe = routine.describe(call);
+      return call.bind(address, std::move(recipe));
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace rabbet::runtime::lapack
