@@ -33,3 +33,7 @@ rabbet_test(runtime rabbet_runtime)
 rabbet_test(backends rabbet_client)
 rabbet_test(client rabbet_client)
 rabbet_test(differential rabbet_client)
+
+# Vectors of another width, without mask registers, lead to other plans and other code.
+add_test(NAME differential_avx2_test COMMAND differential_test --gtest_brief=1 --gtest_filter=Differential.Cpu)
+set_property(TEST differential_avx2_test PROPERTY ENVIRONMENT RABBET_ISA=avx2 RABBET_TEST_SEEDS=500:500)

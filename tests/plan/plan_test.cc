@@ -1,0 +1,166 @@
+// The differential test shows that plans are right. These show that they are good.
+
+#include "plan/plan.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/hlo_text.h"
+
+namespace rabbet::plan {
+namespace {
+
+constexpr std::string_view kRegions = R"(
+  sum { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] add(a, b) }
+  largest { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] maximum(a, b) }
+)";
+
+struct Planned {
+  explicit Planned(std::string_view entry, std::string_view regions = "", std::vector<Alias> aliases = {})
+      : module(formats::read_hlo_text(text("{}{} ENTRY main {{ {} }}", kRegions, regions, entry))) {
+    module.aliases = std::move(aliases);
+    program = plan_program(module, {});
+  }
+
+  const Plan& body() const {
+    return std::ranges::find(program.entry.steps, Op::While, [](const Step& step) { return step.node->op; })->regions[1];
+  }
+
+  Module module;
+  ProgramPlan program;
+};
+
+std::vector<Nest> nests_of(const Plan& plan) {
+  std::vector<Nest> nests;
+  for (const Step& step : plan.steps) {
+    if (step.nest.has_value()) nests.push_back(step.nest.value());
+  }
+  return nests;
+}
+
+size_t copies_in(const Plan& plan) {
+  size_t count = plan.copies.size();
+  for (const Step& step : plan.steps) count += step.copies.size();
+  return count;
+}
+
+// A loop over (i, x), whose body makes `next` of them.
+Planned loop_over(std::string_view type, std::string_view body) {
+  const std::string state = text("s = (s32[], {0}) parameter(0)  i = s32[] get-tuple-element(s), index=0 "
+                                 "x = {0} get-tuple-element(s), index=1", type);
+  return Planned(
+      text("x = {0} parameter(0)  i = s32[] parameter(1)  t = (s32[], {0}) tuple(i, x) "
+           "ROOT w = (s32[], {0}) while(t), condition=test, body=step", type),
+      text("test {{ {0}  n = s32[] constant(99)  ROOT c = pred[] compare(i, n), direction=LT }} "
+           "step {{ {0}  one = s32[] constant(1)  j = s32[] add(i, one) {2} ROOT t = (s32[], {1}) tuple(j, next) }}",
+           state, type, body));
+}
+
+TEST(Index, ReshapesCancel) {
+  IndexSpace space;
+  const Index offset = space.variable(0, 360);
+  EXPECT_EQ(flatten(unflatten(space, offset, Dims{3, 8, 15}), Dims{3, 8, 15}), offset);
+}
+
+TEST(Index, QuotientsAndClampsKeepTheirValuesAndRanges) {
+  IndexSpace space;
+  const Index x = space.variable(0, 7) * 12 - space.variable(1, 5) * 3 + 2;
+  for (int64_t divisor = 1; divisor < 30; ++divisor) {
+    const Index index = space.quotient(space.quotient(x, 2) + space.clamp(x, 40), divisor);
+    Dims at(2);
+    do {
+      const int64_t value = at[0] * 12 - at[1] * 3 + 2;
+      const double sum = std::floor(static_cast<double>(value) / 2) + std::clamp<double>(static_cast<double>(value), 0, 40);
+      const auto expected = static_cast<int64_t>(std::floor(sum / static_cast<double>(divisor)));
+      const Index actual = space.substitute(index, [&](const Atom& atom) {
+        return atom.kind == Atom::Kind::Variable ? std::optional<Index>(at[atom.number]) : std::nullopt;
+      });
+      ASSERT_EQ(actual, expected) << to_string(index);
+      ASSERT_TRUE(index.range().low <= expected && expected <= index.range().high);
+    } while (advance(at, Dims{7, 5}));
+  }
+}
+
+TEST(Fusion, TinyArraysNeedNoLoopsOrMemory) {
+  const Planned planned(R"(x = f32[4,8] parameter(0)  t = f32[8,4] transpose(x), dimensions={1,0}
+    ROOT y = f32[4,4] dot(x, t), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
+  EXPECT_TRUE(nests_of(planned.program.entry).empty());
+  EXPECT_EQ(planned.program.workspace_bytes, 0);
+}
+
+TEST(Fusion, PairwiseIntermediatesAreNeverStored) {
+  const Planned planned(R"(x = f32[3000] parameter(0)  zero = f32[] constant(0)
+    a = f32[3000,3000] broadcast(x), dimensions={0}  b = f32[3000,3000] broadcast(x), dimensions={1}
+    d = f32[3000,3000] subtract(a, b)  e = f32[3000,3000] exponential(d)
+    ROOT r = f32[3000] reduce(e, zero), dimensions={1}, to_apply=sum)");
+  ASSERT_EQ(nests_of(planned.program.entry).size(), 1);
+  EXPECT_TRUE(nests_of(planned.program.entry)[0].is_parallel);
+  EXPECT_EQ(planned.program.workspace_bytes, 0);
+}
+
+TEST(Fusion, SoftmaxKeepsItsRowsInScratch) {
+  const Planned planned(R"(x = f32[2000,900] parameter(0)  zero = f32[] constant(0)
+    m = f32[2000] reduce(x, zero), dimensions={1}, to_apply=largest  mb = f32[2000,900] broadcast(m), dimensions={0}
+    d = f32[2000,900] subtract(x, mb)  e = f32[2000,900] exponential(d)
+    s = f32[2000] reduce(e, zero), dimensions={1}, to_apply=sum  sb = f32[2000,900] broadcast(s), dimensions={0}
+    ROOT y = f32[2000,900] divide(e, sb))");
+  EXPECT_EQ(nests_of(planned.program.entry).size(), 1);
+  EXPECT_EQ(planned.program.workspace_bytes, 0);
+}
+
+TEST(Fusion, ACostlyValueIsStoredRatherThanRecomputed) {
+  const Planned planned(R"(x = f32[100] parameter(0)  y = f32[50,100] parameter(1)  e = f32[100] exponential(x)
+    b = f32[50,100] broadcast(e), dimensions={1}  ROOT z = f32[50,100] add(b, y))");
+  EXPECT_EQ(nests_of(planned.program.entry).size(), 2);
+}
+
+TEST(Schedule, AProductFillsTheRegistersWithAccumulators) {
+  const Planned planned(R"(a = f32[600,300] parameter(0)  b = f32[300,64] parameter(1)
+    ROOT c = f32[600,64] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
+  const Loops points = nests_of(planned.program.entry)[0].stages[0].full.schedule.points;
+  EXPECT_EQ(points.vector_loop(), 1);
+  EXPECT_GE(points.loops[0].copies * points.loops[1].copies, 8);
+}
+
+TEST(Schedule, ShortFloatSumsStayInOrder) {
+  for (const int64_t terms : {32, 33}) {
+    const Planned planned(text("x = f32[40,{}] parameter(0)  zero = f32[] constant(0) "
+                               "ROOT r = f32[40] reduce(x, zero), dimensions={{1}}, to_apply=sum", terms));
+    EXPECT_EQ(nests_of(planned.program.entry)[0].stages[0].regroups, terms > 32);
+  }
+}
+
+TEST(Buffers, ALoopUpdatesInPlaceThoughItReadsFirst) {
+  const Planned planned = loop_over("f32[9000]", R"(part = f32[100] dynamic-slice(x, j), dynamic_slice_sizes={100}
+    next = f32[9000] dynamic-update-slice(x, part, i))");
+  EXPECT_EQ(copies_in(planned.body()), 0);
+  EXPECT_TRUE(planned.body().swaps.empty());
+}
+
+TEST(Buffers, ALoopThatMovesItsElementsSwapsTwoBuffers) {
+  const Planned planned = loop_over("f32[9000]", "next = f32[9000] reverse(x), dimensions={0}");
+  EXPECT_EQ(copies_in(planned.body()), 0);
+  EXPECT_EQ(planned.body().swaps.size(), 1);
+}
+
+TEST(Buffers, OnlyADonatedArgumentIsUpdatedWithoutACopy) {
+  const std::string_view entry = R"(x = f32[9000] parameter(0)  u = f32[3] parameter(1)  i = s32[] parameter(2)
+    ROOT y = f32[9000] dynamic-update-slice(x, u, i))";
+  EXPECT_EQ(copies_in(Planned(entry).program.entry), 1);
+  EXPECT_EQ(copies_in(Planned(entry, "", {{0, 0}}).program.entry), 0);
+}
+
+TEST(Order, WhatOnlyTakesMemoryWaitsUntilItIsNeeded) {
+  constexpr int kLayers = 10;
+  std::string entry = "y0 = f32[64,64] parameter(0)\n";
+  for (int i = 1; i <= kLayers; ++i) entry += text("w{0} = f32[64,64] parameter({0})  e{0} = f32[64,64] exponential(w{0})\n", i);
+  for (int i = 1; i <= kLayers; ++i) {
+    entry += text("y{0} = f32[64,64] dot(y{1}, e{0}), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}\n", i, i - 1);
+  }
+  EXPECT_LT(Planned(entry).program.workspace_bytes, 4 * 64 * 64 * 4);
+}
+
+}  // namespace
+}  // namespace rabbet::plan
