@@ -27,6 +27,8 @@ struct TiledStage : Stage {
 struct Nest {
   std::vector<TiledStage> stages;
   int64_t rows = 1;  // With several stages, a tile is a run of whole rows out of this many.
+  // If not 0, a tile is one row of the first stage, and this many columns of the second, which are all that need it.
+  int64_t columns = 0;
   int64_t tiles = 1;
   int64_t full_tiles = 1;
   Values scratch;  // Outputs that nothing else reads. Only the current tile of each is stored.

@@ -110,12 +110,9 @@ class Sequencer {
   // A step that can never free anything waits until just before the first that needs it.
   int turn_of(int task, const Step& step) const {
     const auto takes_memory = [&](int array) { return arrays_[array].bytes > 0; };
-    if (step.node->op == Op::Barrier && step.writes.empty()) return -1;
     if (!step.nest || std::ranges::any_of(tasks_[task].reads, takes_memory)) return task;
     int turn = static_cast<int>(tasks_.size());
-    for (const int dependant : tasks_[task].dependants) {
-      if (tasks_[dependant].turn >= 0) turn = std::min(turn, tasks_[dependant].turn);
-    }
+    for (const int dependant : tasks_[task].dependants) turn = std::min(turn, tasks_[dependant].turn);
     return std::ranges::any_of(tasks_[task].writes, takes_memory) ? turn : task;
   }
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/arithmetic.h"
+#include "plan/access.h"
+
 namespace rabbet::plan {
 namespace {
 
@@ -12,6 +15,9 @@ constexpr int64_t kLargeBytes = 32 << 10;
 constexpr int64_t kFewestRows = 4;
 // A stage does not join a nest if its rows would then be too long for the cache.
 constexpr int64_t kMostRowBytes = 128 << 10;
+constexpr int64_t kFewestPanels = 8, kLeastPanelledBytes = 512 << 10;
+// The other operand is read again for each panel, so it has to stay in the last-level cache.
+constexpr int64_t kMostRereadBytes = 6 << 20;
 constexpr size_t kMostStages = 32;
 
 bool is_large(const Stage& stage) {
@@ -52,6 +58,7 @@ class Grouper {
     group.step.writes = node.results();
     std::erase_if(group.step.writes, [](Value value) { return storage_of(value) != value; });
     read_operands(group.step, node.operands.size());
+    if (node.op == Op::Barrier) std::erase_if(group.step.reads, [](Value read) { return !is_tiny(read.type()); });
     for (const int writer : writers_of(group.step)) group.level = std::max(group.level, groups_[writer].level + 1);
     if (node.has_effects()) group.level = effect_level_ = std::max(group.level, effect_level_ + 1);
     append(std::move(group));
@@ -66,6 +73,8 @@ class Grouper {
     for (const Read& read : stage.reads) step.reads.push_back(read.source);
     step.nest.emplace().rows = rows_of(stage);
     step.nest->stages.emplace_back(std::move(stage));
+
+    if (join_panels(group)) return;
 
     std::vector<int> writers = writers_of(step);
     std::ranges::sort(writers, std::greater(), [&](int writer) { return groups_[writer].level; });
@@ -135,10 +144,43 @@ class Grouper {
     return writers;
   }
 
+  // A product that reads a large operand panel by panel makes each panel just before it needs it.
+  bool join_panels(Group& group) {
+    Nest& nest = *group.step.nest;
+    const Stage& stage = nest.stages.front();
+    if (!stage.anchor || !is_product(stage.anchor->op) || stage.dims.empty()) return false;
+    const int64_t last = std::ssize(stage.dims) - 1, columns = grain_of(stage, last);
+    const int64_t panels = ceil_divide(stage.dims.back(), columns);
+    if (columns == 1 || panels < kFewestPanels) return false;
+    if (stage.anchor->operand(0).type().bytes() > kMostRereadBytes) return false;
+    const Index column = space_.variable(last, stage.dims.back()), panel = space_.quotient(column, columns);
+    for (const auto& [source, offset] : stage.reads) {
+      Group& writer = groups_[writers_[source.id()]];
+      if (!is_private_stage(writer, group.step, source) || source.type().bytes() < kLeastPanelledBytes) continue;
+      const int64_t size = source.type().size() / panels;
+      const Index row_start = offset - panel * size - (column - panel * columns);
+      if (source.dims().front() != panels || !row_start.range().is_below(size - columns + 1)) continue;
+      nest.rows = panels;
+      nest.columns = columns;
+      for (const int other : writers_of(group.step)) group.level = std::max(group.level, groups_[other].level + 1);
+      absorb(group, writer);
+      append(std::move(group));
+      return true;
+    }
+    return false;
+  }
+
+  // Whether `writer` is one stage, which makes `source` for one read of `reader`'s and for nothing else so far.
+  static bool is_private_stage(const Group& writer, const Step& reader, Value source) {
+    const std::optional<Nest>& nest = writer.step.nest;
+    return nest && nest->stages.size() == 1 && nest->rows == source.type().size() && !writer.is_needed &&
+           std::ranges::count(reader.reads, source) == 1;
+  }
+
   // The rows that a nest of `stage` and the group `writer` could have.
   int64_t shared_rows(const Stage& stage, int writer) const {
     const std::optional<Nest>& nest = groups_[writer].step.nest;
-    if (!nest || nest->stages.size() >= kMostStages) return 1;
+    if (!nest || nest->columns != 0 || nest->stages.size() >= kMostStages) return 1;
     if (!is_large(stage) && std::ranges::none_of(nest->stages, is_large)) return 1;
     int64_t rows = nest->rows;
     for (const Read& read : stage.reads) {

@@ -103,7 +103,12 @@ class Tiler {
       overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) * kBetweenCores / static_cast<double>(nest_.stages.size());
     }
     nest_.is_parallel = nest_.cycles >= overhead;
-    if (nest_.is_parallel) {
+    if (nest_.columns != 0) {
+      best_ = whole;
+      best_.front().front() = 1;
+      best_.back().back() = nest_.columns;
+      adopt();
+    } else if (nest_.is_parallel) {
       consider(whole);
       nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
       if (best_ != whole) adopt();
@@ -261,6 +266,7 @@ class Tiler {
       TiledStage& stage = nest_.stages[i];
       const Dims& tile = best_[i];
       stage.full = {tile, choose_schedule(stage, tile, price_, target_, space_)};
+      stage.ragged = stage.full;
       nest_.tiles = nest_.full_tiles = count_tiles(stage.dims, tile);
       for (const int64_t axis : ragged_axes(stage.dims, tile)) {
         Dims rest = tile;
