@@ -1,0 +1,77 @@
+"""Shapes too large for the differential test's interpreter: packed panels, ragged tiles, sums in parts."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from helpers import jitted, on_xla, output_of, whole_numbers
+
+pytestmark = pytest.mark.generated_code
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.complex64])
+@pytest.mark.parametrize(
+    ("spec", "left", "right"),
+    [
+        ("mk,kn->mn", (101, 300), (300, 577)),
+        ("mk,nk->mn", (13, 301), (640, 301)),
+        ("km,kn->nm", (260, 97), (260, 1024)),
+        ("bmk,kcn->bmcn", (3, 35, 310), (310, 7, 83)),
+        ("bmk,bnk->bmn", (3, 50, 70), (3, 333, 70)),
+        ("mk,kn->mn", (301, 515), (515, 3)),
+        ("km,kn->mn", (50_021, 5), (50_021, 7)),
+        ("k,k->", (300_007,), (300_007,)),
+    ],
+)
+def test_products_are_exact_on_whole_numbers(spec, left, right, dtype):
+    a, b = whole_numbers(*left, dtype=dtype), whole_numbers(*right, dtype=dtype, seed=1)
+    np.testing.assert_array_equal(jitted(lambda a, b: jnp.einsum(spec, a, b) + 1, a, b), np.einsum(spec, a, b) + 1)
+
+
+def test_two_products_share_their_panels():
+    a, b, w = whole_numbers(100, 300), whole_numbers(100, 300, seed=1), whole_numbers(300, 600, seed=2)
+    np.testing.assert_array_equal(jitted(lambda a, b, w: (a @ w, b @ w), a, b, w), (a @ w, b @ w))
+
+
+def test_a_loop_packs_unchanged_weights_once():
+    x, w = whole_numbers(20, 128), whole_numbers(128, 128, seed=1)
+    expected = x
+    for _ in range(3):
+        expected = expected @ w.T % 5
+    np.testing.assert_array_equal(jitted(lambda x, w: lax.fori_loop(0, 3, lambda _, x: x @ w.T % 5, x), x, w), expected)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((400_009,), 0), ((70_001, 3), 0), ((3, 70_001), 1), ((2, 67, 5, 613), (0, 1, 3))])
+def test_reductions_in_parts(shape, axes):
+    x = whole_numbers(*shape)
+    x.flat[-1] = 9
+    np.testing.assert_array_equal(jitted(lambda x: (x.sum(axes), x.max(axes)), x), (x.sum(axes), x.max(axes)))
+
+
+@pytest.mark.parametrize("layout", [("NHWC", "HWIO", "NHWC"), ("NCHW", "OIHW", "NCHW")])
+@pytest.mark.parametrize(("stride", "groups"), [(1, 1), (2, 1), (1, 3)])
+def test_convolutions_and_their_gradients(layout, stride, groups):
+    sizes = {"N": 3, "H": 19, "W": 23, "C": 18}, {"H": 3, "W": 2, "I": 18 // groups, "O": 51}
+    x, w = (whole_numbers(*(size[axis] for axis in axes)) for size, axes in zip(sizes, layout, strict=False))
+
+    def convolve(x, w):
+        return lax.conv_general_dilated(x, w, (stride,) * 2, "SAME", None, None, layout, groups)
+
+    def with_gradients(x, w):
+        y, pull_back = jax.vjp(convolve, x, w)
+        return y, *pull_back(y % 3)
+
+    for ours, expected in zip(jitted(with_gradients, x, w), on_xla(with_gradients, x, w), strict=True):
+        np.testing.assert_array_equal(ours, expected)
+
+
+def test_the_number_of_threads_changes_no_bit():
+    script = """
+        import hashlib, jax, numpy as np
+        x = np.random.default_rng(0).standard_normal((700, 600), np.float32)
+        results = jax.jit(lambda x: (x.sum(), x.sum(0), x @ x.T, jax.nn.softmax(x), jax.numpy.fft.rfft(x)))(x)
+        print(hashlib.sha256(b"".join(np.asarray(result).tobytes() for result in results)).hexdigest())
+    """
+    assert len({output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS=count) for count in ("1", "2", "7")}) == 1
