@@ -6,9 +6,9 @@ import os
 import statistics
 import subprocess
 import tempfile
+import threading
 import timeit
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
@@ -26,15 +26,16 @@ typedef REAL vector __attribute__((vector_size(32)));
 #else
 typedef REAL vector __attribute__((vector_size(16)));
 #endif
+#define EACH(f) f(a) f(b) f(c) f(d) f(e) f(g) f(h) f(i) f(j) f(k) f(l) f(m)
+#define START(sum) vector sum = outside;
+#define STEP(sum) sum = sum * factor + factor;
+#define FINISH(sum) outside = sum;
 volatile vector outside;
 int spin(long trips) {
-  vector factor = outside, sums[CHAINS];
-  for (int i = 0; i < CHAINS; ++i) sums[i] = outside;
-  while (trips--) {
-#pragma GCC unroll 16
-    for (int i = 0; i < CHAINS; ++i) sums[i] = sums[i] * factor + factor;
-  }
-  for (int i = 0; i < CHAINS; ++i) outside = sums[i];
+  vector factor = outside;
+  EACH(START)
+  while (trips--) { EACH(STEP) }
+  EACH(FINISH)
   return sizeof(vector) / sizeof(REAL);
 }
 """
@@ -42,11 +43,31 @@ int spin(long trips) {
 
 def compile_spin(real: str) -> Callable[[int], int]:
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC", f"-DREAL={real}", f"-DCHAINS={CHAINS}"]
+        flags = [
+            "-O2",
+            "-march=native",
+            "-mtune=generic",
+            "-ffp-contract=fast",
+            "-shared",
+            "-fPIC",
+            f"-DREAL={real}",
+        ]
         subprocess.run(["cc", *flags, "-xc", "-", "-o", f"{folder}/spin.so"], input=SOURCE, text=True, check=True)
         spin = ctypes.CDLL(f"{folder}/spin.so").spin
     spin.argtypes = [ctypes.c_long]
     return spin
+
+
+def on_each_core(work: Callable[[], object]) -> None:
+    def pinned(core: int) -> None:
+        os.sched_setaffinity(0, {core})
+        work()
+
+    threads = [threading.Thread(target=pinned, args=(core,)) for core in os.sched_getaffinity(0)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
 
 
 def measure(spin: Callable[[int], int], dtype: type, size: int) -> tuple[float, float]:
@@ -56,14 +77,13 @@ def measure(spin: Callable[[int], int], dtype: type, size: int) -> tuple[float, 
     multiply = jax.jit(jax.numpy.matmul)
     repeats = max(1, 2**31 // size**3)
     trips = repeats * size**3 // (cores * CHAINS * spin(0))
-    with ThreadPoolExecutor(cores) as pool:
-        rounds = [
-            (
-                timeit.timeit(lambda: multiply(a, b).block_until_ready(), number=repeats),
-                timeit.timeit(lambda: list(pool.map(spin, [trips] * cores)), number=1),
-            )
-            for _ in range(ROUNDS)
-        ]
+    rounds = [
+        (
+            timeit.timeit(lambda: multiply(a, b).block_until_ready(), number=repeats),
+            timeit.timeit(lambda: on_each_core(lambda: spin(trips)), number=1),
+        )
+        for _ in range(ROUNDS)
+    ]
     product, peak = (2e-9 * repeats * size**3 / statistics.median(times) for times in zip(*rounds, strict=True))
     return product, peak
 

@@ -74,7 +74,11 @@ def show_compile_times() -> None:
 
 # For a size: the arguments' shapes, and the work. Each runs in a loop, so that the call's own cost does not show.
 FAMILIES: dict[str, tuple[Callable[..., jax.Array], Callable[[int], tuple[tuple[int, ...], int]], list[int]]] = {
-    "tanh": (lambda x: jnp.tanh(x + 1), lambda n: ((n,), n), [4, 5, 32, 33, 1000, 10**4, 3 * 10**4, 10**5, 10**6, 10**7]),
+    "tanh": (
+        lambda x: jnp.tanh(x + 1),
+        lambda n: ((n,), n),
+        [4, 5, 32, 33, 1000, 10**4, 3 * 10**4, 10**5, 10**6, 10**7],
+    ),
     "sum": (lambda x: x - x.mean(), lambda n: ((n,), n), [9, 10, 32, 33, 1000, 10**4, 131_071, 131_072, 10**6, 10**7]),
     "softmax rows": (jax.nn.softmax, lambda n: ((500, n), 500 * n), [4, 5, 9, 10, 16, 17, 32, 33, 100, 1000, 10**4]),
     "cumsum": (lambda x: jnp.cumsum(x) * 1e-4 + 1, lambda n: ((n,), n), [32, 33, 1000, 10**4, 10**5, 10**6, 10**7]),
@@ -100,7 +104,9 @@ def subnormal_milliseconds() -> Iterator[float]:
     for spread in (1, 30):
         yield 1e3 * seconds_to_run(jax.nn.softmax, spread * normal(1000, 1000))
     for rate in (0.9999, 0.9):
-        yield 1e3 * seconds_to_run(lambda x, r: lax.fori_loop(0, 5000, lambda _, x: x * r, x), normal(1000), np.float32(rate))
+        yield 1e3 * seconds_to_run(
+            lambda x, r: lax.fori_loop(0, 5000, lambda _, x: x * r, x), normal(1000), np.float32(rate)
+        )
 
 
 def show_subnormals() -> None:

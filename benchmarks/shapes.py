@@ -99,8 +99,16 @@ window("filter_1d", lambda x, w: jnp.convolve(x, w, "same"), (500_000,), (65,))
 pool = partial(lax.reduce_window, window_dimensions=(1, 3, 3, 1), window_strides=(1, 2, 2, 1), padding="SAME")
 window("max_pool_gradient", gradients(lambda x: pool(x, -jnp.inf, lax.max)), (8, 56, 56, 32))
 window("mean_pool_gradient", gradients(lambda x: pool(x, 0.0, lax.add)), (8, 56, 56, 32))
-window("stencil_3d", repeat(lambda u: u + 0.1 * sum(jnp.roll(u, s, a) - u for s in (1, -1) for a in range(3)), 10), (96,) * 3)
-window("jacobi", repeat(lambda u: u.at[1:-1, 1:-1].set((u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) / 4), 50), (401, 403))
+window(
+    "stencil_3d",
+    repeat(lambda u: u + 0.1 * sum(jnp.roll(u, s, a) - u for s in (1, -1) for a in range(3)), 10),
+    (96,) * 3,
+)
+window(
+    "jacobi",
+    repeat(lambda u: u.at[1:-1, 1:-1].set((u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) / 4), 50),
+    (401, 403),
+)
 
 reduction = partial(case, "reductions")
 reduction("sum_all", jnp.sum, (4_000_037,))
@@ -118,7 +126,12 @@ reduction("softmax_short_f64", jax.nn.log_softmax, (200_000, 10), dtype=np.float
 reduction("distances", lambda a, b: jnp.linalg.norm(a[:, None] - b, axis=-1), (1000, 50), (1000, 50))
 reduction("cumsum_columns", partial(jnp.cumsum, axis=0), (2000, 1000))
 reduction("cumsum_short_rows", partial(jnp.cumsum, axis=1), (100_000, 20))
-reduction("linear_recurrence", lambda a, b: lax.associative_scan(lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1]), (a / 4, b))[1], (4096, 64), (4096, 64))
+reduction(
+    "linear_recurrence",
+    lambda a, b: lax.associative_scan(lambda p, q: (p[0] * q[0], q[0] * p[1] + q[1]), (a / 4, b))[1],
+    (4096, 64),
+    (4096, 64),
+)
 
 movement = partial(case, "movement")
 movement("add", jnp.add, (4_000_000,), (4_000_000,))
@@ -149,4 +162,9 @@ solver("batched_inverse", lambda a: jnp.linalg.inv(positive_definite(a)), (500, 
 solver("power_iteration", repeat(lambda x, a: a @ x / jnp.linalg.norm(x), 2000), (50,), (50, 50))
 solver("matrix_recurrence", repeat(lambda p, a: jnp.tanh(a @ p @ a.T / 40 + a), 2000), (9, 9), (9, 9))
 solver("oscillators", repeat(lambda x: x + 0.001 * jnp.sin(x - x[:, None]).sum(1), 1000), (37,))
-solver("recurrent_batch", lambda w, xs: lax.scan(lambda h, x: (jnp.tanh(h @ w.T / 20 + x),) * 2, xs[0], xs)[1], (128, 128), (300, 16, 128))
+solver(
+    "recurrent_batch",
+    lambda w, xs: lax.scan(lambda h, x: (jnp.tanh(h @ w.T / 20 + x),) * 2, xs[0], xs)[1],
+    (128, 128),
+    (300, 16, 128),
+)

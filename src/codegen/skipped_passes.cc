@@ -92,7 +92,7 @@ constexpr std::string_view kDoNotPay[] = {
     "Optimize machine instruction PHIs",
     "Early If-Conversion",
     "Machine InstCombiner",
-    "X86 cmov Conversion",  // It turns selects into branches, which data makes unpredictable.
+    "X86 cmov Conversion",                       // It turns selects into branches, which data makes unpredictable.
     "Machine Common Subexpression Elimination",  // It is quadratic in the uses of a constant.
     "Machine code sinking",
     "Live Range Shrink",

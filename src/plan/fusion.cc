@@ -124,7 +124,8 @@ class Fuser {
   bool reads_ahead_of_update(const Node& node) const {
     if (node.op != Op::Slice && node.op != Op::DynamicSlice && node.op != Op::Gather) return false;
     const Value array = node.operand(0);
-    return node.type().size() * kSmallPart <= array.type().size() && !splat_of(array) && nodes_[storage_of(array)->id].is_updated;
+    return node.type().size() * kSmallPart <= array.type().size() && !splat_of(array) &&
+           nodes_[storage_of(array)->id].is_updated;
   }
 
   void need_whole(Value value, int user) {
@@ -404,7 +405,8 @@ class Fuser {
     Draft& stage = stages_[use.stage];
     const double instructions = instructions_of(node) + extra;
     // The index of an arg-reduction should not narrow the vectors of its values, and accumulators count for more.
-    if (node.op != Op::Iota) note_width(stage, node.type().element, instructions * (&node == stage.anchor ? kRareWidth : 1));
+    if (node.op != Op::Iota)
+      note_width(stage, node.type().element, instructions * (&node == stage.anchor ? kRareWidth : 1));
     if (instructions == 0) return;
     const Variables variables = variables_of(*use.point);
     const auto same =

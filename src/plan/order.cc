@@ -91,7 +91,8 @@ class Sequencer {
     const bool is_given = step.node->op == Op::Parameter || step.node->op == Op::Constant;
     for (const Value written : step.writes) {
       const bool is_scratch = step.nest && std::ranges::count(step.nest->scratch, written) > 0;
-      arrays_[written.id()] = {.writer = task, .bytes = is_given || is_scratch || is_tiny(written.type()) ? 0 : written.type().bytes()};
+      arrays_[written.id()] = {.writer = task,
+                               .bytes = is_given || is_scratch || is_tiny(written.type()) ? 0 : written.type().bytes()};
       tasks_[task].writes.push_back(written.id());
     }
   }

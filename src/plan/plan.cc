@@ -19,7 +19,8 @@ double rough_loop_cycles(const Graph& graph) {
   double cycles = 0;
   for (const auto& node : graph.nodes) {
     if (node->op != Op::While) continue;
-    cycles += static_cast<double>(trip_count(*node).value_or(kFewTrips)) * static_cast<double>(node->regions[1]->nodes.size());
+    cycles += static_cast<double>(trip_count(*node).value_or(kFewTrips)) *
+              static_cast<double>(node->regions[1]->nodes.size());
   }
   return cycles;
 }

@@ -247,7 +247,8 @@ class Search {
       }
       const auto segments = static_cast<double>(splits.size() + 1);
       const bool is_needed = stage_.root->op == Op::Concatenate && splits.size() > 2;
-      const bool pays = best_.instructions * segments <= kSplitInstructions && best_.instructions * (segments - 1) * price_ < best_.cycles;
+      const bool pays = best_.instructions * segments <= kSplitInstructions &&
+                        best_.instructions * (segments - 1) * price_ < best_.cycles;
       if (splits.empty() || (!is_needed && !pays)) continue;
       loop.splits = std::move(splits);
       best_.instructions *= segments;
@@ -278,7 +279,8 @@ bool Loops::is_unrolled() const {
 
 int widest_lanes(int element_bytes, const Target& target) { return target.vector_bytes / element_bytes; }
 
-Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target, IndexSpace& space) {
+Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target,
+                         IndexSpace& space) {
   return Search(stage, extents, price, target, space).run();
 }
 

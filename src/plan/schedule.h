@@ -39,7 +39,8 @@ struct Schedule {
 
 // The cheapest way that the model finds to run `stage` over a box of `extents`. Code takes time to compile, so each
 // instruction has to save `price` cycles over the whole stage.
-Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target, IndexSpace& space);
+Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target,
+                         IndexSpace& space);
 
 // The price at which a graph of `stages`, which also spends `other_cycles`, gains about as much by running sooner as it
 // loses by compiling longer.

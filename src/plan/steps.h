@@ -11,7 +11,8 @@ namespace rabbet::plan {
 std::vector<Step> make_steps(const Graph& graph, Fusion& fusion, IndexSpace& space);
 
 // Puts `steps` in the order that they run: the graph's own, except that what frees memory runs at once, what only takes
-// memory runs late, and what overwrites an array waits, if it can, for all that reads it. `reuses` names the parameters whose memory results are to take over.
+// memory runs late, and what overwrites an array waits, if it can, for all that reads it. `reuses` names the parameters
+// whose memory results are to take over.
 void order_steps(const Graph& graph, std::vector<Step>& steps, const std::vector<Alias>& reuses);
 
 // The results of `node` that are not tiny and would best be made in the memory of an operand.

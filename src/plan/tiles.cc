@@ -90,7 +90,8 @@ double imbalance(const Dims& dims, const Dims& tile) {
 
 class Tiler {
  public:
-  Tiler(Nest& nest, double price, const Target& target, IndexSpace& space) : nest_(nest), price_(price), target_(target), space_(space) {}
+  Tiler(Nest& nest, double price, const Target& target, IndexSpace& space)
+      : nest_(nest), price_(price), target_(target), space_(space) {}
 
   void run() {
     Shapes whole;
@@ -100,7 +101,8 @@ class Tiler {
       stage.tile_order = all_axes(std::ssize(stage.dims));
       nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * kFromMemory;
       whole.push_back(stage.dims);
-      overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) * kBetweenCores / static_cast<double>(nest_.stages.size());
+      overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) * kBetweenCores /
+                  static_cast<double>(nest_.stages.size());
     }
     nest_.is_parallel = nest_.cycles >= overhead;
     if (nest_.columns != 0) {
@@ -301,6 +303,8 @@ int64_t Nest::tile_size(Value output) const {
   return output.type().size() / rows * (product(first.full.extents) / (product(first.dims) / rows));
 }
 
-void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space) { Tiler(nest, price, target, space).run(); }
+void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space) {
+  Tiler(nest, price, target, space).run();
+}
 
 }  // namespace rabbet::plan

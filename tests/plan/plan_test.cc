@@ -25,7 +25,8 @@ struct Planned {
   }
 
   const Plan& body() const {
-    return std::ranges::find(program.entry.steps, Op::While, [](const Step& step) { return step.node->op; })->regions[1];
+    return std::ranges::find(program.entry.steps, Op::While, [](const Step& step) { return step.node->op; })
+        ->regions[1];
   }
 
   Module module;
@@ -48,11 +49,14 @@ size_t copies_in(const Plan& plan) {
 
 // A loop over (i, x), whose body makes `next` of them.
 Planned loop_over(std::string_view type, std::string_view body) {
-  const std::string state = text("s = (s32[], {0}) parameter(0)  i = s32[] get-tuple-element(s), index=0 "
-                                 "x = {0} get-tuple-element(s), index=1", type);
+  const std::string state = text(
+      "s = (s32[], {0}) parameter(0)  i = s32[] get-tuple-element(s), index=0 "
+      "x = {0} get-tuple-element(s), index=1",
+      type);
   return Planned(
       text("x = {0} parameter(0)  i = s32[] parameter(1)  t = (s32[], {0}) tuple(i, x) "
-           "ROOT w = (s32[], {0}) while(t), condition=test, body=step", type),
+           "ROOT w = (s32[], {0}) while(t), condition=test, body=step",
+           type),
       text("test {{ {0}  n = s32[] constant(99)  ROOT c = pred[] compare(i, n), direction=LT }} "
            "step {{ {0}  one = s32[] constant(1)  j = s32[] add(i, one) {2} ROOT t = (s32[], {1}) tuple(j, next) }}",
            state, type, body));
@@ -72,7 +76,8 @@ TEST(Index, QuotientsAndClampsKeepTheirValuesAndRanges) {
     Dims at(2);
     do {
       const int64_t value = at[0] * 12 - at[1] * 3 + 2;
-      const double sum = std::floor(static_cast<double>(value) / 2) + std::clamp<double>(static_cast<double>(value), 0, 40);
+      const double sum =
+          std::floor(static_cast<double>(value) / 2) + std::clamp<double>(static_cast<double>(value), 0, 40);
       const auto expected = static_cast<int64_t>(std::floor(sum / static_cast<double>(divisor)));
       const Index actual = space.substitute(index, [&](const Atom& atom) {
         return atom.kind == Atom::Kind::Variable ? std::optional<Index>(at[atom.number]) : std::nullopt;
@@ -126,8 +131,10 @@ TEST(Schedule, AProductFillsTheRegistersWithAccumulators) {
 
 TEST(Schedule, ShortFloatSumsStayInOrder) {
   for (const int64_t terms : {32, 33}) {
-    const Planned planned(text("x = f32[40,{}] parameter(0)  zero = f32[] constant(0) "
-                               "ROOT r = f32[40] reduce(x, zero), dimensions={{1}}, to_apply=sum", terms));
+    const Planned planned(
+        text("x = f32[40,{}] parameter(0)  zero = f32[] constant(0) "
+             "ROOT r = f32[40] reduce(x, zero), dimensions={{1}}, to_apply=sum",
+             terms));
     EXPECT_EQ(nests_of(planned.program.entry)[0].stages[0].regroups, terms > 32);
   }
 }
@@ -155,9 +162,11 @@ TEST(Buffers, OnlyADonatedArgumentIsUpdatedWithoutACopy) {
 TEST(Order, WhatOnlyTakesMemoryWaitsUntilItIsNeeded) {
   constexpr int kLayers = 10;
   std::string entry = "y0 = f32[64,64] parameter(0)\n";
-  for (int i = 1; i <= kLayers; ++i) entry += text("w{0} = f32[64,64] parameter({0})  e{0} = f32[64,64] exponential(w{0})\n", i);
+  for (int i = 1; i <= kLayers; ++i)
+    entry += text("w{0} = f32[64,64] parameter({0})  e{0} = f32[64,64] exponential(w{0})\n", i);
   for (int i = 1; i <= kLayers; ++i) {
-    entry += text("y{0} = f32[64,64] dot(y{1}, e{0}), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}\n", i, i - 1);
+    entry +=
+        text("y{0} = f32[64,64] dot(y{1}, e{0}), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}\n", i, i - 1);
   }
   EXPECT_LT(Planned(entry).program.workspace_bytes, 4 * 64 * 64 * 4);
 }

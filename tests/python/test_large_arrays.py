@@ -43,7 +43,9 @@ def test_a_loop_packs_unchanged_weights_once():
     np.testing.assert_array_equal(jitted(lambda x, w: lax.fori_loop(0, 3, lambda _, x: x @ w.T % 5, x), x, w), expected)
 
 
-@pytest.mark.parametrize(("shape", "axes"), [((400_009,), 0), ((70_001, 3), 0), ((3, 70_001), 1), ((2, 67, 5, 613), (0, 1, 3))])
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((400_009,), 0), ((70_001, 3), 0), ((3, 70_001), 1), ((2, 67, 5, 613), (0, 1, 3))]
+)
 def test_reductions_in_parts(shape, axes):
     x = whole_numbers(*shape)
     x.flat[-1] = 9

@@ -14,19 +14,19 @@ bool has_rule(Op op) {
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
   const GraphPtr prepared = rewrite(graph,
-                 [&](Builder& builder, const Node& original, const Values& operands,
-                     const std::vector<GraphPtr>& regions) -> rules::Replacement {
-                   if (!has_rule(original.op)) return std::nullopt;
-                   Node node = original;
-                   node.operands = operands;
-                   node.regions = regions;
-                   switch (node.op) {
-                     case Op::Convolution: return rules::convolution(builder, node);
-                     case Op::Dot: return rules::dot(builder, node, target);
-                     case Op::Reduce: return rules::reduce(builder, node);
-                     default: return rules::select_and_scatter(builder, node);
-                   }
-                 });
+                                    [&](Builder& builder, const Node& original, const Values& operands,
+                                        const std::vector<GraphPtr>& regions) -> rules::Replacement {
+                                      if (!has_rule(original.op)) return std::nullopt;
+                                      Node node = original;
+                                      node.operands = operands;
+                                      node.regions = regions;
+                                      switch (node.op) {
+                                        case Op::Convolution: return rules::convolution(builder, node);
+                                        case Op::Dot: return rules::dot(builder, node, target);
+                                        case Op::Reduce: return rules::reduce(builder, node);
+                                        default: return rules::select_and_scatter(builder, node);
+                                      }
+                                    });
   // Weights that a loop leaves unchanged are laid out once, before it.
   return prepared == graph ? graph : passes::hoist_invariants(prepared);
 }

@@ -71,7 +71,8 @@ Val pow(Val x, Val y) {
   // In line, the logarithm of such a base is folded or taken once for all lanes.
   const bool is_inline = x.is_constant() || x.lanes() < y.lanes();
   const Val general = is_inline ? general_power(x, y) : call_outlined("pow", Heat::Hot, general_power, x, y);
-  return patch_rare(is_product, {general}, [&] { return Vals{call_outlined("products", Heat::Hot, power_by_products, x, y)}; })[0];
+  return patch_rare(is_product, {general},
+                    [&] { return Vals{call_outlined("products", Heat::Hot, power_by_products, x, y)}; })[0];
 }
 
 Val rsqrt(Val x) { return 1 / sqrt(x); }

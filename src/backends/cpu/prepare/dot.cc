@@ -70,7 +70,8 @@ Replacement transpose_columns(Builder& builder, const Node& node, const plan::Ta
   const Dims free = free_axes(rhs, attrs.rhs_batch, attrs.rhs_contracting);
   const int64_t lanes = target.vector_bytes / byte_width(rhs.element());
   const int64_t rows = product(pick(lhs.dims(), free_axes(lhs, attrs.lhs_batch, attrs.lhs_contracting)));
-  if (2 * product(pick(rhs.dims(), free)) > lanes || rows < kRowsToTranspose || attrs.lhs_contracting.empty()) return std::nullopt;
+  if (2 * product(pick(rhs.dims(), free)) > lanes || rows < kRowsToTranspose || attrs.lhs_contracting.empty())
+    return std::nullopt;
   const int64_t terms = attrs.lhs_contracting.back();
   if (terms != innermost_axis(lhs.dims()) || lhs.dims()[terms] < 4 * lanes) return std::nullopt;
   if (attrs.rhs_contracting.back() == innermost_axis(rhs.dims())) return Values{builder.dot(lhs, rhs, attrs)};
