@@ -122,6 +122,8 @@ static_assert(std::ranges::is_sorted(kClauses, {}, &Clause::op));
 void parse_clause(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   if (lexer.sees("%")) return op.operands.push_back(parser.operand());
+  constexpr size_t kMostAttributes = 64;
+  if (op.attributes.size() > kMostAttributes) throw invalid(lexer.location(), "{} has too many clauses", op.full_name);
   const std::string_view key = sees_key(lexer) ? lexer.peek_word() : "";
   for (const Clause& clause : std::ranges::equal_range(kClauses, short_name(op), {}, &Clause::op)) {
     if (clause.key != key || find(op.attributes, clause.attribute) != nullptr) continue;
