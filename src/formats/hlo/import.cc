@@ -1,5 +1,6 @@
 #include "formats/hlo/import.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "formats/donation.h"
@@ -57,7 +58,19 @@ Dims find_parameters(const Computation& computation) {
   return ordered;
 }
 
+bool is_dynamic(const Shape& shape) { return shape.is_dynamic || std::ranges::any_of(shape.members, is_dynamic); }
+
+// This is left until now so that a computation which nothing calls does no harm.
+void refuse_dynamic_shapes(const Computation& computation) {
+  for (const Instruction& instruction : computation.instructions) {
+    if (instruction.shape && is_dynamic(*instruction.shape)) {
+      throw unimplemented(instruction.location, "{}: no support for dynamic shapes", instruction.opcode);
+    }
+  }
+}
+
 Callee import_computation(const Computation& computation, std::span<const Callee> callees, bool has_peers) {
+  refuse_dynamic_shapes(computation);
   Builder builder(computation.name);
   Callee callee;
   std::vector<Item> items(computation.instructions.size());

@@ -39,8 +39,8 @@ Shape parse_array_shape(Lexer& lexer) {
   Shape shape = {.array = {*element, {}}};
   Type& type = shape.array;
   lexer.list("[", "]", [&] {
-    if (lexer.sees("<=") || lexer.sees("?")) throw unimplemented(lexer.location(), "no support for dynamic shapes");
-    type.dims.push_back(lexer.integer());
+    shape.is_dynamic |= lexer.accept("<=") || lexer.sees("?");
+    type.dims.push_back(lexer.accept("?") ? 0 : lexer.integer());
   });
   if (type.rank() > kMaxRank) throw invalid(start.location(), "an array may have at most {} axes", kMaxRank);
   if (!is_valid(type)) throw invalid(start.location(), "no array can have the type {}", type);

@@ -30,6 +30,12 @@ AttributeValue word(Lexer& lexer) { return std::string(lexer.word("a word")); }
 AttributeValue string(Lexer& lexer) { return lexer.sees("{") ? std::string(lexer.raw_value()) : lexer.string(); }
 AttributeValue raw(Lexer& lexer) { return std::string(lexer.raw_value()); }
 
+// A shape and then its elements, which are a value of their own unless they are in braces.
+AttributeValue literal(Lexer& lexer) {
+  const std::string_view shape = lexer.raw_value();
+  return std::string(shape.ends_with('}') ? shape : lexer.raw_value());
+}
+
 AttributeValue flag(Lexer& lexer) {
   if (lexer.accept_word("true")) return int64_t{1};
   if (lexer.accept_word("false")) return int64_t{0};
@@ -212,7 +218,8 @@ constexpr Form kForms[] = {
     {flag,
      "custom_call_has_side_effect indices_are_sorted is_reverse largest left_side lower unique_indices unit_diagonal"},
     {string, "backend_config custom_call_target"},
-    {raw, "literal sparsity_config"},
+    {raw, "sparsity_config"},
+    {literal, "literal"},
     {real, "epsilon"},
     {slice, "slice"},
     {padding, "padding"},

@@ -50,7 +50,7 @@ Shape decode_array_shape(const Message& message) {
   const int64_t code = message.integer(kElementType);
   const Encoding* encoding = std::ranges::find(kEncodings, code, &Encoding::code);
   if (encoding == std::end(kEncodings)) throw message.invalid("no support for the element type numbered {}", code);
-  if (contains(message.integers(kIsDynamic), 1)) throw unimplemented({}, "no support for dynamic shapes");
+  if (contains(message.integers(kIsDynamic), 1)) throw message.invalid("no support for dynamic shapes");
   Shape shape = row_major({encoding->element, message.integers(kDimensions)});
   if (shape.array.rank() > kMaxRank) throw message.invalid("an array may have at most {} axes", kMaxRank);
   if (!is_valid(shape.array)) throw message.invalid("no array can have the type {}", shape.array);

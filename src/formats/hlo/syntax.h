@@ -22,6 +22,7 @@ struct Shape {
   Type array;
   Dims layout;  // A permutation of the axes, from minor to major.
   bool is_tiled = false;
+  bool is_dynamic = false;  // Then `array` has at best the bounds of its sizes.
 };
 
 // The array at `result_path` shares memory with that at `operand_path`, whose first index chooses the operand.
