@@ -7,28 +7,36 @@
 namespace rabbet::plan {
 namespace {
 
-// The parameter of which `value` is an update in place, or -1.
+// The operand of which `result` is an update in place, in some branch if it is a case's, or -1.
+int64_t updated_operand(Value result);
+
+// The same for the parameters of the graph.
 int64_t updated_parameter(Value value) {
-  while (true) {
-    value = storage_of(value);
-    if (value.op() == Op::Parameter) return value->attrs<ParameterAttrs>().number;
-    const std::vector<Alias> ties = ties_of(*value.node);
-    const auto tie = std::ranges::find(ties, value.index, &Alias::result);
-    if (tie == ties.end()) return -1;
-    value = value->operand(tie->operand);
+  for (value = storage_of(value); value.op() != Op::Parameter;) {
+    const int64_t operand = updated_operand(value);
+    if (operand < 0) return -1;
+    value = storage_of(value->operand(operand));
   }
+  return value->attrs<ParameterAttrs>().number;
+}
+
+int64_t updated_operand(Value result) {
+  if (result.op() == Op::Case) {
+    for (const GraphPtr& branch : result->regions) {
+      if (const int64_t parameter = updated_parameter(branch->results[result.index]); parameter >= 0) return parameter + 1;
+    }
+    return -1;
+  }
+  const std::vector<Alias> aliases = updated_operands(*result.node);
+  const auto alias = std::ranges::find(aliases, result.index, &Alias::result);
+  return alias == aliases.end() ? -1 : alias->operand;
 }
 
 std::vector<Alias> ties_of_case(const Node& node) {
   std::vector<Alias> ties;
-  for (int64_t result = 0; result < std::ssize(node.types); ++result) {
-    if (is_tiny(node.types[result])) continue;
-    for (const GraphPtr& branch : node.regions) {
-      const int64_t operand = updated_parameter(branch->results[result]) + 1;
-      if (operand == 0 || std::ranges::count(ties, operand, &Alias::operand) > 0) continue;
-      ties.push_back({result, operand});
-      break;
-    }
+  for (const Value result : node.results()) {
+    const int64_t operand = is_tiny(result.type()) ? -1 : updated_operand(result);
+    if (operand >= 0 && std::ranges::count(ties, operand, &Alias::operand) == 0) ties.push_back({result.index, operand});
   }
   return ties;
 }
