@@ -113,7 +113,7 @@ class Assigner {
       reason = "the original is not this graph's to change";
     } else if (last_reads_[source.id()] > step) {
       reason = "the original is read later";
-    } else if (std::ranges::count(plan_.steps[step].reads, source) > 1) {
+    } else if (std::ranges::count(plan_.steps[step].reads, source) > 1 && !rewrites_what_it_reads(step, source)) {
       reason = "the original is read while it is changed";
     }
     if (reason.empty()) {
@@ -121,6 +121,16 @@ class Assigner {
     } else if (result.op() != Op::Case) {
       copies_.push_back({step, source, result, {.reason = reason}});
     }
+  }
+
+  // Whether the step is an update that reads each element of `array` only to make the one that replaces it.
+  bool rewrites_what_it_reads(int number, Value array) {
+    Step& step = plan_.steps[number];
+    if (step.node->op != Op::DynamicUpdateSlice || !step.nest || step.nest->stages.size() > 1) return false;
+    TiledStage& stage = step.nest->stages.front();
+    const auto is_elsewhere = [&](const Read& read) { return read.source == array && read.offset != stage.written; };
+    stage.overwrites_input = std::ranges::none_of(stage.reads, is_elsewhere);
+    return stage.overwrites_input;
   }
 
   void place_result(size_t result) {

@@ -258,6 +258,7 @@ class Fuser {
     }
     stage.written = flatten(point, root.type().dims);
     if (updates_in_place(root)) {
+      stage.written = stage.written + flatten(starts_of(root, stage.dims), root.type().dims);
       need_whole_operands(root, 1);
       note_width(stage, root.type().element);
       want(root.operand(1), use);
@@ -302,11 +303,8 @@ class Fuser {
       visit_concatenated(space_, node, point,
                          [&](Value operand, Piece piece) { want_piece(node, operand, std::move(piece), use); });
     } else if (node.op == Op::DynamicSlice) {
-      Point source = point;
-      for (size_t axis = 0; axis < source.size(); ++axis) {
-        const int64_t slack = node.operand(0).dims()[axis] - node.type().dims[axis];
-        source[axis] = source[axis] + space_.unknown(node.operand(axis + 1).id(), {0, slack});
-      }
+      Point source = starts_of(node, node.type().dims);
+      for (size_t axis = 0; axis < source.size(); ++axis) source[axis] = source[axis] + point[axis];
       want(node.operand(0), use.at(std::move(source)));
       want_scalars(node, 1, use);
     } else if (node.op == Op::Gather) {
@@ -347,6 +345,18 @@ class Fuser {
     if (node.op == Op::Scan) stage.written = flatten(term_source(space_, node, 0, *use.point, term), node.type().dims);
     term.insert(term.end(), use.point->begin(), use.point->end());
     note_work(node, inner.at(std::move(term)));
+  }
+
+  // Of a dynamic slice or update of `dims`, whose starts are the last operands of `node`.
+  Point starts_of(const Node& node, const Dims& dims) {
+    Point starts;
+    for (const Value start : std::span(node.operands).last(dims.size())) {
+      const int64_t slack = node.operand(0).dims()[starts.size()] - dims[starts.size()];
+      const Literal* literal = splat_of(start);
+      const bool is_known = literal && Range{literal->integer(0), literal->integer(0)}.is_below(slack + 1);
+      starts.push_back(is_known ? literal->integer(0) : space_.unknown(start.id(), {0, slack}));
+    }
+    return starts;
   }
 
   void want_scalars(const Node& node, size_t first, const Use& use) {

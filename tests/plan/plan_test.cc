@@ -146,6 +146,16 @@ TEST(Buffers, ALoopUpdatesInPlaceThoughItReadsFirst) {
   EXPECT_TRUE(planned.body().swaps.empty());
 }
 
+TEST(Buffers, AnUpdateMayReadOnlyTheElementsThatItReplaces) {
+  for (const int first : {1, 0}) {
+    const Planned planned =
+        loop_over("f32[9000]", text("part = f32[8999] slice(x), slice={{[{}:{}]}} "
+                                    "u = f32[8999] negate(part)  next = f32[9000] dynamic-update-slice(x, u, one)",
+                                    first, first + 8999));
+    EXPECT_EQ(copies_in(planned.body()), first == 1 ? 0 : 1);
+  }
+}
+
 TEST(Buffers, ALoopThatMovesItsElementsSwapsTwoBuffers) {
   const Planned planned = loop_over("f32[9000]", "next = f32[9000] reverse(x), dimensions={0}");
   EXPECT_EQ(copies_in(planned.body()), 0);

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "base/arithmetic.h"
+#include "kernel/code/operators.h"
 #include "kernel/lower/memory.h"
 
 namespace rabbet::kernel {
@@ -39,7 +40,10 @@ class Loader {
     if (split.pattern.empty()) {
       return run_at(mask ? procedure_.indexer.space().clamp(split.uniform, size_ - 1) : split.uniform, 1);
     }
-    if (stride_of(split.pattern) == 1) return run_at(split.uniform + split.pattern[0], std::ssize(split.pattern), mask);
+    if (stride_of(split.pattern) == 1) {
+      const Index start = split.uniform + split.pattern[0];
+      return run_at(mask ? kept_near(start, offset.lanes()) : start, offset.lanes(), mask);
+    }
     if (mask && !repeat_live_lane(split.pattern, mask)) return gather(split.uniform, offset - split.uniform, mask);
     if (const Val strided = load_strided(split.uniform + split.pattern[0], split.pattern)) return strided;
     return load_scattered(split.uniform, split.pattern);
@@ -48,6 +52,14 @@ class Loader {
  private:
   bool is_inside(const Index& start, int64_t count) const {
     return start.range().low >= 0 && start.range().high + count <= size_;
+  }
+
+  // A masked load from a page that is not mapped reads nothing, but takes hundreds of cycles to find that out.
+  Index kept_near(const Index& start, int64_t lanes) {
+    if (start.range().low > -lanes && start.range().high < size_) return start;
+    Indexer& indexer = procedure_.indexer;
+    const Val touches = indexer.holds({start + (lanes - 1), size_ + lanes - 1});
+    return indexer.index_of(select(touches, indexer.value_of(start), 0), {1 - lanes, size_ - 1});
   }
 
   Val run_at(const Index& start, int64_t count, Val mask = {}) {

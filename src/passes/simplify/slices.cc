@@ -130,6 +130,8 @@ Value slice_of_reverse(Simplifier& s, Value x, Selection selection) {
 // Only if it lies within the update. To read the older array instead could force a copy of it.
 Value slice_of_update(Simplifier& s, Value x, Selection selection) {
   const Value update = x->operand(1);
+  // So could a large update that is wanted again afterwards, if it was made from that array.
+  if (update.type().size() > kTinyArray && !s.has_one_use(x)) return {};
   for (size_t axis = 0; axis < selection.size(); ++axis) {
     const Range start = s.range_of(x->operand(axis + 2));
     const int64_t size = update.dims()[axis];
