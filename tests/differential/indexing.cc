@@ -173,7 +173,8 @@ Values scatter_into(Scope& scope, const Values& inputs) {
     ops.push_back(pick_update(random, input.element(), in_order));
   }
   const GraphPtr region = in_order && random.chance(0.4) ? replacing_region(inputs) : pairwise_region(ops, inputs);
-  const ScatterAttrs attrs{indexing.axes, indexing.ascending, indexing.ascending};
+  // That indices are sorted is only a hint to Rabbet, so it need not be true.
+  const ScatterAttrs attrs{indexing.axes, indexing.ascending || indexing.dims.size() % 2 == 1, indexing.ascending};
   return scope.add({.op = Op::Scatter, .operands = operands, .attributes = attrs, .regions = {region}}).results();
 }
 

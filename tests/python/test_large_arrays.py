@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from helpers import jitted, on_xla, output_of, whole_numbers
+from helpers import jitted, on_xla, output_of, random, whole_numbers
 
 pytestmark = pytest.mark.generated_code
 
@@ -77,3 +77,14 @@ def test_the_number_of_threads_changes_no_bit():
         print(hashlib.sha256(b"".join(np.asarray(result).tobytes() for result in results)).hexdigest())
     """
     assert len({output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS=count) for count in ("1", "2", "7")}) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, jnp.bfloat16])
+def test_long_sorted_segments_are_summed_in_order(dtype):
+    segments = np.sort(np.random.default_rng(0).integers(-1, 52, 5000))
+    values = (9 * random(5000)).astype(dtype)
+    expected = np.zeros(50, dtype)
+    inside = (segments >= 0) & (segments < 50)
+    np.add.at(expected, segments[inside], values[inside])
+    summed = jitted(lambda x, i: jax.ops.segment_sum(x, i, 50, indices_are_sorted=True), values, segments)
+    np.testing.assert_array_equal(summed, expected)

@@ -12,6 +12,8 @@ using plan::Atom;
 
 // A remainder of fewer instructions costs less to compile than its overlap costs to run.
 constexpr double kLeastOverlapInstructions = 30;
+// Where fewer updates in a row go to one place, the branch at the end of each run costs more than it saves.
+constexpr int64_t kLongRun = 10;
 
 bool has_atom(const Index& index, Atom::Kind kind) {
   return std::ranges::any_of(
@@ -43,6 +45,7 @@ class StageLowering {
       if (in_registers_) frame_.define(output, {.elements = Elements(output.type().size())});
     }
     frame_.refresh();
+    if (scatters_in_runs()) return scatter_runs(box);
     walk(procedure_, schedule_.points, box, overlap(), {}, [&](const Places& places, const Vals&) {
       run_block(places);
       return Vals();
@@ -197,6 +200,48 @@ class StageLowering {
       });
       first = end;
     }
+  }
+
+  // As a sum by sorted segments does.
+  bool scatters_in_runs() const {
+    if (root_.op != Op::Scatter || !root_.attrs<ScatterAttrs>().sorted || root_.types.size() > 1) return false;
+    const Type &array = root_.type(), &updates = root_.operands.back().type();
+    const Dims window = plan::window_extents(root_.attrs<ScatterAttrs>().axes, array, updates);
+    return product(window) == 1 && updates.size() >= kLongRun * array.size() && !region_ &&
+           !is(array.element, kComplex);
+  }
+
+  // Each update would wait for the last to come back from memory, so that also stays in a register. Nothing relies on
+  // the indices' being sorted.
+  void scatter_runs(const Box& box) {
+    Builder& builder = procedure_.builder;
+    const Combiner combiner(procedure_, root_);
+    const auto apply_after = [&](const Update& update, const Vals& last) {
+      Array array = frame_.array(root_.result());
+      const Val offset = procedure_.indexer.value_of(update.offset);
+      const Vals old = builder.branch(
+          eq(offset, last[0]), [&] { return Vals{last[1]}; },
+          [&] {
+            array.epoch = builder.epoch();
+            return Vals{load(procedure_, array, update.offset).real};
+          });
+      Element total = update.values.front();
+      total.real = old.front();
+      total = combiner.include({total}, update.values).front();
+      Stores stores(procedure_, array);
+      stores.add(update.offset, total);
+      stores.flush();
+      return Vals{offset, total.real};
+    };
+    const Val unused = builder.bits(register_scalar(root_.type().element), 0);
+    walk(procedure_, schedule_.points, box, Overlap::None, {builder.index(-1), unused},
+         [&](const Places& places, Vals last) {
+           for (const Place& place : places) {
+             const Update update = update_at(place.point);
+             last = builder.branch(update.is_inside, [&] { return apply_after(update, last); }, [&] { return last; });
+           }
+           return last;
+         });
   }
 
   plan::IndexSpace& space() { return procedure_.indexer.space(); }
