@@ -72,6 +72,12 @@ uint64_t float_op(Op op, const ElementInfo& type, uint64_t x, uint64_t y) {
   return encode(type.type, type.bits < 32 ? static_cast<float>(result) : result);
 }
 
+uint64_t multiply_add(const ElementInfo& type, uint64_t x, uint64_t y, uint64_t z) {
+  const double a = decode(type.type, x), b = decode(type.type, y), c = decode(type.type, z);
+  if (type.type == ElementType::F64) return encode(type.type, std::fma(a, b, c));
+  return encode(type.type, std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c)));
+}
+
 uint64_t reduce_precision(PrecisionAttrs attrs, const ElementInfo& type, uint64_t x) {
   const FloatFormat& format = type.format;
   if (format.specials != Specials::Ieee) {

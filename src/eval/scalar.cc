@@ -92,6 +92,7 @@ Scalar ScalarOp::operator()(Scalar x, Scalar y, Scalar z) const {
     case Op::Compare: return {compare(node_->attrs<CompareAttrs>(), *operand_, x, y)};
     case Op::Select: return x.real != 0 ? y : z;
     case Op::Clamp: return arithmetic(Op::Minimum, arithmetic(Op::Maximum, y, x), z);
+    case Op::Fma: return {multiply_add(*operand_, x.real, y.real, z.real)};
     case Op::Convert: return convert(*operand_, *result_, x);
     case Op::ReducePrecision: return {reduce_precision(node_->attrs<PrecisionAttrs>(), *operand_, x.real)};
     case Op::Complex: return {x.real, y.real};

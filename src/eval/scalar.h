@@ -53,6 +53,7 @@ uint64_t integer_op(Op op, const ElementInfo& type, uint64_t x, uint64_t y);
 uint64_t float_op(Op op, const ElementInfo& type, uint64_t x, uint64_t y);
 Scalar complex_op(Op op, const ElementInfo& type, Scalar x, Scalar y);
 
+uint64_t multiply_add(const ElementInfo& type, uint64_t x, uint64_t y, uint64_t z);
 uint64_t reduce_precision(PrecisionAttrs attrs, const ElementInfo& type, uint64_t x);
 Scalar convert(const ElementInfo& from, const ElementInfo& to, Scalar x);
 bool compare(CompareAttrs attrs, const ElementInfo& type, Scalar x, Scalar y);

@@ -71,10 +71,12 @@ constexpr Formula kFormulas[] = {
     {"digamma", kFloat, Double, digamma},
     {"erf_inv", kFloat, Double, erf_inv},
     {"erfc", kFloat, Double, erfc},
+    {"exp2", kInexact, Single, exp2},
     {"is_inf", kFloat, Single, is_inf},
     {"is_neg_inf", kFloat, Single, is_neg_inf},
     {"is_pos_inf", kFloat, Single, is_pos_inf},
     {"lgamma", kFloat, Double, lgamma},
+    {"log2", kInexact, Single, log2},
     {"mulhi", kInteger, Own, nullptr, mulhi},
     {"next_after", kFloat, Own, nullptr, next_after},
     {"polygamma", kFloat, Double, nullptr, polygamma},
@@ -98,6 +100,10 @@ ElementType working_type(ElementType element, Precision precision) {
 }  // namespace formulas
 
 bool has_formula(std::string_view name) { return formulas::find(name) != nullptr; }
+
+std::string_view formula_for_target(std::string_view target) {
+  return target == "cpu_lgamma_ffi" ? "lgamma" : target == "cpu_digamma_ffi" ? "digamma" : "";
+}
 
 Value add_formula(Builder& builder, std::string_view name, const Values& operands, const Location& where) {
   const formulas::Formula& formula = *formulas::find(name);

@@ -9,8 +9,8 @@
 
 namespace rabbet::formats {
 
-// The version to ask producers for.
-inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 17, 0};
+// The newest version that can be read. Producers write this, or their own if that is older.
+inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 25, 0};
 
 // Reads a StableHLO portable artifact. `argument_types` resolves dynamic shapes. The module keeps no reference to
 // `bytes`.

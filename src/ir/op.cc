@@ -64,6 +64,7 @@ constexpr OpInfo kOps[] = {
     {Op::Compare, "compare", "compare", 2, kAnyElement, kElementwise, infer::compare},
     {Op::Select, "select", "select", 3, kAnyElement, kElementwise, infer::select},
     {Op::Clamp, "clamp", "clamp", 3, kAnyElement, kElementwise, infer::same_as_operands},
+    {Op::Fma, "fma", "fma", 3, kFloat, kElementwise, infer::same_as_operands},
     {Op::Convert, "convert", "convert", 1, kAnyElement, kElementwise, infer::convert},
     {Op::Bitcast, "bitcast_convert", "bitcast-convert", 1, kAnyElement, kElementwise, infer::bitcast},
     {Op::ReducePrecision, "reduce_precision", "reduce-precision", 1, kFloat, kElementwise, infer::reduce_precision},

@@ -28,6 +28,7 @@ enum class Op : uint8_t {
   ShiftRightLogical, Subtract, Xor,
   Compare,          // CompareAttrs.
   Select, Clamp,
+  Fma,              // Rounds once, but a narrow float is rounded to f32 first.
   Convert,          // Typed.
   Bitcast,          // Typed: bitcast_convert between elements of one width.
   ReducePrecision,  // PrecisionAttrs.

@@ -48,6 +48,9 @@ void add_unary(Scope& scope) {
 
 void add_binary(Scope& scope) {
   const Value x = scope.any();
+  if (is(x.element(), kFloat) && scope.random().chance(0.1)) {
+    return scope.keep(scope.make(Op::Fma, {x, scope.of(x.type()), scope.of(x.type())}, {}));
+  }
   scope.keep(combine(scope, x, scope.of(x.type())));
 }
 

@@ -78,6 +78,20 @@ TEST(Formulas, HyperbolicFunctionsMatchTheLibrary) {
   }
 }
 
+TEST(Formulas, PowersAndLogarithmsOfTwoAreExactWhereTheyCanBe) {
+  std::vector<double> exponents, powers;
+  for (int n = -1074; n < 1024; ++n) {
+    exponents.push_back(n);
+    powers.push_back(std::ldexp(1.0, n));
+  }
+  Real (*const exp2)(Real) = [](Real x) { return std::exp2(x); };
+  Real (*const log2)(Real) = [](Real x) { return std::log2(x); };
+  EXPECT_EQ(error_on("exp2", exponents, exp2, {}) + error_on("log2", powers, log2, {}), "");
+  for (const std::vector<double>& points : {extremes(), spaced(0.4, 3), spaced(-1080, 1030)}) {
+    EXPECT_EQ(error_on("exp2", points, exp2, {.ulps = 3}) + error_on("log2", points, log2, {.ulps = 3}), "");
+  }
+}
+
 Real erf_inv(Real y) {
   Real low = -7, high = 7;
   for (int i = 0; i < 80; ++i) {

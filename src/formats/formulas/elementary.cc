@@ -1,4 +1,4 @@
-// Hyperbolic functions, and the inverses of those and of the circular ones.
+// Hyperbolic functions, the inverses of those and of the circular ones, and powers and logarithms of 2.
 
 #include <numbers>
 
@@ -66,6 +66,19 @@ Term turned(Term along, Term across, Term y) {
   return complex(along * y.apply(Op::Cos), equals(y, 0).select(times_sign(y, across), across * y.apply(Op::Sin)));
 }
 
+// `n` is a whole number, and a normal float's exponent.
+Term power_of_two(Term n) {
+  const FloatFormat& format = info(n.element()).format;
+  const Term bits = (n.to(signed_type(bit_width(n.element()))) + format.bias) << format.mantissa_bits;
+  return n.with(n.builder().bitcast(bits, n.element()));
+}
+
+// Exact, even where 2^n itself is out of range.
+Term scaled(Term x, Term n) {
+  const Term half = (n * 0.5).apply(Op::Floor);
+  return x * power_of_two(half) * power_of_two(n - half);
+}
+
 }  // namespace
 
 Term asin(Term x) {
@@ -95,6 +108,23 @@ Term acosh(Term x) {
 }
 
 Term atanh(Term x) { return is_complex(x) ? complex_atanh(x) : (log1p(x) - log1p(-x)) * 0.5; }
+
+// Whole powers are split off, so that they come out exact.
+Term exp2(Term x) {
+  if (is_complex(x)) return turned(exp2(real(x)), exp2(real(x)), imag(x) * ln2);
+  const double limit = 2 * info(x.element()).format.bias - 2;
+  const Term held = x.apply(Op::Minimum, x.filled(limit)).apply(Op::Maximum, x.filled(-limit));
+  const Term whole = held.apply(Op::RoundEven);
+  return scaled(exp((held - whole) * ln2), whole);
+}
+
+Term log2(Term x) {
+  using std::numbers::log2e;
+  if (is_complex(x)) return complex(real(log(x)) * log2e, imag(log(x)) * log2e);
+  const Term rough = log(x) * log2e;
+  const Term whole = rough.apply(Op::RoundEven);
+  return rough.apply(Op::IsFinite).select(whole + log(scaled(x, -whole)) * log2e, rough);
+}
 
 Term sinh(Term x) {
   if (is_complex(x)) return turned(sinh(real(x)), cosh(real(x)), imag(x));

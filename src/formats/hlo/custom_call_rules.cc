@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/formulas.h"
 #include "formats/hlo/ffi_config.h"
 #include "formats/hlo/lexer.h"
 #include "formats/hlo/rules.h"
@@ -69,6 +70,8 @@ CustomCallAttrs call_of(const Site& site) {
 }
 
 Item import_custom_call(const Site& site) {
+  const std::string_view formula = formula_for_target(site.get_or<std::string>("custom_call_target"));
+  if (!formula.empty()) return add_formula(site.builder, formula, site.arrays(), site.source.location);
   Node node = {.op = Op::CustomCall, .operands = site.leaves(), .types = site.leaf_types()};
   if (const std::string* parameters = frontend_attribute(site, kRoutineKey)) {
     node.op = Op::Routine;

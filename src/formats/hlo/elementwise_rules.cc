@@ -10,7 +10,9 @@ namespace {
 Item import_compare(const Site& site) {
   const Values operands = site.arrays(2);
   constexpr std::string_view kOrders[] = {"TOTALORDER", "FLOAT", "SIGNED", "UNSIGNED"};
-  const bool is_total = site.find<std::string>("type") != nullptr && site.choice<int>("type", kOrders) == 0;
+  // Newer releases of XLA write an order instead of a type.
+  const bool is_total = (site.find<std::string>("type") != nullptr && site.choice<int>("type", kOrders) == 0) ||
+                        (site.get_or<std::string>("order") == "TOTAL" && is(operands[0].element(), kFloat));
   return site.builder.compare(site.choice<Comparison>("direction", kComparisons), operands[0], operands[1], is_total);
 }
 
@@ -39,11 +41,15 @@ Item import_formula(const Site& site) {
 }
 
 constexpr NamedRule kRules[] = {
-    {"acos", import_formula},   {"acosh", import_formula},   {"asin", import_formula},
-    {"asinh", import_formula},  {"atanh", import_formula},   {"bitcast-convert", import_bitcast_convert},
-    {"clamp", import_ternary},  {"compare", import_compare}, {"convert", import_convert},
-    {"cosh", import_formula},   {"mulhi", import_formula},   {"reduce-precision", import_reduce_precision},
-    {"select", import_ternary}, {"sinh", import_formula},    {"stochastic-convert", refuse},
+    {"acos", import_formula},       {"acosh", import_formula},
+    {"asin", import_formula},       {"asinh", import_formula},
+    {"atanh", import_formula},      {"bitcast-convert", import_bitcast_convert},
+    {"clamp", import_ternary},      {"compare", import_compare},
+    {"convert", import_convert},    {"cosh", import_formula},
+    {"exp2", import_formula},       {"log2", import_formula},
+    {"mulhi", import_formula},      {"reduce-precision", import_reduce_precision},
+    {"select", import_ternary},     {"sinh", import_formula},
+    {"stochastic-convert", refuse},
 };
 
 }  // namespace

@@ -214,7 +214,7 @@ constexpr Form kForms[] = {
      "index batch_group_count exponent_bits feature_group_count feature_index index_vector_dim iota_dimension k "
      "mantissa_bits num_carries num_partitions replica_count"},
     {dictionary, "metadata frontend_attributes"},
-    {word, "algorithm api_version direction distribution fft_type transpose_a type"},
+    {word, "algorithm api_version direction distribution fft_type order transpose_a type"},
     {flag,
      "custom_call_has_side_effect indices_are_sorted is_reverse largest left_side lower unique_indices unit_diagonal"},
     {string, "backend_config custom_call_target"},

@@ -177,6 +177,7 @@ constexpr Row kInstructionRows[] = {
     {"dynamic-slice", "dynamic_slice_sizes", kIntegers, 20},
     {"compare", "direction", kString, 63},
     {"", "type", kString, 72},
+    {"compare", "order", kString, 102},
     {"reduce-precision", "exponent_bits", kInteger, 18},
     {"reduce-precision", "mantissa_bits", kInteger, 19},
     {"rng", "distribution", kEnum<kDistributions>, 23},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/formulas.h"
 #include "formats/stablehlo/rules.h"
 
 namespace rabbet::formats::stablehlo {
@@ -121,6 +122,9 @@ Values import_custom_call(Site& site) {
     throw site.unimplemented("no support for called computations, which {} has", target);
   }
   std::vector<Type> types = take_result_types(site);
+  if (const std::string_view formula = formula_for_target(target); !formula.empty()) {
+    return {add_formula(site.builder, formula, site.operands, site.location())};
+  }
   CustomCallAttrs call{.target = std::string(target),
                        .has_side_effect = site.flag("has_side_effect"),
                        .operand_layouts = layouts_of(site, "operand_layouts", site.operands.size()),

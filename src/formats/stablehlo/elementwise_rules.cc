@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/formulas.h"
 #include "formats/stablehlo/rules.h"
 
 namespace rabbet::formats::stablehlo {
@@ -27,6 +28,11 @@ Values import_reduce_precision(Site& site) {
   return import_with(site, PrecisionAttrs{bits("exponent_bits"), bits("mantissa_bits")});
 }
 
+Values import_formula(Site& site) {
+  const std::string_view name = site.name().substr(site.name().rfind('.') + 1);
+  return {add_formula(site.builder, name, site.operands, site.location())};
+}
+
 Values import_quantized(Site& site) { throw site.unimplemented("no support for quantized types"); }
 
 constexpr NamedRule kRules[] = {
@@ -34,6 +40,8 @@ constexpr NamedRule kRules[] = {
     {"clamp", import_with_scalars_broadcast},
     {"compare", import_compare},
     {"convert", import_convert},
+    {"exp2", import_formula},
+    {"log2", import_formula},
     {"reduce_precision", import_reduce_precision},
     {"select", import_with_scalars_broadcast},
     {"uniform_dequantize", import_quantized},

@@ -134,6 +134,7 @@ Element lower_elementwise(const Node& node, std::span<const Element> operands) {
     case Op::Clamp: return arithmetic(Op::Minimum, type, arithmetic(Op::Maximum, type, operands[1], x), operands[2]);
     case Op::Compare: return {lower_compare(node.attrs<CompareAttrs>(), type, x, operands[1])};
     case Op::Convert: return lower_convert(x, type, node.type().element);
+    case Op::Fma: return multiply_add(type, x, operands[1], operands[2]);
     case Op::Imag: return {x.imag ? x.imag : encode(type, x.real.builder().real(Scalar::F32, 0))};
     case Op::IsFinite: return {is_finite(decode(type, x.real))};
     case Op::Real: return {x.real};
