@@ -174,7 +174,10 @@ def shortest_paths():
 @workload("parallel", x64=True, tol=1e-3)
 def escape_times():
     def escape(c):
-        return lax.while_loop(lambda s: (abs(s[0]) < 2) & (s[1] < 40), lambda s: (s[0] ** 2 + c, s[1] + 1), (0j, 0.0))[1]
+        def goes_on(state):
+            return (abs(state[0]) < 2) & (state[1] < 40)
+
+        return lax.while_loop(goes_on, lambda state: (state[0] ** 2 + c, state[1] + 1), (0j, 0.0))[1]
 
     return jax.vmap(escape), (normal(50_000, dtype=F64) + 1j * normal(50_000, dtype=F64),)
 

@@ -3,22 +3,22 @@
 import argparse
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 ROUNDS = 5
+COMMAND = Path(__file__).resolve().parent.parent / "build/bin/rabbet"
 
 
 def seconds(*arguments: str | Path, cores: int = 1) -> float:
     allowed = sorted(os.sched_getaffinity(0))[:cores]
-    environment = os.environ | {"RABBET_THREADS": str(cores)}
+    environment = os.environ | {"RABBET_THREADS": str(cores), "RABBET_CACHE": "off"}
     times = []
     for _ in range(ROUNDS):
         start = time.perf_counter()
         subprocess.run(
-            [sys.executable, "-m", "rabbet", *arguments],
+            [COMMAND, *arguments],
             env=environment,
             check=True,
             stdout=subprocess.DEVNULL,

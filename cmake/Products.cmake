@@ -1,16 +1,40 @@
-# The one shared library: the PJRT plugin, the `rabbet` command, and what the Python package calls.
+# The one shared library: the PJRT plugin, the `rabbet` command, and what the C++ and Python APIs call.
 
-add_library(rabbet SHARED $<TARGET_OBJECTS:rabbet_pjrt> $<TARGET_OBJECTS:rabbet_cli>)
+add_library(rabbet SHARED $<TARGET_OBJECTS:rabbet_pjrt> $<TARGET_OBJECTS:rabbet_cli> $<TARGET_OBJECTS:rabbet_api>)
 target_link_libraries(rabbet PRIVATE rabbet_replay)
+target_include_directories(rabbet INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(rabbet INTERFACE cxx_std_20)
 
 # It shares a process with other copies of LLVM and of the C++ library, so it keeps its own to itself.
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 target_link_options(rabbet PRIVATE -static-libstdc++ LINKER:--version-script=${exports},--no-undefined,--as-needed)
 set_target_properties(rabbet PROPERTIES LINK_DEPENDS ${exports})
 
+add_executable(launcher src/launcher/main.cc)
+set_target_properties(launcher PROPERTIES OUTPUT_NAME rabbet RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_link_libraries(launcher PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(launcher PRIVATE LINKER:--as-needed)
+add_dependencies(rabbet launcher)
+
 if(SKBUILD)
-  install(TARGETS rabbet LIBRARY DESTINATION rabbet)
+  set(commands ${SKBUILD_SCRIPTS_DIR})
+  # The Python package's folder is a prefix in which find_package finds Rabbet.
+  set(libraries rabbet)
+  set(headers rabbet/include)
+  set(package rabbet/cmake)
 else()
+  set(commands bin)
+  set(libraries lib)
+  set(headers include)
+  set(package lib/cmake/rabbet)
   # With python/ on PYTHONPATH, a checkout works without being installed.
   set_target_properties(rabbet PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/rabbet)
 endif()
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(rabbet-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS rabbet EXPORT rabbet LIBRARY DESTINATION ${libraries} INCLUDES DESTINATION ${headers})
+install(TARGETS launcher DESTINATION ${commands})
+install(DIRECTORY include/ DESTINATION ${headers})
+install(EXPORT rabbet NAMESPACE rabbet:: FILE rabbet-targets.cmake DESTINATION ${package})
+install(FILES cmake/rabbet-config.cmake ${PROJECT_BINARY_DIR}/rabbet-config-version.cmake DESTINATION ${package})

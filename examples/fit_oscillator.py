@@ -4,6 +4,7 @@ The model is integrated with Runge-Kutta steps, and its four parameters are foun
 differentiate through the integrator. The whole fit is one jitted function.
 """
 
+import os
 import sys
 import time
 from typing import NamedTuple
@@ -70,6 +71,7 @@ def fit_on(platform: str, measured: np.ndarray) -> Trial:
 
 
 def main() -> None:
+    os.environ["RABBET_CACHE"] = "off"  # So that both really compile.
     rabbet.enable()
     jax.config.update("jax_enable_x64", True)
     measured = np.asarray(jax.jit(positions)(TRUTH)) + NOISE * np.random.default_rng(0).standard_normal(STEPS)

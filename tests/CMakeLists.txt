@@ -15,6 +15,11 @@ function(rabbet_test folder)
   target_link_libraries(${target} PRIVATE ${ARGN} GTest::gmock_main)
   # Tests spend their time in the libraries, and compile three times quicker unoptimised.
   target_compile_options(${target} PRIVATE -O0)
+  if(folder STREQUAL "base")
+    target_precompile_headers(${target} PRIVATE ${standard_headers} <gmock/gmock.h> <gtest/gtest.h>)
+  else()
+    target_precompile_headers(${target} REUSE_FROM base_test)
+  endif()
   add_test(NAME ${target} COMMAND ${target} --gtest_brief=1)
 endfunction()
 
@@ -32,7 +37,9 @@ rabbet_test(codegen rabbet_codegen)
 rabbet_test(runtime rabbet_runtime)
 rabbet_test(backends rabbet_client)
 rabbet_test(client rabbet_client)
+set_property(SOURCE client/cache_test.cc PROPERTY COMPILE_DEFINITIONS RABBET_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}/client")
 rabbet_test(differential rabbet_client)
+rabbet_test(api rabbet)
 
 # Vectors of another width, without mask registers, lead to other plans and other code.
 add_test(NAME differential_avx2_test COMMAND differential_test --gtest_brief=1 --gtest_filter=Differential.Cpu)

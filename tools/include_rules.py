@@ -6,22 +6,24 @@ from pathlib import PurePosixPath
 
 # A folder may also include whatever these may.
 USES = {
-    "base": [],
+    "support": [],
+    "base": ["support"],
     "ir": ["base"],
     "formats": ["ir"],
     "eval": ["ir"],
     "passes": ["eval"],
     "plan": ["ir"],
     "kernel": ["plan"],
-    "support": [],
     "codegen": ["kernel"],
     "runtime": ["ir"],
     "backends/interpreter": ["formats", "passes", "runtime"],
-    "backends/cpu": ["formats", "passes", "runtime", "codegen", "support"],
+    "backends/cpu": ["formats", "passes", "runtime", "codegen"],
     "client": ["backends/interpreter", "backends/cpu"],
+    "api": ["client"],
     "pjrt": ["client"],
     "replay": ["client"],
     "cli": ["replay"],
+    "launcher": [],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
@@ -39,6 +41,8 @@ def reach(folder: str) -> set[str]:
 def objection(folder: str, header: str, is_quoted: bool) -> str | None:
     if header.startswith(("llvm/", "llvm-c/")):
         return None if folder == "codegen" else "only src/codegen may include LLVM"
+    if header.startswith("rabbet/"):
+        return None if folder == "api" else "only src/api may include the public headers"
     owner = folder_of(header)
     if is_quoted and (owner is None or ".." in header):
         return "an include names its header by the path from src/"

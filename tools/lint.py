@@ -16,7 +16,8 @@ def passes(*command: str | Path) -> bool:
 
 
 def cpp_files() -> list[Path]:
-    return sorted(path for top in ("src", "tests") for path in (ROOT / top).rglob("*") if path.suffix in (".cc", ".h"))
+    tops = ("examples", "include", "src", "tests")
+    return sorted(path for top in tops for path in (ROOT / top).rglob("*") if path.suffix in (".c", ".cc", ".h"))
 
 
 def check_includes() -> bool:

@@ -28,6 +28,8 @@ TIDY = ["clang-tidy-19", "--quiet", f"--config-file={CONFIG}"]
 # Most of what a source includes is templates that it never uses. Their bodies need not be parsed or visited.
 FLAGS = ["-fdelayed-template-parsing", "-Wno-delayed-template-parsing-in-cxx20", "-Wno-unknown-warning-option"]
 LARGEST_BATCH = 16
+# Without its precompiled header, a source must include what it uses.
+PRECOMPILED = re.compile(r"(-Xclang )?-include(-pch)? (-Xclang )?\S*cmake_pch\S*")
 
 # The name that an unindented line declares, unless it is that of a member.
 DECLARED = re.compile(
@@ -50,26 +52,29 @@ def digest(path: Path) -> str:
 
 def flags_by_source() -> dict[Path, tuple[str, ...]]:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    return {
-        Path(entry["file"]).resolve(): tuple(shlex.split(entry["command"].split(" -o ")[0])[1:]) for entry in entries
-    }
+    commands = {Path(entry["file"]).resolve(): entry["command"].split(" -o ")[0] for entry in entries}
+    return {path: tuple(shlex.split(PRECOMPILED.sub("", command))[1:]) for path, command in commands.items()}
 
 
 def inputs_by_source() -> dict[Path, list[Path]]:
     """What the compiler read for each source, from Ninja's log: records of a heading, the source, then its headers."""
     log = subprocess.check_output(["ninja", "-C", BUILD, "-t", "deps"], text=True)
     resolve = functools.cache(lambda line: (BUILD / line.strip()).resolve())
-    records = ([resolve(line) for line in record.splitlines()[1:]] for record in log.strip().split("\n\n"))
+    records = (
+        [resolve(line) for line in record.splitlines()[1:] if "cmake_pch" not in line]
+        for record in log.strip().split("\n\n")
+    )
     return {paths[0]: paths for paths in records if paths}
 
 
 def describe(paths: list[Path]) -> Iterator[Source]:
     tool = [*TIDY, *FLAGS, subprocess.check_output([TIDY[0], "--version"], text=True).splitlines()[0], digest(CONFIG)]
     built, inputs = flags_by_source(), inputs_by_source()
-    # The Python tests build their own C++, against jaxlib's headers.
-    against_jaxlib = ("-std=c++20", "-isystem", str(metadata.distribution("jaxlib").locate_file("jaxlib/include")))
+    # Fuzzers and examples are built apart, and the Python tests build their own C++ against jaxlib's headers.
+    jaxlib = metadata.distribution("jaxlib").locate_file("jaxlib/include")
+    unbuilt = ("-std=c++20", f"-I{ROOT}/src", f"-I{ROOT}/include", "-isystem", str(jaxlib))
     for path in paths:
-        flags = built.get(path, against_jaxlib)
+        flags = built.get(path, unbuilt)
         # The same tree has the same fingerprints wherever it is checked out.
         fingerprint = "\n".join([*tool, *flags, *map(digest, inputs.get(path, [path]))]).replace(str(ROOT), "")
         mark = PASSED / hashlib.sha256(fingerprint.encode()).hexdigest()

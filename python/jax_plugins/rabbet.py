@@ -4,7 +4,10 @@ import jax
 
 
 def initialize() -> None:
-    if "rabbet" in (jax.config.values["jax_platforms"] or "").split(","):
-        from rabbet import _jax
+    if "rabbet" in (getattr(jax.config, "jax_platforms", None) or "").split(","):
+        from rabbet import _versions
 
-        _jax.register()
+        with _versions.using_private_jax():
+            from rabbet import _jax
+
+            _jax.register()

@@ -1,49 +1,23 @@
 """What the library asks of Python: to run JAX's host callbacks, and to parse HLO text with jaxlib."""
 
-import ctypes
 import functools
-import math
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import ml_dtypes
-import numpy as np
 from jaxlib import xla_client
 
 from rabbet import _library
+from rabbet._arrays import ArrayType, dtype_of
 
 
-class _ArrayType(NamedTuple):
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-
-    def view(self, address: int) -> np.ndarray[Any, Any]:
-        size = math.prod(self.shape) * self.dtype.itemsize
-        return np.ndarray(self.shape, self.dtype, _memory_type(size).from_address(address) if size else None)
-
-
-@functools.lru_cache(maxsize=1024)
-def _memory_type(size: int) -> Any:
-    return ctypes.c_char * size
-
-
-def _dtype(name: str) -> np.dtype[Any]:
-    """Takes HLO's name for an element type, such as "s32" or "f8e4m3fn"."""
-    if name in ("pred", "bf16"):
-        return np.dtype(bool if name == "pred" else ml_dtypes.bfloat16)
-    family = {"s": "int", "u": "uint", "f": "float", "c": "complex"}[name[0]]
-    full_name = family + name[1:].replace("e", "_e", 1)
-    return np.dtype(getattr(ml_dtypes, full_name, full_name))
-
-
-def _array_type(text: str) -> _ArrayType | None:
+def _array_type(text: str) -> ArrayType | None:
     name, dims = text.removesuffix("]").split("[")
-    return None if name == "token" else _ArrayType(_dtype(name), tuple(int(dim) for dim in dims.split(",") if dim))
+    return None if name == "token" else ArrayType(dtype_of(name), tuple(int(dim) for dim in dims.split(",") if dim))
 
 
 @functools.lru_cache(maxsize=1024)
-def _parse_signature(signature: bytes) -> list[list[_ArrayType | None]]:
+def _parse_signature(signature: bytes) -> list[list[ArrayType | None]]:
     return [[_array_type(text) for text in side.split()] for side in signature.decode().split("->")]
 
 

@@ -9,6 +9,7 @@ from jax._src import xla_bridge
 from jaxlib import _jax, xla_client
 
 from rabbet import _callbacks, _ffi, _library
+from rabbet._versions import using_private_jax
 
 # JAX puts the arguments of callbacks and DLPack imports on the back end named "cpu", so Rabbet takes that name too.
 _PLATFORMS = ("rabbet", "cpu", "xla_cpu")
@@ -46,6 +47,7 @@ def _load_plugin() -> None:
 
 
 @functools.cache
+@using_private_jax()
 def _client() -> xla_client.Client:
     # JAX only logs what goes wrong while plugins are found, but raises what goes wrong here.
     _load_plugin()

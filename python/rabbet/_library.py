@@ -1,4 +1,4 @@
-"""The C functions of librabbet, which are in src/pjrt/python.cc and src/cli/main.cc."""
+"""librabbet, with its private functions, which are in src/pjrt/python.cc and src/cli/main.cc."""
 
 import ctypes
 import functools
@@ -20,9 +20,15 @@ _CHECKED: dict[str, list[Any]] = {
 }
 
 
+class Error(RuntimeError):
+    """A program could not be read, compiled or run."""
+
+    __module__ = "rabbet"
+
+
 def _raise_message(message: Any, *_: object) -> Any:
     if message is not None:
-        raise RuntimeError(message.decode(errors="replace"))
+        raise Error(message.decode(errors="replace"))
 
 
 @functools.cache

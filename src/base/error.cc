@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <cstdio>
 #include <new>
 #include <utility>
 
@@ -33,5 +34,7 @@ Error current_error() {
     return bug("an exception of unknown type");
   }
 }
+
+void warn(std::string_view message) { std::fputs(text("rabbet: warning: {}\n", printable(message)).c_str(), stderr); }
 
 }  // namespace rabbet

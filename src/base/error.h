@@ -74,6 +74,9 @@ class Error : public std::exception {
 // The exception being handled, as an Error. Call it only inside a catch block.
 Error current_error();
 
+// One line on the standard error stream, about something that Rabbet could work around.
+void warn(std::string_view message);
+
 template <typename... Args>
 [[nodiscard]] Error invalid(const Location& where, std::string_view pattern, const Args&... arguments) {
   return {ErrorCode::InvalidArgument, text(pattern, arguments...), where};

@@ -1,9 +1,11 @@
 #include "base/files.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 #include "base/error.h"
@@ -45,6 +47,13 @@ void write_file(const std::string& path, std::string_view contents) {
       std::fflush(file.get()) != 0) {
     throw failure("write", path);
   }
+}
+
+void write_file_and_folders(const std::string& path, std::string_view contents) {
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
+  unlink(path.c_str());
+  write_file(path, contents);
 }
 
 }  // namespace rabbet

@@ -69,32 +69,4 @@ int default_thread_count() {
   return threads;
 }
 
-#if defined(__x86_64__)
-
-uint64_t float_mode() {
-  constexpr unsigned kExceptionFlags = 0x3F;
-  return __builtin_ia32_stmxcsr() & ~kExceptionFlags;
-}
-void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode)); }
-uint64_t standard_float_mode(bool flushes_subnormals) {
-  constexpr uint64_t kMaskedExceptions = 0x1F80, kFlushInputsAndResults = 0x8040;
-  return kMaskedExceptions | (flushes_subnormals ? kFlushInputsAndResults : 0);
-}
-void spin_hint() { __builtin_ia32_pause(); }
-
-#elif defined(__aarch64__)
-
-uint64_t float_mode() {
-  uint64_t mode = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(mode));
-  return mode;
-}
-void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-uint64_t standard_float_mode(bool flushes_subnormals) { return flushes_subnormals ? uint64_t{1} << 24 : 0; }
-void spin_hint() { asm volatile("isb"); }
-
-#else
-#error "Rabbet runs on x86-64 and AArch64"
-#endif
-
 }  // namespace rabbet

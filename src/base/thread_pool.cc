@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/processor.h"
+#include "support/processor.h"
 
 // A range is cut into units, and each thread owns an equal share of them, the same on every call. A thread takes half
 // of what is left of its own share at a time, and then of the others'. Only a thread that has taken units looks at the
@@ -61,7 +62,7 @@ class Waiter {
     do {
       for (int i = 0; i < 256; ++i) {
         if (is_ready()) return true;
-        spin_hint();
+        support::spin_hint();
       }
       std::this_thread::yield();  // The thread that we wait for may need this core.
     } while (std::chrono::steady_clock::now() < deadline);
@@ -112,7 +113,7 @@ class Team {
     const int units = static_cast<int>(std::min<int64_t>(count, size() * kUnitsPerThread));
     task_ = &task;
     count_ = count;
-    float_mode_ = float_mode();
+    float_mode_ = support::float_mode();
     unfinished_.store(units, std::memory_order_relaxed);
     const Stamp stamp = {posted_.load(std::memory_order_relaxed).job + uint64_t{1}, static_cast<uint64_t>(units)};
     posted_ = stamp;
@@ -176,7 +177,7 @@ class Team {
       if (begin == length) break;
       const int end = begin + (length - begin + 1) / 2;
       if (!taken.compare_exchange_weak(seen, {stamp.job, static_cast<uint64_t>(end)})) continue;
-      if (float_mode() != float_mode_) set_float_mode(float_mode_);
+      if (support::float_mode() != float_mode_) support::set_float_mode(float_mode_);
       (*task_)(start_of(first + begin, units), start_of(first + end, units));
       done += end - begin;
       seen = taken.load();
@@ -246,6 +247,23 @@ void ThreadPool::parallel_for(int64_t count, FunctionRef<void(int64_t begin, int
   if (count <= 0) return;
   Team* team = count > 1 && state_->threads > 1 ? state_->team_of_this_process() : nullptr;
   if (!team || !team->run(count, task)) task(0, count);
+}
+
+void ThreadPool::for_each(size_t count, FunctionRef<void(size_t number)> task) {
+  std::vector<std::exception_ptr> failures(count);
+  std::atomic<size_t> next = 0;
+  parallel_for(std::min<int64_t>(threads(), static_cast<int64_t>(count)), [&](int64_t, int64_t) {
+    for (size_t i = next++; i < count; i = next++) {
+      try {
+        task(i);
+      } catch (...) {
+        failures[i] = std::current_exception();
+      }
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
 }
 
 }  // namespace rabbet

@@ -28,6 +28,10 @@ std::string write_reproducer(const formats::Recording& reproducer, const std::st
 bool check(const Request& request, bool seeks_nan) {
   bool is_well = true;
   int reproducers = 0;
+  // The interpreter must not end up checked against itself, and the many excerpts are not worth keeping.
+  client::Options options = request.client;
+  options.backends.resize(1);
+  options.compile.store = nullptr;
   for (Program& program : read_programs(request)) {
     show_progress("checking " + program.file);
     std::optional<replay::Finding> finding;
@@ -35,7 +39,7 @@ bool check(const Request& request, bool seeks_nan) {
       const Module& module = program.replay->module();
       const replay::Literals arguments = program.replay->arguments();
       finding = seeks_nan ? replay::find_nan(module, arguments)
-                          : replay::find_difference(request.client, module, arguments, request.replay.tolerance);
+                          : replay::find_difference(options, module, arguments, request.replay.tolerance);
       if (!finding) return;
       const std::string_view fault = seeks_nan ? "makes the first NaN" : "is the first to differ from the interpreter";
       throw Error(ErrorCode::Aborted, text("{} {}: {}", finding->op, fault, finding->symptom), finding->location);

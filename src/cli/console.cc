@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 #include <cerrno>
 #include <mutex>
 #include <system_error>
@@ -18,21 +17,6 @@ struct Terminal {
 } terminal;
 
 constexpr const char* kClearLine = "\r\x1B[K";
-
-// Of the character at the front of `bytes`, or 0 if it is a control or malformed.
-size_t printable_length(std::string_view bytes) {
-  const unsigned char first = bytes.front();
-  if (first < 0x80) return first >= ' ' && first != 0x7F ? 1 : 0;
-  const size_t length = std::countl_one(first);
-  if (length < 2 || length > 4 || length > bytes.size()) return 0;
-  uint32_t code = first & (0x7F >> length);
-  for (const unsigned char next : bytes.substr(1, length - 1)) {
-    if (next >> 6 != 2) return 0;
-    code = code << 6 | (next & 0x3F);
-  }
-  constexpr uint32_t kLowest[] = {0xA0, 0x800, 0x10000};
-  return code >= kLowest[length - 2] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
-}
 
 std::string_view line_of(std::string_view source, int number) {
   if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
@@ -74,16 +58,6 @@ void show_progress(std::string_view activity) {
   // A line that wrapped could not be cleared.
   constexpr size_t kWidth = 78;
   std::fputs((kClearLine + printable(activity).substr(0, kWidth)).c_str(), stderr);
-}
-
-std::string printable(std::string_view bytes, std::string_view kept_controls) {
-  std::string shown;
-  while (!bytes.empty()) {
-    const size_t length = kept_controls.find(bytes.front()) != std::string_view::npos ? 1 : printable_length(bytes);
-    shown += length > 0 ? std::string(bytes.substr(0, length)) : text("\\x{:02x}", bytes.front() & 0xFF);
-    bytes.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return shown;
 }
 
 std::string describe_seconds(double seconds) {

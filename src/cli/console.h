@@ -12,8 +12,6 @@ namespace rabbet::cli {
 
 // Throws if the stream refuses it.
 void print(std::FILE* stream, std::string_view message);
-// With control characters and malformed UTF-8 spelt as \xNN, so that names from a file stay text wherever they go.
-std::string printable(std::string_view bytes, std::string_view kept_controls = {});
 // "1.25 ms".
 std::string describe_seconds(double seconds);
 

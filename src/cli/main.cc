@@ -28,6 +28,15 @@ std::string list_devices(const client::Options& options) {
   return lines;
 }
 
+std::string tend_cache(bool clears) {
+  const std::shared_ptr<const client::DiskCache> cache = client::cache_from_environment();
+  if (!cache) return "The cache is off.\n";
+  if (clears) cache->clear();
+  const auto [entries, bytes] = cache->usage();
+  return text("{}: {} entries, {} of {}\n", printable(cache->folder()), entries, runtime::describe_bytes(bytes),
+              runtime::describe_bytes(cache->capacity()));
+}
+
 replay::Literals read_inputs(const std::vector<std::string>& files) {
   replay::Literals inputs;
   for (const std::string& file : files) {
@@ -59,22 +68,29 @@ void add_feed_flags(CLI::App& command, const std::string& name, replay::Feed& fe
                    text("Take that shape from each {} (the default).", name));
 }
 
-CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description, Request& request) {
+CLI::App& add_compiling_command(CLI::App& app, const std::string& name, const std::string& description,
+                                Request& request) {
   CLI::App& command = *app.add_subcommand(name, description);
   replay::Settings& replay = request.replay;
   command.add_option("FILE", request.files, "StableHLO or HLO, in any format.")->required()->option_text(" ");
-  const auto set_backend = [&](const std::string& backend) {
-    request.client.backend = backend == "cpu" ? client::BackendKind::Cpu : client::BackendKind::Interpreter;
+  const auto set_backends = [&](const std::string& names) {
+    validate("--backend", [&] { request.client.backends = client::backends_named(names); });
   };
-  command.add_option_function<std::string>("--backend", set_backend, "cpu or interpreter.")
-      ->check(CLI::IsMember({"cpu", "interpreter"}))
-      ->option_text("NAME");
+  command.add_option_function<std::string>("--backend", set_backends, "cpu, interpreter, or a list to try in turn.")
+      ->option_text("NAME,...");
+  command.add_flag("--autotune", request.client.compile.autotunes, "Time several kernels for each large product.");
   const auto set_inputs = [&](const std::vector<std::string>& files) { replay.inputs = read_inputs(files); };
   command
       .add_option_function<std::vector<std::string>>("--input", set_inputs,
                                                      "The next arguments: .npy or .npz. It may be repeated.")
       ->allow_extra_args(false)
       ->option_text("FILE");
+  return command;
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& description, Request& request) {
+  CLI::App& command = add_compiling_command(app, name, description, request);
+  replay::Settings& replay = request.replay;
   command.add_flag("--use-fake-data", replay.use_fake_data, "Make up the arguments, and constants printed as {...}.");
   command.add_option("--seed", replay.seed, "Of the fake data.")->option_text("N");
   command.add_flag("--opaque-constants", replay.opaque_constants,
@@ -147,6 +163,20 @@ CLI::App& add_check(CLI::App& app, Request& request, bool& seeks_nan) {
   return command;
 }
 
+CLI::App& add_compile(CLI::App& app, Request& request, runtime::Export& library) {
+  CLI::App& command = add_compiling_command(app, "compile", "Write a program as a C library.", request);
+  command.get_option("FILE")->expected(1);
+  command
+      .add_option("-o,--output", library.path, "Makes NAME.h, libNAME.a and NAME-config.cmake. It may have a folder.")
+      ->required()
+      ->option_text("NAME");
+  command.add_flag("--shared", library.is_shared, "Make libNAME.so instead.");
+  command.add_option("--target", library.target, "x86_64-linux-gnu or aarch64-linux-gnu.")->option_text("TRIPLE");
+  command.add_option("--cpu", library.cpu, "Such as x86-64-v3 or cortex-a72. Without a target, it is this machine's.")
+      ->option_text("NAME");
+  return command;
+}
+
 // XLA's tools spell flags with underscores. CLI11 takes its arguments last first.
 std::vector<std::string> respelt(std::vector<std::string> arguments) {
   for (std::string& argument : arguments) {
@@ -158,7 +188,7 @@ std::vector<std::string> respelt(std::vector<std::string> arguments) {
 }
 
 int dispatch(const std::vector<std::string>& arguments) {
-  CLI::App app("Runs, shows and checks the programs that XLA takes.", "rabbet");
+  CLI::App app("Runs, shows, checks and compiles the programs that XLA takes.", "rabbet");
   app.footer(
       "Flags may be spelt with underscores, and turned off as in --print_result=false.\n"
       "To run a JAX program on Rabbet: JAX_PLATFORMS=rabbet python program.py");
@@ -172,6 +202,11 @@ int dispatch(const std::vector<std::string>& arguments) {
   const CLI::App& running = add_run(app, request, run_flags);
   const CLI::App& showing = add_show(app, request, show_flags);
   const CLI::App& checking = add_check(app, request, seeks_nan);
+  runtime::Export library;
+  const CLI::App& compiling = add_compile(app, request, library);
+  CLI::App& caching = *app.add_subcommand("cache", "Look after the cache of compiled programs.")->require_subcommand(1);
+  caching.add_subcommand("info", "Say where it is and how much it holds.");
+  const CLI::App& clearing = *caching.add_subcommand("clear", "Empty it.");
   app.add_subcommand("devices", "List the devices that programs would run on.");
 
   try {
@@ -188,7 +223,8 @@ int dispatch(const std::vector<std::string>& arguments) {
   if (running) return run(request, run_flags) ? kSuccess : kFailure;
   if (showing) return show(request, show_flags) ? kSuccess : kFailure;
   if (checking) return check(request, seeks_nan) ? kSuccess : kFailure;
-  print(stdout, list_devices(request.client));
+  if (compiling) return compile(request, library) ? kSuccess : kFailure;
+  print(stdout, caching ? tend_cache(static_cast<bool>(clearing)) : list_devices(request.client));
   return kSuccess;
 }
 

@@ -1,7 +1,5 @@
 #include "cli/programs.h"
 
-#include <atomic>
-
 #include "base/files.h"
 #include "base/thread_pool.h"
 #include "cli/console.h"
@@ -52,15 +50,10 @@ std::vector<Program> read_programs(const Request& request) {
   return programs;
 }
 
-// Tasks differ widely in length, so each thread takes the next when it is free.
 void for_each_in_parallel(std::string_view activity, size_t count, FunctionRef<void(size_t)> task) {
-  ThreadPool& pool = ThreadPool::shared();
-  std::atomic<size_t> next = 0;
-  pool.parallel_for(std::min<int64_t>(pool.threads(), static_cast<int64_t>(count)), [&](int64_t, int64_t) {
-    for (size_t i = 0; (i = next++) < count;) {
-      show_progress(text("{} {} of {}", activity, i + 1, count));
-      task(i);
-    }
+  ThreadPool::shared().for_each(count, [&](size_t i) {
+    show_progress(text("{} {} of {}", activity, i + 1, count));
+    task(i);
   });
 }
 

@@ -43,7 +43,9 @@ void execute(const Program& program, const Request& request, const RunFlags& fla
 }
 
 std::string as_lines(const Program& program, const RunFlags& flags, const Outcome& outcome) {
-  const std::string title = program.title(), compiled = describe_seconds(outcome.compile_seconds);
+  const std::string title = program.title();
+  const bool was_loaded = outcome.executable && outcome.executable->compiled().was_loaded;
+  const std::string compiled = describe_seconds(outcome.compile_seconds) + (was_loaded ? " (from the cache)" : "");
   if (flags.compile_only && !program.error) return text("{}: compiled in {}\n", title, compiled);
   if (!outcome.results) return {};
   std::string lines;
@@ -81,7 +83,11 @@ std::string as_json(const Program& program, const RunFlags& flags, const Outcome
                             program.replay ? json_string(program.name) : "null", !program.error);
   const auto add = [&](std::string_view key, const auto& value) { object += text(R"(, "{}": {})", key, value); };
   if (program.error) add("error", json_string(program.error->what()));
-  if (outcome.executable) add("compile_seconds", outcome.compile_seconds);
+  if (outcome.executable) {
+    add("backend", json_string(outcome.executable->compiled().backend->name()));
+    add("cached", outcome.executable->compiled().was_loaded);
+    add("compile_seconds", outcome.compile_seconds);
+  }
   if (outcome.results) add("run_seconds", text("[{}]", join(outcome.run_seconds, ", ")));
   if (outcome.results && flags.print_result) {
     add("results", json_results(*outcome.results, flags.full));

@@ -5,9 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "client/executable.h"
+#include "client/memory_cache.h"
 #include "client/options.h"
-#include "runtime/backend.h"
 #include "runtime/device.h"
 
 namespace rabbet::client {
@@ -15,23 +14,44 @@ namespace rabbet::client {
 // Such as "0.1.0".
 std::string_view version();
 
-// A back end and its devices. Any thread may use it. Destroying it cancels the work that is still queued.
+// A module between the two steps of a back end.
+struct Optimized {
+  Module module;
+  Backends backends;  // The one that optimised it, and those that have yet to be tried.
+  Module original;    // For the latter.
+};
+
+// Devices, and the back ends that compile for them. Any thread may use it. Destroying it cancels the work that is still
+// queued. Modules must be valid, as readers and the builder make them, and executables must not outlive the client.
 class Client {
  public:
-  explicit Client(const Options& options);
-  Client(Options options, std::unique_ptr<runtime::Backend> backend);
+  explicit Client(Options options);
 
+  const Options& options() const { return options_; }
   const std::vector<std::unique_ptr<runtime::Device>>& devices() const { return devices_; }
   // Such as "rabbet cpu".
   std::string device_kind() const;
 
-  // `module` is valid, as readers and the builder make them. The result does not outlive this client.
-  std::shared_ptr<const Executable> compile(const Module& module) const;
+  // Both steps, unless a cache has the result.
+  ExecutablePtr compile(const Module& module, const Options& options) const;
+  ExecutablePtr compile(const Module& module) const { return compile(module, options_); }
+
+  static Optimized optimize(const Module& module, const Options& options);
+  ExecutablePtr generate(const Optimized& optimized, const Options& options) const;
+
+  static void export_library(const Module& module, const Options& options, const runtime::Export& request);
+
+  // Of what serialize() gave, in this release or an earlier one.
+  ExecutablePtr deserialize(std::string_view bytes, Options options) const;
 
  private:
+  runtime::Device& device_for(const Options& options) const;
+  ExecutablePtr compile_on(const BackendPtr& backend, const Module& module, const Options& options) const;
+  ExecutablePtr compile_watched(const BackendPtr& backend, const Module& module, const Options& options) const;
+
   Options options_;
-  std::unique_ptr<runtime::Backend> backend_;
   std::vector<std::unique_ptr<runtime::Device>> devices_;
+  MemoryCache memory_cache_;
 };
 
 }  // namespace rabbet::client

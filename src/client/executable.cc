@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/trace.h"
 #include "ir/cost.h"
 #include "runtime/transfer.h"
 
@@ -105,23 +106,20 @@ struct Executable::Run {
   std::vector<void*> addresses;  // Of the parameters, then the results.
   std::vector<std::shared_ptr<const Storage>> results;
   std::vector<Copy> copies;  // Of the aliased arguments that could not be taken over.
-  runtime::UserData user_data;
-  std::span<runtime::KernelTime> times;
+  RunOptions options;
 };
 
-Executable::Executable(Module optimized, std::unique_ptr<runtime::Executable> code, runtime::Device& device,
-                       Recorder recorder)
-    : module_(std::move(optimized)),
-      code_(std::move(code)),
+Executable::Executable(Compiled compiled, runtime::Device& device, Recorder recorder)
+    : compiled_(std::move(compiled)),
       device_(device),
       recorder_(std::move(recorder)),
-      is_short_(code_->is_short()),
-      always_ends_(is_short_ || has_only_counted_loops(*module_.entry)),
-      result_types_(std::make_shared<const std::vector<Type>>(module_.entry->result_types())) {
-  memory_use_ = {.arguments = total_bytes(module_.entry->parameters),
-                 .results = total_bytes(module_.entry->results),
-                 .footprint = code_->footprint()};
-  for (const Alias& alias : module_.aliases) memory_use_.aliased += (*result_types_)[alias.result].bytes();
+      is_short_(compiled_.code->is_short()),
+      always_ends_(is_short_ || has_only_counted_loops(*module().entry)),
+      result_types_(std::make_shared<const std::vector<Type>>(module().entry->result_types())) {
+  memory_use_ = {.arguments = total_bytes(module().entry->parameters),
+                 .results = total_bytes(module().entry->results),
+                 .footprint = compiled_.code->footprint()};
+  for (const Alias& alias : module().aliases) memory_use_.aliased += (*result_types_)[alias.result].bytes();
 }
 
 Outcome Executable::execute(std::vector<BufferPtr> arguments, RunOptions options) const {
@@ -153,30 +151,49 @@ Outcome Executable::execute(std::vector<BufferPtr> arguments, RunOptions options
 }
 
 void Executable::check(const std::vector<BufferPtr>& arguments) const {
-  const Values& parameters = module_.entry->parameters;
+  const Values& parameters = module().entry->parameters;
   if (arguments.size() != parameters.size()) {
-    throw invalid({}, "{} takes {} arguments, but was given {}", module_.name, parameters.size(), arguments.size());
+    throw invalid({}, "{} takes {} arguments, but was given {}", module().name, parameters.size(), arguments.size());
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (!arguments[i]) throw invalid({}, "argument {} of {} has been deleted or donated", i, module_.name);
+    if (!arguments[i]) throw invalid({}, "argument {} of {} has been deleted or donated", i, module().name);
     const Type& wanted = parameters[i].type();
     // JAX starts a chain of tokens with an empty array.
     if (*arguments[i]->type == wanted || wanted.element == ElementType::Token) continue;
-    throw invalid({}, "argument {} of {} must be {}, but is {}", i, module_.name, wanted, *arguments[i]->type);
+    throw invalid({}, "argument {} of {} must be {}, but is {}", i, module().name, wanted, *arguments[i]->type);
   }
 }
 
 bool Executable::is_quick() const { return is_short_ || last_duration_.load(std::memory_order_relaxed) < kQuick; }
 
-Executable::Run Executable::prepare(const std::vector<BufferPtr>& arguments, RunOptions options, bool queued) const {
-  static std::atomic<int64_t> runs = 0;
-  Run run = {.user_data = std::move(options.user_data), .times = options.times};
-  run.user_data.run_id = ++runs;
-  run.user_data.device_id = device_.id();
+void Executable::execute_on(std::span<void* const> addresses, RunOptions options) const {
+  Run run = new_run(std::move(options));
+  run.addresses.assign(addresses.begin(), addresses.end());
+  join_aliases(run);
+  perform(run);
+}
 
+Executable::Run Executable::new_run(RunOptions options) const {
+  static std::atomic<int64_t> runs = 0;
+  options.user_data.run_id = ++runs;
+  options.user_data.device_id = device_.id();
+  if (options.allocator == nullptr) options.allocator = &device_.allocator();
+  return {.options = std::move(options)};
+}
+
+void Executable::join_aliases(Run& run) const {
+  for (const Alias& alias : module().aliases) {
+    auto* result = static_cast<std::byte*>(run.addresses[module().parameters.size() + alias.result]);
+    const auto* argument = static_cast<std::byte*>(std::exchange(run.addresses[alias.operand], result));
+    if (result != argument) run.copies.push_back({result, argument, (*result_types_)[alias.result].bytes()});
+  }
+}
+
+Executable::Run Executable::prepare(const std::vector<BufferPtr>& arguments, RunOptions options, bool queued) const {
+  Run run = new_run(std::move(options));
   const std::vector<Type>& types = *result_types_;
   run.results.resize(types.size());
-  for (const Alias& alias : module_.aliases) {
+  for (const Alias& alias : module().aliases) {
     const BufferPtr& argument = arguments[alias.operand];
     if (can_take_over(argument, queued)) run.results[alias.result] = argument->storage;
   }
@@ -185,44 +202,41 @@ Executable::Run Executable::prepare(const std::vector<BufferPtr>& arguments, Run
       if (!run.results[i]) run.results[i] = std::make_shared<const Storage>(device_.allocator(), types[i].bytes());
     }
   } catch (const Error& error) {
-    throw blame(error, largest_of(module_.entry->results));
+    throw blame(error, largest_of(module().entry->results));
   }
 
   run.addresses.reserve(arguments.size() + types.size());
   for (const BufferPtr& argument : arguments) run.addresses.push_back(argument->data());
   for (const auto& storage : run.results) run.addresses.push_back(storage->data());
-  for (const Alias& alias : module_.aliases) {
-    std::byte* result = run.results[alias.result]->data();
-    const std::byte* argument = arguments[alias.operand]->data();
-    if (result != argument) run.copies.push_back({result, argument, types[alias.result].bytes()});
-    run.addresses[alias.operand] = result;
-  }
+  join_aliases(run);
   return run;
 }
 
 void Executable::perform(const Run& run) const {
   using Clock = std::chrono::steady_clock;
   if (device_.stopped() != 0) throw Error(ErrorCode::Cancelled, "the device has been shut down");
+  const Span span("run", module().name);
   const Clock::time_point start = is_short_ ? Clock::time_point() : Clock::now();
   const int64_t workspace_bytes = memory_use_.footprint.workspace_bytes;
   std::optional<Storage> workspace;
   try {
-    if (workspace_bytes > 0) workspace.emplace(device_.allocator(), workspace_bytes);
+    if (workspace_bytes > 0) workspace.emplace(*run.options.allocator, workspace_bytes);
     for (const Run::Copy& copy : run.copies) runtime::copy_bytes(copy.to, copy.from, copy.bytes);
     // The run may overwrite its arguments.
     const std::vector<Literal> arguments =
-        recorder_ ? copies_of(module_.entry->parameters, run.addresses) : std::vector<Literal>();
-    code_->run({.buffers = run.addresses,
-                .workspace = workspace ? workspace->data() : nullptr,
-                .user_data = &run.user_data,
-                .cancelled = &device_.stopped(),
-                .times = run.times});
+        recorder_ ? copies_of(module().entry->parameters, run.addresses) : std::vector<Literal>();
+    compiled_.code->run({.buffers = run.addresses,
+                         .workspace = workspace ? workspace->data() : nullptr,
+                         .user_data = &run.options.user_data,
+                         .cancelled = &device_.stopped(),
+                         .times = run.options.times,
+                         .threads = run.options.threads});
     if (recorder_)
-      recorder_(arguments, copies_of(module_.entry->results, std::span(run.addresses).subspan(arguments.size())));
+      recorder_(arguments, copies_of(module().entry->results, std::span(run.addresses).subspan(arguments.size())));
   } catch (...) {
     const bool lacks_workspace = workspace_bytes > 0 && !workspace;
     const int64_t limit = lacks_workspace ? workspace_bytes : std::numeric_limits<int64_t>::max();
-    throw blame(current_error(), largest_value(*module_.entry, limit));
+    throw blame(current_error(), largest_value(*module().entry, limit));
   }
   if (!is_short_) last_duration_.store(Clock::now() - start, std::memory_order_relaxed);
 }

@@ -1,22 +1,23 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
-#include "runtime/backend.h"
+#include "client/backends.h"
+#include "client/disk_cache.h"
 
 namespace rabbet::client {
 
-enum class BackendKind : uint8_t { Cpu, Interpreter };
-
 struct Options {
-  BackendKind backend = BackendKind::Cpu;  // RABBET_BACKEND
-  runtime::CompileOptions compile;         // RABBET_FLOATS
-  std::string dump_folder;                 // RABBET_DUMP: where each program is written as HLO text.
-  bool dumps_snapshots = false;            // RABBET_SNAPSHOTS: whether each run is written there too.
+  Backends backends = backends_named(kDefaultBackends);  // RABBET_BACKEND
+  runtime::CompileOptions compile;                       // RABBET_FLOATS, RABBET_AUTOTUNE, RABBET_CACHE
+  int device_ordinal = 0;
+  std::string dump_folder;       // RABBET_DUMP: where each program is written as HLO text.
+  bool dumps_snapshots = false;  // RABBET_SNAPSHOTS: whether each run is written there too.
 };
 
-// A variable that is unset or empty leaves the default. Throws InvalidArgument for a value that means nothing.
+// A variable that is unset or empty leaves the default. These throw InvalidArgument for a value that means nothing.
 Options options_from_environment();
+// Null if it is turned off, or the user has no folder for it.
+std::shared_ptr<const DiskCache> cache_from_environment();
 
 }  // namespace rabbet::client

@@ -5,22 +5,12 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "codegen/machine.h"
 #include "kernel/code/program.h"
-#include "plan/target.h"
 
 // Kernel IR to machine code. No other folder sees LLVM.
 
 namespace rabbet::codegen {
-
-struct Machine {
-  std::string triple;
-  std::string cpu;
-  std::string features;
-  plan::Target target;
-};
-
-// This processor. RABBET_ISA=avx2 holds an AVX-512 machine to 256-bit code without mask registers.
-const Machine& host_machine();
 
 struct Options {
   bool contract_floats = false;
@@ -32,13 +22,17 @@ std::vector<std::string> compile(const kernel::Program& program, const Machine& 
 
 // For people to read.
 std::string print_llvm_ir(const kernel::Program& program, const Machine& machine, const Options& options = {});
+// As LLVM's few passes on it leave it for instruction selection.
+std::string print_final_llvm_ir(const kernel::Program& program, const Machine& machine, const Options& options = {});
 std::string print_assembly(const kernel::Program& program, const Machine& machine, const Options& options = {});
 
 // Objects linked into this process. The memory is never writable and executable at once, and nothing of LLVM is kept.
 class LoadedCode {
  public:
-  // `resolve` finds the externals, or gives null. Functions of the C library are found without it.
-  LoadedCode(const std::vector<std::string>& objects, FunctionRef<void*(const char* name)> resolve);
+  // `resolve` finds the externals, or gives null. Functions of the C library are found without it. Profilers are
+  // given `title` with each function's name.
+  LoadedCode(const std::vector<std::string>& objects, FunctionRef<void*(const char* name)> resolve,
+             std::string_view title = {});
   ~LoadedCode();
   LoadedCode(const LoadedCode&) = delete;
   LoadedCode& operator=(const LoadedCode&) = delete;

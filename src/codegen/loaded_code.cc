@@ -11,6 +11,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/trace.h"
 #include "codegen/codegen.h"
 #include "codegen/relocation.h"
 
@@ -117,6 +118,16 @@ class Linker {
     }
   }
 
+  void name_functions(const char* image, std::string_view title) const {
+    for (const Object& object : objects_) {
+      for (const Elf64_Sym& symbol : object.symbols) {
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
+        name_code_for_perf(image + object.offset_of(symbol), static_cast<int64_t>(symbol.st_size),
+                           text("{}:{}", title, object.name_of(symbol)));
+      }
+    }
+  }
+
   int64_t size = 0;
   Offsets functions;
 
@@ -181,7 +192,8 @@ struct LoadedCode::State {
   Offsets functions;
 };
 
-LoadedCode::LoadedCode(const std::vector<std::string>& objects, FunctionRef<void*(const char* name)> resolve)
+LoadedCode::LoadedCode(const std::vector<std::string>& objects, FunctionRef<void*(const char* name)> resolve,
+                       std::string_view title)
     : state_(std::make_unique<State>()) {
   Linker linker(objects);
   state_->bytes = round_up(std::max<int64_t>(linker.size, 1), sysconf(_SC_PAGESIZE));
@@ -191,6 +203,7 @@ LoadedCode::LoadedCode(const std::vector<std::string>& objects, FunctionRef<void
   linker.write(state_->image, resolve);
   if (mprotect(mapping, state_->bytes, PROT_READ | PROT_EXEC) != 0) throw mapping_error("protect");
   __builtin___clear_cache(state_->image, state_->image + linker.size);
+  if (is_tracing()) linker.name_functions(state_->image, title);
   state_->functions = std::move(linker.functions);
 }
 

@@ -1,4 +1,8 @@
+#include "codegen/machine.h"
+
 #include <llvm/ADT/StringMap.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 #include <unistd.h>
@@ -8,7 +12,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "codegen/codegen.h"
+#include "codegen/llvm_target.h"
 
 namespace rabbet::codegen {
 namespace {
@@ -23,8 +27,8 @@ bool is_held_to_avx2() {
   return true;
 }
 
-void describe_x86(Machine& machine, Features& features) {
-  const bool has_avx512 = !is_held_to_avx2() && features.lookup("avx512f") && features.lookup("avx512vl") &&
+void describe_x86(Machine& machine, Features& features, bool may_use_avx512) {
+  const bool has_avx512 = may_use_avx512 && features.lookup("avx512f") && features.lookup("avx512vl") &&
                           features.lookup("avx512bw") && features.lookup("avx512dq");
   for (auto& feature : features) {
     const llvm::StringRef name = feature.getKey();
@@ -55,18 +59,37 @@ std::string spell(const Features& features) {
   return join(flags);
 }
 
-Machine describe_host() {
-  Machine machine = {.triple = llvm::sys::getProcessTriple(), .cpu = llvm::sys::getHostCPUName().str()};
-  Features features = llvm::sys::getHostCPUFeatures();
-  if (llvm::Triple(machine.triple).isX86()) {
-    describe_x86(machine, features);
+Machine describe(std::string triple, std::string cpu, Features features, bool may_use_avx512) {
+  Machine machine = {.triple = std::move(triple), .cpu = std::move(cpu)};
+  if (machine.is_x86()) {
+    describe_x86(machine, features, may_use_avx512);
   } else {
     machine.target.vector_bytes = 16;
     machine.target.vector_registers = 32;
   }
   machine.features = spell(features);
+  return machine;
+}
+
+Machine describe_host() {
+  Machine machine = describe(llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(),
+                             llvm::sys::getHostCPUFeatures(), !is_held_to_avx2());
   describe_caches(machine.target);
   return machine;
+}
+
+std::unique_ptr<llvm::MCSubtargetInfo> subtarget_of(const Machine& machine) {
+  return std::unique_ptr<llvm::MCSubtargetInfo>(
+      llvm_target(machine.triple).createMCSubtargetInfo(machine.triple, machine.cpu, machine.features));
+}
+
+llvm::Triple triple_named(const std::string& target) {
+  const llvm::Triple given(llvm::Triple::normalize(target));
+  const bool is_known = given.getArch() == llvm::Triple::x86_64 || given.getArch() == llvm::Triple::aarch64;
+  if (!is_known || (!given.isOSLinux() && target.find('-') != std::string::npos)) {
+    throw invalid({}, "the target must be x86_64-linux-gnu or aarch64-linux-gnu, but is \"{}\"", target);
+  }
+  return {llvm::Triple::getArchTypeName(given.getArch()), "unknown", "linux", "gnu"};
 }
 
 }  // namespace
@@ -74,6 +97,39 @@ Machine describe_host() {
 const Machine& host_machine() {
   static const Machine& machine = *new Machine(describe_host());
   return machine;
+}
+
+Machine machine_named(const std::string& target, const std::string& cpu) {
+  const llvm::Triple host(host_machine().triple), triple = target.empty() ? host : triple_named(target);
+  if (cpu == "native" || (cpu.empty() && target.empty())) {
+    if (triple.getArch() != host.getArch()) throw invalid({}, "the CPU of {} cannot be \"native\" here", target);
+    return host_machine();
+  }
+  Machine machine = {.triple = triple.str()};
+  const std::string chosen = !cpu.empty() ? cpu : triple.isX86() ? "x86-64-v3" : "generic";
+  const auto unknown = [&] {
+    return invalid({}, "LLVM knows no {} CPU named \"{}\"", triple.getArchName().str(), cpu);
+  };
+  if (!subtarget_of(machine)->isCPUStringValid(chosen)) throw unknown();
+  machine.cpu = chosen;
+  Features features;
+  for (const std::string& feature : features_of(machine)) features[feature] = true;
+  if (triple.isX86() && !features.lookup("64bit")) throw unknown();
+  return describe(machine.triple, machine.cpu, std::move(features), /*may_use_avx512=*/true);
+}
+
+std::vector<std::string> features_of(const Machine& machine) {
+  const std::unique_ptr<llvm::MCSubtargetInfo> subtarget = subtarget_of(machine);
+  std::vector<std::string> features;
+  for (const llvm::SubtargetFeatureKV& feature : subtarget->getAllProcessorFeatures()) {
+    if (subtarget->hasFeature(feature.Value)) features.emplace_back(feature.Key);
+  }
+  return features;
+}
+
+std::string to_string(const Machine& machine) {
+  return text("{} {} {} {} {}", machine.triple, machine.cpu, machine.features, machine.target.l1_bytes,
+              machine.target.l2_bytes);
 }
 
 }  // namespace rabbet::codegen

@@ -7,13 +7,13 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <pthread.h>
 
 #include <mutex>
 
 #include "base/error.h"
+#include "codegen/llvm_target.h"
 #include "codegen/skipped_passes.h"
 #include "codegen/translate.h"
 
@@ -23,33 +23,15 @@ namespace {
 // An LLVM context never frees a constant, so a pipeline is retired once it has written this much.
 constexpr size_t kRetirementBytes = size_t{1} << 20;
 
-// These settings reach only the copy of LLVM that is linked into Rabbet.
-void initialize_llvm() {
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeAArch64TargetInfo();
-  LLVMInitializeAArch64Target();
-  LLVMInitializeAArch64TargetMC();
-  LLVMInitializeAArch64AsmPrinter();
-  // LLVM would end the process if these returned.
-  llvm::install_fatal_error_handler([](void*, const char* reason, bool) { throw bug("LLVM failed: {}", reason); });
-  llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
-}
-
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine, Effort effort) {
-  static std::once_flag initialized;
-  std::call_once(initialized, initialize_llvm);
-  std::string problem;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(machine.triple, problem);
-  if (!target) throw unimplemented({}, "cannot generate code for '{}': {}", machine.triple, problem);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.LoopAlignment = 32;
   const auto level = effort == Effort::Quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
-  std::unique_ptr<llvm::TargetMachine> created(target->createTargetMachine(
-      machine.triple, machine.cpu, machine.features, options, llvm::Reloc::PIC_, llvm::CodeModel::Small, level));
+  std::unique_ptr<llvm::TargetMachine> created(llvm_target(machine.triple)
+                                                   .createTargetMachine(machine.triple, machine.cpu, machine.features,
+                                                                        options, llvm::Reloc::PIC_,
+                                                                        llvm::CodeModel::Small, level));
   created->setGlobalISel(false);
   return created;
 }
@@ -108,6 +90,10 @@ class Pipeline {
       module_->print(stream_, nullptr);
     } else {
       passes_.run(*module_);
+    }
+    if (settings_.output == Output::FinalLlvmIr) {
+      buffer_.clear();
+      module_->print(stream_, nullptr);
     }
     module_.reset();
     if (!errors_.empty()) throw bug("LLVM failed: {}", errors_);

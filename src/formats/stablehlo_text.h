@@ -20,8 +20,9 @@ struct Chunk {
 std::vector<Chunk> split_chunks(std::string_view text);
 
 // The programs of a chunk: its `main`, or else each function that no other calls. `argument_types` resolves dynamic
-// shapes. The `check` ops of StableHLO's test suites become custom calls with side effects and no results, whose targets
-// are their names without `_const`, whose operands are (actual, expected), and whose configuration holds their bounds.
+// shapes. The `check` ops of StableHLO's test suites become custom calls with side effects and no results, whose
+// targets are their names without `_const`, whose operands are (actual, expected), and whose configuration holds their
+// bounds.
 std::vector<Module> read_stablehlo_text(const Chunk& chunk, const std::string& file,
                                         const std::optional<std::vector<Type>>& argument_types = std::nullopt);
 

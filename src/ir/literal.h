@@ -33,6 +33,7 @@ class Literal {
   const Type& type() const { return type_; }
   const std::byte* data() const { return data_.get(); }
   std::byte* data() { return data_.get(); }
+  std::string_view bytes() const { return {reinterpret_cast<const char*>(data()), static_cast<size_t>(type_.bytes())}; }
 
   // The encoding of an element. Part 1 is a complex number's imaginary part.
   uint64_t bits(int64_t index, int part = 0) const;

@@ -18,6 +18,7 @@ struct TupleTree {
 struct Port {
   std::string memory_kind;  // Empty for the device's own memory.
   bool donated = false;     // Of a parameter: the caller may give its memory away.
+  std::string name;         // As the program's author knows it, such as "state['p']". It may be empty.
   bool operator==(const Port&) const = default;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/trace.h"
 #include "passes/passes.h"
 #include "passes/rewriting.h"
 #include "passes/simplify/simplifier.h"
@@ -59,12 +60,16 @@ class Pipeline {
   bool is_enabled(std::string_view name) const { return std::ranges::count(controls_.disabled, name) == 0; }
 
   void run(std::string_view name, GraphPtr (*pass)(const GraphPtr&), bool has_work = true) {
-    if (has_work && is_enabled(name)) graph_ = pass(graph_);
+    if (has_work && is_enabled(name)) {
+      const Span span("pass", name);
+      graph_ = pass(graph_);
+    }
     if (controls_.observer) controls_.observer(name, graph_);
   }
 
   // Back ends rely on the rest of a sweep, so only its rules can be disabled.
   void run_sweep() {
+    const Span span("pass", "simplify");
     graph_ = sweep(graph_, /*has_rules=*/is_enabled("simplify"));
     if (controls_.observer) controls_.observer("simplify", graph_);
   }

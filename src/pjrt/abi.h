@@ -82,6 +82,7 @@ enum class Slot : uint8_t {
   LoadedExecutableGetExecutable,
   LoadedExecutableAddressableDevices,
   LoadedExecutableExecute = 55,
+  ExecutableDeserializeAndLoad,
   BufferDestroy = 58,
   BufferElementType,
   BufferDimensions,
@@ -165,7 +166,7 @@ struct Lookup {
   Answer answer;
 };
 
-// An answer that the caller hands back to `release`, which it always calls. Rabbet's answers outlast their use.
+// An answer that the caller hands back to `release`, which it always calls.
 template <typename T>
 struct Lent {
   List<T> list;

@@ -19,6 +19,13 @@ LiveClients& live_clients() {
   return *live;
 }
 
+// JAX keys its persistent cache on this, and knows nothing else of Rabbet's settings.
+std::string platform_version(const client::Options& options) {
+  return text("rabbet {} (build {:.12}{}{})", client::version(), build_digest(),
+              options.compile.floats == runtime::FloatMode::Fast ? ", fast floats" : "",
+              options.compile.autotunes ? ", autotuned" : "");
+}
+
 void create_client(CreateClient& call) {
   for (const NamedValue& option : call.options) {
     if (view(option.name) == "num_nodes" && option.kind == NamedValue::Kind::Integer && option.integer > 1) {
@@ -36,8 +43,8 @@ void destroy_client(Client* client) {
   live_clients().clients.erase(client);
 }
 
-DeviceMemoryStatistics memory_statistics(const runtime::Allocator& allocator) {
-  const runtime::Allocator::Statistics now = allocator.statistics();
+DeviceMemoryStatistics memory_statistics(const runtime::PoolAllocator& allocator) {
+  const runtime::PoolAllocator::Statistics now = allocator.statistics();
   return {.in_use = now.in_use,
           .peak_in_use = {now.peak_in_use, true},
           .limit = {now.limit, true},
@@ -82,7 +89,7 @@ Memory& Device::memory_of_kind(std::string_view name) const {
   throw invalid({}, "there is no memory of kind \"{}\"; the kinds are {}", name, join(kMemoryKinds, ", "));
 }
 
-Client::Client(const client::Options& options) : client(options), version(text("rabbet {}", client::version())) {
+Client::Client(const client::Options& options) : client(options), version(platform_version(options)) {
   for (const auto& owned : client.devices()) {
     Device& device = device_objects.emplace_back(
         Device{owned.get(), client.device_kind(), text("RabbetDevice(id={})", owned->id())});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/trace.h"
+#include "client/saved.h"
 #include "formats/stablehlo_bytecode.h"
 #include "ir/cost.h"
 #include "pjrt/python.h"
@@ -9,12 +11,36 @@
 namespace rabbet::pjrt {
 namespace {
 
-void compile(Compile& call) {
+// A compiler that times candidates borrows from the arrays' allocator.
+client::Options options_of(const Client& client) {
+  client::Options options = client.client.options();
+  options.compile.allocator = &client.devices.front()->device->allocator();
+  return options;
+}
+
+Module read_program(const Compile& call) {
+  const Span span("compile", "read");
   const std::string_view format = view(call.program->format);
   if (format != "mlir")
     throw unimplemented({}, "Rabbet's plugin takes StableHLO, not programs in format \"{}\"", format);
-  const Module module = formats::read_stablehlo_bytecode({call.program->code, call.program->size});
-  call.executable = new Executable(call.client->client.compile(module), call.client->devices.front());
+  return formats::read_stablehlo_bytecode({call.program->code, call.program->size});
+}
+
+void compile(Compile& call) {
+  const Client& client = *call.client;
+  call.executable =
+      new Executable(client.client.compile(read_program(call), options_of(client)), client.devices.front());
+}
+
+void deserialize(Lookup<Client, Text, Executable*>& call) {
+  const Client& client = *call.self;
+  call.answer =
+      new Executable(client.client.deserialize(view(call.argument), options_of(client)), client.devices.front());
+}
+
+void serialize(Query<Executable, Lent<char>>& call) {
+  auto* bytes = new std::string(client::serialize(call.self->compiled->compiled()));
+  call.answer = {*bytes, bytes, [](void* owner) { delete static_cast<std::string*>(owner); }};
 }
 
 std::vector<runtime::BufferPtr> take_arguments(const Execute& call) {
@@ -155,8 +181,8 @@ void add_executable_functions(Api& api) {
   api[Slot::ExecutableDestroy] = api[Slot::LoadedExecutableDestroy] = serve([](Call<Executable>& call) {
     if (call.self != nullptr && --call.self->handles == 0) delete call.self;
   });
-  api[Slot::ExecutableSerialize] =
-      serve([](Header&) { throw unimplemented({}, "Rabbet cannot serialise an executable; jax.export works"); });
+  api[Slot::ExecutableSerialize] = serve([](Query<Executable, Lent<char>>& call) { serialize(call); });
+  api[Slot::ExecutableDeserializeAndLoad] = serve([](Lookup<Client, Text, Executable*>& call) { deserialize(call); });
   api[Slot::ExecuteContextCreate] = serve([](Call<ExecuteContext>& call) { call.self = new ExecuteContext; });
   api[Slot::ExecuteContextDestroy] = serve([](Call<ExecuteContext>& call) { delete call.self; });
   add_description_functions(api);

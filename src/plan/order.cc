@@ -23,7 +23,8 @@ int64_t updated_parameter(Value value) {
 int64_t updated_operand(Value result) {
   if (result.op() == Op::Case) {
     for (const GraphPtr& branch : result->regions) {
-      if (const int64_t parameter = updated_parameter(branch->results[result.index]); parameter >= 0) return parameter + 1;
+      if (const int64_t parameter = updated_parameter(branch->results[result.index]); parameter >= 0)
+        return parameter + 1;
     }
     return -1;
   }
@@ -36,7 +37,8 @@ std::vector<Alias> ties_of_case(const Node& node) {
   std::vector<Alias> ties;
   for (const Value result : node.results()) {
     const int64_t operand = is_tiny(result.type()) ? -1 : updated_operand(result);
-    if (operand >= 0 && std::ranges::count(ties, operand, &Alias::operand) == 0) ties.push_back({result.index, operand});
+    if (operand >= 0 && std::ranges::count(ties, operand, &Alias::operand) == 0)
+      ties.push_back({result.index, operand});
   }
   return ties;
 }

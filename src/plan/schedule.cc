@@ -36,6 +36,12 @@ Loops with_lanes(Loops loops, int64_t loop, int64_t lanes) {
   return loops;
 }
 
+int64_t most_accumulators(const Node& anchor, const Target& target) {
+  const int64_t parts = std::ssize(anchor.types) * (is(anchor.type().element, kComplex) ? 2 : 1);
+  const int64_t registers = is_product(anchor.op) ? target.vector_registers * 3 / 4 : target.vector_registers / 2;
+  return std::max<int64_t>(registers / parts, 1);
+}
+
 class Search {
  public:
   Search(const Stage& stage, const Dims& extents, double price, const Target& target, IndexSpace& space)
@@ -45,11 +51,7 @@ class Search {
         target_(target),
         space_(space),
         width_(widest_lanes(stage.element_bytes, target)) {
-    if (!stage.anchor) return;
-    const Node& anchor = *stage.anchor;
-    const int64_t parts = std::ssize(anchor.types) * (is(anchor.type().element, kComplex) ? 2 : 1);
-    const int64_t registers = is_product(anchor.op) ? target.vector_registers * 3 / 4 : target.vector_registers / 2;
-    most_accumulators_ = std::max<int64_t>(registers / parts, 1);
+    if (stage.anchor) most_accumulators_ = most_accumulators(*stage.anchor, target);
   }
 
   Schedule run() {
@@ -282,6 +284,39 @@ int widest_lanes(int element_bytes, const Target& target) { return target.vector
 Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target,
                          IndexSpace& space) {
   return Search(stage, extents, price, target, space).run();
+}
+
+std::vector<Schedule> other_register_tiles(const Stage& stage, const Schedule& schedule, const Target& target) {
+  std::vector<Schedule> tiles = {schedule};
+  const auto add = [&](const Schedule& tile) {
+    if (std::ranges::none_of(tiles, [&](const Schedule& other) { return other.has_loops_of(tile); }))
+      tiles.push_back(tile);
+  };
+  const std::vector<Loop>& loops = schedule.points.loops;
+  const int64_t vector = schedule.points.vector_loop();
+  if (vector < 0 || schedule.terms.vector_loop() >= 0) return tiles;
+  // The loop along which the tile is tall, or else the longest.
+  int64_t other = -1;
+  const auto height = [&](int64_t loop) { return std::pair(loops[loop].copies, loops[loop].extent); };
+  for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
+    if (loop != vector && (other < 0 || height(loop) > height(other))) other = loop;
+  }
+  if (other < 0 || !loops[vector].splits.empty() || !loops[other].splits.empty()) return tiles;
+
+  const int64_t room = most_accumulators(*stage.anchor, target) / schedule.partials;
+  for (int64_t wide = 1; wide <= std::min({room, vectors_in(loops[vector]), int64_t{4}}); ++wide) {
+    const int64_t most = std::min({room / wide, loops[other].extent, int64_t{12}});
+    for (const int64_t tall : {most, largest_divisor(loops[other].extent, most), std::max<int64_t>(most * 2 / 3, 1)}) {
+      Schedule tile = schedule;
+      tile.points.loops[vector].copies = wide;
+      tile.points.loops[other].copies = tall;
+      add(tile);
+      Dims& order = tile.points.order;
+      std::iter_swap(std::ranges::find(order, vector), std::ranges::find(order, other));
+      if (tall == most) add(tile);
+    }
+  }
+  return tiles;
 }
 
 double instruction_price(std::span<const Stage> stages, double other_cycles, const Target& target) {

@@ -14,6 +14,7 @@ struct Loop {
   Dims splits;         // It runs as separate loops between these positions.
 
   int64_t block() const { return lanes * copies; }
+  bool operator==(const Loop&) const = default;
 };
 
 // How a box of points is walked.
@@ -25,6 +26,7 @@ struct Loops {
   // The loop with lanes, or -1.
   int64_t vector_loop() const;
   bool is_unrolled() const;
+  bool operator==(const Loops&) const = default;
 };
 
 // The anchor's loops run inside the others. If both have lanes, each lane of the outer vector has a vector of partial
@@ -35,12 +37,18 @@ struct Schedule {
   int partials = 1;  // Accumulators for each point, which take the copies of the terms in turn.
   double cycles = 0;
   double instructions = 0;  // Of code.
+
+  bool has_loops_of(const Schedule& other) const { return points == other.points && terms == other.terms; }
 };
 
 // The cheapest way that the model finds to run `stage` over a box of `extents`. Code takes time to compile, so each
 // instruction has to save `price` cycles over the whole stage.
 Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target,
                          IndexSpace& space);
+
+// `schedule`, of a product, and then the others that are worth timing. In all of them, each point takes its terms in
+// the same order.
+std::vector<Schedule> other_register_tiles(const Stage& stage, const Schedule& schedule, const Target& target);
 
 // The price at which a graph of `stages`, which also spends `other_cycles`, gains about as much by running sooner as it
 // loses by compiling longer.

@@ -13,7 +13,7 @@ constexpr int64_t kLargestInteger = 99;
 
 // The system would promise the memory, and then end the process as it is filled.
 void require_memory(double bytes) {
-  const int64_t limit = runtime::Allocator::shared().statistics().limit;
+  const int64_t limit = runtime::PoolAllocator::shared().statistics().limit;
   if (bytes <= static_cast<double>(limit)) return;
   throw Error(ErrorCode::ResourceExhausted, text("the fake data takes {:.1f} GiB, but the machine has {}",
                                                  bytes / 0x1p30, runtime::describe_bytes(limit)));

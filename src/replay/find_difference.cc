@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "ir/builder.h"
+#include "passes/excerpt.h"
 #include "passes/passes.h"
 #include "replay/diagnosis.h"
-#include "replay/excerpt.h"
 #include "runtime/checks.h"
 
 namespace rabbet::replay {
@@ -63,7 +63,7 @@ class Investigation {
       : options_(options),
         tolerance_(tolerance),
         subject_(options),
-        interpreter_({.backend = client::BackendKind::Interpreter}) {}
+        interpreter_({.backends = client::backends_named("interpreter")}) {}
 
   std::optional<Finding> run(const Module& module, const Literals& arguments) const {
     // This refuses a program that would be too large once it is flattened.
@@ -86,7 +86,7 @@ class Investigation {
 
   // Computes `results` from the interpreter's values for the nodes before `first`.
   Trial narrowed(const Trial& trial, const Values& results, int first = 0) const {
-    const auto [graph, inputs] = excerpt_of(*trial.graph, results, first);
+    const auto [graph, inputs] = passes::excerpt_of(*trial.graph, results, first);
     if (first > 0) return {graph, run_on(interpreter_, narrowed(trial, inputs))};
     Literals arguments;
     for (const Value input : inputs) arguments.push_back(trial.arguments[input->attrs<ParameterAttrs>().number]);

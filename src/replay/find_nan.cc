@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "eval/evaluate.h"
+#include "passes/excerpt.h"
 #include "passes/passes.h"
 #include "replay/diagnosis.h"
-#include "replay/excerpt.h"
 
 namespace rabbet::replay {
 namespace {
@@ -35,7 +35,7 @@ class Search {
           node->op == Op::Parameter ? Literals{arguments[node->attrs<ParameterAttrs>().number]} : run(*node, operands);
       if (!finding) {
         if (std::string symptom = nans_made_by(*node, operands, results); !symptom.empty()) {
-          const Excerpt alone = excerpt_of(graph, node->results(), node->id);
+          const passes::Excerpt alone = passes::excerpt_of(graph, node->results(), node->id);
           finding = {node->op,
                      node->location,
                      std::move(symptom),

@@ -37,9 +37,9 @@ std::string describe_bytes(int64_t bytes) {
   return text("{:.1f} {}iB", amount, *prefix);
 }
 
-Allocator::Allocator(int64_t limit, std::chrono::milliseconds patience) : limit_(limit), patience_(patience) {}
+PoolAllocator::PoolAllocator(int64_t limit, std::chrono::milliseconds patience) : limit_(limit), patience_(patience) {}
 
-Allocator::~Allocator() {
+PoolAllocator::~PoolAllocator() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
@@ -49,12 +49,12 @@ Allocator::~Allocator() {
   if (janitor_.joinable()) janitor_.join();
 }
 
-Allocator& Allocator::shared() {
-  static auto* const allocator = new Allocator(system_memory().total, std::chrono::seconds(5));
+PoolAllocator& PoolAllocator::shared() {
+  static auto* const allocator = new PoolAllocator(system_memory().total, std::chrono::seconds(5));
   return *allocator;
 }
 
-std::byte* Allocator::allocate(int64_t bytes) {
+std::byte* PoolAllocator::allocate(int64_t bytes) {
   std::byte* block = nullptr;
   if (bytes <= limit_ - in_use_) block = bytes < kSmallestPooled ? allocate_small(bytes) : allocate_pooled(bytes);
   if (block == nullptr) {
@@ -69,7 +69,7 @@ std::byte* Allocator::allocate(int64_t bytes) {
   return block;
 }
 
-void Allocator::release(std::byte* block, int64_t bytes) {
+void PoolAllocator::release(std::byte* block, int64_t bytes) {
   in_use_ -= bytes;
   if (bytes < kSmallestPooled) return release_small(block);
   const std::lock_guard lock(mutex_);
@@ -85,13 +85,13 @@ void Allocator::release(std::byte* block, int64_t bytes) {
   }
 }
 
-Allocator::Statistics Allocator::statistics() const {
+PoolAllocator::Statistics PoolAllocator::statistics() const {
   const std::lock_guard lock(mutex_);
   return {.in_use = in_use_, .peak_in_use = peak_in_use_, .idle = idle_, .limit = limit_};
 }
 
 // Takes the front of the smallest idle range that is large enough.
-std::byte* Allocator::allocate_pooled(int64_t bytes) {
+std::byte* PoolAllocator::allocate_pooled(int64_t bytes) {
   bytes = round_up(bytes, page_bytes());
   const std::lock_guard lock(mutex_);
   recent_peak_ = std::max(recent_peak_, in_use_ + bytes);
@@ -105,7 +105,7 @@ std::byte* Allocator::allocate_pooled(int64_t bytes) {
 }
 
 // Idle ranges, all too small, make way for the new one, so that pooling adds little to the process's peak.
-bool Allocator::grow(int64_t bytes) {
+bool PoolAllocator::grow(int64_t bytes) {
   const int64_t size = round_up(bytes, kHugePageBytes);
   const int64_t ceiling = std::min(limit_, recent_peak_ + recent_peak_ / 8 + kSlack);
   shrink_idle_to(std::max<int64_t>(0, ceiling - in_use_ - size));
@@ -120,7 +120,7 @@ bool Allocator::grow(int64_t bytes) {
 }
 
 // Linux maps more than it has, and kills the process that touches too much of it.
-bool Allocator::system_can_back(int64_t bytes) {
+bool PoolAllocator::system_can_back(int64_t bytes) {
   if (unchecked_ + bytes < kCheckInterval) {
     unchecked_ += bytes;
     return true;
@@ -132,7 +132,7 @@ bool Allocator::system_can_back(int64_t bytes) {
   return true;
 }
 
-void Allocator::add_idle(std::byte* first, int64_t bytes) {
+void PoolAllocator::add_idle(std::byte* first, int64_t bytes) {
   if (const auto next = idle_by_address_.find(first + bytes); next != idle_by_address_.end()) {
     bytes += next->second;
     remove_idle(next->first, next->second);
@@ -150,14 +150,14 @@ void Allocator::add_idle(std::byte* first, int64_t bytes) {
   idle_ += bytes;
 }
 
-void Allocator::remove_idle(std::byte* first, int64_t bytes) {
+void PoolAllocator::remove_idle(std::byte* first, int64_t bytes) {
   idle_by_address_.erase(first);
   idle_by_size_.erase({bytes, first});
   idle_ -= bytes;
 }
 
 // Small ranges go first: a large one can stand in for them.
-void Allocator::shrink_idle_to(int64_t bytes) {
+void PoolAllocator::shrink_idle_to(int64_t bytes) {
   while (idle_ > bytes) {
     const auto [size, first] = *idle_by_size_.begin();
     const int64_t kept = std::max<int64_t>(0, size - round_up(idle_ - bytes, page_bytes()));
@@ -168,7 +168,7 @@ void Allocator::shrink_idle_to(int64_t bytes) {
   least_idle_ = std::min(least_idle_, idle_);
 }
 
-void Allocator::return_unused_pages() {
+void PoolAllocator::return_unused_pages() {
   std::unique_lock lock(mutex_);
   while (idle_ > 0) {
     least_idle_ = idle_;

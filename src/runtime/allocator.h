@@ -19,9 +19,19 @@ inline constexpr int64_t kAlignment = 64;
 // "1.5 GiB".
 std::string describe_bytes(int64_t bytes);
 
-// Host memory, aligned to kAlignment. The pages of large blocks stay mapped when they are released, and are split and
-// joined to serve later requests, so a program that runs again and again takes no page faults.
+// Host memory, aligned to kAlignment.
 class Allocator {
+ public:
+  virtual ~Allocator() = default;
+  // Throws ResourceExhausted if there is no room.
+  virtual std::byte* allocate(int64_t bytes) = 0;
+  // `bytes` as it was asked for.
+  virtual void release(std::byte* block, int64_t bytes) = 0;
+};
+
+// The pages of large blocks stay mapped when they are released, and are split and
+// joined to serve later requests, so a program that runs again and again takes no page faults.
+class PoolAllocator final : public Allocator {
  public:
   struct Statistics {
     int64_t in_use = 0;
@@ -31,18 +41,17 @@ class Allocator {
   };
 
   // Pages that go unused for `patience` return to the system.
-  Allocator(int64_t limit, std::chrono::milliseconds patience);
-  ~Allocator();
-  Allocator(const Allocator&) = delete;
-  Allocator& operator=(const Allocator&) = delete;
+  PoolAllocator(int64_t limit, std::chrono::milliseconds patience);
+  ~PoolAllocator() override;
+  PoolAllocator(const PoolAllocator&) = delete;
+  PoolAllocator& operator=(const PoolAllocator&) = delete;
 
   // The process's allocator, limited by the machine or the control group. It is never destroyed.
-  static Allocator& shared();
+  static PoolAllocator& shared();
 
-  // Throws ResourceExhausted rather than promise memory that the system could not back.
-  std::byte* allocate(int64_t bytes);
-  // `bytes` as it was asked for.
-  void release(std::byte* block, int64_t bytes);
+  // Refuses rather than promise memory that the system could not back.
+  std::byte* allocate(int64_t bytes) override;
+  void release(std::byte* block, int64_t bytes) override;
 
   Statistics statistics() const;
 

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "base/function_ref.h"
-#include "ir/module.h"
+#include "ir/archive.h"
+#include "runtime/allocator.h"
 #include "runtime/custom_call.h"
 #include "runtime/profile.h"
 
@@ -19,6 +21,14 @@ enum class FloatMode : uint8_t {
   Fast,    // Multiplications and additions may fuse, and subnormals count as zero.
 };
 
+// Bytes that are kept between processes. It may forget any of them, and a failure of the disk is no error.
+class Store {
+ public:
+  virtual ~Store() = default;
+  virtual std::optional<std::string> find(const Digest& key) const = 0;
+  virtual void keep(const Digest& key, std::string_view bytes) const = 0;
+};
+
 struct CompileOptions {
   FloatMode floats = FloatMode::Strict;
   // If set, it is given each form that the program takes on its way to machine code, for people to read.
@@ -26,6 +36,17 @@ struct CompileOptions {
   std::vector<std::string> disabled_passes;
   std::function<void(std::string_view pass, const GraphPtr& graph)> after_pass;
   bool profiles = false;  // Whether the code can time its kernels.
+  bool autotunes = false;
+  // For timing candidates; null for the process's own. All that is taken from it goes back before a step ends.
+  Allocator* allocator = nullptr;
+  std::shared_ptr<const Store> store;  // For code, and for the choices that timing makes. It may be null.
+};
+
+// A library to be written ahead of time.
+struct Export {
+  std::string path;  // The folder and the name, from which each file gets its own.
+  bool is_shared = false;
+  std::string target, cpu;  // Both empty for this machine.
 };
 
 // The memory and surroundings of one run.
@@ -37,6 +58,7 @@ struct Invocation {
   const UserData* user_data = nullptr;
   const std::atomic<int32_t>* cancelled = nullptr;
   std::span<KernelTime> times;  // Empty, or one for each kernel, to which the run adds.
+  int threads = 0;              // The most that may work at once, or 0 for all that there are.
 };
 
 struct Footprint {
@@ -56,15 +78,30 @@ class Executable {
   virtual std::span<const Kernel> kernels() const { return {}; }
   // Returns when the results are written.
   virtual void run(const Invocation& invocation) const = 0;
+
+  // For Backend::load. Only the executables of a back end with an identity need it.
+  virtual void save(ArchiveWriter& /*archive*/) const {}
+  // Whether compiling again might do better, as there was no memory for tuning.
+  virtual bool is_provisional() const { return false; }
 };
 
-// Either step throws Unimplemented if the module needs something that this back end lacks.
+// Any step throws Unimplemented if the module needs something that this back end lacks.
 class Backend {
  public:
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
   virtual Module optimize(const Module& module, const CompileOptions& options) const = 0;
   virtual std::unique_ptr<Executable> generate(const Module& optimized, const CompileOptions& options) const = 0;
+  // Takes the place of generate().
+  virtual void export_library(const Module& /*optimized*/, const CompileOptions& /*options*/,
+                              const Export& /*request*/) const {
+    throw unimplemented({}, "{} does not compile ahead of time", name());
+  }
+
+  // All that its code depends on, besides the module, the options and Rabbet's build. Empty if it cannot be saved.
+  virtual std::string identity() const { return {}; }
+  // What was saved under the same identity.
+  virtual std::unique_ptr<Executable> load(ArchiveReader& /*archive*/) const { throw bug("{} saves nothing", name()); }
 };
 
 }  // namespace rabbet::runtime

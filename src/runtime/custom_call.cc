@@ -1,5 +1,6 @@
 #include "runtime/custom_call.h"
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -19,6 +20,7 @@ class Registry {
   void set(const std::string& target, CustomCallBinder binder) {
     const std::lock_guard lock(mutex_);
     binders_[target] = std::move(binder);
+    ++registrations;
   }
 
   // A copy, as binding runs the handler's own code, which may register more.
@@ -27,6 +29,8 @@ class Registry {
     const auto found = binders_.find(target);
     return found == binders_.end() ? nullptr : found->second;
   }
+
+  std::atomic<int64_t> registrations = 0;
 
  private:
   std::mutex mutex_;
@@ -50,14 +54,18 @@ std::optional<double> number_option(const Node& node, std::string_view name) {
   return std::nullopt;
 }
 
+void require_typed_ffi(const Node& node) {
+  const auto& attrs = node.attrs<CustomCallAttrs>();
+  if (attrs.typed_ffi) return;
+  throw unimplemented(node.location, "custom_call: \"{}\" uses a calling convention older than XLA's typed FFI",
+                      attrs.target);
+}
+
 std::unique_ptr<CustomCall> bind_custom_call(const Node& node) {
   if (is_check(node)) return bind_check(node);
   const auto& attrs = node.attrs<CustomCallAttrs>();
-  if (!attrs.typed_ffi) {
-    throw unimplemented(node.location, "custom_call: \"{}\" uses a calling convention older than XLA's typed FFI",
-                        attrs.target);
-  }
   if (const CustomCallBinder binder = Registry::shared().find(attrs.target)) return binder(node);
+  require_typed_ffi(node);
   if (std::unique_ptr<CustomCall> routine = lapack::bind_routine(node)) return routine;
   throw unimplemented(node.location, "custom_call: no handler is registered for \"{}\"", attrs.target);
 }
@@ -65,5 +73,7 @@ std::unique_ptr<CustomCall> bind_custom_call(const Node& node) {
 void register_custom_call(const std::string& target, CustomCallBinder binder) {
   Registry::shared().set(target, std::move(binder));
 }
+
+int64_t count_registrations() { return Registry::shared().registrations; }
 
 }  // namespace rabbet::runtime

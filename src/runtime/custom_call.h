@@ -39,6 +39,9 @@ class CustomCall {
 // `node` is laid out, and need not outlive the result. Throws Unimplemented, at its location, for an unknown target.
 std::unique_ptr<CustomCall> bind_custom_call(const Node& node);
 
+// Throws Unimplemented unless `node` follows the convention of XLA's typed FFI.
+void require_typed_ffi(const Node& node);
+
 // The number called `name` in the configuration of `node`, if there is one.
 std::optional<double> number_option(const Node& node, std::string_view name);
 
@@ -46,5 +49,7 @@ using CustomCallBinder = std::function<std::unique_ptr<CustomCall>(const Node& n
 
 // Says, for the whole process, how calls of `target` are bound from now on.
 void register_custom_call(const std::string& target, CustomCallBinder binder);
+// When this has changed, a call may be bound to something else.
+int64_t count_registrations();
 
 }  // namespace rabbet::runtime

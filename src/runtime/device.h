@@ -14,13 +14,13 @@ namespace rabbet::runtime {
 // Memory, and a thread that runs programs one after another.
 class Device {
  public:
-  Device(int id, Allocator& allocator) : id_(id), allocator_(allocator) {}
+  Device(int id, PoolAllocator& allocator) : id_(id), allocator_(allocator) {}
   ~Device() { stop(); }
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
   int id() const { return id_; }
-  Allocator& allocator() const { return allocator_; }
+  PoolAllocator& allocator() const { return allocator_; }
 
   // Queues `task`, which must not throw, and for which `bytes` were allocated. A caller that is far ahead of the
   // device waits here, so that queued work holds a bounded amount of memory.
@@ -35,7 +35,7 @@ class Device {
   void retire(int64_t bytes);
 
   const int id_;
-  Allocator& allocator_;
+  PoolAllocator& allocator_;
   std::atomic<int32_t> stopped_ = 0;
   std::mutex mutex_;
   std::condition_variable retired_;

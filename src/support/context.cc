@@ -1,10 +1,5 @@
 #include "support/context.h"
 
-#include <cstring>
-
-#include "support/fft.h"
-#include "support/sort.h"
-
 namespace rabbet::support {
 namespace {
 
@@ -43,28 +38,6 @@ void merge_sort(Comparator before, void* closure, int64_t first, int64_t count, 
 }
 
 }  // namespace
-
-void* find_symbol(const char* name) {
-  struct Symbol {
-    const char* name;
-    void* address;
-  };
-  const Symbol symbols[] = {
-      {"rabbet_parallel_for", reinterpret_cast<void*>(rabbet_parallel_for)},
-      {"rabbet_custom_call", reinterpret_cast<void*>(rabbet_custom_call)},
-      {"rabbet_copy", reinterpret_cast<void*>(rabbet_copy)},
-      {"rabbet_fill", reinterpret_cast<void*>(rabbet_fill)},
-      {"rabbet_sort_indices", reinterpret_cast<void*>(rabbet_sort_indices)},
-      {"rabbet_sort", reinterpret_cast<void*>(rabbet_sort)},
-      {"rabbet_top_k", reinterpret_cast<void*>(rabbet_top_k)},
-      {"rabbet_fft_pass", reinterpret_cast<void*>(rabbet_fft_pass)},
-      {"rabbet_fft_untangle", reinterpret_cast<void*>(rabbet_fft_untangle)},
-  };
-  for (const Symbol& symbol : symbols) {
-    if (std::strcmp(symbol.name, name) == 0) return symbol.address;
-  }
-  return nullptr;
-}
 
 }  // namespace rabbet::support
 

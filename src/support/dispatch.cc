@@ -1,5 +1,7 @@
 #include "support/dispatch.h"
 
+#include <cstring>
+
 #include "support/fft.h"
 #include "support/sort.h"
 
@@ -14,6 +16,28 @@ const Routines* routines_at(Level level) {
   if (level == Level::Avx2 && avx2) return &kAvx2Routines;
 #endif
   return level == Level::Baseline ? &kBaselineRoutines : nullptr;
+}
+
+void* find_symbol(const char* name) {
+  struct Symbol {
+    const char* name;
+    void* address;
+  };
+  const Symbol symbols[] = {
+      {"rabbet_parallel_for", reinterpret_cast<void*>(rabbet_parallel_for)},
+      {"rabbet_custom_call", reinterpret_cast<void*>(rabbet_custom_call)},
+      {"rabbet_copy", reinterpret_cast<void*>(rabbet_copy)},
+      {"rabbet_fill", reinterpret_cast<void*>(rabbet_fill)},
+      {"rabbet_sort_indices", reinterpret_cast<void*>(rabbet_sort_indices)},
+      {"rabbet_sort", reinterpret_cast<void*>(rabbet_sort)},
+      {"rabbet_top_k", reinterpret_cast<void*>(rabbet_top_k)},
+      {"rabbet_fft_pass", reinterpret_cast<void*>(rabbet_fft_pass)},
+      {"rabbet_fft_untangle", reinterpret_cast<void*>(rabbet_fft_untangle)},
+  };
+  for (const Symbol& symbol : symbols) {
+    if (std::strcmp(symbol.name, name) == 0) return symbol.address;
+  }
+  return nullptr;
 }
 
 static const Routines& best_routines() {

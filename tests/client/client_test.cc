@@ -45,7 +45,7 @@ class ScriptedBackend final : public runtime::Backend {
   Script script_;
 };
 
-Client scripted(Script script) { return {{}, std::make_unique<ScriptedBackend>(std::move(script))}; }
+Client scripted(Script script) { return Client({.backends = {std::make_shared<ScriptedBackend>(std::move(script))}}); }
 
 void increment(const Invocation& call) {
   *static_cast<int32_t*>(call.buffers[1]) = *static_cast<int32_t*>(call.buffers[0]) + 1;
@@ -60,7 +60,7 @@ Module scalar_module(bool donating) {
   return module;
 }
 
-BufferPtr scalar(int32_t value) { return runtime::copy_from_host({kScalar, &value}, runtime::Allocator::shared()); }
+BufferPtr scalar(int32_t value) { return runtime::copy_from_host({kScalar, &value}, runtime::PoolAllocator::shared()); }
 
 int32_t read(const BufferPtr& buffer) {
   int32_t value = 0;
@@ -87,19 +87,19 @@ std::string failure_of(FunctionRef<void()> work) {
 TEST(Options, ComeFromTheEnvironment) {
   setenv("RABBET_BACKEND", "interpreter", 1);
   setenv("RABBET_FLOATS", "fast", 1);
-  EXPECT_EQ(options_from_environment().backend, BackendKind::Interpreter);
+  EXPECT_EQ(options_from_environment().backends, backends_named("interpreter"));
   EXPECT_EQ(options_from_environment().compile.floats, runtime::FloatMode::Fast);
   setenv("RABBET_FLOATS", "loose", 1);
   EXPECT_EQ(failure_of([] { options_from_environment(); }), "RABBET_FLOATS is \"loose\", but must be strict or fast");
   setenv("RABBET_FLOATS", "", 1);
   unsetenv("RABBET_BACKEND");
-  EXPECT_EQ(options_from_environment().backend, BackendKind::Cpu);
+  EXPECT_EQ(options_from_environment().backends, backends_named("cpu, interpreter"));
   EXPECT_EQ(options_from_environment().compile.floats, runtime::FloatMode::Strict);
 }
 
 TEST(Client, DumpsTextThatReadsBack) {
   const std::filesystem::path folder = text("{}/rabbet-dump-{}", testing::TempDir(), getpid());
-  const Client client({.backend = BackendKind::Interpreter, .dump_folder = folder});
+  const Client client({.backends = backends_named("interpreter"), .dump_folder = folder});
   Module module = scalar_module(false);
   module.name = "../odd name";
   client.compile(module);
@@ -108,7 +108,7 @@ TEST(Client, DumpsTextThatReadsBack) {
     stages.push_back(file.path().stem().extension());
     std::string contents;
     std::getline(std::ifstream(file.path()), contents, '\0');
-    const Client plain({.backend = BackendKind::Interpreter});
+    const Client plain({.backends = backends_named("interpreter")});
     EXPECT_EQ(read(call(*plain.compile(formats::read_hlo_text(contents)), scalar(4))), 5);
   }
   std::filesystem::remove_all(folder);
@@ -119,7 +119,7 @@ TEST(Client, DumpsTextThatReadsBack) {
 TEST(Executable, ChecksItsArguments) {
   const Client client = scripted({increment});
   const auto executable = client.compile(scalar_module(false));
-  const BufferPtr empty = runtime::copy_from_host({{ElementType::F32, {0}}}, runtime::Allocator::shared());
+  const BufferPtr empty = runtime::copy_from_host({{ElementType::F32, {0}}}, runtime::PoolAllocator::shared());
   EXPECT_EQ(failure_of([&] { executable->execute({}); }), "main takes 1 arguments, but was given 0");
   EXPECT_EQ(failure_of([&] { call(*executable, empty); }), "argument 0 of main must be s32[], but is f32[0]");
 }

@@ -10,7 +10,9 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/interpreter/backend.h"
+#include "client/saved.h"
 #include "differential/program.h"
+#include "formats/hlo_text.h"
 #include "ir/builder.h"
 
 namespace rabbet::differential {
@@ -81,6 +83,37 @@ class FaultyBackend final : public runtime::Backend {
     return interpreter::make_backend()->generate(module, options);
   }
 };
+
+// The CPU back end, by way of a serialised executable: its code, or else the program that it holds for other releases.
+class SavingBackend final : public runtime::Backend {
+ public:
+  explicit SavingBackend(bool keeps_code) : keeps_code_(keeps_code) {}
+
+  std::string_view name() const override { return "saving"; }
+  Module optimize(const Module& module, const runtime::CompileOptions& options) const override {
+    return cpu_->optimize(module, options);
+  }
+
+  std::unique_ptr<runtime::Executable> generate(const Module& module,
+                                                const runtime::CompileOptions& options) const override {
+    const std::string bytes = client::serialize({cpu_, options.floats, module, cpu_->generate(module, options)});
+    const client::Serialized serialized(bytes);
+    if (!keeps_code_) return cpu_->generate(cpu_->optimize(serialized.module(), options), options);
+    client::Compiled loaded = serialized.code_for(cpu_).value();
+    if (formats::print_hlo_text(loaded.optimized) != formats::print_hlo_text(module)) throw bug("the module changed");
+    return std::move(loaded.code);
+  }
+
+ private:
+  client::BackendPtr cpu_ = cpu::make_backend();
+  bool keeps_code_;
+};
+
+TEST(Differential, Serialized) {
+  for (const bool keeps_code : {true, false}) {
+    check_programs(60, [&](const Program& program) { return check_backend(SavingBackend(keeps_code), program); });
+  }
+}
 
 TEST(Differential, Passes) { check_programs(1000, &check_passes); }
 

@@ -73,7 +73,8 @@ TEST(HloText, ARoundTripKeepsEveryAttributeAndTheSignature) {
   EXPECT_EQ(again.name, "ops");
   EXPECT_EQ(again.entry->parameters[0]->location->name, "x \"quoted\"");
   EXPECT_TRUE(again.parameter_trees == module.parameter_trees && again.result_tree == module.result_tree);
-  EXPECT_TRUE(again.parameters == (std::vector<Port>{{.donated = true}, {}, {.donated = true}}));
+  for (const int i : {0, 1, 2}) EXPECT_EQ(again.parameters.at(i).donated, i != 1);
+  EXPECT_EQ(again.parameters[0].name, "x \"quoted\"");
   EXPECT_TRUE(again.aliases == (std::vector<Alias>{{0, 0}, {18, 2}}));
 
   testing::Random random(1);

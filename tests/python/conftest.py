@@ -1,5 +1,7 @@
 """Every test runs on Rabbet, on the back end that RABBET_BACKEND names."""
 
+import os
+import tempfile
 from pathlib import Path
 
 import jax
@@ -7,6 +9,9 @@ import pytest
 
 import rabbet
 
+# The cache is on, as it is for users, but starts empty.
+CACHE = tempfile.TemporaryDirectory(prefix="rabbet-cache-")
+os.environ["RABBET_CACHE"] = CACHE.name
 rabbet.enable()
 
 

@@ -3,9 +3,13 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import jax
 import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "examples"
 
 
 def random(*shape, dtype=np.float32, seed=0):
@@ -56,6 +60,16 @@ def output_of(script, **environment):
 
 def command(*arguments: str, status: int = 0, **environment: str) -> subprocess.CompletedProcess[str]:
     """Runs `rabbet` on the CPU back end. It must end with `status`."""
-    done = run_python("-m", "rabbet", *arguments, RABBET_BACKEND="cpu", **environment)
+    variables = os.environ | {"RABBET_BACKEND": "cpu"} | environment
+    done = subprocess.run(
+        [ROOT / "build/bin/rabbet", *arguments], env=variables, capture_output=True, text=True, timeout=600
+    )
     assert done.returncode == status, done.stderr
     return done
+
+
+def succeed(*words, **options):
+    """Runs a program, and gives what it printed."""
+    done = subprocess.run(words, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

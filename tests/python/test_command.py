@@ -76,7 +76,9 @@ def test_flags_take_underscores_dashes_and_values() -> None:
     file = program("x = s32[40] iota(), iota_dimension=0")
     assert command("run", file).stdout == "p: m :: s32[40]:{0, 1, 2, 3, ..., 36, 37, 38, 39}\n"
     assert "19, 20" in command("run", file, "--full", "--compile-only=false").stdout
-    assert re.fullmatch(r"p: m: compiled in \S+ .?s\n", command("run", file, "--compile_only").stdout)
+    assert re.fullmatch(
+        r"p: m: compiled in \S+ .?s\n", command("run", file, "--compile_only", RABBET_CACHE="off").stdout
+    )
     timed = command("run", file, "--print_result=false", "--num_runs=3", "--intra_op_thread_pool_size", "1")
     assert re.fullmatch(r"p: m: compiled in .* \(the median of 3; .*\)\n", timed.stdout)
     for misuse in ("--num_runs=0", "--backend=tpu", "--disable-pass=lay-out", "--fake_infeed_shape=f32["):

@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.experimental import serialize_executable
 from jaxlib import xla_client
 from numpy.testing import assert_allclose
 
@@ -73,11 +72,6 @@ def test_shardings_and_layouts():
     program = compiled(layer, random(3, 2), random(4, 3))
     assert program.output_shardings.device_set == set(jax.devices())
     assert program.output_formats.layout.major_to_minor == (0, 1)
-
-
-def test_serialising_is_refused():
-    with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED: Rabbet cannot serialise"):
-        serialize_executable.serialize(compiled(jnp.sin, 1.0))
 
 
 def test_exported_linear_algebra_runs_in_a_process_that_never_lowered_any():

@@ -84,7 +84,7 @@ def test_an_endless_loop_can_be_interrupted_and_does_not_hold_up_exit():
     [
         ("--version", 0, r"rabbet \d+\.\d+\.\d+\n"),
         ("devices", 0, r"0: rabbet \w+, \d+ threads?, .* of memory\n"),
-        ("--help", 0, "Runs, shows and checks"),
+        ("--help", 0, "Runs, shows, checks"),
         ("devics", 2, 'rabbet: "devics" is not a command'),
     ],
 )

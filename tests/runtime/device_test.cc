@@ -34,7 +34,7 @@ TEST(Device, RunsTasksInOrderOnItsOwnThread) {
   std::vector<int> order, expected(500);
   std::iota(expected.begin(), expected.end(), 0);
   {
-    Device device(0, Allocator::shared());
+    Device device(0, PoolAllocator::shared());
     EXPECT_FALSE(device.is_current_thread());
     for (const int i : expected) device.submit(0, [&, i] { order.push_back(device.is_current_thread() ? i : -1); });
   }
@@ -42,7 +42,7 @@ TEST(Device, RunsTasksInOrderOnItsOwnThread) {
 }
 
 TEST(Device, HoldsBackACallerWhoseTasksAreLarge) {
-  Device device(0, Allocator::shared());
+  Device device(0, PoolAllocator::shared());
   std::atomic<int> finished = 0;
   for (int submitted = 1; submitted <= 50; ++submitted) {
     device.submit(int64_t{1} << 30, [&] {
@@ -55,7 +55,7 @@ TEST(Device, HoldsBackACallerWhoseTasksAreLarge) {
 }
 
 TEST(Device, StoppingEndsATaskThatPolls) {
-  Device device(0, Allocator::shared());
+  Device device(0, PoolAllocator::shared());
   bool ended = false;
   device.submit(0, [&] {
     while (device.stopped() == 0) std::this_thread::yield();

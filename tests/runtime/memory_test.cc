@@ -22,14 +22,14 @@ int64_t page_faults() {
   return usage.ru_minflt;
 }
 
-void touch(Allocator& allocator, std::initializer_list<int64_t> sizes) {
+void touch(PoolAllocator& allocator, std::initializer_list<int64_t> sizes) {
   std::vector<std::unique_ptr<Storage>> blocks;
   for (const int64_t size : sizes) {
     std::memset(blocks.emplace_back(std::make_unique<Storage>(allocator, size))->data(), 1, size);
   }
 }
 
-std::string refusal(Allocator& allocator, int64_t bytes) {
+std::string refusal(PoolAllocator& allocator, int64_t bytes) {
   try {
     const Storage block(allocator, bytes);
   } catch (const Error& error) {
@@ -39,7 +39,7 @@ std::string refusal(Allocator& allocator, int64_t bytes) {
 }
 
 TEST(Allocator, BlocksAreAlignedAndDisjoint) {
-  Allocator allocator(1024 * kMiB, 1h);
+  PoolAllocator allocator(1024 * kMiB, 1h);
   std::mt19937 random(1);
   std::vector<std::span<std::byte>> blocks(40);
   for (int round = 0; round < 1000 + blocks.size(); ++round) {
@@ -60,7 +60,7 @@ TEST(Allocator, BlocksAreAlignedAndDisjoint) {
 }
 
 TEST(Allocator, ProgramsThatTakeTurnsSoonStopFaulting) {
-  Allocator allocator(1024 * kMiB, 1h);
+  PoolAllocator allocator(1024 * kMiB, 1h);
   const auto take_turns = [&] {
     touch(allocator, {20 * kMiB, 11 * kMiB, 300'000});
     touch(allocator, {40 * kMiB});
@@ -74,14 +74,14 @@ TEST(Allocator, ProgramsThatTakeTurnsSoonStopFaulting) {
 }
 
 TEST(Allocator, KeepsLittleMoreThanWasEverNeededAtOnce) {
-  Allocator allocator(int64_t{1} << 40, 1h);
+  PoolAllocator allocator(int64_t{1} << 40, 1h);
   for (int64_t size = 10 * kMiB; size <= 200 * kMiB; size += 10 * kMiB) const Storage block(allocator, size);
   EXPECT_EQ(allocator.statistics().peak_in_use, 200 * kMiB);
   EXPECT_LT(allocator.statistics().idle, 250 * kMiB);
 }
 
 TEST(Allocator, ReturnsWhatGoesUnusedEvenWhilePartOfItIsBusy) {
-  Allocator allocator(1024 * kMiB, 2ms);
+  PoolAllocator allocator(1024 * kMiB, 2ms);
   touch(allocator, {32 * kMiB});
   while (allocator.statistics().idle > 2 * kMiB) touch(allocator, {kMiB});
   while (allocator.statistics().idle > 0) std::this_thread::sleep_for(1ms);
@@ -89,7 +89,7 @@ TEST(Allocator, ReturnsWhatGoesUnusedEvenWhilePartOfItIsBusy) {
 }
 
 TEST(Allocator, RefusesToPassItsLimit) {
-  Allocator allocator(64 * kMiB, 1h);
+  PoolAllocator allocator(64 * kMiB, 1h);
   const Storage held(allocator, 48 * kMiB);
   EXPECT_EQ(refusal(allocator, 24 * kMiB),
             "out of memory: cannot allocate 24.0 MiB, with 48.0 MiB of 64.0 MiB in use by arrays");
@@ -98,7 +98,7 @@ TEST(Allocator, RefusesToPassItsLimit) {
 }
 
 TEST(Allocator, CountsPromisedPagesAgainstWhatTheSystemHasLeft) {
-  Allocator allocator(INT64_MAX / 2, 1h);
+  PoolAllocator allocator(INT64_MAX / 2, 1h);
   const int64_t most = system_memory().available / 4 * 3;
   const Storage untouched(allocator, most);
   EXPECT_NE(refusal(allocator, most), "");
@@ -122,7 +122,7 @@ TEST(Transfer, CopiesArraysOfAnyStrides) {
     array.byte_strides = byte_strides_of(array.type, order);
     for (int64_t& stride : array.byte_strides) stride *= std::array{1, 1, 1, 0, -1, 2}[random() % 6];
 
-    const BufferPtr buffer = copy_from_host(array, Allocator::shared());
+    const BufferPtr buffer = copy_from_host(array, PoolAllocator::shared());
     const int width = byte_width(array.type.element);
     Dims index(array.type.rank());
     for (int64_t i = 0; i < array.type.size(); ++i, advance(index, array.type.dims)) {
@@ -137,7 +137,7 @@ TEST(Transfer, CopiesLargeArraysToTheLastByte) {
   std::vector<int32_t> numbers(kMiB + 3);
   std::iota(numbers.begin(), numbers.end(), 0);
   const BufferPtr buffer =
-      copy_from_host({{ElementType::S32, {std::ssize(numbers)}}, numbers.data()}, Allocator::shared());
+      copy_from_host({{ElementType::S32, {std::ssize(numbers)}}, numbers.data()}, PoolAllocator::shared());
   EXPECT_EQ(std::memcmp(buffer->data(), numbers.data(), 4 * numbers.size()), 0);
 }
 
@@ -146,7 +146,7 @@ TEST(Transfer, CopiesOutOnceWrittenAndInTheLayoutAsked) {
   bool given_back = false;
   Buffer pending = *borrow_from_host({{ElementType::S32, {2, 3}}, source.data()}, [&] { given_back = true; });
   const EventPtr written = pending.written = std::make_shared<Event>();
-  const BufferPtr twin = duplicate(std::make_shared<const Buffer>(std::move(pending)), Allocator::shared());
+  const BufferPtr twin = duplicate(std::make_shared<const Buffer>(std::move(pending)), PoolAllocator::shared());
   const EventPtr done = copy_to_host(twin, copied.data(), Dims{0, 1});
   EXPECT_FALSE(is_finished(done));
   EXPECT_FALSE(given_back);

@@ -1,46 +1,65 @@
 #include "backends/cpu/backend.h"
 
 #include "backends/cpu/executable.h"
+#include "backends/cpu/export/library.h"
+#include "backends/cpu/export/processors.h"
 #include "backends/cpu/prepare.h"
-#include "backends/cpu/profile.h"
 #include "backends/cpu/routines.h"
+#include "backends/cpu/tune.h"
 #include "base/thread_pool.h"
-#include "codegen/codegen.h"
+#include "base/trace.h"
 #include "passes/pipeline.h"
 
 namespace rabbet::cpu {
 namespace {
 
+using runtime::CompileOptions;
+
+// The sorts and transforms of a library have scratch memory for this many threads.
+constexpr int kExportedThreads = 8;
+
+plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target, int threads) {
+  const Span span("compile", "plan");
+  module.entry = call_routines(prepare(module.entry, target), threads);
+  return plan::plan_program(module, target);
+}
+
 class Backend final : public runtime::Backend {
  public:
   std::string_view name() const override { return "cpu"; }
 
-  Module optimize(const Module& module, const runtime::CompileOptions& options) const override {
+  Module optimize(const Module& module, const CompileOptions& options) const override {
     Module optimized = module;
     optimized.entry = passes::optimize(module.entry, {options.disabled_passes, options.after_pass});
     return optimized;
   }
 
-  std::unique_ptr<runtime::Executable> generate(const Module& optimized,
-                                                const runtime::CompileOptions& options) const override {
+  std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
     const codegen::Machine& machine = codegen::host_machine();
     Module module = optimized;
-    module.entry = call_routines(prepare(module.entry, machine.target), ThreadPool::shared().threads());
-    const plan::ProgramPlan plan = plan::plan_program(module, machine.target);
-    if (options.dump) options.dump("plan", [&] { return to_string(plan); });
+    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, ThreadPool::shared().threads());
+    const bool is_provisional = options.autotunes && !tune(plan, machine, options);
+    Image image = make_image(module.name, plan, machine, options);
+    image.is_provisional = is_provisional;
+    return load_image(std::move(image));
+  }
 
-    kernel::Lowered lowered;
-    std::vector<runtime::Kernel> kernels;
-    if (options.profiles) kernels = list_kernels(plan, lowered);
-    kernel::lower(plan, machine.target, lowered);
-    const codegen::Options code_options = {.contract_floats = options.floats == runtime::FloatMode::Fast};
-    if (options.dump) {
-      options.dump("kernels", [&] { return to_string(lowered.program); });
-      options.dump("ll", [&] { return codegen::print_llvm_ir(lowered.program, machine, code_options); });
-      options.dump("s", [&] { return codegen::print_assembly(lowered.program, machine, code_options); });
-    }
-    return load(codegen::compile(lowered.program, machine, code_options), plan, lowered, std::move(kernels),
-                options.floats);
+  void export_library(const Module& optimized, const CompileOptions& options,
+                      const runtime::Export& request) const override {
+    const LibraryWriter writer(request);
+    const codegen::Machine machine = codegen::machine_named(request.target, request.cpu);
+    Module module = optimized;
+    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, kExportedThreads);
+    if (options.autotunes && runs_here(machine)) tune(plan, machine, options);
+    writer.write(module, make_image(module.name, plan, machine, options, writer.symbol_prefix()), machine);
+  }
+
+  std::string identity() const override {
+    return text("{} {}", codegen::host_machine(), ThreadPool::shared().threads());
+  }
+
+  std::unique_ptr<runtime::Executable> load(ArchiveReader& archive) const override {
+    return load_image(read_image(archive));
   }
 };
 

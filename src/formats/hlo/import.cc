@@ -131,6 +131,17 @@ void read_donations(const Syntax& syntax, Module& module) {
   pair_donors(module);
 }
 
+void name_parameters(const Computation& entry, Module& module) {
+  auto port = module.parameters.begin();
+  for (const int64_t i : find_parameters(entry)) {
+    const Instruction& parameter = entry.instructions[i];
+    const bool has_op_name = parameter.location && !parameter.location->name.empty();
+    for (size_t left = arrays_of({&*parameter.shape, 1}).size(); left > 0; --left) {
+      port++->name = has_op_name ? parameter.location->name : parameter.name;
+    }
+  }
+}
+
 }  // namespace
 
 Module import_module(const Syntax& syntax) {
@@ -138,6 +149,7 @@ Module import_module(const Syntax& syntax) {
   Module module = module_of(std::move(entry.graph), syntax.name);
   module.parameter_trees = std::move(entry.parameter_trees);
   module.result_tree = std::move(entry.result_tree);
+  name_parameters(syntax.computations[syntax.entry], module);
   read_donations(syntax, module);
   verify(module);
   return module;

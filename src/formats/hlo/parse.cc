@@ -114,9 +114,11 @@ class Parser {
       if (lexer_.peek_word() == "ROOT" && root) throw invalid(lexer_.location(), "there is already a ROOT");
       const bool is_root = lexer_.accept_word("ROOT");
       const Lexer start = lexer_;
-      lexer_.name();
+      const std::string_view given = lexer_.name();
       lexer_.expect("=");
       const int64_t index = parse_instruction(scope, start, /*is_operand=*/false);
+      if (Instruction& parsed = scope.computation.instructions[index]; parsed.opcode == "parameter")
+        parsed.name = given;
       define(scope.instructions, start, index);
       if (is_root) root = index;
     } while (!lexer_.accept("}"));

@@ -58,6 +58,7 @@ const T* find_attribute(const AttributeList& attributes, std::string_view name) 
 }
 
 struct Instruction {
+  std::string name;  // Only a parameter's is kept, and only from text.
   std::string opcode;
   std::optional<Shape> shape;  // Text may leave out a shape that can be inferred.
   Dims operands;               // Earlier instructions of its computation.

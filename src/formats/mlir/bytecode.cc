@@ -147,14 +147,16 @@ class BytecodeReader {
   Region read_block(ByteReader& in) {
     const auto [operation_count, has_arguments] = in.flagged();
     std::vector<const DeclaredType*> types(has_arguments ? in.length() : 0);
+    std::vector<std::string> labels;
     for (const DeclaredType*& type : types) {
       const auto [index, has_location] = read_flagged(in, kOptionalArgumentLocations, true);
       type = &entries_->type(index);
-      if (has_location) in.number();
+      const Location location = has_location ? entries_->location(in.number()) : Location();
+      labels.push_back(location ? location->name : "");
     }
     if (has_arguments && version_ >= kUseListOrders && in.byte() != 0) skip_use_list_orders(in, types.size());
 
-    Region region{.arguments = define_values(types)};
+    Region region{.arguments = define_values(types), .argument_labels = std::move(labels)};
     for (size_t left = in.fitting(operation_count); left > 0; --left) region.operations.push_back(read_operation(in));
     return region;
   }

@@ -93,6 +93,7 @@ struct Operation;
 struct Region {
   ValueRange arguments;
   std::vector<Operation> operations;
+  std::vector<std::string> argument_labels;  // The names in their locations. Any may be empty or missing.
 };
 
 struct Operation {

@@ -108,7 +108,7 @@ OperationParser::Argument OperationParser::argument() {
   }
   parsed.type = type();
   if (lexer.sees("{")) parsed.attributes = dictionary();
-  location();
+  parsed.label = location();
   return parsed;
 }
 
@@ -129,7 +129,10 @@ Region OperationParser::region(std::vector<Argument> arguments) {
   }
   const size_t outer_count = defined_.size();
   Region parsed{.arguments = new_values({})};
-  for (const Argument& argument : arguments) define(argument.name, new_values({argument.type}), where);
+  for (Argument& argument : arguments) {
+    define(argument.name, new_values({argument.type}), where);
+    parsed.argument_labels.push_back(std::move(argument.label));
+  }
   parsed.arguments.count = static_cast<uint32_t>(arguments.size());
   while (!lexer.accept("}")) {
     if (lexer.sees("^")) throw unimplemented(lexer.location(), "no support for regions of several blocks");

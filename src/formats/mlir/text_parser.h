@@ -96,6 +96,7 @@ class OperationParser : public AttributeParser {
     std::string_view name;
     const DeclaredType* type = nullptr;
     NamedAttributes attributes;
+    std::string label;
   };
 
   Operation module();

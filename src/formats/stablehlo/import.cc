@@ -24,21 +24,23 @@ AttributeReader port_attributes(const AttributeReader& entry, std::string_view l
   return entry.dictionary_in(i < ports.size() ? *ports[i].value : kNone);
 }
 
-Port port_of(const AttributeReader& attributes) {
+Port port_of(const AttributeReader& attributes, std::string_view label = {}) {
   const std::string_view memory_kind = attributes.string("mhlo.memory_kind", "device");
   return {.memory_kind = std::string(memory_kind == "device" ? "" : memory_kind),
-          .donated = attributes.flag("jax.buffer_donor") || attributes.integer("tf.aliasing_output", -1) >= 0};
+          .donated = attributes.flag("jax.buffer_donor") || attributes.integer("tf.aliasing_output", -1) >= 0,
+          .name = std::string(attributes.string("jax.result_info", label))};
 }
 
-void describe_parameters(const Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments,
+void describe_parameters(const Importer& importer, const AttributeReader& entry, const mlir::Region& body,
                          uint32_t hidden, Module& module) {
-  for (uint32_t i = hidden; i < arguments.count; ++i) {
-    const mlir::DeclaredType& type = importer.type_of(arguments.first + i);
+  for (uint32_t i = hidden; i < body.arguments.count; ++i) {
+    const mlir::DeclaredType& type = importer.type_of(body.arguments.first + i);
     const AttributeReader attributes = port_attributes(entry, "arg_attrs", i);
     if (const int64_t result = attributes.integer("tf.aliasing_output", -1); result >= 0) {
       module.aliases.push_back({result, std::ssize(module.parameters)});
     }
-    module.parameters.insert(module.parameters.end(), type.leaf_count, port_of(attributes));
+    const Port port = port_of(attributes, i < body.argument_labels.size() ? body.argument_labels[i] : "");
+    module.parameters.insert(module.parameters.end(), type.leaf_count, port);
     module.parameter_trees.push_back(tree_of(type));
   }
 }
@@ -104,7 +106,7 @@ Module import_entry(Importer& importer, std::string_view name, const Invocation&
   // Last, so that an op that needs other devices is the one to be named.
   check_one_device(importer, entry);
 
-  describe_parameters(importer, entry, body.arguments, hidden, module);
+  describe_parameters(importer, entry, body, hidden, module);
   describe_results(importer, entry, body.operations.back(), module);
   pair_donors(module);
   return module;

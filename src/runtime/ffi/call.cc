@@ -38,6 +38,7 @@ class BoundHandlers final : public CustomCall {
  public:
   BoundHandlers(const Node& node, const Handlers& handlers)
       : handlers_(handlers), location_(node.location), attributes_(node.attributes) {
+    require_typed_ffi(node);
     const auto& attrs = node.attrs<CustomCallAttrs>();
     locate_errors([&] {
       for (size_t i = 0; i < node.operands.size(); ++i) add_array(node.operand(i).type(), attrs.operand_layouts, i);

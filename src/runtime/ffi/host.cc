@@ -82,11 +82,11 @@ void get_state(UseState& call) {
 
 void allocate(Allocate& call) {
   if (call.alignment > kAlignment) throw invalid({}, "scratch memory is aligned to at most {} bytes", kAlignment);
-  call.data = Allocator::shared().allocate(static_cast<int64_t>(std::min<size_t>(call.size, INT64_MAX)));
+  call.data = PoolAllocator::shared().allocate(static_cast<int64_t>(std::min<size_t>(call.size, INT64_MAX)));
 }
 
 void release(Free& call) {
-  Allocator::shared().release(static_cast<std::byte*>(call.data), static_cast<int64_t>(call.size));
+  PoolAllocator::shared().release(static_cast<std::byte*>(call.data), static_cast<int64_t>(call.size));
 }
 
 // Handlers block until their tasks are done, so those get threads that run nothing else, and a task that schedules

@@ -2,112 +2,42 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 #include <utility>
+
+#include "base/arithmetic.h"
 
 namespace rabbet::runtime::lapack {
 namespace {
 
 using Kind = Argument::Kind;
+using Source = support::LapackArgument::Source;
 
-// After its addresses, a routine takes the length of each letter. Passing more than it takes does no harm.
-constexpr size_t kMostArguments = 20;
-using Words = std::array<intptr_t, kMostArguments>;
-
-void invoke(void* routine, const Words& words) {
-  std::apply([&](auto... word) { reinterpret_cast<void (*)(decltype(word)...)>(routine)(word...); }, words);
+// For each argument, the length that `routine` wants if it is Work. No array is read when it is asked.
+Dims ask_for_lengths(support::LapackRoutine routine, const std::vector<Argument>& arguments) {
+  std::vector<Literal> answers;
+  std::vector<int32_t> numbers;
+  numbers.reserve(arguments.size());
+  std::vector<void*> addresses;
+  for (const Argument& argument : arguments) {
+    const bool is_work = argument.kind == Kind::Work;
+    answers.emplace_back(Type{is_work ? argument.element : ElementType::C128, {4}});
+    numbers.push_back(is_work ? -1 : static_cast<int32_t>(argument.number));
+    if (argument.kind == Kind::Absent) continue;
+    if (argument.kind != Kind::Constant) addresses.push_back(answers.back().data());
+    if (argument.kind == Kind::Constant || is_work) addresses.push_back(&numbers.back());
+  }
+  if (std::ranges::count(arguments, Kind::Work, &Argument::kind) > 0) {
+    support::call_fortran(routine, addresses.data(), std::ssize(addresses));
+  }
+  Dims lengths;
+  for (const Literal& answer : answers) {
+    // It may have been rounded down to a float.
+    const double length = std::ceil(answer.real(0) * (1 + 0x1p-20));
+    if (std::abs(length) > INT32_MAX) throw Error(ErrorCode::OutOfRange, "the matrix is too large for LAPACK");
+    lengths.push_back(std::max(static_cast<int64_t>(length), int64_t{1}));
+  }
+  return lengths;
 }
-
-class Bound final : public CustomCall {
- public:
-  Bound(void* routine, Recipe recipe, int64_t count, size_t operands, Dims strides, std::vector<Alias> updates)
-      : routine_(routine),
-        recipe_(std::move(recipe)),
-        count_(count),
-        operands_(operands),
-        strides_(std::move(strides)),
-        updates_(std::move(updates)) {}
-
-  void run(void* const* buffers, const UserData* /*user_data*/) const override {
-    Memory memory;
-    for (const Argument& argument : recipe_.arguments) {
-      memory.numbers.push_back(argument.kind == Kind::Work ? kAsk : static_cast<int32_t>(argument.number));
-      memory.blocks.push_back(argument.kind == Kind::Scratch ? Literal({ElementType::U8, {argument.bytes}})
-                                                             : Literal::scalar(argument.element, 1));
-    }
-    std::vector<std::byte*> arrays(strides_.size());
-    for (int64_t i = 0; i < count_; ++i) {
-      for (size_t k = 0; k < arrays.size(); ++k) arrays[k] = static_cast<std::byte*>(buffers[k]) + i * strides_[k];
-      start_results(arrays);
-      if (recipe_.admits && !recipe_.admits(arrays)) {
-        std::fill_n(arrays.back(), strides_.back(), std::byte{0xFF});
-        continue;
-      }
-      if (!std::exchange(memory.is_sized, true)) size_work(arrays, memory);
-      invoke(routine_, addresses(arrays, memory));
-      if (recipe_.finish) recipe_.finish(arrays);
-    }
-  }
-
- private:
-  static constexpr int32_t kAsk = -1;
-
-  // One of each for every argument.
-  struct Memory {
-    std::vector<int32_t> numbers;
-    std::vector<Literal> blocks;
-    bool is_sized = false;
-  };
-
-  // Routines leave alone what they were not asked to compute.
-  void start_results(std::span<std::byte* const> arrays) const {
-    for (size_t k = operands_; k < arrays.size(); ++k) {
-      const auto update = std::ranges::find(updates_, k - operands_, &Alias::result);
-      if (update == updates_.end()) {
-        std::fill_n(arrays[k], strides_[k], std::byte{0});
-      } else if (arrays[update->operand] != arrays[k]) {
-        std::copy_n(arrays[update->operand], strides_[k], arrays[k]);
-      }
-    }
-  }
-
-  void size_work(std::span<std::byte* const> arrays, Memory& memory) const {
-    if (std::ranges::count(recipe_.arguments, Kind::Work, &Argument::kind) == 0) return;
-    invoke(routine_, addresses(arrays, memory));
-    for (size_t k = 0; k < memory.blocks.size(); ++k) {
-      if (recipe_.arguments[k].kind != Kind::Work) continue;
-      // The answer may have been rounded down to a float.
-      const double length = std::ceil(memory.blocks[k].real(0) * (1 + 0x1p-20));
-      if (length < 1 || length > INT32_MAX) throw Error(ErrorCode::OutOfRange, "the matrix is too large for LAPACK");
-      memory.numbers[k] = static_cast<int32_t>(length);
-      memory.blocks[k] = Literal({recipe_.arguments[k].element, {memory.numbers[k]}});
-    }
-  }
-
-  Words addresses(std::span<std::byte* const> arrays, Memory& memory) const {
-    Words words;
-    words.fill(1);
-    size_t next = 0;
-    const auto pass = [&](void* address) { words.at(next++) = reinterpret_cast<intptr_t>(address); };
-    for (size_t k = 0; k < memory.blocks.size(); ++k) {
-      const Argument& argument = recipe_.arguments[k];
-      std::byte* const block = memory.blocks[k].data();
-      if (argument.kind == Kind::Scratch && argument.number >= 0)
-        std::copy_n(arrays[argument.number], argument.bytes, block);
-      if (argument.kind == Kind::Array) pass(arrays[argument.number] + argument.offset);
-      if (argument.kind == Kind::One || argument.kind == Kind::Scratch || argument.kind == Kind::Work) pass(block);
-      if (argument.kind == Kind::Constant || argument.kind == Kind::Work) pass(&memory.numbers[k]);
-    }
-    return words;
-  }
-
-  void* routine_;
-  Recipe recipe_;
-  int64_t count_;
-  size_t operands_;
-  Dims strides_;
-  std::vector<Alias> updates_;
-};
 
 }  // namespace
 
@@ -177,10 +107,38 @@ Argument Call::copy(size_t number, const Dims& dims) {
   return {Kind::Scratch, static_cast<int64_t>(number), operand(number, element, dims).bytes};
 }
 
-std::unique_ptr<CustomCall> Call::bind(void* routine, Recipe recipe) const {
+support::LapackCall Call::finish(support::LapackRoutine routine, const Recipe& recipe) const {
   require(!contains(strides_, -1), "there are too many operands or results");
-  return std::make_unique<Bound>(routine, std::move(recipe), product(batch_), node_.operands.size(), strides_,
-                                 updates_);
+  support::LapackCall call = {.matrices = product(batch_),
+                              .operands = std::ssize(node_.operands),
+                              .arrays = std::ssize(strides_),
+                              .real_bytes = byte_width(real),
+                              .parts = is_complex ? 2 : 1,
+                              .extras = recipe.extras};
+  std::ranges::copy(strides_, call.strides);
+  std::ranges::fill(call.starts_as, -1);
+  for (const auto [result, operand] : updates_) call.starts_as[call.operands + result] = operand;
+
+  const auto pass = [&](support::LapackArgument argument) { call.arguments[call.argument_count++] = argument; };
+  const auto reserve = [&](int64_t bytes) {
+    return std::exchange(call.scratch_bytes, call.scratch_bytes + round_up(bytes, support::kScratchAlignment));
+  };
+  if (recipe.extras.unpacks_eigenvectors != 0) reserve(strides_[0]);
+  const Dims lengths = ask_for_lengths(routine, recipe.arguments);
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    const Argument& argument = recipe.arguments[i];
+    switch (argument.kind) {
+      case Kind::Absent: break;
+      case Kind::Constant: pass({Source::Number, argument.number}); break;
+      case Kind::One: pass({Source::One}); break;
+      case Kind::Array: pass({Source::Array, argument.number, argument.offset}); break;
+      case Kind::Scratch: pass({Source::Scratch, argument.number, reserve(argument.bytes)}); break;
+      case Kind::Work:
+        pass({Source::Scratch, -1, reserve(lengths[i] * byte_width(argument.element))});
+        pass({Source::Number, lengths[i]});
+    }
+  }
+  return call;
 }
 
 }  // namespace rabbet::runtime::lapack

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <functional>
-#include <span>
 #include <string_view>
 #include <vector>
 
 #include "runtime/custom_call.h"
+#include "support/lapack.h"
 
 namespace rabbet::runtime::lapack {
 
@@ -35,10 +34,7 @@ struct Argument {
 // What is done for each matrix of a batch.
 struct Recipe {
   std::vector<Argument> arguments;
-  // These are given the addresses of that matrix's operands and results. If `admits` says no, the last result is set
-  // to a failure and the routine is not called.
-  std::function<bool(std::span<std::byte* const> arrays)> admits;
-  std::function<void(std::span<std::byte* const> arrays)> finish;
+  support::LapackExtras extras;
 };
 
 // A custom call as a routine describes it. LAPACK ends the process if it dislikes an argument, so every array and
@@ -61,8 +57,8 @@ class Call {
   Argument copy(size_t number, const Dims& dims);
   Argument status(size_t number) { return result(number, ElementType::S32, {}); }
 
-  // Throws unless all operands and results have been named.
-  std::unique_ptr<CustomCall> bind(void* routine, Recipe recipe) const;
+  // Throws unless all operands and results have been named. `routine` is asked how much memory it wants.
+  support::LapackCall finish(support::LapackRoutine routine, const Recipe& recipe) const;
 
   const ElementType element, real;
   const bool is_complex;

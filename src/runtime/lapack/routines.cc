@@ -5,15 +5,14 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cmath>
 
+#include "runtime/buffer.h"
 #include "runtime/lapack/call.h"
 
 namespace rabbet::runtime::lapack {
 namespace {
 
 using Kind = Argument::Kind;
-using Arrays = std::span<std::byte* const>;
 constexpr ElementType kInt = ElementType::S32;
 
 const Argument kAbsent(Kind::Absent, 0);
@@ -28,18 +27,8 @@ std::pair<int64_t, int64_t> matrix(const Call& call, size_t operand = 0) {
   return {dims[0], dims[1]};
 }
 
-// The iterative routines may end the process, or never end, on a matrix that is not finite. They read all of it, or
-// the triangle `uplo`.
-auto is_finite(const Call& call, char uplo = 'A') {
-  return [type = Type{call.element, call.operand_dims(0, 2)}, uplo](Arrays arrays) {
-    const Literal a = Literal::borrowing(type, arrays[0]);
-    for (int64_t i = 0, size = type.size(); i < size; ++i) {
-      const int64_t row = i % type.dims[0], column = i / type.dims[0];
-      const bool is_read = uplo == 'L' ? row >= column : uplo != 'U' || row <= column;
-      if (is_read && !(std::isfinite(a.real(i)) && std::isfinite(a.real(i, 1)))) return false;
-    }
-    return true;
-  };
+support::LapackExtras if_finite(const Call& call, char part = 'A') {
+  return {.finite_part = part, .rows = matrix(call).first, .columns = matrix(call).second};
 }
 
 Recipe trsm(Call& c) {
@@ -105,7 +94,7 @@ Recipe svd(Call& c) {
       {mode, divides ? kAbsent : mode, m, n, c.updated(0, 0, c.element, {m, n}), leading(m), c.result(1, c.real, {k}),
        c.result(2, c.element, {m, u_columns}), leading(m), c.result(3, c.element, {v_columns, n}), leading(v_columns),
        work(c.element), if_complex(c, scratch(c.real, reals)), divides ? scratch(kInt, 8 * k) : kAbsent, c.status(4)},
-      is_finite(c)};
+      if_finite(c)};
 }
 
 Recipe syevd(Call& c) {
@@ -113,24 +102,7 @@ Recipe syevd(Call& c) {
   const char uplo = c.letter("uplo", "LU");
   return {{c.letter("mode", "NV"), uplo, n, c.updated(0, 0, c.element, {n, n}), leading(n), c.result(1, c.real, {n}),
            work(c.element), if_complex(c, work(c.real)), work(kInt), c.status(2)},
-          is_finite(c, uplo)};
-}
-
-// A real routine fills half of `vectors`, with two columns for the parts of each conjugate pair. This spreads them
-// out.
-void unpack_eigenvectors(const Literal& imaginary_values, std::byte* vectors) {
-  const ElementType real = imaginary_values.type().element;
-  const int64_t n = imaginary_values.type().size();
-  const Literal packed = Literal::of<std::byte>({real, {n, n}}, std::span(vectors, n * n * byte_width(real)));
-  Literal unpacked = Literal::borrowing({complex_type(real), {n, n}}, vectors);
-  for (int64_t column = 0; column < n; ++column) {
-    const double part = imaginary_values.real(column);
-    const bool is_first = part > 0 && column + 1 < n, is_second = part < 0 && column > 0;
-    for (int64_t i = column * n; i < (column + 1) * n; ++i) {
-      unpacked.set_bits(i, packed.bits(is_second ? i - n : i));
-      unpacked.set_bits(i, encode_float(real, is_first ? packed.real(i + n) : is_second ? -packed.real(i) : 0), 1);
-    }
-  }
+          if_finite(c, uplo)};
 }
 
 Recipe geev(Call& c) {
@@ -141,12 +113,8 @@ Recipe geev(Call& c) {
                     c.result(0, c.element, {n}), c.is_complex ? kAbsent : c.result(1, c.element, {n}),
                     c.result(left, complex, {n, n}), leading(n), c.result(left + 1, complex, {n, n}), leading(n),
                     work(c.element), if_complex(c, scratch(c.real, 2 * n)), c.status(left + 2)},
-                   is_finite(c)};
-  if (c.is_complex) return recipe;
-  recipe.finish = [values = Type{c.real, {n}}](Arrays arrays) {
-    for (std::byte* vectors : {arrays[3], arrays[4]})
-      unpack_eigenvectors(Literal::borrowing(values, arrays[2]), vectors);
-  };
+                   if_finite(c)};
+  recipe.extras.unpacks_eigenvectors = c.is_complex ? 0 : 1;
   return recipe;
 }
 
@@ -158,7 +126,7 @@ Recipe gees(Call& c) {
            c.status(selected), c.result(2, c.element, {n}), c.is_complex ? kAbsent : c.result(3, c.element, {n}),
            c.result(1, c.element, {n, n}), leading(n), work(c.element), if_complex(c, scratch(c.real, n)), unused,
            c.status(selected + 1)},
-          is_finite(c)};
+          if_finite(c)};
 }
 
 Recipe gehrd(Call& c) {
@@ -206,9 +174,22 @@ void* find_in_library(const std::string& symbol) {
   return library != nullptr ? dlsym(library, symbol.c_str()) : nullptr;
 }
 
+class Bound final : public CustomCall {
+ public:
+  explicit Bound(Invocation invocation) : invocation_(std::move(invocation)) {}
+
+  void run(void* const* buffers, const UserData* /*user_data*/) const override {
+    const Storage scratch(PoolAllocator::shared(), invocation_.call.scratch_bytes);
+    support::call_lapack(invocation_.routine, invocation_.call, buffers, scratch.data());
+  }
+
+ private:
+  Invocation invocation_;
+};
+
 }  // namespace
 
-std::unique_ptr<CustomCall> bind_routine(const Node& node) {
+std::optional<Invocation> invocation_of(const Node& node) {
   using enum ElementType;
   constexpr std::pair<char, ElementType> kPrefixes[] = {{'s', F32}, {'d', F64}, {'c', C64}, {'z', C128}};
   const std::string& target = node.attrs<CustomCallAttrs>().target;
@@ -216,17 +197,22 @@ std::unique_ptr<CustomCall> bind_routine(const Node& node) {
     for (const Routine& routine : kRoutines) {
       const std::string name = text("{}{}", prefix, is(element, kComplex) ? routine.complex_name : routine.real_name);
       if (target != text("lapack_{}_ffi", name)) continue;
-      void* const address = find_in_library(name + '_');
+      const auto address = reinterpret_cast<support::LapackRoutine>(find_in_library(name + '_'));
       if (address == nullptr) {
         throw unimplemented(node.location, "{} needs LAPACK. On Debian or Ubuntu: sudo apt-get install libopenblas0",
                             target);
       }
       Call call(node, element);
-      Recipe recipe = routine.describe(call);
-      return call.bind(address, std::move(recipe));
+      const Recipe recipe = routine.describe(call);
+      return Invocation{name + '_', address, call.finish(address, recipe)};
     }
   }
-  return nullptr;
+  return std::nullopt;
+}
+
+std::unique_ptr<CustomCall> bind_routine(const Node& node) {
+  std::optional<Invocation> invocation = invocation_of(node);
+  return invocation ? std::make_unique<Bound>(*std::move(invocation)) : nullptr;
 }
 
 }  // namespace rabbet::runtime::lapack

@@ -1,11 +1,19 @@
 #pragma once
 
 #include "runtime/custom_call.h"
+#include "support/lapack.h"
 
 namespace rabbet::runtime::lapack {
 
-// Binds one of JAX's calls, such as lapack_dgetrf_ffi, to the system's LAPACK, which is loaded when first needed.
-// Null for any other target.
+struct Invocation {
+  std::string symbol;
+  support::LapackRoutine routine;
+  support::LapackCall call;
+};
+
+// These take one of JAX's calls, such as lapack_dgetrf_ffi, to the system's LAPACK, which is loaded when first needed.
+// They give nothing for any other target.
+std::optional<Invocation> invocation_of(const Node& node);
 std::unique_ptr<CustomCall> bind_routine(const Node& node);
 
 }  // namespace rabbet::runtime::lapack

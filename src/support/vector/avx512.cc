@@ -1,12 +1,6 @@
 #ifdef __x86_64__
 
-#define RABBET_LEVEL avx512
-#define RABBET_VECTOR_BYTES 64
-#include "support/vector/level.h"
-
-RABBET_BEGIN_TARGET("avx512f,avx512vl,avx512dq,avx512bw,avx2,fma,bmi,bmi2,popcnt")
-#include "support/vector/routines.h"
-RABBET_END_TARGET
+#include "support/vector/avx512.h"
 
 constinit const rabbet::support::Routines rabbet::support::kAvx512Routines = avx512::kRoutines;
 

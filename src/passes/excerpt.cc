@@ -1,13 +1,13 @@
-#include "replay/excerpt.h"
+#include "passes/excerpt.h"
 
 #include "passes/rewriting.h"
 
-namespace rabbet::replay {
+namespace rabbet::passes {
 
-Excerpt excerpt_of(const Graph& graph, const Values& results, int first) {
+Excerpt excerpt_of(const Graph& graph, const Values& results, FunctionRef<bool(const Node&)> is_outside) {
   const auto is_inside = [&](const Node& node) {
     return node.op != Op::Parameter &&
-           (node.id >= first || (!node.types.empty() && splat_of(node.result()) != nullptr));
+           (!is_outside(node) || (!node.types.empty() && splat_of(node.result()) != nullptr));
   };
   std::vector<bool> is_needed(graph.value_count), is_kept(graph.nodes.size());
   const auto need = [&](const Values& values) {
@@ -18,18 +18,22 @@ Excerpt excerpt_of(const Graph& graph, const Values& results, int first) {
     if (is_kept[(*node)->id] && is_inside(**node)) need((*node)->operands);
   }
 
-  Builder builder(graph.name);
+  Builder builder("excerpt");
   Values table(graph.value_count), inputs;
   for (const auto& node : graph.nodes) {
     if (is_kept[node->id] && is_inside(*node)) {
-      passes::copy_node(builder, *node, table);
+      copy_node(builder, *node, table);
       continue;
     }
     for (const Value value : node->results()) {
       if (is_needed[value.id()]) table[value.id()] = builder.parameter(inputs.emplace_back(value).type());
     }
   }
-  return {builder.finish(passes::looked_up(table, results)), std::move(inputs)};
+  return {builder.finish(looked_up(table, results)), std::move(inputs)};
 }
 
-}  // namespace rabbet::replay
+Excerpt excerpt_of(const Graph& graph, const Values& results, int first) {
+  return excerpt_of(graph, results, [&](const Node& node) { return node.id < first; });
+}
+
+}  // namespace rabbet::passes

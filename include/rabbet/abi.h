@@ -1,0 +1,162 @@
+// The C functions behind rabbet.h and the Python package. Use those instead, unless you are writing a binding.
+//
+// No C++ type or exception crosses this boundary, so the library serves any compiler and any C++ library. A struct that
+// starts with `size` may gain fields at its end; the others never change.
+
+#ifndef RABBET_ABI_H
+#define RABBET_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+// An error, a module, a builder, a client or an executable. Whoever is handed one by a return value or an output
+// parameter releases it; any other is borrowed.
+typedef struct RabbetObject RabbetObject;
+// An error, or null for success.
+typedef RabbetObject* RabbetStatus;
+
+typedef struct {
+  const char* bytes;
+  size_t count;
+} RabbetText;
+
+typedef struct {
+  const int64_t* items;
+  size_t count;
+} RabbetInts;
+
+typedef struct {
+  const char* element;
+  RabbetInts dims;
+  RabbetInts layout;  // From minor to major; empty for row-major.
+} RabbetShape;
+
+// It lasts as long as what it describes.
+typedef struct {
+  const char* name;
+  const char* backend;        // Empty until one has worked on it.
+  const RabbetShape* shapes;  // Of the parameters, then the results.
+  size_t parameter_count, result_count;
+  const int64_t* donors;  // For each result, the parameter whose memory it takes, or -1.
+} RabbetSignature;
+
+// Null functions stand for Rabbet's own.
+typedef struct {
+  void* self;
+  void* (*allocate)(void* self, size_t bytes);
+  void (*deallocate)(void* self, void* memory, size_t bytes);
+} RabbetAllocator;
+
+// Null, empty or -1 leaves the default.
+typedef struct {
+  size_t size;
+  const char* backend;
+  int32_t device_ordinal, fast_floats, autotune, profile;
+  const RabbetInts* argument_layouts;
+  size_t argument_layout_count;
+  const RabbetInts* result_layouts;
+  size_t result_layout_count;
+  RabbetInts donated;
+  RabbetAllocator allocator;
+  const void* self;
+  RabbetStatus (*on_llvm_ir)(const void* self, int32_t is_optimized, RabbetText text);
+} RabbetCompileOptions;
+
+typedef struct {
+  size_t size;
+  RabbetAllocator allocator;
+  int32_t threads;
+  void* self;
+  RabbetStatus (*on_kernel)(void* self, const char* name, const char* source, int64_t calls, double seconds);
+} RabbetRunOptions;
+
+typedef struct {
+  size_t size;
+  const char *path, *target, *cpu;
+  int32_t shared;
+} RabbetExportOptions;
+
+// The library owns `self` from the moment that it is given one of these two.
+typedef struct {
+  void* self;
+  void (*destroy)(void* self);
+  RabbetStatus (*call)(void* self, const RabbetSignature* signature, void* const* buffers, RabbetText config);
+} RabbetFunction;
+
+typedef struct {
+  size_t size;
+  void* self;
+  void (*destroy)(void* self);
+  RabbetStatus (*optimize)(void* self, RabbetObject* module, const RabbetCompileOptions*, RabbetObject** optimized);
+  RabbetStatus (*generate)(void* self, RabbetObject* module, const RabbetCompileOptions*, RabbetFunction* function);
+  RabbetStatus (*export_library)(void* self, RabbetObject* module, const RabbetCompileOptions*,
+                                 const RabbetExportOptions*);
+} RabbetBackend;
+
+// With `regions`, the opcode is call, while or conditional, and tuples are flattened.
+typedef struct {
+  size_t size;
+  const char *opcode, *attributes;
+  const char* shape;  // As HLO text; empty to infer it.
+  RabbetInts operands;
+  RabbetObject* const* regions;
+  size_t region_count;
+} RabbetOp;
+
+const char* rabbet_version(void);
+void rabbet_retain(RabbetObject* object);
+void rabbet_release(RabbetObject* object);
+
+RabbetStatus rabbet_error_new(int32_t code, const char* message);
+int32_t rabbet_error_code(RabbetObject* error);
+const char* rabbet_error_message(RabbetObject* error);
+
+RabbetStatus rabbet_shape_bytes(const RabbetShape* shape, size_t* bytes);
+RabbetStatus rabbet_allocate(const RabbetAllocator* allocator, size_t bytes, void** memory);
+void rabbet_deallocate(const RabbetAllocator* allocator, void* memory, size_t bytes);
+
+// Reads the file if `contents` is null. `modules` is an array for free().
+RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const RabbetShape* arguments,
+                         size_t argument_count, RabbetObject*** modules, size_t* count);
+// `text` lasts as long as the module.
+RabbetStatus rabbet_module_text(RabbetObject* module, RabbetText* text);
+// Of a module or an executable.
+RabbetStatus rabbet_signature(RabbetObject* object, const RabbetSignature** signature);
+
+// Values are numbered as they are added. An op's results are `*count` values from `*first`.
+RabbetStatus rabbet_builder_new(const char* name, RabbetObject** builder);
+// A parameter if `elements` is null, and otherwise a constant.
+RabbetStatus rabbet_builder_input(RabbetObject* builder, const RabbetShape* shape, const RabbetText* elements,
+                                  const char* name, int64_t* value);
+RabbetStatus rabbet_builder_op(RabbetObject* builder, const RabbetOp* op, int64_t* first, size_t* count);
+RabbetStatus rabbet_builder_shape(RabbetObject* builder, int64_t value, RabbetShape* shape);
+RabbetStatus rabbet_builder_finish(RabbetObject* builder, RabbetInts results, RabbetObject** module);
+
+RabbetStatus rabbet_client_new(RabbetObject** client);
+RabbetStatus rabbet_compile(RabbetObject* client, RabbetObject* const* modules, size_t count,
+                            const RabbetCompileOptions* options, RabbetObject** executables);
+RabbetStatus rabbet_optimize(RabbetObject* client, RabbetObject* module, const RabbetCompileOptions* options,
+                             RabbetObject** optimized);
+RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* optimized, const RabbetCompileOptions* options,
+                             RabbetObject** executable);
+RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module, const RabbetCompileOptions* options,
+                           const RabbetExportOptions* library);
+// `buffers` lists the arguments, then the results. A result may have the address of its donor.
+RabbetStatus rabbet_run(RabbetObject* executable, void* const* buffers, const RabbetRunOptions* options);
+
+RabbetStatus rabbet_register_backend(const char* name, const RabbetBackend* backend);
+RabbetStatus rabbet_register_custom_call(const char* target, RabbetFunction function);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rabbet/module.h"
+
+namespace rabbet::inline v1 {
+
+enum class Floats : uint8_t { Strict, Fast };
+
+// What is left unset comes from the RABBET_* variables, as they were when the client was made.
+struct CompileOptions {
+  std::string backend = {};  // One name, or several to try in turn, such as "cpu,interpreter".
+  int device_ordinal = 0;
+  // By position. Those that are empty or missing are row-major.
+  std::vector<Layout> argument_layouts = {}, result_layouts = {};
+  // The arguments that a run overwrites, each with the first result of its shape. A file's own marks are ignored.
+  std::vector<int64_t> donated = {};
+  std::optional<Floats> floats = {};
+  std::optional<bool> autotune = {};
+  Allocator* allocator = nullptr;  // For autotuning, which gives all of it back before compilation ends.
+  bool profile = false;            // Whether runs can be profiled. It slows loops with short trips.
+  // Sees the LLVM IR before and after LLVM's passes. For a group, several threads may call it at once.
+  std::function<void(bool is_optimized, std::string_view text)> on_llvm_ir = {};
+};
+
+struct KernelTime {
+  std::string name, source;
+  int64_t calls = 0;
+  double seconds = 0;  // Without the kernels within it.
+};
+
+struct RunOptions {
+  Allocator* allocator = nullptr;  // For the results and the workspace.
+  int threads = 0;                 // The most that work at once, the caller among them; 0 for all.
+  std::vector<KernelTime>* profile = nullptr;
+};
+
+struct ExportOptions {
+  std::string path;  // "out/filter" makes filter.h, libfilter.a and filter-config.cmake in out.
+  bool shared = false;
+  std::string target = {}, cpu = {};  // As for `rabbet compile`.
+};
+
+// A compiled module. Any number of threads may run it at once, and it may outlive its client.
+class Executable : public detail::Described {
+ public:
+  using Described::Described;
+
+  // Returns when the results are written. Each argument must have its parameter's shape, layout included.
+  std::vector<Array> run(const std::vector<Array>& arguments, const RunOptions& options = {}) const {
+    check_shapes("argument", arguments, parameters());
+    std::vector<Array> arrays;
+    for (const Shape& shape : results()) {
+      const int64_t donor = signature().donors[arrays.size()];
+      arrays.push_back(donor < 0 ? Array(shape, options.allocator) : arguments[donor]);
+    }
+    run_into(arguments, arrays, options);
+    return arrays;
+  }
+
+  // A result may be its donor, which is otherwise left as it is. It may overlap nothing else.
+  void run_into(std::span<const Array> arguments, std::span<const Array> arrays, const RunOptions& options = {}) const {
+    check_shapes("argument", arguments, parameters());
+    check_shapes("result", arrays, results());
+    std::vector<void*> buffers;
+    buffers.reserve(arguments.size() + arrays.size());
+    for (const Array& array : arguments) buffers.push_back(array.data());
+    for (const Array& array : arrays) buffers.push_back(array.data());
+    RabbetRunOptions plain = {sizeof(plain), detail::view_of(options.allocator), options.threads, options.profile,
+                              nullptr};
+    if (options.profile != nullptr) {
+      options.profile->clear();
+      plain.on_kernel = [](void* self, const char* name, const char* source, int64_t calls, double seconds) {
+        return detail::guard(
+            [&] { static_cast<std::vector<KernelTime>*>(self)->push_back({name, source, calls, seconds}); });
+      };
+    }
+    detail::check(rabbet_run(handle(), buffers.data(), &plain));
+  }
+
+ private:
+  void check_shapes(const char* role, std::span<const Array> arrays, const std::vector<Shape>& shapes) const {
+    if (arrays.size() != shapes.size()) {
+      throw Error(ErrorCode::InvalidArgument, name() + " has " + std::to_string(shapes.size()) + ' ' + role +
+                                                  "s, but was given " + std::to_string(arrays.size()));
+    }
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      if (arrays[i].shape() == shapes[i]) continue;
+      throw Error(ErrorCode::InvalidArgument, role + (' ' + std::to_string(i)) + " of " + name() + " must be " +
+                                                  to_string(shapes[i]) + ", but is " + to_string(arrays[i].shape()));
+    }
+  }
+};
+
+namespace detail {
+
+// It lasts to the end of the expression, and so does what it points to.
+class PlainOptions {
+ public:
+  explicit PlainOptions(const CompileOptions& options) {
+    for (const Layout& layout : options.argument_layouts) arguments_.push_back(view_of(layout));
+    for (const Layout& layout : options.result_layouts) results_.push_back(view_of(layout));
+    const auto on_llvm_ir = [](const void* self, int32_t is_optimized, RabbetText text) {
+      return guard(
+          [&] { static_cast<const CompileOptions*>(self)->on_llvm_ir(is_optimized != 0, {text.bytes, text.count}); });
+    };
+    plain_ = {.size = sizeof(plain_),
+              .backend = options.backend.c_str(),
+              .device_ordinal = options.device_ordinal,
+              .fast_floats = options.floats ? *options.floats == Floats::Fast : -1,
+              .autotune = options.autotune ? *options.autotune : -1,
+              .profile = options.profile,
+              .argument_layouts = arguments_.data(),
+              .argument_layout_count = arguments_.size(),
+              .result_layouts = results_.data(),
+              .result_layout_count = results_.size(),
+              .donated = view_of(options.donated),
+              .allocator = view_of(options.allocator),
+              .self = &options,
+              .on_llvm_ir = options.on_llvm_ir ? +on_llvm_ir : nullptr};
+  }
+
+  const RabbetCompileOptions* get() const { return &plain_; }
+
+ private:
+  std::vector<RabbetInts> arguments_, results_;
+  RabbetCompileOptions plain_;
+};
+
+}  // namespace detail
+
+// Any thread may use it.
+class Client {
+ public:
+  Client() { detail::check(rabbet_client_new(handle_.out())); }
+
+  // Equal requests at one time compile once, and what is compiled is kept in the cache on disk.
+  Executable compile(const Module& module, const CompileOptions& options = {}) const {
+    return compile_all({module}, options).front();
+  }
+
+  // In parallel. Each fails over by itself. If any fail, it throws the error of the first.
+  std::vector<Executable> compile_all(const std::vector<Module>& modules, const CompileOptions& options = {}) const {
+    std::vector<RabbetObject*> objects(modules.size());
+    detail::check(rabbet_compile(handle_.get(), detail::handles_of(modules).data(), modules.size(),
+                                 detail::PlainOptions(options).get(), objects.data()));
+    const std::vector<detail::Handle> handles(objects.begin(), objects.end());
+    return std::vector<Executable>(handles.begin(), handles.end());
+  }
+
+  // The two steps of compile(), without its caches. The first settles the back ends, the layouts and the donations.
+  Module optimize(const Module& module, const CompileOptions& options = {}) const {
+    detail::Handle optimized;
+    detail::check(
+        rabbet_optimize(handle_.get(), module.handle(), detail::PlainOptions(options).get(), optimized.out()));
+    return Module(optimized);
+  }
+  Executable generate(const Module& optimized, const CompileOptions& options = {}) const {
+    detail::Handle executable;
+    detail::check(
+        rabbet_generate(handle_.get(), optimized.handle(), detail::PlainOptions(options).get(), executable.out()));
+    return Executable(executable);
+  }
+
+  // Compiles ahead of time, to a C library.
+  void export_library(const Module& module, const ExportOptions& library, const CompileOptions& options = {}) const {
+    const RabbetExportOptions plain = {sizeof(plain), library.path.c_str(), library.target.c_str(), library.cpu.c_str(),
+                                       library.shared};
+    detail::check(rabbet_export(handle_.get(), module.handle(), detail::PlainOptions(options).get(), &plain));
+  }
+
+ private:
+  detail::Handle handle_;
+};
+
+}  // namespace rabbet::inline v1

@@ -1,0 +1,196 @@
+// Clients and executables.
+
+#include <algorithm>
+#include <utility>
+
+#include "api/objects.h"
+#include "base/thread_pool.h"
+
+namespace rabbet::api {
+namespace {
+
+using ClientPtr = std::shared_ptr<const client::Client>;
+
+struct ClientObject final : RabbetObject {
+  const ClientPtr client = std::make_shared<const client::Client>(client::options_from_environment());
+};
+
+struct ExecutableObject final : Described {
+  ExecutableObject(ClientPtr owner, client::ExecutablePtr given, client::Layouts layouts, bool profiles)
+      : Described(given->module(), given->compiled().backend->name(), std::move(layouts)),
+        client(std::move(owner)),
+        executable(std::move(given)),
+        profiles(profiles) {}
+
+  const ClientPtr client;
+  const client::ExecutablePtr executable;
+  const bool profiles;
+};
+
+// A caller's options, as the client takes them.
+class Request {
+ public:
+  Request(RabbetObject* handle, const RabbetCompileOptions* given)
+      : client(object_as<ClientObject>(handle).client),
+        options(client->options()),
+        plain_(whole(given, {.fast_floats = -1, .autotune = -1})),
+        allocator_(plain_.allocator) {
+    if (const std::string names = string_of(plain_.backend); !names.empty())
+      options.backends = client::backends_named(names);
+    options.device_ordinal = plain_.device_ordinal;
+    runtime::CompileOptions& compile = options.compile;
+    if (plain_.fast_floats >= 0)
+      compile.floats = plain_.fast_floats > 0 ? runtime::FloatMode::Fast : runtime::FloatMode::Strict;
+    if (plain_.autotune >= 0) compile.autotunes = plain_.autotune > 0;
+    compile.profiles = plain_.profile > 0;
+    compile.allocator = &allocator_;
+    if (plain_.on_llvm_ir == nullptr) return;
+    compile.dump = [this](std::string_view extension, FunctionRef<std::string()> contents) {
+      if (extension != "ll" && extension != "final.ll") return;
+      const std::string text = contents();
+      check(plain_.on_llvm_ir(plain_.self, extension == "ll" ? 0 : 1, {text.data(), text.size()}));
+    };
+  }
+  Request(const Request&) = delete;
+
+  client::Layouts layouts_for(const Module& module) const {
+    client::Layouts layouts;
+    const auto add = [&](const RabbetInts* given, size_t count, size_t wanted, std::string_view role) {
+      if (count > wanted)
+        throw invalid({}, "there are {} {} layouts, but {} has {} {}s", count, role, module.name, wanted, role);
+      for (size_t i = 0; i < wanted; ++i) layouts.push_back(i < count ? dims_of(given[i]) : Dims());
+    };
+    add(plain_.argument_layouts, plain_.argument_layout_count, module.parameters.size(), "argument");
+    add(plain_.result_layouts, plain_.result_layout_count, module.results.size(), "result");
+    return layouts;
+  }
+
+  Module adapt(const Module& module) const {
+    const client::Layouts layouts = layouts_for(module);
+    return client::with_layouts(client::with_donors(module, dims_of(plain_.donated), layouts), layouts);
+  }
+
+  RabbetObject* wrap(client::ExecutablePtr executable, client::Layouts layouts) const {
+    return new ExecutableObject(client, std::move(executable), std::move(layouts), options.compile.profiles);
+  }
+
+  const ClientPtr client;
+  client::Options options;
+
+ private:
+  const RabbetCompileOptions plain_;
+  ForeignAllocator allocator_;
+};
+
+// Generated code takes it for granted that results overlap nothing but their donors.
+void check_buffers(const Signature& signature, std::span<void* const> buffers) {
+  struct Extent {
+    uintptr_t begin, end;
+    size_t number;
+  };
+  const RabbetSignature& plain = signature.plain();
+  const auto name = [&](size_t i) {
+    return i < plain.parameter_count ? text("argument {}", i) : text("result {}", i - plain.parameter_count);
+  };
+  std::vector<Extent> extents;
+  extents.reserve(buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const Type& type = signature.types()[i];
+    const auto begin = reinterpret_cast<uintptr_t>(buffers[i]);
+    if (type.bytes() == 0) continue;
+    if (begin == 0 || begin % byte_width(real_type(type.element)) != 0) {
+      throw invalid({}, "{} of {} is null, or not aligned to its elements", name(i), plain.name);
+    }
+    extents.push_back({begin, begin + type.bytes(), i});
+  }
+  std::ranges::sort(extents, {}, [](const Extent& extent) { return std::pair(extent.begin, extent.number); });
+  for (auto first = extents.begin(); first != extents.end(); ++first) {
+    for (auto second = first + 1; second != extents.end() && second->begin < first->end; ++second) {
+      const auto [low, high] = std::minmax(first->number, second->number);
+      if (high < plain.parameter_count) continue;
+      if (first->begin == second->begin && std::cmp_equal(plain.donors[high - plain.parameter_count], low)) continue;
+      throw invalid({}, "{} of {} overlaps {}", name(high), plain.name, name(low));
+    }
+  }
+}
+
+void run(const ExecutableObject& object, void* const* buffers, const RabbetRunOptions& options) {
+  const std::span addresses(buffers, object.signature.types().size());
+  check_buffers(object.signature, addresses);
+  if (options.threads < 0) throw invalid({}, "a run cannot have {} threads", options.threads);
+  if (options.on_kernel != nullptr && !object.profiles) {
+    throw Error(ErrorCode::FailedPrecondition, "a run can be profiled only if the options of compilation ask for that");
+  }
+  const std::span<const runtime::Kernel> kernels = object.executable->kernels();
+  std::vector<runtime::KernelTime> times(options.on_kernel != nullptr ? kernels.size() : 0);
+  ForeignAllocator allocator(options.allocator);
+  object.executable->execute_on(addresses, {.times = times, .allocator = &allocator, .threads = options.threads});
+  for (size_t i = 0; i < times.size(); ++i) {
+    check(options.on_kernel(options.self, kernels[i].name.c_str(), to_string(kernels[i].location).c_str(),
+                            times[i].calls, times[i].seconds));
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+RabbetStatus rabbet_client_new(RabbetObject** client) {
+  return report([&] { *client = new ClientObject; });
+}
+
+RabbetStatus rabbet_compile(RabbetObject* client, RabbetObject* const* modules, size_t count,
+                            const RabbetCompileOptions* options, RabbetObject** executables) {
+  return report([&] {
+    const Request request(client, options);
+    std::vector<Owned> owned(count);
+    ThreadPool::shared().for_each(count, [&](size_t i) {
+      const Module& module = object_as<ModuleObject>(modules[i]).original();
+      owned[i].reset(
+          request.wrap(request.client->compile(request.adapt(module), request.options), request.layouts_for(module)));
+    });
+    std::ranges::transform(owned, executables, &Owned::release);
+  });
+}
+
+RabbetStatus rabbet_optimize(RabbetObject* client, RabbetObject* module, const RabbetCompileOptions* options,
+                             RabbetObject** optimized) {
+  return report([&] {
+    const Request request(client, options);
+    const Module& original = object_as<ModuleObject>(module).original();
+    auto object = std::make_unique<ModuleObject>(client::Client::optimize(request.adapt(original), request.options),
+                                                 request.layouts_for(original));
+    object->source = original;
+    *optimized = object.release();
+  });
+}
+
+RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* optimized, const RabbetCompileOptions* options,
+                             RabbetObject** executable) {
+  return report([&] {
+    const Request request(client, options);
+    const auto& object = object_as<ModuleObject>(optimized);
+    if (!object.optimized) throw Error(ErrorCode::FailedPrecondition, "generate() takes only what optimize() gave");
+    *executable =
+        request.wrap(request.client->generate(*object.optimized, request.options), object.signature.layouts());
+  });
+}
+
+RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module, const RabbetCompileOptions* options,
+                           const RabbetExportOptions* library) {
+  return report([&] {
+    const Request request(client, options);
+    if (request.options.compile.profiles) throw invalid({}, "an exported library cannot be profiled");
+    const RabbetExportOptions plain = whole(library);
+    client::Client::export_library(
+        request.adapt(object_as<ModuleObject>(module).original()), request.options,
+        {string_of(plain.path), plain.shared != 0, string_of(plain.target), string_of(plain.cpu)});
+  });
+}
+
+RabbetStatus rabbet_run(RabbetObject* executable, void* const* buffers, const RabbetRunOptions* options) {
+  return report([&] { run(object_as<ExecutableObject>(executable), buffers, whole(options)); });
+}
+}
+
+}  // namespace rabbet::api

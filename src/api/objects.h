@@ -1,0 +1,107 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <optional>
+
+#include "client/client.h"
+#include "client/interface.h"
+#include "rabbet/abi.h"
+
+// What lies behind the handles of include/rabbet/abi.h.
+
+struct RabbetObject {
+  virtual ~RabbetObject() = default;
+  std::atomic<int64_t> references = 1;
+};
+
+namespace rabbet::api {
+
+struct Releaser {
+  void operator()(RabbetObject* object) const { rabbet_release(object); }
+};
+using Owned = std::unique_ptr<RabbetObject, Releaser>;
+
+template <typename T>
+T& object_as(RabbetObject* object) {
+  if (auto* found = dynamic_cast<T*>(object)) return *found;
+  throw invalid({}, "a handle is null or of the wrong kind");
+}
+
+// What `work` throws, as a status.
+RabbetStatus report(FunctionRef<void()> work);
+// The other way. It releases the status.
+void check(RabbetStatus status);
+
+inline Dims dims_of(RabbetInts ints) { return {ints.items, ints.items + ints.count}; }
+inline std::string string_of(const char* text) { return text != nullptr ? text : ""; }
+// Whatever its layout, which is checked.
+Type type_of(const RabbetShape& shape);
+// It points into its arguments.
+RabbetShape shape_of(const Type& type, const Dims& layout = {});
+
+// A caller's struct, which may be from an earlier release and so shorter.
+template <typename Options>
+Options whole(const Options* given, Options defaults = {}) {
+  if (given != nullptr) std::memcpy(&defaults, given, std::min(given->size, sizeof(Options)));
+  return defaults;
+}
+
+class Signature {
+ public:
+  // `types` are as they lie in memory, and the signature shows them in `layouts`, of which there may be none.
+  Signature(std::string name, std::vector<Type> types, size_t parameter_count, client::Layouts layouts = {});
+  Signature(const Module& module, std::string_view backend, client::Layouts layouts);
+  Signature(const Signature&) = delete;
+
+  const RabbetSignature& plain() const { return plain_; }
+  const std::vector<Type>& types() const { return types_; }
+  const client::Layouts& layouts() const { return layouts_; }
+
+ private:
+  std::string name_, backend_;
+  std::vector<Type> types_;
+  client::Layouts layouts_;
+  std::vector<RabbetShape> shapes_;
+  Dims donors_;
+  RabbetSignature plain_;
+};
+
+struct Described : RabbetObject {
+  Described(const Module& module, std::string_view backend, client::Layouts layouts)
+      : signature(module, backend, std::move(layouts)) {}
+
+  const Signature signature;
+};
+
+struct ModuleObject final : Described {
+  explicit ModuleObject(Module given) : Described(given, {}, {}), module(std::move(given)) {}
+  ModuleObject(client::Optimized given, client::Layouts layouts)
+      : Described(given.module, given.backends.front()->name(), std::move(layouts)),
+        module(given.module),
+        optimized(std::move(given)) {}
+
+  // As it was before any back end or layout had a say.
+  const Module& original() const { return source ? *source : module; }
+
+  const Module module;
+  const std::optional<client::Optimized> optimized;
+  std::optional<Module> source;
+  std::once_flag has_text;
+  std::string text;
+};
+
+// The caller's, or else the process's own.
+class ForeignAllocator final : public runtime::Allocator {
+ public:
+  explicit ForeignAllocator(const RabbetAllocator& plain) : plain_(plain) {}
+  std::byte* allocate(int64_t bytes) override;
+  void release(std::byte* block, int64_t bytes) override;
+
+ private:
+  RabbetAllocator plain_;
+};
+
+}  // namespace rabbet::api

@@ -1,0 +1,234 @@
+#include "backends/cpu/export/texts.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "backends/cpu/routines/call.h"
+#include "base/arithmetic.h"
+#include "kernel/lower/lower.h"
+#include "support/standalone/library.h"
+
+namespace rabbet::cpu {
+namespace {
+
+using support::Library;
+
+constexpr std::string_view kHeader = R"(/* {name}: {program}, compiled by Rabbet.
+ *
+ * Target:   {triple}, {cpu}
+ * Features: {features}
+ * Floats:   {floats}
+ * Link:     {file} {links}
+ */
+
+#ifndef RABBET_{NAME}_H
+#define RABBET_{NAME}_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+#define {NAME}_WORKSPACE_BYTES {workspace}
+
+enum {{
+  {NAME}_OK = {ok},
+  {NAME}_UNSUPPORTED_CPU = {unsupported}, /* It lacks one of the features above. */
+  {NAME}_NO_WORKSPACE = {null}
+}};
+
+/* Returns one of the codes above. Arrays are row-major, and what is written must not overlap anything else.
+ * A call allocates nothing{caveat}, and may take up to 1 MB of stack.
+ * Any number may run at once, each with a workspace of its own. */
+int {name}_run(
+{parameters}    void *workspace /* {NAME}_WORKSPACE_BYTES, with any contents and alignment{optional} */
+);
+
+/* Starts or stops threads until `count`, the caller's among them, share the large ops of a call. It is 1 at first,
+ * and has no effect on results. Returns the count that was reached. Set it to 1 before unloading the library. */
+int {name}_set_threads(int count);
+
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)";
+
+constexpr std::string_view kCmake =
+    R"(# Defines the target {name}::{name}. Include this file, or give its folder to find_package({name} PATHS ...).
+
+if(NOT TARGET {name}::{name})
+  add_library({name}::{name} {kind} IMPORTED)
+  set_target_properties({name}::{name} PROPERTIES
+    IMPORTED_LOCATION "${{CMAKE_CURRENT_LIST_DIR}}/{file}"
+    INTERFACE_INCLUDE_DIRECTORIES "${{CMAKE_CURRENT_LIST_DIR}}")
+  find_package(Threads REQUIRED)
+  target_link_libraries({name}::{name} INTERFACE Threads::Threads m)
+{lapack}endif()
+)";
+
+constexpr std::string_view kCmakeLapack = R"(  find_package(LAPACK REQUIRED)
+  target_link_libraries({0}::{0} INTERFACE LAPACK::LAPACK)
+)";
+
+constexpr std::string_view kHost = R"(#pragma GCC visibility push(default)
+#include "{header}"
+#pragma GCC visibility pop
+{prelude}#include "support/standalone/library.h"
+
+namespace rabbet::support {{
+extern "C" int32_t {name}_{entry}(void* const*, void*, Context*);
+{declarations}
+constexpr Library kLibrary = {{{name}_{entry}, {custom_call}, {{{{{features}}}}}, {needs_workspace}, {flushes}}};
+}}
+
+int {name}_run({parameters}void* workspace) {{
+  void* const rabbet_buffers_[] = {{{addresses}}};
+  return rabbet::support::kLibrary.run(rabbet_buffers_, workspace);
+}}
+
+int {name}_set_threads(int count) {{ return rabbet::support::kLibrary.set_threads(count); }}
+)";
+
+constexpr std::string_view kConstant = R"(extern "C" __attribute__((visibility("hidden"))) char {0}[];
+asm(".pushsection .rodata\n.balign 64\n{0}: .incbin \"{1}\"\n.popsection");
+)";
+
+constexpr std::string_view kLapack = R"(int32_t call_site(Context* context, int64_t site, void* const* buffers) {{
+  static constexpr LapackRoutine kRoutines[] = {{{}}};
+  static constexpr int64_t kCalls[][sizeof(LapackCall) / sizeof(int64_t)] = {{{}}};
+  call_lapack(kRoutines[site], __builtin_bit_cast(LapackCall, kCalls[site]), buffers, (char*)context->host + {});
+  return kOk;
+}}
+)";
+
+// The C names of src/support, apart from those of the vector routines.
+constexpr std::string_view kCore[] = {"parallel_for", "custom_call", "copy", "fill", "sort_indices"};
+constexpr std::string_view kRoutines[] = {"sort", "top_k", "fft_pass", "fft_untangle"};
+
+// So that several libraries link into one program.
+std::string renamings(const Description& library) {
+  std::string lines = text("#define rabbet {}_rabbet\n", library.identifier);
+  for (const auto names : {std::span<const std::string_view>(kCore), std::span<const std::string_view>(kRoutines)}) {
+    for (const std::string_view name : names)
+      lines += text("#define rabbet_{1} {0}_rabbet_{1}\n", library.identifier, name);
+  }
+  return lines;
+}
+
+int64_t lapack_offset(const Description& library) {
+  return round_up(library.image.workspace_bytes, support::kScratchAlignment);
+}
+
+// Without the room for aligning it.
+int64_t workspace_bytes(const Description& library) {
+  int64_t scratch = 0;
+  for (const auto& invocation : library.lapack_calls) scratch = std::max(scratch, invocation.call.scratch_bytes);
+  return lapack_offset(library) + scratch;
+}
+
+std::string lapack_text(const Description& library) {
+  std::string declarations;
+  std::vector<std::string> symbols, calls;
+  for (const auto& invocation : library.lapack_calls) {
+    declarations += text("extern \"C\" void {}();\n", symbols.emplace_back(invocation.symbol));
+    calls.push_back(text("{{{}}}", join(routines::words_of(invocation.call))));
+  }
+  return declarations + text(kLapack, join(symbols), join(calls, ",\n"), lapack_offset(library));
+}
+
+std::string_view level_of(const Requirements& requirements) {
+  const auto has_all = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::all_of(names, [&](auto name) { return std::ranges::count(requirements.names, name) > 0; });
+  };
+  if (!has_all({"avx2", "fma", "bmi", "bmi2"})) return "baseline";
+  return has_all({"avx512vl", "avx512dq", "avx512bw"}) ? "avx512" : "avx2";
+}
+
+}  // namespace
+
+std::string constant_file(size_t number) { return text("constant_{}", number); }
+
+std::string header_text(const Description& library) {
+  const CSignature& signature = library.signature;
+  size_t width = 0;
+  for (const std::string& declaration : signature.declarations) width = std::max(width, declaration.size() + 1);
+  std::string parameters;
+  for (size_t i = 0; i < signature.declarations.size(); ++i) {
+    parameters += text("    {:{}} /* {} */\n", signature.declarations[i] + ',', width, signature.remarks[i]);
+  }
+  std::string capitals = library.identifier;
+  for (char& c : capitals) c = static_cast<char>(std::toupper(c));
+  const bool has_lapack = !library.lapack_calls.empty();
+  const std::vector<std::string_view>& features = library.requirements.names;
+  return fill_in(kHeader, {{"name", library.identifier},
+                           {"NAME", capitals},
+                           {"program", identifier_from(library.image.name)},
+                           {"triple", library.machine.triple},
+                           {"cpu", library.machine.cpu},
+                           {"features", features.empty() ? "none beyond the architecture's own" : join(features, " ")},
+                           {"floats", library.image.flushes_subnormals ? "fast" : "strict"},
+                           {"file", library.library_file},
+                           {"links", has_lapack ? "-llapack -lblas -lm -pthread (it needs LAPACK)" : "-lm -pthread"},
+                           {"workspace", std::to_string(workspace_bytes(library) + support::kScratchAlignment)},
+                           {"ok", std::to_string(Library::kDone)},
+                           {"unsupported", std::to_string(Library::kUnsupportedProcessor)},
+                           {"null", std::to_string(Library::kNoWorkspace)},
+                           {"caveat", has_lapack ? " unless LAPACK does" : ""},
+                           {"parameters", parameters},
+                           {"optional", workspace_bytes(library) == 0 ? "; or NULL" : ""}});
+}
+
+std::string cmake_text(const Description& library) {
+  return fill_in(kCmake, {{"name", library.name},
+                          {"kind", library.is_shared ? "SHARED" : "STATIC"},
+                          {"file", library.library_file},
+                          {"lapack", library.lapack_calls.empty() ? "" : text(kCmakeLapack, library.name)}});
+}
+
+std::string host_text(const Description& library) {
+  const bool has_lapack = !library.lapack_calls.empty();
+  std::string prelude = renamings(library) + "#include \"support/context.cc\"\n#include \"support/bytes.cc\"\n";
+  if (has_lapack) prelude += "#include \"support/lapack.cc\"\n";
+  std::string declarations = has_lapack ? lapack_text(library) : "", parameters;
+  std::vector<std::string> addresses = library.signature.addresses;
+  for (size_t i = 0; i < library.image.constants.size(); ++i) {
+    const std::string symbol = text("{}_constant_{}", library.identifier, i);
+    declarations += text(kConstant, symbol, constant_file(i));
+    addresses.push_back("rabbet::support::" + symbol);
+  }
+  // C++ has no empty arrays.
+  addresses.emplace_back("nullptr");
+  for (const std::string& declaration : library.signature.declarations) parameters += declaration + ", ";
+  return fill_in(kHost, {{"header", kHeaderFile},
+                         {"prelude", prelude},
+                         {"name", library.identifier},
+                         {"entry", kernel::kEntryName},
+                         {"declarations", declarations},
+                         {"custom_call", has_lapack ? "call_site" : "nullptr"},
+                         {"features", join(library.requirements.bits.words)},
+                         {"needs_workspace", text("{}", workspace_bytes(library) > 0)},
+                         {"flushes", text("{}", library.image.flushes_subnormals)},
+                         {"parameters", parameters},
+                         {"addresses", join(addresses, ", ")}});
+}
+
+std::string routines_text(const Description& library) {
+  const std::string_view level = level_of(library.requirements);
+  std::string functions;
+  for (const std::string_view name : kRoutines) {
+    if (std::ranges::count(library.image.externals, text("rabbet_{}", name)) == 0) continue;
+    functions += text(
+        "void rabbet_{0}(const int64_t* parameters, void* const* buffers, rabbet::support::Context* context) {{\n"
+        "  rabbet::support::{1}::{0}(parameters, buffers, context);\n}}\n",
+        name, level);
+  }
+  if (functions.empty()) return {};
+  return text("{}#include \"support/vector/{}.h\"\n{}", renamings(library), level == "baseline" ? "routines" : level,
+              functions);
+}
+
+}  // namespace rabbet::cpu

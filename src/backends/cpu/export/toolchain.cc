@@ -1,0 +1,81 @@
+#include "backends/cpu/export/toolchain.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <iterator>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace rabbet::cpu {
+namespace {
+
+constexpr const char* kLog = "log";
+
+std::string reason(int error) { return std::generic_category().message(error); }
+
+}  // namespace
+
+Toolchain::Toolchain(const codegen::Machine& machine) {
+  if (machine.is_x86() != codegen::host_machine().is_x86()) {
+    prefix_ = machine.is_x86() ? "x86_64-linux-gnu-" : "aarch64-linux-gnu-";
+  }
+  std::error_code error;
+  folder_ = std::filesystem::temp_directory_path(error) / "rabbet-XXXXXX";
+  if (error || mkdtemp(folder_.data()) == nullptr) {
+    throw Error(ErrorCode::Unavailable, "cannot make a temporary folder: " + (error ? error.message() : reason(errno)));
+  }
+}
+
+Toolchain::~Toolchain() {
+  std::error_code ignored;
+  std::filesystem::remove_all(folder_, ignored);
+}
+
+void Toolchain::write(const std::string& path, std::string_view contents) const {
+  write_file_and_folders(text("{}/{}", folder_, path), contents);
+}
+
+std::string Toolchain::read(const std::string& path) const { return read_file(text("{}/{}", folder_, path)); }
+
+void Toolchain::compile(const Words& arguments) const {
+  const char* chosen = std::getenv("RABBET_CXX");
+  std::istringstream line(chosen != nullptr ? chosen : "");
+  const Words command(std::istream_iterator<std::string>(line), {});
+  run(!command.empty() ? command : Words{is_cross() ? prefix_ + "g++" : "c++"}, arguments);
+}
+
+void Toolchain::archive(const Words& arguments) const { run({prefix_ + "ar"}, arguments); }
+
+void Toolchain::run(Words command, const Words& arguments) const {
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  if (command.front().find('/') != std::string::npos) command.front() = std::filesystem::absolute(command.front());
+  std::vector<char*> words;
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, folder_.c_str());
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, kLog, O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    std::string package = is_cross() ? "g++-" + prefix_.substr(0, prefix_.size() - 1) : "g++";
+    std::ranges::replace(package, '_', '-');
+    throw Error(ErrorCode::FailedPrecondition, text("cannot run {}: {}. On Debian or Ubuntu: sudo apt-get install {}",
+                                                    command.front(), reason(error), package));
+  }
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  if (status != 0) throw Error(ErrorCode::FailedPrecondition, text("{} failed: {}", command.front(), read(kLog)));
+}
+
+}  // namespace rabbet::cpu

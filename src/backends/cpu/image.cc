@@ -1,0 +1,75 @@
+#include "backends/cpu/image.h"
+
+#include "backends/cpu/profile.h"
+#include "base/trace.h"
+#include "codegen/codegen.h"
+#include "ir/builder.h"
+
+namespace rabbet::cpu {
+namespace {
+
+// About what waking another thread and waiting for it takes.
+constexpr double kShortCycles = 100'000;
+
+GraphPtr holder_of(const Node& call) {
+  Builder builder;
+  Values operands;
+  for (const Value operand : call.operands) operands.push_back(builder.parameter(operand.type()));
+  return builder.finish(builder.copy(call, std::move(operands)).results());
+}
+
+}  // namespace
+
+Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen::Machine& machine,
+                 const runtime::CompileOptions& options, std::string_view prefix) {
+  const bool is_fast = options.floats == runtime::FloatMode::Fast;
+  Image image = {.name = std::move(name),
+                 .constants = plan.constants,
+                 .is_short = plan.entry.cycles < kShortCycles,
+                 .flushes_subnormals = is_fast};
+  if (options.dump) options.dump("plan", [&] { return to_string(plan); });
+  kernel::Lowered lowered;
+  if (options.profiles) image.kernels = list_kernels(plan, lowered);
+  {
+    const Span span("compile", "lower");
+    kernel::lower(plan, machine.target, lowered);
+  }
+  image.workspace_bytes = lowered.workspace_bytes;
+  for (const Node* call : lowered.custom_calls) image.custom_calls.push_back(holder_of(*call));
+
+  kernel::Program& program = lowered.program;
+  image.externals = program.externals;
+  for (const auto& function : program.functions) function->name.insert(0, prefix);
+  for (std::string& external : program.externals) external.insert(0, prefix);
+  const codegen::Options code_options = {.contract_floats = is_fast};
+  if (options.dump) {
+    options.dump("kernels", [&] { return to_string(program); });
+    options.dump("ll", [&] { return codegen::print_llvm_ir(program, machine, code_options); });
+    options.dump("final.ll", [&] { return codegen::print_final_llvm_ir(program, machine, code_options); });
+    options.dump("s", [&] { return codegen::print_assembly(program, machine, code_options); });
+  }
+  image.objects = codegen::compile(program, machine, code_options);
+  return image;
+}
+
+void write_image(const Image& image, ArchiveWriter& archive) {
+  archive.write(image.name);
+  archive.write(image.objects);
+  archive.write(image.constants);
+  archive.write(image.custom_calls);
+  archive.write(image.workspace_bytes);
+  archive.write(image.is_short ? 1 : 0);
+  archive.write(image.flushes_subnormals ? 1 : 0);
+}
+
+Image read_image(ArchiveReader& archive) {
+  return {.name = archive.next<std::string>(),
+          .objects = archive.next<std::vector<std::string>>(),
+          .constants = archive.next<std::vector<Literal>>(),
+          .custom_calls = archive.next<std::vector<GraphPtr>>(),
+          .workspace_bytes = archive.next<int64_t>(),
+          .is_short = archive.next<int64_t>() != 0,
+          .flushes_subnormals = archive.next<int64_t>() != 0};
+}
+
+}  // namespace rabbet::cpu

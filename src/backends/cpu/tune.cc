@@ -1,0 +1,199 @@
+#include "backends/cpu/tune.h"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "backends/cpu/executable.h"
+#include "base/thread_pool.h"
+#include "base/trace.h"
+#include "passes/excerpt.h"
+#include "runtime/buffer.h"
+
+namespace rabbet::cpu {
+namespace {
+
+using plan::Schedule;
+using Executables = std::vector<std::unique_ptr<runtime::Executable>>;
+
+constexpr double kLargeCycles = 200'000;
+// A candidate must be this much faster than the default, as timing is noisy.
+constexpr double kLeastGain = 1.03;
+constexpr int kHeats = 3, kFinals = 9;
+constexpr std::chrono::microseconds kShortestTiming(500);
+
+plan::TiledStage* large_product_of(plan::Step& step) {
+  if (!step.nest || step.nest->cycles < kLargeCycles) return nullptr;
+  for (plan::TiledStage& stage : step.nest->stages) {
+    if (stage.anchor && (stage.anchor->op == Op::Dot || stage.anchor->op == Op::Convolution)) return &stage;
+  }
+  return nullptr;
+}
+
+// Of a stage, as a program of its own.
+struct Probe {
+  Probe(const Graph& graph, const plan::Step& step, const plan::Target& target) {
+    const auto is_read = [&](const Node& node) { return std::ranges::count(step.reads, &node, &Value::node) > 0; };
+    module = module_of(passes::excerpt_of(graph, step.writes, is_read).graph, "tuning");
+    program = plan::plan_program(module, target);
+    for (plan::Step& own : program.entry.steps) {
+      if (plan::TiledStage* stage = large_product_of(own)) schedule = &stage->full.schedule;
+    }
+  }
+
+  Module module;
+  plan::ProgramPlan program;
+  Schedule* schedule = nullptr;
+};
+
+// Memory for runs of a probe, with arguments whose sums would show any change of order.
+class Bench {
+ public:
+  Bench(const Graph& graph, int64_t workspace_bytes, runtime::Allocator& allocator) : graph_(graph) {
+    for (const Value value : graph.parameters) fill(take(allocator, value.type().bytes()), value.type());
+    for (const Value value : graph.results) take(allocator, value.type().bytes());
+    take(allocator, workspace_bytes);
+  }
+
+  Digest results_of(const runtime::Executable& executable) const {
+    run(executable);
+    std::string digests;
+    size_t next = graph_.parameters.size();
+    for (const Value result : graph_.results) {
+      digests += to_string(digest_of(Literal::borrowing(result.type(), addresses_[next++]).bytes()));
+    }
+    return digest_of(digests);
+  }
+
+  // The median time of each. They take turns, so that other work on the machine slows them alike.
+  std::vector<double> race(const Executables& executables, const Dims& runners, int rounds) const {
+    std::vector<std::vector<double>> times(runners.size());
+    for (int round = 0; round < rounds; ++round) {
+      for (size_t i = 0; i < runners.size(); ++i) times[i].push_back(seconds_of(*executables[runners[i]]));
+    }
+    std::vector<double> medians;
+    for (std::vector<double>& own : times) {
+      std::ranges::sort(own);
+      medians.push_back(own[rounds / 2]);
+    }
+    return medians;
+  }
+
+ private:
+  std::byte* take(runtime::Allocator& allocator, int64_t bytes) {
+    addresses_.push_back(storage_.emplace_back(allocator, std::max<int64_t>(bytes, 1)).data());
+    return storage_.back().data();
+  }
+
+  static void fill(std::byte* memory, const Type& type) {
+    constexpr int64_t kPeriod = 1021;
+    Literal pattern({real_type(type.element), {kPeriod}});
+    for (int64_t i = 0; i < kPeriod; ++i) {
+      const ElementType element = pattern.type().element;
+      const double number = static_cast<double>(i * i % kPeriod + 1) / kPeriod;
+      pattern.set_bits(i, is(element, kFloat) ? encode_float(element, i % 3 == 0 ? -number : number) : i * i / 5 % 2);
+    }
+    const int64_t period = pattern.type().bytes(), bytes = type.bytes();
+    for (int64_t at = 0; at < bytes; at += period)
+      std::copy_n(pattern.data(), std::min(period, bytes - at), memory + at);
+  }
+
+  void run(const runtime::Executable& executable) const {
+    executable.run({.buffers = std::span(addresses_).first(addresses_.size() - 1), .workspace = addresses_.back()});
+  }
+
+  double seconds_of(const runtime::Executable& executable) const {
+    const auto start = std::chrono::steady_clock::now();
+    std::chrono::duration<double> taken = {};
+    int runs = 0;
+    for (; taken < kShortestTiming; taken = std::chrono::steady_clock::now() - start, ++runs) run(executable);
+    return taken.count() / runs;
+  }
+
+  const Graph& graph_;
+  std::deque<runtime::Storage> storage_;
+  std::vector<void*> addresses_;  // Of the parameters, the results and the workspace.
+};
+
+class Tuner {
+ public:
+  Tuner(const codegen::Machine& machine, const runtime::CompileOptions& options)
+      : machine_(machine), options_(options) {}
+
+  void tune(plan::Plan& plan) {
+    for (plan::Step& step : plan.steps) {
+      for (plan::Plan& region : step.regions) tune(region);
+      plan::TiledStage* stage = large_product_of(step);
+      if (stage == nullptr) continue;
+      Schedule& schedule = stage->full.schedule;
+      const std::vector<Schedule> candidates = plan::other_register_tiles(*stage, schedule, machine_.target);
+      Probe probe(*plan.graph, step, machine_.target);
+      // Alone, it may be planned in another way, and would then prove nothing.
+      if (candidates.size() == 1 || probe.schedule == nullptr || !probe.schedule->has_loops_of(schedule)) continue;
+      try {
+        schedule = candidates[recall_or_choose(probe, candidates)];
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::ResourceExhausted) throw;
+        is_complete = false;
+      }
+    }
+  }
+
+  bool is_complete = true;
+
+ private:
+  int64_t recall_or_choose(Probe& probe, const std::vector<Schedule>& candidates) {
+    const Digest key = digest_of(text("tuning {} {} {} {} {}", build_digest(), machine_, ThreadPool::shared().threads(),
+                                      static_cast<int>(options_.floats), fingerprint_of(probe.module).program));
+    if (const auto known = choices_.find(key); known != choices_.end()) return known->second;
+    const std::optional<std::string> stored = options_.store ? options_.store->find(key) : std::nullopt;
+    const int64_t choice = stored ? std::stoll(*stored) : choose(probe, candidates);
+    if (options_.store && !stored) options_.store->keep(key, std::to_string(choice));
+    return choices_[key] = choice;
+  }
+
+  int64_t choose(Probe& probe, const std::vector<Schedule>& candidates) const {
+    // Two at once would spoil each other's times.
+    static std::mutex timing;
+    const std::lock_guard lock(timing);
+    const Span span("compile", "tune");
+    Executables executables;
+    const auto compile = [&](const Schedule& candidate) -> const runtime::Executable& {
+      *probe.schedule = candidate;
+      Image image = make_image(probe.module.name, probe.program, machine_, {.floats = options_.floats});
+      return *executables.emplace_back(load_image(std::move(image)));
+    };
+    const int64_t workspace_bytes = compile(candidates.front()).footprint().workspace_bytes;
+    const Bench bench(*probe.module.entry, workspace_bytes,
+                      options_.allocator != nullptr ? *options_.allocator : runtime::PoolAllocator::shared());
+    const Digest expected = bench.results_of(*executables.front());
+    Dims correct = {0};
+    for (int64_t i = 1; i < std::ssize(candidates); ++i) {
+      const runtime::Executable& executable = compile(candidates[i]);
+      if (executable.footprint().workspace_bytes > workspace_bytes) continue;
+      if (bench.results_of(executable) == expected) correct.push_back(i);
+    }
+    const std::vector<double> heats = bench.race(executables, correct, kHeats);
+    const int64_t best = correct[std::ranges::min_element(heats) - heats.begin()];
+    if (best == 0) return 0;
+    // The best of many is partly the luckiest.
+    const std::vector<double> finals = bench.race(executables, {0, best}, kFinals);
+    return finals[0] > kLeastGain * finals[1] ? best : 0;
+  }
+
+  const codegen::Machine& machine_;
+  const runtime::CompileOptions& options_;
+  std::map<Digest, int64_t> choices_;
+};
+
+}  // namespace
+
+bool tune(plan::ProgramPlan& program, const codegen::Machine& machine, const runtime::CompileOptions& options) {
+  Tuner tuner(machine, options);
+  tuner.tune(program.entry);
+  return tuner.is_complete;
+}
+
+}  // namespace rabbet::cpu

@@ -1,0 +1,74 @@
+#include "base/trace.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/descriptor.h"
+#include "base/error.h"
+
+namespace rabbet {
+namespace {
+
+// The file is a JSON array, and is whole after every event: each overwrites the closing bracket.
+constexpr std::string_view kOpening =
+    R"([{{"ph": "M", "name": "process_name", "pid": {}, "args": {{"name": "rabbet"}}}})";
+constexpr std::string_view kClosing = "]\n";
+
+// Null if there is nothing to write to. The process may change its folder later, so the path is made absolute.
+const char* start_trace() {
+  const char* path = std::getenv("RABBET_TRACE");
+  if (path == nullptr || *path == '\0') return nullptr;
+  const Descriptor file(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file && file.write(text(kOpening, getpid()).append(kClosing))) return realpath(path, nullptr);
+  warn(text("RABBET_TRACE: cannot write {}: {}", path, std::generic_category().message(errno)));
+  return nullptr;
+}
+
+const char* trace_path() {
+  static const char* const path = start_trace();
+  return path;
+}
+
+int64_t now() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+// Neither format then needs an escape.
+std::string plain(std::string_view name) {
+  std::string kept(name);
+  std::ranges::replace_if(kept, [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '_');
+  return kept;
+}
+
+}  // namespace
+
+bool is_tracing() { return trace_path() != nullptr; }
+
+void Span::begin(std::string_view name) {
+  name_ = plain(name);
+  start_ = now();
+}
+
+void Span::end() const noexcept {
+  const auto microseconds = [](int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1000; };
+  const std::string event = text(
+      ",\n"
+      R"({{"ph": "X", "cat": "{}", "name": "{}", "pid": {}, "tid": {}, "ts": {:.3f}, "dur": {:.3f}}}{})",
+      category_, name_, getpid(), gettid(), microseconds(start_), microseconds(now() - start_), kClosing);
+  // Opened anew each time, so that the lock keeps out other threads as well as other processes.
+  const Descriptor file(open(trace_path(), O_WRONLY | O_CLOEXEC));
+  if (file && flock(file.get(), LOCK_EX) == 0 && lseek(file.get(), -std::ssize(kClosing), SEEK_END) >= 0) {
+    file.write(event);
+  }
+}
+
+void name_code_for_perf(const void* address, int64_t bytes, std::string_view name) {
+  const std::string path = text("/tmp/perf-{}.map", getpid());
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (file) file.write(text("{:x} {:x} {}\n", reinterpret_cast<uintptr_t>(address), bytes, plain(name)));
+}
+
+}  // namespace rabbet

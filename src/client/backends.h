@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace rabbet::client {
+
+using BackendPtr = std::shared_ptr<const runtime::Backend>;
+// To be tried in turn.
+using Backends = std::vector<BackendPtr>;
+
+inline constexpr std::string_view kDefaultBackends = "cpu,interpreter";
+
+// Of a list such as kDefaultBackends. Throws InvalidArgument for an unknown name.
+Backends backends_named(std::string_view names);
+
+// For the whole process. It replaces an earlier one of its name, unless that is built in.
+void register_backend(BackendPtr backend);
+
+// Calls `attempt` on each back end until one does not throw Unimplemented, and warns if that is not the first.
+void fail_over(std::span<const BackendPtr> backends, std::string_view module_name,
+               FunctionRef<void(const BackendPtr&)> attempt);
+
+}  // namespace rabbet::client

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "base/descriptor.h"
+#include "runtime/backend.h"
+
+namespace rabbet::client {
+
+// A folder with a file for each key, which any number of processes may share. It holds machine code, so a folder or a
+// file that another user could have written is not read.
+class DiskCache final : public runtime::Store {
+ public:
+  struct Usage {
+    int64_t entries = 0;
+    int64_t bytes = 0;
+  };
+
+  // The folder is made when it is first needed. Beyond `capacity` bytes, the least recently used entries go.
+  DiskCache(std::string folder, int64_t capacity) : folder_(std::move(folder)), capacity_(capacity) {}
+
+  std::optional<std::string> find(const Digest& key) const override;
+  void keep(const Digest& key, std::string_view bytes) const override;
+
+  const std::string& folder() const { return folder_; }
+  int64_t capacity() const { return capacity_; }
+  Usage usage() const;
+  // Files that are not the cache's stay.
+  void clear() const;
+
+ private:
+  Descriptor open_folder() const;
+  void make_room(const Descriptor& folder, int64_t bytes) const;
+
+  const std::string folder_;
+  const int64_t capacity_;
+  mutable std::atomic_flag has_warned_;
+};
+
+}  // namespace rabbet::client

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/backends.h"
+#include "client/executable.h"
+
+// Compiled programs as bytes.
+
+namespace rabbet::client {
+
+// Code may be loaded only where this is what it was when the code was saved.
+Digest origin_of(const runtime::Backend& backend);
+
+std::string save_code(const Compiled& compiled, const CommonGround& ground);
+Compiled load_code(const BackendPtr& backend, runtime::FloatMode floats, std::string_view bytes, CommonGround ground);
+
+// For users to keep. Beside the code it holds the program as HLO text, for another machine or release to compile anew.
+std::string serialize(const Compiled& compiled);
+
+// Points into what serialize() gave.
+class Serialized {
+ public:
+  // Throws DataLoss if the bytes are damaged.
+  explicit Serialized(std::string_view bytes);
+
+  runtime::FloatMode floats() const { return floats_; }
+  std::optional<Compiled> code_for(const BackendPtr& backend) const;
+  Module module() const;
+
+ private:
+  std::vector<Literal> constants() const;
+
+  runtime::FloatMode floats_;
+  std::string_view name_, text_, origin_, code_;
+  std::vector<std::string_view> memory_kinds_, constants_;
+};
+
+}  // namespace rabbet::client

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/target.h"
+
+namespace rabbet::codegen {
+
+struct Machine {
+  std::string triple;
+  std::string cpu;
+  std::string features;
+  plan::Target target;
+
+  bool is_x86() const { return triple.starts_with("x86_64"); }
+};
+
+// This processor. RABBET_ISA=avx2 holds an AVX-512 machine to 256-bit code without mask registers.
+const Machine& host_machine();
+
+// `target` is an architecture or a triple, and defaults to this machine's. `cpu` is one of LLVM's names or "native",
+// and defaults to "native" if there is no target, and otherwise to what most machines of that architecture have.
+Machine machine_named(const std::string& target, const std::string& cpu);
+
+// All that code for `machine` may use, as LLVM names them.
+std::vector<std::string> features_of(const Machine& machine);
+
+// Everything about it that bears on code.
+std::string to_string(const Machine& machine);
+
+}  // namespace rabbet::codegen

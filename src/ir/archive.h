@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/digest.h"
+#include "ir/module.h"
+
+// Modules as bytes, exactly. Only the build that wrote an archive may read its literals, graphs and modules; integers
+// and strings are spelt alike in every build.
+
+namespace rabbet {
+
+// What the writer and the reader both have, so that an archive need only point to it.
+struct CommonGround {
+  std::vector<Location> locations;
+  std::vector<Literal> literals;
+};
+
+struct Fingerprint {
+  Digest program;  // Of all but the locations.
+  Digest locations;
+  // Modules with the same `program` have corresponding entries here. So what was compiled from one of them can be read
+  // back with the other's source lines, and without a second copy of its large constants.
+  CommonGround ground;
+};
+
+Fingerprint fingerprint_of(const Module& module);
+
+class ArchiveWriter {
+ public:
+  explicit ArchiveWriter(const CommonGround& ground = {});
+  ~ArchiveWriter();
+
+  void write(int64_t number);
+  void write(std::string_view bytes);
+  void write(const Literal& literal);
+  void write(const GraphPtr& graph);
+  void write(const Module& module);
+  template <typename T>
+  void write(const std::vector<T>& items) {
+    write(std::ssize(items));
+    for (const T& item : items) write(item);
+  }
+
+  std::string finish() &&;
+
+ private:
+  struct State;
+  friend Fingerprint fingerprint_of(const Module& module);
+  std::unique_ptr<State> state_;
+};
+
+// Throws DataLoss if the bytes run out. It trusts them otherwise, so keep a checksum.
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(std::string_view bytes, CommonGround ground = {});
+  ~ArchiveReader();
+
+  void read(int64_t& number);
+  void read(std::string_view& bytes);
+  void read(std::string& bytes) { bytes = next<std::string_view>(); }
+  void read(Literal& literal);
+  void read(GraphPtr& graph);
+  void read(Module& module);
+  template <typename T>
+  void read(std::vector<T>& items) {
+    for (auto count = next<int64_t>(); count > 0; --count) read(items.emplace_back());
+  }
+
+  template <typename T>
+  T next() {
+    T value;
+    read(value);
+    return value;
+  }
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace rabbet

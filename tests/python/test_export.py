@@ -1,0 +1,198 @@
+"""C libraries, compiled ahead of time."""
+
+import ctypes
+import platform
+import re
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import rabbet
+from helpers import EXAMPLES, assert_same_bits, command, jitted, random, source_line, succeed
+
+pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.generated_code]
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it emulates other machines on x86-64")
+
+TABLE = random(300, 40)
+
+
+def call(name, function, *arguments, threads=1):
+    """Runs libNAME.so on arrays, with a workspace that is dirty and misaligned."""
+    library = ctypes.CDLL(str(Path(f"lib{name}.so").resolve()))
+    size = int(re.search(r"_WORKSPACE_BYTES (\d+)", Path(f"{name}.h").read_text())[1])
+    workspace = np.full(size + 3, 0xFF, np.uint8)
+    results = [np.empty(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(jax.eval_shape(function, *arguments))]
+    assert library[f"{name}_set_threads"](threads) == threads
+    assert library[f"{name}_run"](*(ctypes.c_void_p(x.ctypes.data) for x in (*arguments, *results, workspace[1:]))) == 0
+    assert library[f"{name}_set_threads"](1) == 1
+    assert workspace[-2:].tolist() == [0xFF, 0xFF]
+    return results
+
+
+def needed_by(library):
+    return set(re.findall(r"NEEDED.*\[lib(\w+)", succeed("readelf", "-d", library)))
+
+
+def many_kinds(x):
+    y = jax.nn.softmax(x @ TABLE)
+    walk = jax.lax.scan(lambda s, row: (jnp.sin(s) + row, s.sum()), jnp.ones(40), y)[1]
+    return y, walk, jnp.sort(x), abs(jnp.fft.rfft(x)), jnp.zeros((500, 300)).at[3].set(x[0])
+
+
+def test_the_example_agrees_with_the_jit_bit_for_bit():
+    step = runpy.run_path(str(EXAMPLES / "tracker/tracker.py"), run_name="__main__")["step"]
+    succeed(
+        "cc", "-Wall", "-Werror", "-I.", EXAMPLES / "tracker/main.c", "libtracker.a", "-lm", "-pthread", "-o", "track"
+    )
+    measurements = np.float32([10.3, 0.5]) + np.float32([0.1, 0.01]) * np.cumsum(random(50, 2), axis=0)
+    lines = succeed("./track", input="".join(f"{r:.9g} {b:.9g}\n" for r, b in measurements)).splitlines()
+    state = np.float32([9, 5, 0, 0]), np.eye(4, dtype=np.float32)
+    for line, measurement in zip(lines, measurements, strict=True):
+        state = jitted(step, *state, measurement)
+        assert_same_bits(np.float32(line.split()), state[0])
+    assert Path("track").stat().st_size < 100_000
+    assert needed_by("track") <= {"c", "m"}
+
+
+def test_constants_routines_and_threads_give_the_jits_bits():
+    x = random(200, 300)
+    rabbet.export(many_kinds, x, to="kinds", shared=True)
+    for threads in (1, 3):
+        for actual, expected in zip(call("kinds", many_kinds, x, threads=threads), jitted(many_kinds, x), strict=True):
+            assert_same_bits(actual, expected)
+    assert needed_by("libkinds.so") <= {"c", "m"}
+    symbols = succeed("nm", "-D", "libkinds.so")
+    assert set(re.findall(r" [A-TV-Z] (\w+)", symbols)) == {"kinds_run", "kinds_set_threads"}
+    assert not re.search("alloc|mmap|_Z", symbols)
+    assert "LAPACK" not in Path("kinds.h").read_text()
+
+
+def test_large_factorisations_call_lapack():
+    def factorise(a):
+        return jnp.linalg.solve(a, a[0]), jnp.linalg.eigvalsh(a + a.T), jnp.sort(abs(jnp.linalg.eigvals(a)))
+
+    a = random(100, 100) + 20 * np.eye(100, dtype=np.float32)
+    rabbet.export(factorise, a, to="factors", shared=True)
+    assert "it needs LAPACK" in Path("factors.h").read_text()
+    for actual, expected in zip(call("factors", factorise, a), jitted(factorise, a), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
+
+
+def test_the_header_names_and_shapes_each_array():
+    def step(state, gain, default, I, flags, spectrum, nothing):  # noqa: E741
+        return {"p */ #error": state["p"] * gain, "v": state["v"].sum()}
+
+    state = {"p": np.zeros((2, 3), np.float32), "v": np.zeros(4, jnp.bfloat16)}
+    others = np.int8(1), np.zeros(1, np.uint32), np.zeros(2, bool), np.complex64(1), np.zeros((0, 2), np.float32)
+    rabbet.export(step, state, 1.0, *others, to="out/my-filter")
+    assert re.findall(r"^    (.*?),? +/\*", Path("out/my-filter.h").read_text(), re.M) == [
+        "const float state_p[2][3]",
+        "const uint16_t state_v[4]",
+        "float gain",
+        "int8_t default_",
+        "const uint32_t I_[1]",
+        "const bool flags[2]",
+        "const float spectrum[2]",
+        "const float *nothing",
+        "float result_p_error[2][3]",
+        "uint16_t *result_v",
+        "void *workspace",
+    ]
+    succeed("cc", "-std=c99", "-pedantic", "-Werror", "-include", "complex.h", "-fsyntax-only", "out/my-filter.h")
+
+
+def test_several_libraries_link_into_one_program_with_cmake():
+    for name, op in (("up", "LT"), ("down", "GT")):
+        Path("p.hlo").write_text(f"""
+            before {{ a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = compare(a, b), direction={op} }}
+            ENTRY e {{ x = f32[100] parameter(0)  ROOT y = f32[100] sort(x), dimensions={{0}}, to_apply=before }}""")
+        command("compile", "p.hlo", "-o", f"a folder/{name}")
+    assert "const float x[100]" in Path("a folder/up.h").read_text()
+    Path("main.c").write_text("""#include "up.h"
+        #include "down.h"
+        static char workspace[UP_WORKSPACE_BYTES + DOWN_WORKSPACE_BYTES];
+        int main(void) {
+          float x[100] = {1, -2, 3}, a[100], b[100];
+          if (up_run(x, a, 0) != UP_NO_WORKSPACE || up_run(x, a, workspace) || down_run(x, b, workspace)) return 2;
+          return a[0] != -2 || b[0] != 3;
+        }""")
+    Path("CMakeLists.txt").write_text("""cmake_minimum_required(VERSION 3.22)
+        project(both C)
+        find_package(up REQUIRED PATHS "a folder")
+        find_package(down REQUIRED PATHS "a folder")
+        add_executable(both main.c)
+        target_link_libraries(both up::up down::down)""")
+    succeed("cmake", "-G", "Ninja", "-B", "build")
+    succeed("cmake", "--build", "build")
+    succeed("build/both")
+
+
+def run_emulated(compiler, *emulator):
+    """Links libk.a, of `many_kinds`, to a program that reads and writes raw floats. Its status is the call's."""
+    Path("main.c").write_text("""#include <stdio.h>
+        #include "k.h"
+        float x[200][300];
+        struct { float a[200][40], b[200], c[200][300], d[200][151], e[500][300]; } y;
+        char workspace[K_WORKSPACE_BYTES];
+        int main(void) {
+          if (!fread(x, sizeof x, 1, stdin) || k_set_threads(2) != 2) return 9;
+          int status = k_run(x, y.a, y.b, y.c, y.d, y.e, workspace);
+          fwrite(&y, sizeof y, 1, stdout);
+          return status;
+        }""")
+    succeed(compiler, "-static", "main.c", "libk.a", "-lm", "-pthread")
+    return subprocess.run([*emulator, "./a.out"], input=random(200, 300).tobytes(), capture_output=True)
+
+
+def assert_many_kinds(done):
+    assert done.returncode == 0
+    expected = np.concatenate([result.ravel() for result in jitted(many_kinds, random(200, 300))])
+    np.testing.assert_allclose(np.frombuffer(done.stdout, np.float32), expected, rtol=1e-4, atol=1e-4)
+
+
+@on_x86
+def test_aarch64_runs_under_qemu():
+    rabbet.export(many_kinds, random(200, 300), to="k", target="aarch64-linux-gnu")
+    assert "aarch64-unknown-linux-gnu, generic" in Path("k.h").read_text()
+    assert_many_kinds(run_emulated("aarch64-linux-gnu-gcc", "qemu-aarch64", "-cpu", "cortex-a53"))
+
+
+@on_x86
+def test_a_cpu_without_the_features_gets_an_error_code():
+    rabbet.export(many_kinds, random(200, 300), to="k", cpu="x86-64-v2")
+    assert_many_kinds(run_emulated("cc", "qemu-x86_64", "-cpu", "Nehalem"))
+    assert run_emulated("cc", "qemu-x86_64", "-cpu", "core2duo").returncode == 1
+    assert "K_UNSUPPORTED_CPU = 1" in Path("k.h").read_text()
+
+
+def test_a_host_callback_is_refused_with_its_line():
+    def talkative(x):
+        jax.debug.print("{}", x)
+        return x
+
+    with pytest.raises(rabbet.Error, match=source_line(talkative, "print") + ".*host callback needs Python"):
+        rabbet.export(talkative, 1.0, to="talk")
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "environment", "message"),
+    [
+        (["-o", "a;b"], {}, "must start with a letter"),
+        (["-o", "a", "--cpu", "pentium"], {}, 'CPU named "pentium"'),
+        (["-o", "a", "--target", "x86_64-apple-darwin"], {}, "the target must be"),
+        (["-o", "a"], {"RABBET_CXX": "no-such-compiler"}, "cannot run no-such-compiler.*apt-get install g"),
+        (["-o", "a"], {"RABBET_CXX": shutil.which("false")}, "false failed"),
+        (["-o", "p.hlo/a"], {}, "cannot write this file"),
+    ],
+)
+def test_what_cannot_be_done_is_explained(flags, environment, message):
+    Path("p.hlo").write_text("ENTRY e { ROOT x = f32[] parameter(0) }")
+    assert re.search(message, command("compile", "p.hlo", *flags, status=1, **environment).stderr)
+    assert [path.name for path in Path().iterdir()] == ["p.hlo"]

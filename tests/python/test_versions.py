@@ -1,0 +1,61 @@
+"""What depends on JAX's private interfaces. `./dev test-newest` runs this file on the newest JAX too."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.experimental import serialize_executable
+
+import rabbet
+from helpers import assert_same_bits, jitted, on_xla, output_of, random, run_python
+
+
+def test_a_training_step_agrees_with_xla():
+    def step(w, x):
+        noise = jax.random.normal(jax.random.key(0), w.shape)
+        loss = jax.grad(lambda w: jax.lax.scan(lambda h, x: (jnp.tanh(h @ w + x), None), x[0], x)[0].sum())
+        return jnp.linalg.solve(w + 9 * jnp.eye(50), loss(w / 9) + noise)
+
+    assert "rabbet" in jax.devices()[0].device_kind
+    w, x = random(50, 50), random(6, 50)
+    np.testing.assert_allclose(jitted(step, w, x), on_xla(step, w, x), rtol=1e-3, atol=1e-4)
+
+
+def test_the_ops_that_newer_releases_emit():
+    x = np.float32([1, 0.25, 2.0**-140, 2.0**100, 3])
+    np.testing.assert_allclose(jitted(jnp.log2, x), np.log2(x), rtol=1e-6)
+    np.testing.assert_allclose(jitted(jnp.exp2, x[:3]), np.exp2(x[:3]), rtol=1e-6)
+    np.testing.assert_allclose(jitted(jnp.polyval, x[:2], x), np.polyval(x[:2], x), rtol=1e-6)
+    if hasattr(jax.lax, "fma"):
+        near_one = np.float32(1 + 2**-12)
+        assert jitted(jax.lax.fma, near_one, near_one, -(near_one * near_one)) == 2**-24
+
+
+def test_callbacks_donation_dlpack_and_analyses():
+    function = jax.jit(lambda x: jax.pure_callback(np.flip, x, x + 1), donate_argnums=0)
+    x = jnp.from_dlpack(np.arange(3, dtype=np.float32), copy=True)
+    assert np.from_dlpack(function(x)).tolist() == [3, 2, 1]
+    assert x.is_deleted()
+    compiled = jax.jit(jnp.sin).lower(np.float32(1)).compile()
+    assert "sine(" in compiled.as_text()
+    assert compiled.memory_analysis().argument_size_in_bytes == 4
+    loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
+    assert_same_bits(np.asarray(loaded(np.float32(1))), np.asarray(compiled(np.float32(1))))
+
+
+def test_export(tmp_path):
+    rabbet.export(lambda speed: jax.lax.lgamma(speed), random(3), to=tmp_path / "gamma")
+    assert "const float speed[3]" in (tmp_path / "gamma.h").read_text()
+
+
+@pytest.mark.parametrize("moved", ["xla_bridge.make_pjrt_c_api_client", "xla_client.custom_call_targets"])
+def test_a_jax_that_has_changed_is_named_only_to_those_who_ask_for_rabbet(moved):
+    script = f"""
+        import jax
+        from jax._src import xla_bridge
+        from jaxlib import xla_client
+        del {moved}
+        print(jax.numpy.ones(2).sum())
+    """
+    assert output_of(script) == "2.0\n"
+    assert f"does not work with JAX {jax.__version__}" in run_python("-c", script, JAX_PLATFORMS="rabbet").stderr
