@@ -20,7 +20,8 @@ def product(left: tuple[int, ...], right: tuple[int, ...], element: str = "f32",
 
 def convolution(images: tuple[int, ...], kernel: tuple[int, ...]) -> str:
     window = f"window={{size={kernel[0]}x{kernel[1]}}}"
-    return program("f32", images, kernel, f"convolution(x, y), {window}, dim_labels=b01f_01io->b01f")
+    result = [images[0], images[1] - kernel[0] + 1, images[2] - kernel[1] + 1, kernel[3]]
+    return program("f32", images, kernel, f"f32{result} convolution(x, y), {window}, dim_labels=b01f_01io->b01f")
 
 
 def program(element: str, left: tuple[int, ...], right: tuple[int, ...], root: str) -> str:

@@ -89,7 +89,8 @@ Descriptor DiskCache::open_folder() const {
   Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   struct stat status = {};
   if (!folder || (fstat(folder.get(), &status) == 0 && is_private(status))) return folder;
-  if (!has_warned_.test_and_set()) warn(text("the cache in {} is not used, as other users can write to it", folder_));
+  if (!has_warned_.test_and_set())
+    warn(text("the cache in {} is not used, as other users can write to it; it must be yours, with mode 700", folder_));
   return Descriptor();
 }
 

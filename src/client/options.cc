@@ -54,7 +54,8 @@ int64_t cache_capacity() {
 
 std::shared_ptr<const DiskCache> cache_from_environment() {
   const std::string_view value = variable("RABBET_CACHE");
-  const std::string folder = value.empty() ? default_cache_folder() : std::string(value);
+  const std::string folder =
+      value.empty() || value == "on" || value == "1" ? default_cache_folder() : std::string(value);
   if (value == "off" || value == "0" || folder.empty()) return nullptr;
   // The process may change its folder later.
   std::error_code ignored;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <climits>
@@ -54,6 +55,10 @@ void hand_over_to_python(const char* folder, int count, char** arguments) {
 }  // namespace
 
 int main(int count, char** arguments) {
+#ifdef M_MXFAST
+  // Joining up the small blocks that a reader has freed would take an eighth of its time.
+  mallopt(M_MXFAST, 0);
+#endif
   char folder[PATH_MAX] = ".";
   if (realpath("/proc/self/exe", folder) != nullptr) *std::strrchr(folder, '/') = '\0';
   if (void* const library = open_library(folder)) {

@@ -87,6 +87,17 @@ def test_failover_warns_and_one_name_means_none():
     assert "UNIMPLEMENTED" in run_python("-c", script, JAX_PLATFORMS="rabbet", RABBET_BACKEND="cuda").stderr
 
 
+def test_under_jax_tuning_borrows_from_the_device():
+    script = """
+        import jax, numpy as np
+        jax.jit(lambda x: x @ x).lower(np.ones((300, 300), np.float32)).compile()
+        memory = jax.devices()[0].memory_stats()
+        print(memory["bytes_in_use"], memory["peak_bytes_in_use"] >= 2 * 4 * 300 * 300)
+    """
+    settings = {"JAX_PLATFORMS": "rabbet", "RABBET_BACKEND": "cpu", "RABBET_CACHE": "off"}
+    assert [output_of(script, RABBET_AUTOTUNE=on, **settings) for on in "01"] == ["0 False\n", "0 True\n"]
+
+
 def test_a_trace_has_phases_passes_and_runs_and_perf_gets_names():
     script = """
         import os, jax, numpy as np

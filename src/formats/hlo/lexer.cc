@@ -13,7 +13,8 @@ bool is_one_of(char c, std::string_view characters) { return characters.find(c) 
 bool is_digit(char c) { return '0' <= c && c <= '9'; }
 bool is_space(char c) { return c == ' ' || ('\t' <= c && c <= '\r'); }
 bool is_in_word(char c) {
-  return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || is_digit(c) || is_one_of(c, "_.-+?$");
+  return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || is_digit(c) || c == '_' || c == '.' || c == '-' ||
+         c == '+' || c == '?' || c == '$';
 }
 
 template <typename T, typename... Base>
@@ -50,6 +51,8 @@ void Lexer::consume(size_t count) {
   while (!at_end()) {
     if (is_space(source_[position_])) {
       move_to(position_ + 1);
+    } else if (source_[position_] != '/') {
+      return;
     } else if (sees("//")) {
       move_to(std::min(source_.find_first_of("\r\n", position_), source_.size()));
     } else if (sees("/*")) {
@@ -77,7 +80,9 @@ void Lexer::expect(std::string_view punctuation) {
 std::string_view Lexer::peek_word() const {
   const std::string_view rest = source_.substr(position_);
   size_t length = 0;
-  while (length < rest.size() && is_in_word(rest[length]) && !rest.substr(length).starts_with("->")) ++length;
+  while (length < rest.size() && is_in_word(rest[length])) ++length;
+  // A word stops short of an arrow.
+  if (length > 0 && rest.substr(length - 1).starts_with("->")) --length;
   return rest.substr(0, length);
 }
 

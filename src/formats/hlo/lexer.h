@@ -18,7 +18,11 @@ class Lexer {
 
   bool at_end() const { return position_ == source_.size(); }
   size_t remaining() const { return source_.size() - position_; }
-  bool sees(std::string_view punctuation) const { return source_.substr(position_).starts_with(punctuation); }
+  bool sees(std::string_view punctuation) const {
+    // Most differ at once, which saves a call.
+    if (!punctuation.empty() && (at_end() || source_[position_] != punctuation.front())) return false;
+    return source_.substr(position_).starts_with(punctuation);
+  }
   bool sees_digit() const;
   // The next character, or nothing at the end.
   std::string_view peek() const { return source_.substr(position_, 1); }

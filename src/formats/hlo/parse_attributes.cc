@@ -1,6 +1,7 @@
 #include "formats/hlo/parse_attributes.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "formats/hlo/parse_arrays.h"
 
@@ -231,6 +232,17 @@ constexpr Form kForms[] = {
     {device_groups, "replica_groups source_target_pairs"},
 };
 
+auto parsers_by_name() {
+  std::unordered_map<std::string_view, decltype(Form::parse)> parsers;
+  for (const auto& [parse, names] : kForms) {
+    for (size_t start = 0, end = 0; start < names.size(); start = end + 1) {
+      end = std::min(names.find(' ', start), names.size());
+      parsers.emplace(names.substr(start, end - start), parse);
+    }
+  }
+  return parsers;
+}
+
 Dims parse_computations(Lexer& lexer, std::string_view name, FunctionRef<int64_t()> computation) {
   if (!name.ends_with("computations")) return {computation()};
   Dims list;
@@ -242,9 +254,9 @@ std::optional<Attribute> parse_attribute(Lexer& lexer, FunctionRef<int64_t()> co
   const Lexer start = lexer;
   const std::string_view written = lexer.word("an attribute");
   lexer.expect("=");
-  for (const auto& [parse, names] : kForms) {
-    if (const std::string_view name = find_word(names, written); !name.empty()) return Attribute{name, parse(lexer)};
-  }
+  static const auto kParsers = parsers_by_name();
+  if (const auto found = kParsers.find(written); found != kParsers.end())
+    return Attribute{found->first, found->second(lexer)};
   if (const std::string_view name = find_word(kComputations, written); !name.empty()) {
     return Attribute{name, parse_computations(lexer, name, computation)};
   }
