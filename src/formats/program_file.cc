@@ -7,8 +7,9 @@
 #include "formats/hlo_proto.h"
 #include "formats/hlo_text.h"
 #include "formats/jax_export.h"
+#include "formats/mlir/bytecode.h"
 #include "formats/records.h"
-#include "formats/stablehlo_bytecode.h"
+#include "formats/stablehlo/import.h"
 #include "formats/stablehlo_text.h"
 
 namespace rabbet::formats {
@@ -62,7 +63,7 @@ class Reader {
 
   void read(std::string_view bytes) {
     if (bytes.starts_with("ML\xEFR")) {
-      add(read_stablehlo_bytecode(bytes, options_.argument_types));
+      read_bytecode(bytes);
     } else if (is_jax_export(bytes)) {
       add(read_jax_export(bytes, options_.argument_types));
     } else if (is_record_file(bytes)) {
@@ -74,6 +75,16 @@ class Reader {
       read_mlir(bytes);
     } else if (!first_words(bytes).empty()) {
       add(read_hlo_text(bytes, file_, options_.make_up_constant));
+    }
+  }
+
+  void read_bytecode(std::string_view bytes) {
+    for (auto& program : stablehlo::import_each(mlir::read_bytecode(bytes), {options_.argument_types})) {
+      if (const Error* error = std::get_if<Error>(&program)) {
+        readings_.emplace_back(*error);
+      } else {
+        add(std::get<Module>(std::move(program)));
+      }
     }
   }
 

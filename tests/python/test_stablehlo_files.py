@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jaxlib.mlir.dialects import stablehlo
 from numpy.testing import assert_allclose
 
 X = np.random.default_rng(0).normal(size=(6, 4)).astype(np.float32)
@@ -63,3 +64,16 @@ def test_a_check_may_bound_the_distance_from_both_sides(tmp_path):
     (tmp_path / "f.mlir").write_text("\n// -----\n".join(check.format(*bounds) for bounds in [(5, 5), (6, 9), (1, 4)]))
     errors = run(tmp_path / "f.mlir").stderr
     assert [name in errors for name in ("from_5_to_5", "from_6_to_9", "from_1_to_4")] == [False, True, True]
+
+
+def test_without_a_main_each_function_of_bytecode_is_a_program(tmp_path):
+    source = """
+        func.func @open(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }
+        func.func @count() -> tensor<2xi32> {
+          %0 = stablehlo.iota dim = 0 : tensor<2xi32>
+          return %0 : tensor<2xi32>
+        }"""
+    (tmp_path / "f").write_bytes(stablehlo.serialize_portable_artifact_str(source, "1.0.0"))
+    outcome = run(tmp_path / "f")
+    assert "count :: s32[2]:{0, 1}" in outcome.stdout
+    assert "open: parameter 0" in outcome.stderr

@@ -150,4 +150,26 @@ std::vector<Module> import_programs(const mlir::Document& document, const Invoca
   return modules;
 }
 
+std::vector<std::variant<Module, Error>> import_each(const mlir::Document& document, const Invocation& invocation) {
+  // Each failure costs a new importer, which takes time in proportion to the whole document.
+  constexpr int kMostFailures = 200;
+  std::optional<Importer> importer(document);
+  std::vector<std::variant<Module, Error>> programs;
+  int failures = 0;
+  for (std::string_view name : entry_names(document)) {
+    if (failures == kMostFailures) {
+      programs.emplace_back(invalid({}, "{} functions have failed, so the rest are not read", failures));
+      break;
+    }
+    try {
+      programs.emplace_back(import_entry(*importer, name, invocation));
+    } catch (const Error& error) {
+      programs.emplace_back(error);
+      ++failures;
+      importer.emplace(document);
+    }
+  }
+  return programs;
+}
+
 }  // namespace rabbet::formats::stablehlo

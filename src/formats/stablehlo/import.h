@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "formats/mlir/document.h"
@@ -20,5 +21,7 @@ struct Invocation {
 Module import_module(const mlir::Document& document, const Invocation& invocation = {});
 // The same, or if there is no "main", a module for each function that no other calls.
 std::vector<Module> import_programs(const mlir::Document& document, const Invocation& invocation = {});
+// The same again, but the failure of one function leaves the others.
+std::vector<std::variant<Module, Error>> import_each(const mlir::Document& document, const Invocation& invocation = {});
 
 }  // namespace rabbet::formats::stablehlo
