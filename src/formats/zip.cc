@@ -97,7 +97,7 @@ std::string ZipWriter::finish() && {
   const uint64_t start = members_.size(), size = directory_.size();
   std::string archive = std::move(members_.append(directory_));
   // Readers know an empty archive by its starting with the plain end.
-  if (count_ == 0) return std::string(kEnd) + std::string(18, '\0');
+  if (count_ == 0) return std::string(kEnd).append(18, '\0');
   append_fields(archive.append(kWideEnd), {{44, 8}, {kWideVersion, 2}, {kWideVersion, 2}, {0, 8}});
   append_fields(archive, {{count_, 8}, {count_, 8}, {size, 8}, {start, 8}});
   append_fields(archive.append(kWideLocator), {{0, 4}, {start + size, 8}, {1, 4}});

@@ -116,6 +116,7 @@ void parse_rows(Lexer& lexer, Literal& literal, int64_t axis, int64_t& next) {
   const auto miscounted = [&](std::string_view count) {
     return invalid(start.location(), "axis {} of {} has {} elements, got {}", axis, type, type.dims[axis], count);
   };
+  if (!lexer.sees("{")) throw lexer.unexpected(text("'{{' for axis {} of a constant {}", axis, type));
   int64_t count = 0;
   lexer.list("{", "}", [&] {
     if (count++ == type.dims[axis]) throw miscounted("more");
