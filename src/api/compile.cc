@@ -133,14 +133,12 @@ void run(const ExecutableObject& object, void* const* buffers, const RabbetRunOp
 
 }  // namespace
 
-extern "C" {
-
-RabbetStatus rabbet_client_new(RabbetObject** client) {
+RABBET_EXPORT RabbetStatus rabbet_client_new(RabbetObject** client) {
   return report([&] { *client = new ClientObject; });
 }
 
-RabbetStatus rabbet_compile(RabbetObject* client, RabbetObject* const* modules, size_t count,
-                            const RabbetCompileOptions* options, RabbetObject** executables) {
+RABBET_EXPORT RabbetStatus rabbet_compile(RabbetObject* client, RabbetObject* const* modules, size_t count,
+                                          const RabbetCompileOptions* options, RabbetObject** executables) {
   return report([&] {
     const Request request(client, options);
     std::vector<Owned> owned(count);
@@ -153,8 +151,8 @@ RabbetStatus rabbet_compile(RabbetObject* client, RabbetObject* const* modules, 
   });
 }
 
-RabbetStatus rabbet_optimize(RabbetObject* client, RabbetObject* module, const RabbetCompileOptions* options,
-                             RabbetObject** optimized) {
+RABBET_EXPORT RabbetStatus rabbet_optimize(RabbetObject* client, RabbetObject* module,
+                                           const RabbetCompileOptions* options, RabbetObject** optimized) {
   return report([&] {
     const Request request(client, options);
     const Module& original = object_as<ModuleObject>(module).original();
@@ -165,8 +163,8 @@ RabbetStatus rabbet_optimize(RabbetObject* client, RabbetObject* module, const R
   });
 }
 
-RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* optimized, const RabbetCompileOptions* options,
-                             RabbetObject** executable) {
+RABBET_EXPORT RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* optimized,
+                                           const RabbetCompileOptions* options, RabbetObject** executable) {
   return report([&] {
     const Request request(client, options);
     const auto& object = object_as<ModuleObject>(optimized);
@@ -176,8 +174,8 @@ RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* optimized, cons
   });
 }
 
-RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module, const RabbetCompileOptions* options,
-                           const RabbetExportOptions* library) {
+RABBET_EXPORT RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module,
+                                         const RabbetCompileOptions* options, const RabbetExportOptions* library) {
   return report([&] {
     const Request request(client, options);
     if (request.options.compile.profiles) throw invalid({}, "an exported library cannot be profiled");
@@ -188,9 +186,8 @@ RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module, const Rab
   });
 }
 
-RabbetStatus rabbet_run(RabbetObject* executable, void* const* buffers, const RabbetRunOptions* options) {
+RABBET_EXPORT RabbetStatus rabbet_run(RabbetObject* executable, void* const* buffers, const RabbetRunOptions* options) {
   return report([&] { run(object_as<ExecutableObject>(executable), buffers, whole(options)); });
-}
 }
 
 }  // namespace rabbet::api

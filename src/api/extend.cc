@@ -143,19 +143,16 @@ class ForeignBackend final : public runtime::Backend {
 
 }  // namespace
 
-extern "C" {
-
-RabbetStatus rabbet_register_backend(const char* name, const RabbetBackend* backend) {
+RABBET_EXPORT RabbetStatus rabbet_register_backend(const char* name, const RabbetBackend* backend) {
   return report([&] { client::register_backend(std::make_shared<ForeignBackend>(string_of(name), whole(backend))); });
 }
 
-RabbetStatus rabbet_register_custom_call(const char* target, RabbetFunction function) {
+RABBET_EXPORT RabbetStatus rabbet_register_custom_call(const char* target, RabbetFunction function) {
   return report([&] {
     runtime::register_custom_call(string_of(target), [handler = Function(function)](const Node& node) {
       return std::make_unique<ForeignCall>(handler, node);
     });
   });
-}
 }
 
 }  // namespace rabbet::api

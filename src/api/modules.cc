@@ -116,10 +116,8 @@ class BuilderObject final : public RabbetObject {
 
 }  // namespace
 
-extern "C" {
-
-RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const RabbetShape* arguments,
-                         size_t argument_count, RabbetObject*** modules, size_t* count) {
+RABBET_EXPORT RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const RabbetShape* arguments,
+                                       size_t argument_count, RabbetObject*** modules, size_t* count) {
   return report([&] {
     const std::string stored = contents == nullptr ? read_file(string_of(file)) : "";
     const std::string_view bytes = contents == nullptr ? stored : std::string_view(contents->bytes, contents->count);
@@ -131,7 +129,7 @@ RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const Rab
   });
 }
 
-RabbetStatus rabbet_module_text(RabbetObject* module, RabbetText* text) {
+RABBET_EXPORT RabbetStatus rabbet_module_text(RabbetObject* module, RabbetText* text) {
   return report([&] {
     auto& object = object_as<ModuleObject>(module);
     std::call_once(object.has_text, [&] { object.text = formats::print_hlo_text(object.module); });
@@ -139,12 +137,12 @@ RabbetStatus rabbet_module_text(RabbetObject* module, RabbetText* text) {
   });
 }
 
-RabbetStatus rabbet_builder_new(const char* name, RabbetObject** builder) {
+RABBET_EXPORT RabbetStatus rabbet_builder_new(const char* name, RabbetObject** builder) {
   return report([&] { *builder = new BuilderObject(string_of(name)); });
 }
 
-RabbetStatus rabbet_builder_input(RabbetObject* builder, const RabbetShape* shape, const RabbetText* elements,
-                                  const char* name, int64_t* value) {
+RABBET_EXPORT RabbetStatus rabbet_builder_input(RabbetObject* builder, const RabbetShape* shape,
+                                                const RabbetText* elements, const char* name, int64_t* value) {
   return report([&] {
     auto& object = object_as<BuilderObject>(builder);
     *value =
@@ -152,7 +150,7 @@ RabbetStatus rabbet_builder_input(RabbetObject* builder, const RabbetShape* shap
   });
 }
 
-RabbetStatus rabbet_builder_op(RabbetObject* builder, const RabbetOp* op, int64_t* first, size_t* count) {
+RABBET_EXPORT RabbetStatus rabbet_builder_op(RabbetObject* builder, const RabbetOp* op, int64_t* first, size_t* count) {
   return report([&] {
     auto& object = object_as<BuilderObject>(builder);
     const Values results = object.add(whole(op));
@@ -161,13 +159,12 @@ RabbetStatus rabbet_builder_op(RabbetObject* builder, const RabbetOp* op, int64_
   });
 }
 
-RabbetStatus rabbet_builder_shape(RabbetObject* builder, int64_t value, RabbetShape* shape) {
+RABBET_EXPORT RabbetStatus rabbet_builder_shape(RabbetObject* builder, int64_t value, RabbetShape* shape) {
   return report([&] { *shape = shape_of(object_as<BuilderObject>(builder).values_of({&value, 1}).front().type()); });
 }
 
-RabbetStatus rabbet_builder_finish(RabbetObject* builder, RabbetInts results, RabbetObject** module) {
+RABBET_EXPORT RabbetStatus rabbet_builder_finish(RabbetObject* builder, RabbetInts results, RabbetObject** module) {
   return report([&] { *module = new ModuleObject(object_as<BuilderObject>(builder).finish(results)); });
-}
 }
 
 }  // namespace rabbet::api

@@ -83,45 +83,44 @@ void ForeignAllocator::release(std::byte* block, int64_t bytes) {
   plain_.deallocate(plain_.self, block, std::max<int64_t>(bytes, 1));
 }
 
-extern "C" {
+RABBET_EXPORT const char* rabbet_version() { return client::version().data(); }
 
-const char* rabbet_version() { return client::version().data(); }
-
-void rabbet_retain(RabbetObject* object) {
+RABBET_EXPORT void rabbet_retain(RabbetObject* object) {
   if (object != nullptr) ++object->references;
 }
 
-void rabbet_release(RabbetObject* object) {
+RABBET_EXPORT void rabbet_release(RabbetObject* object) {
   if (object != nullptr && --object->references == 0) delete object;
 }
 
-RabbetStatus rabbet_error_new(int32_t code, const char* message) {
+RABBET_EXPORT RabbetStatus rabbet_error_new(int32_t code, const char* message) {
   return report([&] { throw Error(static_cast<ErrorCode>(code), string_of(message)); });
 }
 
-int32_t rabbet_error_code(RabbetObject* error) {
+RABBET_EXPORT int32_t rabbet_error_code(RabbetObject* error) {
   return static_cast<int32_t>(static_cast<ErrorObject*>(error)->error.code());
 }
 
-const char* rabbet_error_message(RabbetObject* error) { return static_cast<ErrorObject*>(error)->error.what(); }
+RABBET_EXPORT const char* rabbet_error_message(RabbetObject* error) {
+  return static_cast<ErrorObject*>(error)->error.what();
+}
 
-RabbetStatus rabbet_shape_bytes(const RabbetShape* shape, size_t* bytes) {
+RABBET_EXPORT RabbetStatus rabbet_shape_bytes(const RabbetShape* shape, size_t* bytes) {
   return report([&] { *bytes = type_of(*shape).bytes(); });
 }
 
-RabbetStatus rabbet_allocate(const RabbetAllocator* allocator, size_t bytes, void** memory) {
+RABBET_EXPORT RabbetStatus rabbet_allocate(const RabbetAllocator* allocator, size_t bytes, void** memory) {
   return report([&] {
     *memory = ForeignAllocator(*allocator).allocate(static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX)));
   });
 }
 
-void rabbet_deallocate(const RabbetAllocator* allocator, void* memory, size_t bytes) {
+RABBET_EXPORT void rabbet_deallocate(const RabbetAllocator* allocator, void* memory, size_t bytes) {
   ForeignAllocator(*allocator).release(static_cast<std::byte*>(memory), static_cast<int64_t>(bytes));
 }
 
-RabbetStatus rabbet_signature(RabbetObject* object, const RabbetSignature** signature) {
+RABBET_EXPORT RabbetStatus rabbet_signature(RabbetObject* object, const RabbetSignature** signature) {
   return report([&] { *signature = &object_as<Described>(object).signature.plain(); });
-}
 }
 
 }  // namespace rabbet::api

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/export.h"
 #include "client/client.h"
 #include "client/interface.h"
 #include "rabbet/abi.h"
