@@ -39,9 +39,9 @@ def export(
     import jax
 
     jitted = jax.jit(function, keep_unused=True, donate_argnums=donate_argnums)
-    lowered = jitted.trace(*examples).lower(lowering_platforms=("cpu",))
-    module = _abi.read("<jax>", _bytecode_of(lowered))
-    donated = [i for i, argument in enumerate(jax.tree.leaves(lowered.args_info)) if argument.donated]
+    traced = jitted.trace(*examples)
+    module = _abi.read("<jax>", _bytecode_of(traced))
+    donated = [i for i, argument in enumerate(jax.tree.leaves(traced.args_info)) if argument.donated]
     options = _abi.compile_options("cpu", floats, autotune, donated)
     names = os.fsencode(to), (target or "").encode(), (cpu or "").encode()
     library = _abi.ExportOptions(sizeof(_abi.ExportOptions), *names, shared)
@@ -49,10 +49,14 @@ def export(
 
 
 @using_private_jax()
-def _bytecode_of(lowered: Any) -> bytes:
+def _bytecode_of(traced: Any) -> bytes:
     """Unlike text, it lets an error name the line of Python."""
+    from jax._src.interpreters.mlir import LoweringParameters
     from jaxlib import _jax
     from jaxlib.mlir.dialects import stablehlo
 
+    # Newer releases would make the function's large constants into arguments.
+    parameters = LoweringParameters(hoist_constants_as_args=False)
+    lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
     version = stablehlo.get_smaller_version(stablehlo.get_current_version(), _NEWEST_STABLEHLO)
     return bytes(_jax.mlir.serialize_portable_artifact(lowered.compiler_ir(), version, True))

@@ -1,5 +1,7 @@
 """What depends on JAX's private interfaces. `./dev test-newest` runs this file on the newest JAX too."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -43,9 +45,13 @@ def test_callbacks_donation_dlpack_and_analyses():
     assert_same_bits(np.asarray(loaded(np.float32(1))), np.asarray(compiled(np.float32(1))))
 
 
-def test_export(tmp_path):
-    rabbet.export(lambda speed: jax.lax.lgamma(speed), random(3), to=tmp_path / "gamma")
-    assert "const float speed[3]" in (tmp_path / "gamma.h").read_text()
+def test_an_export_holds_its_constants(tmp_path):
+    table = random(50, 50)
+    rabbet.export(lambda speed: jax.lax.lgamma(table @ speed), random(50), to=tmp_path / "gamma", donate_argnums=0)
+    assert re.findall(r"^    (.*?),? +/\*", (tmp_path / "gamma.h").read_text(), re.M) == [
+        "float speed[50]",
+        "void *workspace",
+    ]
 
 
 @pytest.mark.parametrize("moved", ["xla_bridge.make_pjrt_c_api_client", "xla_client.custom_call_targets"])
