@@ -13,7 +13,7 @@ namespace detail {
 // What modules and executables say of themselves. Tuples are flattened.
 class Described {
  public:
-  explicit Described(Handle handle) : handle_(std::move(handle)) {
+  explicit Described(const Handle& handle) : handle_(handle) {
     check(rabbet_signature(handle_.get(), &signature_));
     for (size_t i = 0; i < signature_->parameter_count + signature_->result_count; ++i) {
       (i < signature_->parameter_count ? parameters_ : results_).push_back(copy_of(signature_->shapes[i]));

@@ -7,9 +7,9 @@
 namespace rabbet::api {
 namespace {
 
+// Made within a catch block.
 struct ErrorObject final : RabbetObject {
-  explicit ErrorObject(Error given) : error(std::move(given)) {}
-  const Error error;
+  const Error error = current_error();
 };
 
 std::vector<Type> all_types_of(const Graph& graph) {
@@ -25,7 +25,7 @@ RabbetStatus report(FunctionRef<void()> work) {
     work();
     return nullptr;
   } catch (...) {
-    return new ErrorObject(current_error());
+    return new ErrorObject;
   }
 }
 

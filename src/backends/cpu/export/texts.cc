@@ -75,7 +75,7 @@ constexpr std::string_view kCmakeLapack = R"(  find_package(LAPACK REQUIRED)
 )";
 
 constexpr std::string_view kHost = R"(#pragma GCC visibility push(default)
-#include "{header}"
+{include_header}
 #pragma GCC visibility pop
 {prelude}#include "support/standalone/library.h"
 
@@ -203,7 +203,7 @@ std::string host_text(const Description& library) {
   // C++ has no empty arrays.
   addresses.emplace_back("nullptr");
   for (const std::string& declaration : library.signature.declarations) parameters += declaration + ", ";
-  return fill_in(kHost, {{"header", kHeaderFile},
+  return fill_in(kHost, {{"include_header", text("#include \"{}\"", kHeaderFile)},
                          {"prelude", prelude},
                          {"name", library.identifier},
                          {"entry", kernel::kEntryName},
