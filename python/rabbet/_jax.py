@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import os
 from typing import Any
 
 import jax
@@ -61,8 +60,6 @@ def _stock_client() -> xla_client.Client:
 
 
 def register() -> None:
-    # After each call, OpenBLAS's threads would spin for 30 ms on cores that Rabbet needs. This is 2^18 cycles instead.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     for name in _PLATFORMS:
         xla_bridge.register_backend_factory(name, _stock_client if name == "xla_cpu" else _client, fail_quietly=False)
     _set_platforms([*_platforms(), *_PLATFORMS])
