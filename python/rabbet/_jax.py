@@ -10,7 +10,7 @@ import jax
 from jax._src import xla_bridge
 from jaxlib import _jax, xla_client
 
-from rabbet import _callbacks, _ffi, _forks, _interrupts, _library, _partitioning
+from rabbet import _callbacks, _ffi, _forks, _interrupts, _library, _partitioning, _shortcut
 from rabbet._versions import using_private_jax
 
 # JAX puts the arguments of callbacks and DLPack imports on the back end named "cpu", so Rabbet takes that name too.
@@ -55,6 +55,7 @@ def _client() -> xla_client.Client:
     # JAX only logs what goes wrong while plugins are found, but raises what goes wrong here.
     _load_plugin()
     client = xla_bridge.make_pjrt_c_api_client("rabbet", {"cpu_device_count": _device_count()})
+    _shortcut.connect(client)
     if client.device_count() > 1:
         _partitioning.connect(client)
     return client

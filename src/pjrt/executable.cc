@@ -20,20 +20,24 @@ client::Options options_of(const Client& client, const CompileOptions& given) {
   return options;
 }
 
-Module read_program(const Compile& call) {
+Module read_program(const Program& program, const Shortcut& shortcut, const runtime::Store* store) {
   const Span span("compile", "read");
-  const std::string_view format = view(call.program->format);
+  const std::string_view format = view(program.format), bytecode = {program.code, program.size};
   if (format != "mlir")
     throw unimplemented({}, "Rabbet's plugin takes StableHLO, not programs in format \"{}\"", format);
-  return formats::read_stablehlo_bytecode({call.program->code, call.program->size});
+  if (shortcut.is_outline()) return formats::read_stablehlo_bytecode(shortcut.recall(store));
+  Module module = formats::read_stablehlo_bytecode(bytecode);
+  shortcut.keep(store, bytecode);
+  return module;
 }
 
 void compile(Compile& call) {
   const Client& client = *call.client;
   const CompileOptions given(view(call.options));
-  Module module = read_program(call);
+  const client::Options options = options_of(client, given);
+  Module module = read_program(*call.program, given.shortcut(), options.compile.store.get());
   given.pin_shardings(module);
-  call.executable = new Executable(client.client.compile(module, options_of(client, given)), client);
+  call.executable = new Executable(client.client.compile(module, options), client);
 }
 
 void deserialize(Deserialize& call) {

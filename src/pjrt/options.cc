@@ -12,7 +12,7 @@ namespace {
 using formats::hlo::Message;
 using formats::hlo::MessageWriter;
 
-constexpr int kBuildOptions = 3, kOverrides = 7, kKey = 1;
+constexpr int kBuildOptions = 3, kOverrides = 7, kKey = 1, kValue = 2, kString = 1;
 namespace of_build {
 constexpr int kReplicas = 4, kPartitions = 5, kAssignment = 9, kFreeResults = 12, kFreeParameters = 18;
 }
@@ -57,6 +57,7 @@ CompileOptions::CompileOptions(std::string_view bytes) {
   const Message options(bytes, bytes.data()), build = options.message(kBuildOptions);
   // XLA's own flags mean nothing here, but a program that sets them should still run.
   for (const Message& entry : options.messages(kOverrides)) {
+    if (shortcut_.take_option(entry.bytes(kKey), entry.message(kValue).bytes(kString))) continue;
     if (!entry.bytes(kKey).starts_with("xla_")) throw invalid({}, "No such compile option: '{}'", entry.bytes(kKey));
   }
   if (build.has(of_build::kReplicas)) replicas_ = build.integer(of_build::kReplicas);

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "client/client.h"
+#include "pjrt/shortcut.h"
 
 // The protos in which PJRT passes options and device assignments.
 
@@ -17,8 +18,10 @@ class CompileOptions {
   client::Options over(client::Options defaults) const;
   // Closes the shardings of the parameters and results about which the caller leaves no choice.
   void pin_shardings(Module& module) const;
+  const Shortcut& shortcut() const { return shortcut_; }
 
  private:
+  Shortcut shortcut_;
   std::optional<int64_t> replicas_, partitions_;
   client::Assignment assignment_;
   Dims free_parameters_, free_results_;  // A flag for each, or one for all.

@@ -79,3 +79,36 @@ def test_collectives_along_some_axes_of_a_mesh():
         return jax.jit(jax.shard_map(exchange, mesh=mesh, **specs, check_vma=False))(np.arange(8))
 
     np.testing.assert_array_equal(run("rabbet"), run("xla_cpu"))
+
+
+def test_a_later_process_sends_only_the_outline_of_a_long_program(tmp_path):
+    script = """
+        import jax, numpy as np
+        from jax._src import compiler
+
+        def spy(backend, module, *rest, original=compiler.backend_compile_and_load):
+            if "jit_long" in str(module):
+                print("outline" if "rabbet.outline" in str(module) else "whole")
+            return original(backend, module, *rest)
+
+        def long(x, y):
+            for i in range(400):
+                x = x * 3 + i
+            jax.debug.print("{}", y)
+            return x
+
+        compiler.backend_compile_and_load = spy
+        halves = jax.NamedSharding(jax.make_mesh((2,), ("i",)), jax.P("i"))
+        x = jax.device_put(np.arange(4), halves)
+        result = jax.jit(long, donate_argnums=0)(x, 7).block_until_ready()
+        jax.effects_barrier()
+        print(x.is_deleted(), result.sharding == halves, result)
+    """
+
+    def run(cache):
+        return output_of(script, JAX_PLATFORMS="rabbet", JAX_NUM_CPU_DEVICES="2", RABBET_CACHE=str(cache))
+
+    sent, _, rest = run("off").partition("\n")
+    assert sent == "whole"
+    assert rest.startswith("7\nTrue True [")
+    assert [run(tmp_path), run(tmp_path)] == [f"outline\nwhole\n{rest}", f"outline\n{rest}"]
