@@ -42,16 +42,18 @@ def test_ctrl_c_ends_a_run_and_leaves_the_process_usable():
         def one_kernel(x):
             points = x * jnp.arange(4e6)
             return jnp.sin(points * points[:, None]).sum(1)
+        def one_tile(x):
+            return jnp.sin(x * lax.iota(jnp.float32, 2**42)).sum()
         def on_this_thread(x):
             return endless(jax.pure_callback(np.asarray, x, x))
         one = jnp.float32(1)
-        functions = [jax.jit(f).lower(one).compile() for f in (endless, nested, one_kernel, on_this_thread)]
+        functions = [jax.jit(f).lower(one).compile() for f in (endless, nested, one_kernel, one_tile, on_this_thread)]
         for function in *functions, rabbet.compile(jax.jit(endless).lower(one).as_text()):
             signal.signal(signal.SIGINT, signal.default_int_handler)  # As a notebook does for each cell.
             assert is_interrupted(lambda: jax.block_until_ready(function(one)))
             use_the_device()
     """
-    assert output(script, JAX_TRACEBACK_FILTERING="off") == "300.0\n" * 5
+    assert output(script, JAX_TRACEBACK_FILTERING="off") == "300.0\n" * 6
 
 
 def test_ctrl_c_spares_short_runs_and_says_what_it_cancelled():

@@ -32,10 +32,11 @@ std::vector<Tiny> tinies_of(Frame& frame, std::span<const Value> values) {
 // Whether a loop is so short that it may leave polling to the loop around it. Its long steps poll by themselves.
 bool is_brief(const Node& loop, std::optional<int64_t> trips) {
   constexpr int64_t kMostTrips = 1024;
+  if (!trips || *trips > kMostTrips) return false;
   bool has_loop = false;
   for (const GraphPtr& region : loop.regions)
     for_each_node(*region, [&](const Node& node) { has_loop |= node.op == Op::While; });
-  return trips && *trips <= kMostTrips && !has_loop;
+  return !has_loop;
 }
 
 class WhileLowering {

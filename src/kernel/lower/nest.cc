@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "kernel/code/operators.h"
@@ -14,6 +15,12 @@ using plan::TiledStage;
 // A longer nest is a function of its own, which can be shared with its equals and compiled beside its caller.
 constexpr double kMostInlineCycles = 300;
 constexpr double kMostUnpolledCycles = 1e5;
+// The host polls between tiles. Slow paths, as for the sine of a huge angle, take a hundred times what the model says.
+constexpr double kMostUnpolledTileCycles = 1e7;
+
+bool has_long_tiles(const Nest& nest) {
+  return nest.cycles > kMostUnpolledTileCycles * static_cast<double>(nest.tiles);
+}
 
 Point origin_of(plan::IndexSpace& space, const TiledStage& stage, const Index& tile) {
   Dims counts;
@@ -61,6 +68,7 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
   Procedure task(caller, text("nest_{}", step.node->op));
   const Val begin = task.builder.parameter({Scalar::I64});
   const Val end = task.builder.parameter({Scalar::I64});
+  task.is_in_long_tile = has_long_tiles(nest);
   Frame frame(task, outer);
   // These are imported here, where all that follows can see them.
   for (const Values& values : {step.reads, step.writes}) {
@@ -100,7 +108,9 @@ void lower_nest(Frame& frame, const plan::Step& step) {
   const bool in_registers = is_inline && nest.stages.size() == 1 && stays_in_registers(nest.stages.front());
   if (!in_registers) allocate_tiny_results(frame, *step.node, step.writes);
   if (is_inline) {
+    const bool was_in_long_tile = std::exchange(procedure.is_in_long_tile, nest.cycles > kMostUnpolledTileCycles);
     for (const TiledStage& stage : nest.stages) lower_stage(frame, stage, stage.full, {}, in_registers, region);
+    procedure.is_in_long_tile = was_in_long_tile;
     procedure.cycles += nest.cycles;
   } else {
     call_nest(frame, step, nest);

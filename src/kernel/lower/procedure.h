@@ -52,8 +52,9 @@ class Procedure {
   Lowered& lowered;
   Builder builder;
   Indexer indexer;
-  int loop_depth = 0;  // Of the program's own loops, around the code that is being built.
-  double cycles = 0;   // Of the code so far, without what it calls.
+  int loop_depth = 0;            // Of the program's own loops, around the code that is being built.
+  bool is_in_long_tile = false;  // If so, the loops of a nest poll too.
+  double cycles = 0;             // Of the code so far, without what it calls.
 
  protected:
   // A function without parameters.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace rabbet::kernel {
 namespace {
 
@@ -31,6 +33,14 @@ class Walker {
  private:
   const plan::Loop& loop_at(size_t level) const { return loops_.loops[loops_.order[level]]; }
 
+  // A loop of few trips, with those of the loops inside it, leaves polling to the one around it.
+  bool polls_at(size_t level) const {
+    constexpr int64_t kMostUnpolledTrips = 256;
+    int64_t trips = 1;
+    for (; level < loops_.order.size(); ++level) trips *= ceil_divide(loop_at(level).extent, loop_at(level).block());
+    return procedure_.is_in_long_tile && trips > kMostUnpolledTrips;
+  }
+
   Vals run_between(size_t level, int64_t begin, int64_t end, Vals carried) {
     const plan::Loop& loop = loop_at(level);
     const int64_t block = loop.block();
@@ -42,6 +52,7 @@ class Walker {
     if (trips > 0) {
       carried =
           builder.counted_loop(builder.index(0), builder.index(trips), 1, carried, [&](Val trip, const Vals& now) {
+            if (polls_at(level)) procedure_.return_if_cancelled();
             const Index start = procedure_.indexer.index_of(trip, {0, trips - 1}) * block;
             return run_block(level, space_.clamp(start, end - begin - block) + begin, block, now);
           });
