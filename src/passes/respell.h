@@ -10,6 +10,9 @@ namespace rabbet::passes {
 PadAttrs take_padding(Window& window);
 // The input of a convolution, with the padding and base dilation that this takes out of `attrs`.
 Value with_explicit_padding(Builder& builder, Value input, ConvolutionAttrs& attrs);
+// Into how many plain convolutions one with a dilated input can be split, so that none of them reads a hole.
+int64_t count_phases(const Node& convolution);
+Value convolve_in_phases(Builder& builder, const Node& convolution);
 // As a ReduceWindow that finds the winners, and a Scatter unless the windows stay apart.
 Values expand_select_and_scatter(Builder& builder, const Node& node);
 

@@ -87,3 +87,20 @@ def test_a_convolution_whose_kernel_is_packed(order, shape):
 
     arguments = whole_numbers(2, 9, 7, 40), whole_numbers(*shape, seed=1)
     np.testing.assert_array_equal(jitted(convolve, *arguments), on_xla(convolve, *arguments))
+
+
+@pytest.mark.parametrize(("size", "stride", "layout"), [(3, 2, "NHWC"), (1, 2, "NHWC"), (4, 2, "NCHW")])
+def test_transposed_convolutions(size, stride, layout):
+    def upsample(x, kernel):
+        return lax.conv_transpose(x, kernel, (stride, stride), "SAME", dimension_numbers=(layout, "HWIO", layout))
+
+    x, kernel = whole_numbers(8, 33, 33, 33), whole_numbers(size, size, 33, 40, seed=1)
+    np.testing.assert_array_equal(jitted(upsample, x, kernel), on_xla(upsample, x, kernel))
+
+
+def test_the_gradient_of_a_strided_convolution_with_features_first():
+    def gradient(x, kernel, weights):
+        return jax.value_and_grad(lambda *both: (lax.conv(*both, (2, 2), "SAME") * weights).sum(), (0, 1))(x, kernel)
+
+    arrays = whole_numbers(4, 33, 19, 20), whole_numbers(40, 33, 3, 3, seed=1), whole_numbers(4, 40, 10, 10, seed=2)
+    jax.tree.map(np.testing.assert_array_equal, jitted(gradient, *arrays), on_xla(gradient, *arrays))

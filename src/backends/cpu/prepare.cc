@@ -2,6 +2,7 @@
 
 #include "backends/cpu/prepare/rules.h"
 #include "passes/passes.h"
+#include "passes/rewriting.h"
 
 namespace rabbet::cpu {
 namespace {
@@ -13,7 +14,10 @@ bool has_rule(Op op) {
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
-  const GraphPtr prepared = rewrite(graph,
+  const auto in_phases = [](Builder& builder, const Node& node) {
+    return Values{passes::convolve_in_phases(builder, node)};
+  };
+  const GraphPtr prepared = rewrite(passes::expand_where(graph, &rules::pays_in_phases, in_phases),
                                     [&](Builder& builder, const Node& original, const Values& operands,
                                         const std::vector<GraphPtr>& regions) -> rules::Replacement {
                                       if (!has_rule(original.op)) return std::nullopt;

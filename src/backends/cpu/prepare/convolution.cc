@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "backends/cpu/prepare/rules.h"
+#include "ir/cost.h"
 
 namespace rabbet::cpu::rules {
 namespace {
@@ -20,14 +23,54 @@ Value with_outputs_last(Builder& builder, Value kernel, const Type& result, Conv
   return width == outputs ? stored(builder, kernel) : in_panels(builder, kernel, 0, width);
 }
 
-}  // namespace
-
-Replacement convolution(Builder& builder, const Node& node, const plan::Target& target) {
+Value convolve(Builder& builder, const Node& node, const plan::Target& target) {
   ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
   const Value input = passes::with_explicit_padding(builder, node.operand(0), attrs);
   const Value kernel = with_outputs_last(builder, node.operand(1), node.type(), attrs, target);
   return builder.add({.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs})
-      .results();
+      .result();
+}
+
+// Vectors along a row of the result would skip through the input, whereas those along the features load only from the
+// kernel. That costs a transpose of the kernel and one of the result.
+bool pays_to_have_features_last(const Node& node, const plan::Target& target) {
+  constexpr int64_t kFewestTerms = 64, kFewestPlaces = 256;
+  const auto& attrs = node.attrs<ConvolutionAttrs>();
+  const Type& result = node.type();
+  const auto row = std::ranges::find(attrs.output_spatial, result.rank() - 1);
+  if (row == attrs.output_spatial.end() || attrs.feature_groups * attrs.batch_groups > 1) return false;
+  const WindowAxis& axis = attrs.window[row - attrs.output_spatial.begin()];
+  const int64_t features = result.dims[attrs.output_feature];
+  return (axis.stride > 1 || axis.window_dilation > 1) &&
+         features * byte_width(result.element) >= 2 * target.vector_bytes &&
+         node.operand(1).type().size() >= kFewestTerms * features && result.size() >= kFewestPlaces * features;
+}
+
+Values with_features_last(Builder& builder, Node node, const plan::Target& target) {
+  ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
+  const Dims order =
+      concatenated(concatenated(Dims{attrs.output_batch}, attrs.output_spatial), Dims{attrs.output_feature});
+  const Dims places = inverse_permutation(order);
+  attrs.output_batch = places[attrs.output_batch];
+  attrs.output_spatial = pick(places, attrs.output_spatial);
+  attrs.output_feature = places[attrs.output_feature];
+  node.attributes = std::move(attrs);
+  node.types = {{node.type().element, pick(node.type().dims, order)}};
+  return {builder.transpose(stored(builder, convolve(builder, node, target)), places)};
+}
+
+}  // namespace
+
+bool pays_in_phases(const Node& node) {
+  constexpr int64_t kMostPhases = 8;
+  constexpr double kLeastFlopsForEach = 4e6;
+  const int64_t phases = node.op == Op::Convolution ? passes::count_phases(node) : 1;
+  return phases > 1 && phases <= kMostPhases && cost_of(node).flops >= kLeastFlopsForEach * static_cast<double>(phases);
+}
+
+Replacement convolution(Builder& builder, const Node& node, const plan::Target& target) {
+  if (pays_to_have_features_last(node, target)) return with_features_last(builder, node, target);
+  return Values{convolve(builder, node, target)};
 }
 
 }  // namespace rabbet::cpu::rules

@@ -12,6 +12,9 @@ namespace rabbet::cpu::rules {
 
 using Replacement = std::optional<Values>;
 
+// Whether `node` is a convolution that spends enough on the holes in its input to be worth several kernels.
+bool pays_in_phases(const Node& node);
+
 Replacement convolution(Builder& builder, const Node& node, const plan::Target& target);
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target);
 Replacement reduce(Builder& builder, const Node& node);
