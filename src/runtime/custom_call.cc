@@ -61,6 +61,10 @@ std::optional<double> number_option(const Node& node, std::string_view name) {
   return std::nullopt;
 }
 
+bool is_sink(const Node& node) {
+  return node.op == Op::CustomCall && node.attrs<CustomCallAttrs>().target == "dce_sink" && node.types.empty();
+}
+
 void require_typed_ffi(const Node& node) {
   const auto& attrs = node.attrs<CustomCallAttrs>();
   if (attrs.typed_ffi) return;
@@ -71,8 +75,8 @@ void require_typed_ffi(const Node& node) {
 std::unique_ptr<CustomCall> bind_custom_call(const Node& node) {
   if (is_check(node)) return bind_check(node);
   if (std::unique_ptr<CustomCall> collective = bind_collective(node)) return collective;
+  if (is_sink(node)) return std::make_unique<Sink>();
   const auto& attrs = node.attrs<CustomCallAttrs>();
-  if (attrs.target == "dce_sink" && node.types.empty()) return std::make_unique<Sink>();
   if (const CustomCallBinder binder = Registry::shared().find(attrs.target)) return binder(node);
   require_typed_ffi(node);
   if (std::unique_ptr<CustomCall> routine = lapack::bind_routine(node)) return routine;

@@ -43,6 +43,9 @@ class CustomCall {
 // `node` is laid out, and need not outlive the result. Throws Unimplemented, at its location, for an unknown target.
 std::unique_ptr<CustomCall> bind_custom_call(const Node& node);
 
+// Whether `node` is a call that does nothing but keep its operands from being optimised away.
+bool is_sink(const Node& node);
+
 // Throws Unimplemented unless `node` follows the convention of XLA's typed FFI.
 void require_typed_ffi(const Node& node);
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.experimental import control_deps
 from jaxlib import xla_client
 from numpy.testing import assert_allclose
 
@@ -98,3 +99,12 @@ def test_what_a_sink_is_given_is_computed():
     compiled = jax.jit(lambda x: (jax.lax.dce_sink(jnp.cos(x), prevent_mlir_dce=True), x)[1]).lower(1.0).compile()
     assert "cosine" in compiled.as_text()
     assert compiled(1.0) == 1
+
+
+def test_an_order_that_is_asked_for_changes_no_result():
+    def ordered(x):
+        first, second = x + 1, x * 3
+        control_deps.schedule([second, first])
+        return first + second
+
+    assert jax.jit(ordered)(2.0) == 9

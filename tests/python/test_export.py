@@ -73,6 +73,16 @@ def test_constants_routines_and_threads_give_the_jits_bits():
     assert "LAPACK" not in Path("kinds.h").read_text()
 
 
+def test_a_sink_is_left_out():
+    def with_sink(x):
+        jax.lax.dce_sink(jnp.cos(x), prevent_mlir_dce=True)
+        return -x
+
+    x = random(3)
+    rabbet.export(with_sink, x, to="sink", shared=True)
+    assert_same_bits(call("sink", with_sink, x)[0], -x)
+
+
 def test_large_factorisations_call_lapack():
     def factorise(a):
         return jnp.linalg.solve(a, a[0]), jnp.linalg.eigvalsh(a + a.T), jnp.sort(abs(jnp.linalg.eigvals(a)))

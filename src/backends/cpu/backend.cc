@@ -8,8 +8,10 @@
 #include "backends/cpu/tune.h"
 #include "base/thread_pool.h"
 #include "base/trace.h"
+#include "ir/builder.h"
 #include "passes/collectives.h"
 #include "passes/pipeline.h"
+#include "runtime/custom_call.h"
 
 namespace rabbet::cpu {
 namespace {
@@ -23,6 +25,12 @@ plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target, i
   const Span span("compile", "plan");
   module.entry = call_routines(prepare(passes::call_collectives(module.entry, module.grid), target), threads);
   return plan::plan_program(module, target);
+}
+
+GraphPtr without_sinks(const GraphPtr& graph) {
+  return rewrite(graph, [](Builder&, const Node& node, const auto&, const auto&) {
+    return runtime::is_sink(node) ? std::optional(Values()) : std::nullopt;
+  });
 }
 
 class Backend final : public runtime::Backend {
@@ -50,13 +58,15 @@ class Backend final : public runtime::Backend {
     const LibraryWriter writer(request);
     const codegen::Machine machine = codegen::machine_named(request.target, request.cpu);
     Module module = optimized;
+    module.entry = without_sinks(module.entry);
     plan::ProgramPlan plan = prepare_and_plan(module, machine.target, kExportedThreads);
     if (options.autotunes && runs_here(machine)) tune(plan, machine, options);
     writer.write(module, make_image(module.name, plan, machine, options, writer.symbol_prefix()), machine);
   }
 
   std::string identity() const override {
-    return text("{} {}", codegen::host_machine(), ThreadPool::shared().threads());
+    static const std::string machine = text("{}", codegen::host_machine());
+    return text("{} {}", machine, ThreadPool::shared().threads());
   }
 
   std::unique_ptr<runtime::Executable> load(ArchiveReader& archive) const override {

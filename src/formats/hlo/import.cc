@@ -116,7 +116,9 @@ Devices devices_of(const Syntax& syntax) {
   };
   const auto* frontend = find_attribute<Dictionary>(syntax.attributes, "frontend_attributes");
   const std::string* meshes = frontend != nullptr ? look_up(*frontend, "xla.sdy.meshes") : nullptr;
-  return {.grid = checked_grid(number("replica_count", 1), number("num_partitions", implied_partitions(syntax))),
+  const auto* partitions = find_attribute<int64_t>(syntax.attributes, "num_partitions");
+  return {.grid = checked_grid(number("replica_count", 1),
+                               partitions != nullptr ? *partitions : implied_partitions(syntax)),
           .is_partitioned = number("is_scheduled", 0) != 0,
           .meshes = meshes != nullptr ? std::string_view(*meshes) : "{}"};
 }
