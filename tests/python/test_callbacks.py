@@ -77,7 +77,9 @@ def test_a_callback_may_use_jax():
 
 
 def test_a_callback_may_fill_its_result_in_place():
-    def negate(_context, result, x):
+    def negate(context, result, x):
+        with pytest.raises(jax.errors.JaxRuntimeError, match="UNIMPLEMENTED"):
+            _ = context.stream
         np.negative(np.asarray(x), out=np.asarray(result))
 
     x = random(2, 3)

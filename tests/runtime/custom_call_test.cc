@@ -43,7 +43,7 @@ std::string failure_of(const Work& work) {
 }
 
 TEST(CustomCall, RefusesWhatItCannotCall) {
-  bind([](CallFrame*) -> Error* { return nullptr; });
+  bind([](CallFrame*) -> Failure* { return nullptr; });
   EXPECT_EQ(failure_of([] { bind({.target = "absent"}); }),
             "model.py:7: custom_call: no handler is registered for \"absent\"");
   EXPECT_EQ(failure_of([] { bind({.target = "handler", .typed_ffi = false}); }),
@@ -54,7 +54,7 @@ TEST(CustomCall, RefusesWhatItCannotCall) {
 
 TEST(CustomCall, ShowsTheDimensionsFromBeforeTheLayout) {
   const auto call = bind(
-      [](CallFrame* frame) -> Error* {
+      [](CallFrame* frame) -> Failure* {
         const Array &operand = *frame->operands.items[0], &result = *frame->results.items[0];
         *static_cast<Dims*>(operand.data) = concatenated(std::span(operand.dims, 3), std::span(result.dims, 3));
         return nullptr;

@@ -79,8 +79,16 @@ struct CallFrame {
 };
 static_assert(offsetof(CallFrame, future) == 168);
 
-// Whoever is handed an error deletes it.
-using Handler = Error* (*)(CallFrame*);
+// Whoever is handed one deletes it.
+struct Failure {
+  explicit Failure(Error cause) : status(4 * static_cast<uintptr_t>(cause.code()) + 1), error(std::move(cause)) {}
+
+  // jaxlib's own handlers take a failure for an absl::Status. This is one that has a code and no message.
+  uintptr_t status;
+  Error error;
+};
+
+using Handler = Failure* (*)(CallFrame*);
 
 // The arguments of the functions in Api.
 
@@ -92,7 +100,7 @@ struct CreateError {
 
 struct UseError {
   Header header;
-  Error* error;
+  Failure* failure;
   const char* message;  // Only in error_message.
 };
 
@@ -135,7 +143,7 @@ struct Schedule {
 struct UseFuture {
   Header header;
   Future* future;
-  Error* error;  // Only in fail_future.
+  Failure* failure;  // Only in fail_future.
 };
 
 template <typename T>
@@ -153,24 +161,24 @@ struct Api {
   } version;
   const void* internal_api = nullptr;
 
-  Error* (*create_error)(CreateError*);
+  Failure* (*create_error)(CreateError*);
   void (*error_message)(UseError*);
   void (*destroy_error)(UseError*);
-  Error* (*register_handler)(Header*);
-  Error* (*stream)(Header*);
-  Error* (*register_type)(Header*);
-  Error* (*user_data)(GetUserData*);
-  Error* (*set_state)(UseState*);
-  Error* (*state)(UseState*);
-  Error* (*allocate)(Allocate*);
-  Error* (*free)(Free*);
-  Error* (*schedule)(Schedule*);
-  Error* (*thread_count)(Query<int64_t*>*);
-  Error* (*create_future)(UseFuture*);
-  Error* (*fulfil_future)(UseFuture*);
-  Error* (*fail_future)(UseFuture*);
-  Error* (*run_id)(Query<int64_t>*);
-  Error* (*device_ordinal)(Query<int32_t>*);
+  Failure* (*register_handler)(Header*);
+  Failure* (*stream)(Header*);
+  Failure* (*register_type)(Header*);
+  Failure* (*user_data)(GetUserData*);
+  Failure* (*set_state)(UseState*);
+  Failure* (*state)(UseState*);
+  Failure* (*allocate)(Allocate*);
+  Failure* (*free)(Free*);
+  Failure* (*schedule)(Schedule*);
+  Failure* (*thread_count)(Query<int64_t*>*);
+  Failure* (*create_future)(UseFuture*);
+  Failure* (*fulfil_future)(UseFuture*);
+  Failure* (*fail_future)(UseFuture*);
+  Failure* (*run_id)(Query<int64_t>*);
+  Failure* (*device_ordinal)(Query<int32_t>*);
 };
 
 }  // namespace rabbet::runtime::ffi

@@ -79,10 +79,10 @@ class BoundHandlers final : public CustomCall {
     if (handler == nullptr) return;
     frame.stage = stage;
     frame.context = &context;
-    const std::unique_ptr<Error> error(handler(&frame));
+    const std::unique_ptr<Failure> failure(handler(&frame));
     const std::unique_ptr<Future> future(std::exchange(frame.future, nullptr));
     if (future) await(future->done);
-    if (error) throw Error(*error);
+    if (failure) throw Error(failure->error);
   }
 
   template <typename Work>

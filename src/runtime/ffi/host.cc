@@ -33,18 +33,18 @@ Deleter deleter_of(int64_t type_id) {
 
 // No exception may reach a handler.
 template <auto kFunction, typename Arguments>
-Error* guarded(Arguments* arguments) {
+Failure* guarded(Arguments* arguments) {
   try {
     kFunction(*arguments);
     return nullptr;
   } catch (...) {
-    return new Error(current_error());
+    return new Failure(current_error());
   }
 }
 
-Error* create_error(CreateError* call) {
+Failure* create_error(CreateError* call) {
   const bool known = call->code >= 1 && call->code <= static_cast<int>(ErrorCode::Unauthenticated);
-  return new Error(known ? static_cast<ErrorCode>(call->code) : ErrorCode::Unknown, call->message);
+  return new Failure({known ? static_cast<ErrorCode>(call->code) : ErrorCode::Unknown, call->message});
 }
 
 void refuse_registration(Header&) { throw unimplemented({}, "a running handler cannot register handlers or types"); }
@@ -106,8 +106,8 @@ void create_future(UseFuture& call) { call.future = new Future; }
 void fulfil_future(UseFuture& call) { EventPtr(call.future->done)->finish(); }
 
 void fail_future(UseFuture& call) {
-  const std::unique_ptr<Error> error(call.error);
-  EventPtr(call.future->done)->finish(*error);
+  const std::unique_ptr<Failure> failure(call.failure);
+  EventPtr(call.future->done)->finish(failure->error);
 }
 
 void get_run_id(Query<int64_t>& call) {
@@ -125,8 +125,8 @@ void get_device_ordinal(Query<int32_t>& call) {
 const Api& host_api() {
   static constexpr Api kApi = {
       .create_error = create_error,
-      .error_message = [](UseError* call) { call->message = call->error->what(); },
-      .destroy_error = [](UseError* call) { delete call->error; },
+      .error_message = [](UseError* call) { call->message = call->failure->error.what(); },
+      .destroy_error = [](UseError* call) { delete call->failure; },
       .register_handler = guarded<refuse_registration>,
       .stream = guarded<refuse_stream>,
       .register_type = guarded<refuse_registration>,
