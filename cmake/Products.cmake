@@ -8,8 +8,12 @@ target_compile_features(rabbet INTERFACE cxx_std_20)
 # It shares a process with other copies of LLVM and of the C++ library, so it keeps its own to itself.
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 target_link_options(rabbet PRIVATE LINKER:--version-script=${exports},--as-needed)
+target_link_options(rabbet PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
 if(NOT RABBET_SANITIZE)
   target_link_options(rabbet PRIVATE -static-libstdc++ LINKER:--no-undefined)
+  # LLVM has empty functions. lld lets their unwinding entries hide the next function's, and an exception that passes
+  # through that one, as when memory runs out, ends the process.
+  target_link_options(rabbet PRIVATE -fuse-ld=bfd)
 endif()
 set_target_properties(rabbet PROPERTIES LINK_DEPENDS ${exports})
 

@@ -1,10 +1,17 @@
 #include "base/error.h"
 
+#include <atomic>
 #include <cstdio>
 #include <new>
 #include <utility>
 
 namespace rabbet {
+namespace {
+
+// Not one for each thread, as a library's first use of those takes memory.
+std::atomic<size_t> last_refusal = 0;
+
+}  // namespace
 
 std::string to_string(const Location& location) {
   if (!location) return "";
@@ -21,15 +28,17 @@ Error::Error(ErrorCode code, std::string message, Location location)
   what_ = place.empty() ? message_ : place + ": " + message_;
 }
 
+void note_refusal(size_t bytes) { last_refusal = bytes; }
+
 Error current_error() {
   try {
     throw;
   } catch (const Error& error) {
     return error;
-  } catch (const NoMemory& lack) {
-    return {ErrorCode::ResourceExhausted, text("out of memory: cannot allocate {} bytes", lack.bytes)};
   } catch (const std::bad_alloc&) {
-    return {ErrorCode::ResourceExhausted, "out of memory"};
+    const size_t bytes = last_refusal;
+    return {ErrorCode::ResourceExhausted,
+            bytes == 0 ? "out of memory" : text("out of memory: cannot allocate {} bytes", bytes)};
   } catch (const std::exception& error) {
     return bug("{}", error.what());
   } catch (...) {

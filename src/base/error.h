@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <new>
 #include <string>
 #include <string_view>
 
@@ -72,11 +71,8 @@ class Error : public std::exception {
   std::string what_;
 };
 
-// Throwing it needs no memory.
-struct NoMemory : std::bad_alloc {
-  explicit NoMemory(size_t bytes) : bytes(bytes) {}
-  size_t bytes;
-};
+// Says what size the std::bad_alloc that follows is about. It needs no memory itself.
+void note_refusal(size_t bytes);
 
 // The exception being handled, as an Error. Call it only inside a catch block.
 Error current_error();

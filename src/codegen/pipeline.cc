@@ -11,6 +11,7 @@
 #include <pthread.h>
 
 #include <mutex>
+#include <utility>
 
 #include "base/error.h"
 #include "codegen/llvm_target.h"
@@ -64,12 +65,6 @@ class Pipeline {
       : settings_(std::move(settings)), target_(create_target_machine(settings_.machine, settings_.effort)) {
     context_.setDiscardValueNames(true);
     context_.setDiagnosticHandlerCallBack(record_error, &errors_);
-    if (settings_.output == Output::LlvmIr) return;
-    const auto file =
-        settings_.output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-    if (target_->addPassesToEmitFile(passes_, stream_, nullptr, file)) {
-      throw unimplemented({}, "LLVM cannot write code for '{}'", settings_.machine.triple);
-    }
   }
 
   bool serves(const Machine& machine, Effort effort, Output output) const {
@@ -80,6 +75,7 @@ class Pipeline {
   bool is_reusable() const { return settings_.output == Output::Object && bytes_written_ < kRetirementBytes; }
 
   std::string run(const kernel::Program& program, const Unit& unit, const Machine& machine, const Options& options) {
+    if (!std::exchange(has_passes_, true)) add_passes();
     module_ = std::make_unique<llvm::Module>("rabbet", context_);
     module_->setTargetTriple(machine.triple);
     module_->setDataLayout(target_->createDataLayout());
@@ -104,6 +100,16 @@ class Pipeline {
   }
 
  private:
+  // Not in the constructor, whose failure would destroy the passes that were half added.
+  void add_passes() {
+    if (settings_.output == Output::LlvmIr) return;
+    const auto file =
+        settings_.output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (target_->addPassesToEmitFile(passes_, stream_, nullptr, file)) {
+      throw unimplemented({}, "LLVM cannot write code for '{}'", settings_.machine.triple);
+    }
+  }
+
   static void record_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
     if (diagnostic->getSeverity() != llvm::DS_Error) return;
     llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
@@ -118,6 +124,7 @@ class Pipeline {
   llvm::raw_svector_ostream stream_{buffer_};
   std::unique_ptr<llvm::Module> module_;
   SelectivePassManager passes_;
+  bool has_passes_ = false;
   std::string errors_;
   size_t bytes_written_ = 0;
 };

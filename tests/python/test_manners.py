@@ -1,10 +1,11 @@
 """Rabbet in someone else's process: Ctrl-C, forks, exits, threads and memory."""
 
+import re
 import textwrap
 
 import pytest
 
-from helpers import output_of
+from helpers import ROOT, output_of, succeed
 
 PRELUDE = """
 import os, signal, threading, time
@@ -153,3 +154,36 @@ def test_under_a_memory_cap_the_error_gives_the_size_and_the_process_goes_on():
     assert lines[::2] == ["300.0"] * 4
     assert lines[1] == "1.0 GiB"
     assert lines[5] == "536870912 bytes"
+
+
+@pytest.mark.generated_code
+def test_every_stage_of_compiling_may_run_out_of_memory():
+    script = """
+        import re, resource, rabbet
+        def program(steps):
+            lines = (f"s{i} = sine(x{i})  x{i + 1} = add(s{i}, x{i // 2})" for i in range(steps))
+            return f"ENTRY e {{ x0 = f32[8] parameter(0)  {'  '.join(lines)} }}"
+        long = program(500)
+        rabbet.compile(program(50))
+        for megabytes in range(1, 200):
+            used = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+            resource.setrlimit(resource.RLIMIT_DATA, (used + (megabytes << 20), -1))
+            try:
+                failure = rabbet.compile(long) and None
+            except rabbet.Error as error:
+                failure = error
+            resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))
+            print(failure)
+            if not failure:
+                break
+    """
+    *failures, last = output(script, RABBET_CACHE="off").splitlines()
+    assert last == "None"
+    assert failures
+    assert all(re.search(r"out of memory: cannot allocate \d", failure) for failure in failures)
+
+
+def test_no_function_shares_its_unwinding_entry_with_an_empty_one():
+    frames = succeed("readelf", "--debug-dump=frames", ROOT / "python/rabbet/librabbet.so")
+    starts = re.findall(r" FDE .* pc=(\w+)", frames)
+    assert len(set(starts)) == len(starts) > 1000
