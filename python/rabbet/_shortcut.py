@@ -7,10 +7,9 @@ handed only the program's outline.
 import hashlib
 from typing import Any
 
-import jaxlib
 from jax._src import compiler
 from jax.errors import JaxRuntimeError
-from jaxlib import xla_client
+from jaxlib import version, xla_client
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, stablehlo
 
@@ -34,7 +33,7 @@ class _Hasher:
 
 def _name_of(module: Any, options: Any) -> str | None:
     """It covers all that jaxlib's result depends on."""
-    hasher = _Hasher(f"{jaxlib.__version__} {options.executable_build_options.use_shardy_partitioner} ")
+    hasher = _Hasher(f"{version.__version__} {options.executable_build_options.use_shardy_partitioner} ")
     module.operation.write_bytecode(hasher)
     return hasher.digest.hexdigest() if _FEWEST_BYTES <= hasher.size <= _MOST_BYTES else None
 
@@ -63,16 +62,18 @@ def connect(client: xla_client.Client) -> None:
         return
     original: Any = compiler.backend_compile_and_load
 
-    def compile_and_load(backend: object, module: Any, devices: object, options: Any, *rest: Any, **more: Any) -> Any:
+    def compile_and_load(
+        backend: object, module: Any, executable_devices: object, options: Any, *rest: Any, **more: Any
+    ) -> Any:
         name = _name_of(module, options) if backend is client else None
         if name is None:
-            return original(backend, module, devices, options, *rest, **more)
+            return original(backend, module, executable_devices, options, *rest, **more)
         overrides = options.env_option_overrides
 
         def compile_with(option: str, program: Any) -> Any:
             options.env_option_overrides = [*overrides, (option, name)]
             try:
-                return original(backend, program, devices, options, *rest, **more)
+                return original(backend, program, executable_devices, options, *rest, **more)
             finally:
                 options.env_option_overrides = overrides
 

@@ -11,13 +11,16 @@ bool has_rule(Op op) {
   return op == Op::Convolution || op == Op::Dot || op == Op::Reduce || op == Op::SelectAndScatter;
 }
 
+GraphPtr without_holes(const GraphPtr& graph) {
+  return passes::expand_where(graph, &rules::pays_in_phases, [](Builder& builder, const Node& node) {
+    return Values{passes::convolve_in_phases(builder, node)};
+  });
+}
+
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
-  const auto in_phases = [](Builder& builder, const Node& node) {
-    return Values{passes::convolve_in_phases(builder, node)};
-  };
-  const GraphPtr prepared = rewrite(passes::expand_where(graph, &rules::pays_in_phases, in_phases),
+  const GraphPtr prepared = rewrite(without_holes(graph),
                                     [&](Builder& builder, const Node& original, const Values& operands,
                                         const std::vector<GraphPtr>& regions) -> rules::Replacement {
                                       if (!has_rule(original.op)) return std::nullopt;

@@ -82,8 +82,7 @@ class Phases {
       is_met = builder_.binary(Op::And, is_met, builder_.compare(Comparison::Eq, rest, number(first_tap(phase, i))));
     }
     const Value missed = builder_.select(is_met, builder_.splat(by_tap.type(), 0), by_tap);
-    const Value by_feature =
-        builder_.convert(builder_.reduce(Op::Add, missed, all_axes(std::ssize(phase))), type_.element);
+    const Value by_feature = builder_.reduce(Op::Add, missed, all_axes(std::ssize(phase)));
     return builder_.binary(Op::Add, sums, builder_.broadcast(by_feature, type_.dims, {attrs_.output_feature}));
   }
 
