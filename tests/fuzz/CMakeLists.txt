@@ -1,4 +1,4 @@
-# One libFuzzer program for each source here. docs/command-line.md says how to run them.
+# One libFuzzer program for each source here. docs/testing.md says how to run them.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 foreach(source ${sources})
   cmake_path(GET source STEM name)

@@ -1,4 +1,4 @@
-"""What depends on JAX's private interfaces. `./dev test-newest` runs this file on the newest JAX too."""
+"""What depends on JAX's private interfaces. `./dev newest` runs this file on the newest JAX too."""
 
 import re
 
