@@ -125,6 +125,12 @@ TEST(Differential, Cpu) {
   check_programs(kCpuPrograms, [](const Program& program) { return check_backend(*cpu::make_backend(), program); });
 }
 
+// The plans and kernels of an AVX-512 machine, on any.
+TEST(Differential, CpuAt512Bits) {
+  const auto backend = cpu::make_backend({{.vector_bytes = 64, .vector_registers = 32, .has_cheap_masks = true}});
+  check_programs(kCpuPrograms / 2, [&](const Program& program) { return check_backend(*backend, program); });
+}
+
 // On a GPU, or on the stand-in for its driver. A driver does not survive a fork, so only children load it.
 void check_cuda(const char* graphs) {
   const auto check = [&](const Program& program) {

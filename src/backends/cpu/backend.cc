@@ -35,6 +35,8 @@ GraphPtr without_sinks(const GraphPtr& graph) {
 
 class Backend final : public runtime::Backend {
  public:
+  explicit Backend(std::optional<plan::Target> target) : target_(target) {}
+
   std::string_view name() const override { return "cpu"; }
 
   Module optimize(const Module& module, const CompileOptions& options) const override {
@@ -44,7 +46,8 @@ class Backend final : public runtime::Backend {
   }
 
   std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
-    const codegen::Machine& machine = codegen::host_machine();
+    codegen::Machine machine = codegen::host_machine();
+    machine.target = target_.value_or(machine.target);
     Module module = optimized;
     plan::ProgramPlan plan = prepare_and_plan(module, machine.target, ThreadPool::shared().threads());
     const bool is_provisional = options.autotunes && !tune(plan, machine, options);
@@ -72,10 +75,15 @@ class Backend final : public runtime::Backend {
   std::unique_ptr<runtime::Executable> load(ArchiveReader& archive) const override {
     return load_image(read_image(archive));
   }
+
+ private:
+  std::optional<plan::Target> target_;
 };
 
 }  // namespace
 
-std::unique_ptr<runtime::Backend> make_backend() { return std::make_unique<Backend>(); }
+std::unique_ptr<runtime::Backend> make_backend(std::optional<plan::Target> target) {
+  return std::make_unique<Backend>(target);
+}
 
 }  // namespace rabbet::cpu
