@@ -42,6 +42,12 @@ int64_t most_accumulators(const Node& anchor, const Target& target) {
   return std::max<int64_t>(registers / parts, 1);
 }
 
+// Beside its rows of accumulators, a tile holds a row of one operand and an element of the other. A single accumulator
+// that spills halves the speed.
+int64_t most_rows(int64_t wide, const Target& target) {
+  return std::clamp<int64_t>((target.vector_registers - 1) / wide - 1, 1, 12);
+}
+
 class Search {
  public:
   Search(const Stage& stage, const Dims& extents, double price, const Target& target, IndexSpace& space)
@@ -184,9 +190,11 @@ class Search {
       if (grain > 1 && grain % wide != 0 && wide % grain != 0) continue;
       if (vector >= 0) loops[vector].copies = wide;
       try_term_copies(schedule, cost, room / wide);
+      // A product's panels are as wide as stays in the cache while the rows go by.
+      if (grain > 1 && wide > grain && is_product(stage_.anchor->op)) continue;
       for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
         if (loop == vector) continue;
-        const int64_t most = std::min({room / wide, loops[loop].extent, int64_t{12}});
+        const int64_t most = std::min({room / wide, loops[loop].extent, most_rows(wide, target_)});
         if (most < 2) continue;
         keep_wide_operand_cached(schedule.points, loop);
         for (const int64_t tall : {most, largest_divisor(loops[loop].extent, most)}) {
@@ -305,7 +313,7 @@ std::vector<Schedule> other_register_tiles(const Stage& stage, const Schedule& s
 
   const int64_t room = most_accumulators(*stage.anchor, target) / schedule.partials;
   for (int64_t wide = 1; wide <= std::min({room, vectors_in(loops[vector]), int64_t{4}}); ++wide) {
-    const int64_t most = std::min({room / wide, loops[other].extent, int64_t{12}});
+    const int64_t most = std::min({room / wide, loops[other].extent, most_rows(wide, target)});
     for (const int64_t tall : {most, largest_divisor(loops[other].extent, most), std::max<int64_t>(most * 2 / 3, 1)}) {
       Schedule tile = schedule;
       tile.points.loops[vector].copies = wide;

@@ -121,12 +121,28 @@ TEST(Fusion, ACostlyValueIsStoredRatherThanRecomputed) {
   EXPECT_EQ(nests_of(planned.program.entry).size(), 2);
 }
 
-TEST(Schedule, AProductFillsTheRegistersWithAccumulators) {
-  const Planned planned(R"(a = f32[600,300] parameter(0)  b = f32[300,64] parameter(1)
-    ROOT c = f32[600,64] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
-  const Loops points = nests_of(planned.program.entry)[0].stages[0].full.schedule.points;
-  EXPECT_EQ(points.vector_loop(), 1);
-  EXPECT_GE(points.loops[0].copies * points.loops[1].copies, 8);
+TEST(Schedule, AProductFillsTheRegistersWithoutSpilling) {
+  for (const int64_t rows : {3, 33, 600}) {
+    for (const int64_t columns : {32, 48, 64}) {
+      SCOPED_TRACE(text("{} by {}", rows, columns));
+      const Planned planned(
+          text("a = f32[{},300] parameter(0)  b = f32[300,{}] parameter(1) "
+               "ROOT c = dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}",
+               rows, columns));
+      const Loops points = nests_of(planned.program.entry)[0].stages[0].full.schedule.points;
+      ASSERT_EQ(points.vector_loop(), 1);
+      const int64_t tall = points.loops[0].copies, wide = points.loops[1].copies;
+      EXPECT_GE(tall * wide, rows == 600 ? 8 : 6);
+      EXPECT_LE(tall * wide + wide + 1, Target().vector_registers);
+    }
+  }
+}
+
+TEST(Schedule, AProductStaysWithinAPanel) {
+  const Planned planned(R"(a = f32[32,300] parameter(0)  panels = f32[4,300,16] parameter(1)
+    turned = f32[300,4,16] transpose(panels), dimensions={1,0,2}  b = f32[300,64] reshape(turned)
+    ROOT c = dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
+  EXPECT_EQ(nests_of(planned.program.entry).back().stages[0].full.schedule.points.loops[1].block(), 16);
 }
 
 TEST(Schedule, ShortFloatSumsStayInOrder) {
