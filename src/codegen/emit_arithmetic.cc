@@ -16,7 +16,8 @@ Emitter::Emitter(llvm::Module& module, const Machine& machine, const Options& op
     : IRBuilder(module.getContext()),
       module_(module),
       target_(machine.target),
-      has_blend_(machine.triple.starts_with("x86") && target_.vector_bytes >= 32) {
+      has_blend_(machine.triple.starts_with("x86") && target_.vector_bytes >= 32),
+      is_aarch64_(machine.triple.starts_with("aarch64")) {
   llvm::FastMathFlags flags;
   flags.setAllowContract(options.contract_floats);
   setFastMathFlags(flags);
@@ -100,6 +101,13 @@ Value* Emitter::select(Value* condition, Value* a, Value* b) {
   return CreateExtractElement(blend, uint64_t{0});
 }
 
+// For a scalar on AArch64, LLVM would turn -(a * b + c) into FNMADD. That is -a * b - c, whose zero has the other sign.
+Value* Emitter::fused_multiply_add(llvm::ArrayRef<Value*> operands) {
+  llvm::Type* type = operands.front()->getType();
+  Value* sum = CreateIntrinsic(intrinsic::fma, {type}, operands);
+  return is_aarch64_ && !type->isVectorTy() ? CreateArithmeticFence(sum, type) : sum;
+}
+
 Value* Emitter::float_arithmetic(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands) {
   Value* a = operands.front();
   Value* b = operands.back();
@@ -116,7 +124,7 @@ Value* Emitter::float_arithmetic(const kernel::Instruction& instruction, llvm::A
     case Opcode::Ne: return a == b ? CreateFCmpUNO(a, b) : CreateFCmpUNE(a, b);
     case Opcode::Lt: return CreateFCmpOLT(a, b);
     case Opcode::Le: return CreateFCmpOLE(a, b);
-    case Opcode::Fma: return CreateIntrinsic(intrinsic::fma, {a->getType()}, operands);
+    case Opcode::Fma: return fused_multiply_add(operands);
     case Opcode::Sqrt: return CreateUnaryIntrinsic(intrinsic::sqrt, a);
     case Opcode::Floor: return CreateUnaryIntrinsic(intrinsic::floor, a);
     case Opcode::Ceil: return CreateUnaryIntrinsic(intrinsic::ceil, a);

@@ -40,6 +40,7 @@ class Emitter : public llvm::IRBuilder<> {
 
  private:
   Value* float_arithmetic(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands);
+  Value* fused_multiply_add(llvm::ArrayRef<Value*> operands);
   Value* integer_arithmetic(kernel::Opcode opcode, Value* a, Value* b);
   Value* convert(const kernel::Instruction& instruction, Value* x);
   Value* select(Value* condition, Value* a, Value* b);
@@ -57,6 +58,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Module& module_;
   const plan::Target& target_;
   bool has_blend_;
+  bool is_aarch64_;
   llvm::DenseMap<llvm::Type*, llvm::Constant*> zeros_;
   llvm::DenseMap<std::pair<llvm::Function*, llvm::Type*>, Value*> scratch_;
   llvm::GlobalVariable* shared_ = nullptr;

@@ -174,6 +174,26 @@ def test_aarch64_runs_under_qemu():
 
 
 @on_x86
+def test_a_negated_fma_keeps_the_sign_of_zero_on_aarch64():
+    # A long fold is scalar code that LLVM optimises.
+    Path("k.hlo").write_text("""step { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = negate(fma(a, b, a)) }
+        ENTRY e {
+          x = f32[] parameter(0)  y = f32[] parameter(1)  terms = f32[10000] broadcast(y), dimensions={}
+          ROOT z = reduce(terms, x), dimensions={0}, to_apply=step
+        }""")
+    command("compile", "k.hlo", "-o", "k", "--target", "aarch64")
+    Path("main.c").write_text("""#include <stdio.h>
+        #include "k.h"
+        char workspace[K_WORKSPACE_BYTES + 1];
+        int main(void) {
+          float z;
+          return k_run(0, -1, &z, workspace) || printf("%g", z) < 0;
+        }""")
+    succeed("aarch64-linux-gnu-gcc", "-static", "main.c", "libk.a", "-lm", "-pthread")
+    assert succeed("qemu-aarch64", "./a.out") == "-0"
+
+
+@on_x86
 def test_a_cpu_without_the_features_gets_an_error_code():
     rabbet.export(many_kinds, random(200, 300), to="k", cpu="x86-64-v2")
     assert_many_kinds(run_emulated("cc", "qemu-x86_64", "-cpu", "Nehalem"))
