@@ -1,3 +1,4 @@
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include "codegen/emitter.h"
@@ -87,6 +88,18 @@ Value* Emitter::load(kernel::Kind kind, Value* address, Value* mask) {
   return with_lanes(loaded, kind.lanes);
 }
 
+// On AArch64, LLVM loses a lane when it narrows three 64-bit lanes to bytes and stores them. So it gets whole pieces.
+void Emitter::plain_store(Value* value, Value* address, llvm::Align alignment) {
+  const int lanes = lanes_of(value->getType());
+  if (is_aarch64_ && element_bytes(value->getType()) == 1 && !llvm::isPowerOf2_32(lanes)) {
+    const int first = static_cast<int>(llvm::bit_floor<unsigned>(lanes));
+    Value* rest = CreateShuffleVector(value, llvm::createSequentialMask(first, lanes - first, 0));
+    plain_store(rest, CreateConstGEP1_32(getInt8Ty(), address, first), alignment);
+    value = with_lanes(value, first);
+  }
+  CreateAlignedStore(value, address, alignment);
+}
+
 void Emitter::store(Value* value, Value* address, Value* mask) {
   llvm::Type* type = value->getType();
   const int own_lanes = lanes_of(type);
@@ -96,7 +109,7 @@ void Emitter::store(Value* value, Value* address, Value* mask) {
     if (!scratch) scratch = stack_slot(own_lanes * element_bytes(type));
     store(value, CreateSelect(mask, address, scratch), nullptr);
   } else if (const int lanes = plain_lanes(type, mask)) {
-    CreateAlignedStore(with_lanes(value, lanes), address, alignment_of(type));
+    plain_store(with_lanes(value, lanes), address, alignment_of(type));
   } else {
     CreateMaskedStore(with_lanes(value, padded_lanes(own_lanes)), address, alignment_of(type),
                       padded_mask(mask, own_lanes));

@@ -53,6 +53,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Align alignment_of(const llvm::Type* type) const;
   // How many leading lanes a plain access should touch in place of a masked one, or 0 if it should not.
   int plain_lanes(llvm::Type* type, Value* mask) const;
+  void plain_store(Value* value, Value* address, llvm::Align alignment);
   Value* spread_if_cheap(Value* mask, int lanes);
 
   llvm::Module& module_;

@@ -173,24 +173,37 @@ def test_aarch64_runs_under_qemu():
     assert_many_kinds(run_emulated("aarch64-linux-gnu-gcc", "qemu-aarch64", "-cpu", "cortex-a53"))
 
 
+def output_on_aarch64(hlo, main):
+    Path("k.hlo").write_text(hlo)
+    command("compile", "k.hlo", "-o", "k", "--target", "aarch64")
+    Path("main.c").write_text(f"""#include <stdio.h>
+        #include "k.h"
+        char workspace[K_WORKSPACE_BYTES + 1];
+        int main(void) {{ {main} }}""")
+    succeed("aarch64-linux-gnu-gcc", "-static", "main.c", "libk.a", "-lm", "-pthread")
+    return succeed("qemu-aarch64", "./a.out")
+
+
 @on_x86
 def test_a_negated_fma_keeps_the_sign_of_zero_on_aarch64():
     # A long fold is scalar code that LLVM optimises.
-    Path("k.hlo").write_text("""step { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = negate(fma(a, b, a)) }
+    hlo = """step { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = negate(fma(a, b, a)) }
         ENTRY e {
           x = f32[] parameter(0)  y = f32[] parameter(1)  terms = f32[10000] broadcast(y), dimensions={}
           ROOT z = reduce(terms, x), dimensions={0}, to_apply=step
-        }""")
-    command("compile", "k.hlo", "-o", "k", "--target", "aarch64")
-    Path("main.c").write_text("""#include <stdio.h>
-        #include "k.h"
-        char workspace[K_WORKSPACE_BYTES + 1];
-        int main(void) {
-          float z;
-          return k_run(0, -1, &z, workspace) || printf("%g", z) < 0;
-        }""")
-    succeed("aarch64-linux-gnu-gcc", "-static", "main.c", "libk.a", "-lm", "-pthread")
-    assert succeed("qemu-aarch64", "./a.out") == "-0"
+        }"""
+    assert output_on_aarch64(hlo, 'float z; k_run(0, -1, &z, workspace); printf("%g", z);') == "-0"
+
+
+@on_x86
+def test_narrowing_keeps_every_lane_on_aarch64():
+    # This type is rounded in 64-bit lanes. Its byte is a biased exponent, here that of a letter.
+    main = """float x[7];
+        uint8_t y[8] = {0};
+        for (int i = 0; i < 7; ++i) x[i] = __builtin_ldexpf(1, 'a' + i - 127);
+        k_run(x, y, workspace);
+        printf("%s", (char *)y);"""
+    assert output_on_aarch64("ENTRY e { x = f32[7] parameter(0)  ROOT y = f8e8m0fnu[7] convert(x) }", main) == "abcdefg"
 
 
 @on_x86
