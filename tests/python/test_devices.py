@@ -167,9 +167,17 @@ def test_some_axes_may_be_manual():
     )
 
 
-def test_sums_may_be_left_unreduced():
+def test_narrow_sums_are_rounded_once_though_their_terms_are_cut():
+    x = np.zeros(128, jnp.bfloat16)
+    x[[0, 1, 64]] = 256, 1, 1  # The first device's share, 257, is not a bfloat16.
+    sums = jax.jit(lambda x, ones: (lax.reduce_sum(x, [0]), x @ ones))
+    assert sums(put(x, mesh_of(2), "x"), put(np.ones_like(x), mesh_of(2), "x")) == (258, 258)
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_sums_may_be_left_unreduced(dtype):
     mesh = mesh_of(2, kind=AxisType.Explicit)
-    x, w = whole_numbers(3, 4), whole_numbers(4, 5, seed=1)
+    x, w = whole_numbers(3, 4).astype(dtype), whole_numbers(4, 5, seed=1).astype(dtype)
     twice = jax.jit(lambda x, w: (y := jnp.dot(x, w, out_sharding=P(unreduced={"x"}))) + y)
     with jax.set_mesh(mesh):
         arguments = put(x, mesh, None, "x"), put(w, mesh, "x")

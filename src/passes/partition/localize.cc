@@ -208,16 +208,27 @@ class Localizer {
       Value& once = operands[strategy.counted_once];
       once = mover_.only_on_first(once, strategy.contracted, *identity_of(strategy.combiner, element));
     }
-    // A product is rounded once, as on one device.
-    if (node.regions.empty() && is_narrow_float(element)) types[0].element = ElementType::F32;
     Cut partial = strategy.results[0], joined = wished[0];
     joined.unreduced = partial.unreduced | (strategy.combiner == Op::Add ? joined.unreduced & strategy.contracted : 0);
     for (Dims& axis : joined.axes) {
       if ((set_of(axis) & joined.unreduced) != 0) axis.clear();
     }
     partial.unreduced |= strategy.contracted;
-    const Value result = builder_.add(shrunk(node, std::move(operands), std::move(types))).result();
+    Node share = shrunk(node, std::move(operands), std::move(types));
+    if (is_narrow_float(element)) accumulate_in_f32(share, strategy.combiner);
+    const Value result = builder_.add(std::move(share)).result();
     return {{builder_.convert(mover_.move({result, partial}, joined, strategy.combiner), element), joined}};
+  }
+
+  // A product or a sum is rounded once, as on one device.
+  void accumulate_in_f32(Node& share, Op combiner) {
+    if (share.op == Op::Reduce && (combiner == Op::Add || combiner == Op::Multiply)) {
+      for (Value& operand : share.operands) operand = builder_.convert(operand, ElementType::F32);
+      share.regions = {combining_region(combiner, ElementType::F32)};
+    } else if (!share.regions.empty()) {
+      return;
+    }
+    share.types[0].element = ElementType::F32;
   }
 
   void report_gathering(const Node& node, size_t operand, const Cut& from, const Cut& to) const {
