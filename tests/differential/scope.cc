@@ -212,7 +212,10 @@ Value Scope::make(Op op, Values operands, SharedAttributes attributes, std::vect
 }
 
 void Scope::keep(Value value) {
-  if (value.type().size() <= 2 * profile_.size_limit + 16 && value.type().rank() <= 6) pool_.push_back({value});
+  // An empty array counts too, as a reduction may take its empty axis away.
+  int64_t size = 1;
+  for (const int64_t length : value.dims()) size *= std::max<int64_t>(length, 1);
+  if (size <= 2 * profile_.size_limit + 16 && value.type().rank() <= 6) pool_.push_back({value});
 }
 
 void Scope::keep(const Node& node) {

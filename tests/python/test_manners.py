@@ -15,6 +15,9 @@ from jax import lax
 def endless(x):
     return lax.while_loop(lambda x: x < 2, jnp.sin, x)
 
+# A shell's background jobs start with the signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 def press_ctrl_c_soon():
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
 
