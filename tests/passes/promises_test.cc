@@ -19,6 +19,8 @@ TEST(Optimize, RemovesEmptyOperands) {
   expect("r = dynamic-update-slice(x, e, s32[] constant(1))", "r = copy(x)");
   expect("r = reduce(e, z), dimensions={0}, to_apply=add_f32", "r = copy(z)");
   expect("r = pad(e, z), padding=1_1", "r = f32[2] broadcast(z)");
+  expect("r = reduce-window(e, z), window={size=2 pad=1_1}, to_apply=add_f32",
+         "r = reduce-window(f32[2] broadcast(z), z), window={size=2}, to_apply=add_f32");
   expect("r = f32[] dot(e, e), lhs_contracting_dims={0}, rhs_contracting_dims={0}", "r = f32[] constant(0)");
   expect(R"(r = scatter(x, s32[0,1] constant({}), e), update_window_dims={}, inserted_window_dims={0},
                 scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add_f32)",

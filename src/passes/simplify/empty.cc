@@ -42,11 +42,11 @@ Values initial_values(Simplifier& s, const Node& node) {
   return results;
 }
 
+// A window over nothing still takes in its padding, so it is left for `lower_windows`.
 Values replace_empty_operands(Simplifier& s, const Node& node) {
   switch (node.op) {
     case Op::Pad:
     case Op::Reduce:
-    case Op::ReduceWindow:
     case Op::SelectAndScatter: return initial_values(s, node);
     case Op::DynamicUpdateSlice: return {node.operand(0)};
     case Op::Concatenate: {
