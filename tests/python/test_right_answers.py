@@ -159,3 +159,25 @@ def test_long_sums_give_the_same_bits_every_time():
     assert_allclose(first, np.concatenate([exact.sum(0), exact.sum(1), [exact.sum()]]), rtol=1e-5, atol=1e-4)
     for _ in range(5):
         assert_same_bits(np.asarray(sums(x)), first)
+
+
+def test_a_loop_that_swaps_buffers_within_a_branch():
+    def maybe_mirror(x, count):
+        def mirror(x):
+            return lax.fori_loop(0, count, lambda _, pair: tuple(y[::-1] + 2 * y for y in pair), (x + 1, x + 2))
+
+        a, b = lax.cond(count > 0, mirror, lambda x: (-x, 2 * x), x)
+        return a + b
+
+    x = whole_numbers(2001)
+    assert_array_equal(jitted(maybe_mirror, x, 1), 2 * x[::-1] + 4 * x + 9)
+    assert_array_equal(jitted(maybe_mirror, x, 0), x)
+
+
+def test_a_gather_that_repeats_one_sum():
+    def repeat_first(x, y, no_indices):
+        axes = lax.GatherDimensionNumbers(offset_dims=(), collapsed_slice_dims=(0,), start_index_map=())
+        return lax.gather(x.sum(1) + y, no_indices, axes, (1,), mode="promise_in_bounds")
+
+    x, y = whole_numbers(127, 37), whole_numbers(127)
+    assert_array_equal(jitted(repeat_first, x, y, np.zeros((127, 0), np.int32)), np.full(127, x[0].sum() + y[0]))

@@ -50,6 +50,7 @@ class WhileLowering {
         initial_(tinies_of(frame, node_.operands)) {}
 
   void run() {
+    const auto relocated_outside = procedure_.relocated;
     Vals homes;
     for (const plan::Swap swap : body_.swaps) {
       homes.insert(homes.end(), {procedure_.address_of(swap.current), procedure_.address_of(swap.next)});
@@ -76,7 +77,7 @@ class WhileLowering {
 
     std::vector<Tiny> results = enter(last);
     for (const Value result : node_.results()) frame_.define(result, std::move(results[result.index]));
-    relocate(homes);
+    procedure_.relocated = relocated_outside;
     for (size_t i = 0; i < body_.swaps.size(); ++i) {
       const int64_t bytes = procedure_.plan.buffers[body_.swaps[i].current].bytes;
       procedure_.builder.when(ne(last[2 * i], homes[2 * i]),
@@ -97,15 +98,11 @@ class WhileLowering {
     return addresses;
   }
 
-  void relocate(const Vals& addresses) {
-    for (size_t i = 0; i < body_.swaps.size(); ++i) {
-      procedure_.relocate(body_.swaps[i].current, addresses[2 * i]);
-      procedure_.relocate(body_.swaps[i].next, addresses[2 * i + 1]);
-    }
-  }
-
   std::vector<Tiny> enter(const Vals& carried) {
-    relocate(carried);
+    for (size_t i = 0; i < body_.swaps.size(); ++i) {
+      procedure_.relocated[body_.swaps[i].current] = carried[2 * i];
+      procedure_.relocated[body_.swaps[i].next] = carried[2 * i + 1];
+    }
     std::span<const Val> parts = std::span(carried).subspan(2 * body_.swaps.size());
     std::vector<Tiny> tinies = initial_;
     for (size_t i = 0; i < tinies.size(); ++i) {

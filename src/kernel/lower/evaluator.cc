@@ -17,6 +17,12 @@ Evaluator::Site& Evaluator::site_at(Point point, Val mask) {
   return sites_.emplace(hash, Site{std::move(point), mask})->second;
 }
 
+void Evaluator::set_anchor(Elements results) {
+  // Places that repeat one point of the anchor share its site, but what is known there has the lanes of the first.
+  if (!anchor_results_.empty() && anchor_results_.front().real.lanes() != results.front().real.lanes()) sites_.clear();
+  anchor_results_ = std::move(results);
+}
+
 bool Evaluator::computes(const Node& node) const {
   if (&node == &root_ || frame_.plan.placements[node.id] == plan::Placement::Fused) return true;
   return stage_ && std::ranges::count(stage_->outputs, &node, &Value::node) > 0;

@@ -22,7 +22,7 @@ class Evaluator {
   Point starts_of(const Node& node, const Dims& dims);
 
   // The results of the stage's anchor for the point that is evaluated next.
-  void set_anchor(Elements results) { anchor_results_ = std::move(results); }
+  void set_anchor(Elements results);
   void expect_neighbours(Value source, int64_t count) { neighbours_[source.id()] += count; }
 
  private:

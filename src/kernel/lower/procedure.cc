@@ -41,8 +41,8 @@ Val Procedure::context() { return caller_ ? capture(caller_->context()) : contex
 Val Procedure::argument(int64_t number) { return builder.load(kPointer, arguments_, number * kWord, {}); }
 
 Val Procedure::address_of(plan::BufferId buffer) {
-  const auto moved = relocated_.find(buffer);
-  return moved == relocated_.end() ? locate(buffer) : moved->second;
+  const auto moved = relocated.find(buffer);
+  return moved == relocated.end() ? locate(buffer) : moved->second;
 }
 
 Val Procedure::locate(plan::BufferId buffer) {

@@ -23,8 +23,6 @@ class Procedure {
   // One of the entry point's buffers.
   Val argument(int64_t number);
   Val address_of(plan::BufferId buffer);
-  // From now on `buffer` is at `address`.
-  void relocate(plan::BufferId buffer, Val address) { relocated_[buffer] = address; }
   // Workspace that nothing else in the program uses.
   Val reserve(int64_t bytes);
 
@@ -52,9 +50,10 @@ class Procedure {
   Lowered& lowered;
   Builder builder;
   Indexer indexer;
-  int loop_depth = 0;            // Of the program's own loops, around the code that is being built.
-  bool is_in_long_tile = false;  // If so, the loops of a nest poll too.
-  double cycles = 0;             // Of the code so far, without what it calls.
+  int loop_depth = 0;  // Of the program's own loops, around the code that is being built.
+  std::unordered_map<plan::BufferId, Val> relocated;  // The buffers that the loops around this place swap.
+  bool is_in_long_tile = false;                       // If so, the loops of a nest poll too.
+  double cycles = 0;                                  // Of the code so far, without what it calls.
 
  protected:
   // A function without parameters.
@@ -68,7 +67,6 @@ class Procedure {
   Val arguments_, workspace_, context_;
   Val closure_;
   Vals captured_;
-  std::unordered_map<plan::BufferId, Val> relocated_;
   Val words_;
   size_t room_for_words_ = 0;
 };
