@@ -44,14 +44,14 @@ Value constrained(Builder& builder, Value x, const Sharding& sharding) {
   return builder.add({.op = Op::Constrain, .operands = {x}, .attributes = sharding}).result();
 }
 
-// Only loops and branches have regions that are partitioned.
+// Only loops, branches and calls have regions that are partitioned.
 GraphPtr with_constraints(const Graph& graph, FunctionRef<std::optional<Sharding>(const Type&)> choose) {
   Builder builder(graph.name);
   Values table(graph.value_count);
   for (const auto& node : graph.nodes) {
     std::vector<GraphPtr> regions = node->regions;
     for (GraphPtr& region : regions) {
-      if (passes::is_control_flow(*node)) region = with_constraints(*region, choose);
+      if (passes::is_control_flow(*node) || node->op == Op::Call) region = with_constraints(*region, choose);
     }
     Values operands = passes::looked_up(table, node->operands);
     for (Value& x : operands) {
