@@ -157,6 +157,30 @@ TEST(HloText, BitcastFollowsTheLayouts) {
   expect_value(x + " y = u16[3] bitcast(x)", "u16[3]", "{1025, 1282, 1539}");
 }
 
+TEST(HloText, AShapeThatStartsLikeAnEarlierOneIsItsOwn) {
+  const std::string elements = "constant({ {1, 2, 3}, {4, 5, 6} })";
+  for (const std::string_view by_columns :
+       {"s8[2,3] {0,1}", "s8[2,3]/* */{0,1}", "s8[2,3]{0,1:S(1)}", "s8[2,3]{0, 1}"}) {
+    const std::string both = text("r = s8[2,3] {0} c = {1} {0} s = s8[2,3] {0} d = {1} {0}", elements, by_columns);
+    expect_value(both + " y = s8[6] bitcast(s)", "s8[6]", "{1, 2, 3, 4, 5, 6}");
+    expect_value(both + " y = s8[6] bitcast(d)", "s8[6]", "{1, 4, 2, 5, 3, 6}");
+  }
+}
+
+TEST(HloText, LinesAreCountedInsideStringsAndValues) {
+  const Module module = read_hlo_text(
+      "f { x = f32[] parameter(0), metadata={op_name=\"a\nb\"}, backend_config={\n}\n  y = sine(x) }", "f");
+  EXPECT_EQ(to_string(module.entry->results[0]->location), "f:4:3");
+}
+
+TEST(HloText, AliasesFindTheirArraysInNestedTuples) {
+  const Module module = read_hlo_text(R"(
+    HloModule m, input_output_alias={ {0,2}: (1, {0,2}), {1}: (0, {}) }
+    f { a = f32[] parameter(0)  p = ((s8[], (), f32[2]), s8[]) parameter(1)
+        q = get-tuple-element(p), index=0  r = tuple(q, a) })");
+  EXPECT_EQ(module.aliases, (std::vector<Alias>{{1, 2}, {2, 0}}));
+}
+
 TEST(HloText, BranchesKeepTheirOwnOperands) {
   const std::string operands = "a = s32[] constant(5)  p = (s32[], s32[]) constant((9, 2))";
   const std::string branches = "true_computation=negated, false_computation=difference";

@@ -80,7 +80,7 @@ Item import_scatter(const Site& site) {
 }
 
 // The axes from major to minor.
-Dims memory_order(const Site& site, const std::optional<Shape>& shape, int64_t rank) {
+Dims memory_order(const Site& site, const ShapePtr& shape, int64_t rank) {
   if (!shape) return all_axes(rank);
   if (shape->is_tiled) throw site.unimplemented("no support for tiled layouts");
   return {shape->layout.rbegin(), shape->layout.rend()};

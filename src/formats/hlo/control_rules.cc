@@ -8,7 +8,7 @@
 namespace rabbet::formats::hlo {
 namespace {
 
-Item import_tuple(const Site& site) { return site.tuple(site.operands); }
+Item import_tuple(const Site& site) { return site.operand_tuple(); }
 
 Item member_of(const Site& site, int64_t index) {
   const Item& tuple = site.only_operand();

@@ -19,11 +19,10 @@ std::vector<Dims> layouts_of(std::span<const Shape> shapes) {
 }
 
 std::vector<Alias> aliases_of(const Site& site) {
-  const TupleTree results = tree_of(site.shape()), operands = site.tuple(site.operands).tree();
+  const LeafNumbers results(tree_of(site.shape())), operands(site.operand_tuple().tree());
   std::vector<Alias> aliases;
   for (const auto& [result, operand] : site.get_or<std::vector<AliasPaths>>("output_to_operand_aliasing")) {
-    aliases.push_back(
-        {leaf_at(results, result, site.source.location), leaf_at(operands, operand, site.source.location)});
+    aliases.push_back({results.at(result, site.source.location), operands.at(operand, site.source.location)});
   }
   return aliases;
 }

@@ -45,9 +45,9 @@ Item import_collective(const Site& site) {
     if (arrays[i].element() != ElementType::Token) arrays[i] = site.builder.add(std::move(node)).result();
   }
   const bool is_tuple = site.source.shape && site.shape().is_tuple && !site.source.opcode.ends_with("-start");
-  return site.shaped(is_tuple && site.operands.size() == arrays.size() ? site.tuple(site.operands).tree()
-                                                                       : packed_operands(site).tree(),
-                     arrays);
+  return site.shaped(
+      is_tuple && site.operands.size() == arrays.size() ? site.operand_tuple().tree() : packed_operands(site).tree(),
+      arrays);
 }
 
 // Without an axis, each operand goes to one member of the group.

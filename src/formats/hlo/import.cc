@@ -69,6 +69,13 @@ void refuse_dynamic_shapes(const Computation& computation) {
   }
 }
 
+Item add_parameters(const Site& site, const Shape& shape) {
+  if (!shape.is_tuple) return site.builder.parameter(shape.array);
+  std::vector<Item> members;
+  for (const Shape& member : shape.members) members.push_back(add_parameters(site, member));
+  return site.tuple(std::move(members));
+}
+
 Callee import_computation(const Computation& computation, std::span<const Callee> callees, const Devices& devices) {
   refuse_dynamic_shapes(computation);
   Builder builder(computation.name);
@@ -77,15 +84,16 @@ Callee import_computation(const Computation& computation, std::span<const Callee
   for (const int64_t i : find_parameters(computation)) {
     const Site site = {computation.instructions[i], computation, callees, builder, devices};
     builder.set_location(site.source.location);
-    Values leaves;
-    for (Type& type : site.leaf_types()) leaves.push_back(builder.parameter(std::move(type)));
-    items[i] = site.shaped(callee.parameter_trees.emplace_back(tree_of(site.shape())), leaves);
+    items[i] = add_parameters(site, site.shape());
+    callee.parameter_trees.push_back(tree_of(site.shape()));
   }
+  std::vector<Item> operands;
   for (size_t i = 0; i < items.size(); ++i) {
-    Site site = {computation.instructions[i], computation, callees, builder, devices};
-    if (site.source.opcode == "parameter") continue;
-    for (const int64_t operand : site.source.operands) site.operands.push_back(items[operand]);
-    items[i] = import_instruction(std::move(site));
+    const Instruction& instruction = computation.instructions[i];
+    if (instruction.opcode == "parameter") continue;
+    operands.clear();
+    for (const int64_t operand : instruction.operands) operands.push_back(items[operand]);
+    items[i] = import_instruction({instruction, computation, callees, builder, devices, operands});
   }
   const Item& root = items[computation.root];
   callee.result_tree = root.tree();
@@ -138,15 +146,15 @@ Callee import_entry(const Syntax& syntax, const Devices& devices) {
 }
 
 void read_donations(const Syntax& syntax, Module& module) {
-  const TupleTree parameters = {false, module.parameter_trees};
+  const LeafNumbers parameters({false, module.parameter_trees}), results(module.result_tree);
   const auto donate = [&](const Dims& path) {
-    const int64_t parameter = leaf_at(parameters, path, syntax.location);
+    const int64_t parameter = parameters.at(path, syntax.location);
     module.parameters[parameter].donated = true;
     return parameter;
   };
   if (const auto* aliases = find_attribute<std::vector<AliasPaths>>(syntax.attributes, "input_output_alias")) {
     for (const auto& [result, parameter] : *aliases) {
-      module.aliases.push_back({leaf_at(module.result_tree, result, syntax.location), donate(parameter)});
+      module.aliases.push_back({results.at(result, syntax.location), donate(parameter)});
     }
   }
   if (const auto* donors = find_attribute<std::vector<Dims>>(syntax.attributes, "buffer_donor")) {
@@ -163,7 +171,8 @@ void describe_ports(const Computation& entry, const Devices& devices, Module& mo
     std::vector<Type> types;
     for (const Shape* array : arrays_of({&*parameter.shape, 1})) types.push_back(array->array);
     for (Sharding& sharding : shardings_of(parameter, types, devices)) {
-      *port++ = {.name = has_op_name ? parameter.location->name : parameter.name, .sharding = std::move(sharding)};
+      *port++ = {.name = has_op_name ? parameter.location->name : std::string(parameter.name),
+                 .sharding = std::move(sharding)};
     }
   }
   port = module.results.begin();

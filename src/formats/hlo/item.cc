@@ -88,17 +88,20 @@ std::vector<const Shape*> arrays_of(std::span<const Shape> shapes) {
   return arrays;
 }
 
-int64_t leaf_at(const TupleTree& tree, const Dims& path, const Location& where) {
+LeafNumbers::LeafNumbers(const TupleTree& tree, int64_t first)
+    : is_leaf_(tree.is_leaf), end_(first + int64_t{tree.is_leaf}) {
+  for (const TupleTree& child : tree.children) end_ = children_.emplace_back(child, end_).end_;
+}
+
+int64_t LeafNumbers::at(const Dims& path, const Location& where) const {
   const auto astray = [&] { return invalid(where, "an alias names no array at {{{}}}", join(path)); };
-  const TupleTree* subtree = &tree;
-  int64_t leaf = 0;
+  const LeafNumbers* subtree = this;
   for (const int64_t index : path) {
-    if (index < 0 || index >= std::ssize(subtree->children)) throw astray();
-    for (int64_t i = 0; i < index; ++i) leaf += count_leaves(subtree->children[i]);
-    subtree = &subtree->children[index];
+    if (index < 0 || index >= std::ssize(subtree->children_)) throw astray();
+    subtree = &subtree->children_[index];
   }
-  if (!subtree->is_leaf) throw astray();
-  return leaf;
+  if (!subtree->is_leaf_) throw astray();
+  return subtree->end_ - 1;
 }
 
 }  // namespace rabbet::formats::hlo

@@ -39,7 +39,18 @@ std::string to_string(const Shape& shape);
 
 TupleTree tree_of(const Shape& shape);
 std::vector<const Shape*> arrays_of(std::span<const Shape> shapes);
-// Which leaf of `tree` the tuple indices in `path` lead to. Throws, at `where`, if they lead to none.
-int64_t leaf_at(const TupleTree& tree, const Dims& path, const Location& where);
+
+// A tree with its leaves numbered, as a training step names thousands of them in its aliases.
+class LeafNumbers {
+ public:
+  explicit LeafNumbers(const TupleTree& tree, int64_t first = 0);
+  // Which leaf the tuple indices in `path` lead to. Throws, at `where`, if they lead to none.
+  int64_t at(const Dims& path, const Location& where) const;
+
+ private:
+  bool is_leaf_;
+  int64_t end_;  // One past its last leaf.
+  std::vector<LeafNumbers> children_;
+};
 
 }  // namespace rabbet::formats::hlo

@@ -1,6 +1,7 @@
 #include "formats/hlo/lexer.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 namespace rabbet::formats::hlo {
@@ -9,13 +10,32 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kNone = std::string_view::npos;
 
-bool is_one_of(char c, std::string_view characters) { return characters.find(c) != kNone; }
-bool is_digit(char c) { return '0' <= c && c <= '9'; }
-bool is_space(char c) { return c == ' ' || ('\t' <= c && c <= '\r'); }
-bool is_in_word(char c) {
-  return ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z') || is_digit(c) || c == '_' || c == '.' || c == '-' ||
-         c == '+' || c == '?' || c == '$';
-}
+class Characters {
+ public:
+  constexpr explicit Characters(std::string_view members, const Characters* others = nullptr) {
+    if (others != nullptr) *this = *others;
+    for (const unsigned char c : members) is_member_[c] = true;
+  }
+
+  bool has(char c) const { return is_member_[static_cast<unsigned char>(c)]; }
+
+  // The longest start of `source` that is made of these.
+  std::string_view run_in(std::string_view source) const {
+    size_t length = 0;
+    while (length < source.size() && has(source[length])) ++length;
+    return source.substr(0, length);
+  }
+
+ private:
+  std::array<bool, 256> is_member_ = {};
+};
+
+constexpr Characters kDigits("0123456789");
+constexpr Characters kInWord("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-+?$", &kDigits);
+constexpr Characters kInPhrase("[]{},", &kInWord);
+constexpr Characters kSpaces(" \t\n\v\f\r");
+constexpr Characters kAfterValue(",)]}/", &kSpaces);
+constexpr Characters kOpening("([{"), kClosing(")]}"), kQuotes("\"'");
 
 template <typename T, typename... Base>
 bool parse_all(std::string_view digits, T& number, Base... base) {
@@ -34,7 +54,7 @@ Lexer::Lexer(std::string_view source, std::string_view file, int first_line)
     : source_(source), file_(file), line_(first_line) {
   if (sees("\xFF\xFE") || sees("\xFE\xFF")) throw invalid(location(), "the text is UTF-16; save it as UTF-8");
   if (sees(kByteOrderMark)) source_.remove_prefix(kByteOrderMark.size());
-  consume(0);
+  skip_blanks();
 }
 
 void Lexer::move_to(size_t position) {
@@ -46,10 +66,11 @@ void Lexer::move_to(size_t position) {
   }
 }
 
-void Lexer::consume(size_t count) {
-  move_to(position_ + count);
+void Lexer::skip_blanks() {
   while (!at_end()) {
-    if (is_space(source_[position_])) {
+    if (source_[position_] == ' ') {
+      ++position_;
+    } else if (kSpaces.has(source_[position_])) {
       move_to(position_ + 1);
     } else if (source_[position_] != '/') {
       return;
@@ -65,28 +86,21 @@ void Lexer::consume(size_t count) {
   }
 }
 
-bool Lexer::sees_digit() const { return !at_end() && is_digit(source_[position_]); }
+bool Lexer::sees_digit() const { return !at_end() && kDigits.has(source_[position_]); }
 
-bool Lexer::accept(std::string_view punctuation) {
-  if (!sees(punctuation)) return false;
-  consume(punctuation.size());
-  return true;
-}
-
-void Lexer::expect(std::string_view punctuation) {
-  if (!accept(punctuation)) throw unexpected(text("'{}'", punctuation));
-}
+void Lexer::throw_missing(std::string_view punctuation) const { throw unexpected(text("'{}'", punctuation)); }
 
 std::string_view Lexer::peek_word() const {
   const std::string_view rest = source_.substr(position_);
-  size_t length = 0;
-  while (length < rest.size() && is_in_word(rest[length])) ++length;
+  size_t length = kInWord.run_in(rest).size();
   // A word stops short of an arrow.
   if (length > 0 && rest.substr(length - 1).starts_with("->")) --length;
   return rest.substr(0, length);
 }
 
-bool Lexer::accept_word(std::string_view word) { return peek_word() == word && accept(word); }
+std::string_view Lexer::peek_phrase(size_t longest) const {
+  return kInPhrase.run_in(source_.substr(position_, longest));
+}
 
 std::string_view Lexer::word(std::string_view wanted) {
   const std::string_view word = peek_word();
@@ -120,7 +134,8 @@ std::string Lexer::string(Escapes escapes) {
   const size_t length = end_of_string(position_) - position_;
   std::optional<std::string> bytes = unescape(source_.substr(position_ + 1, length - 2), escapes);
   if (!bytes) throw invalid(location(), "this string has a backslash that escapes nothing");
-  consume(length);
+  move_to(position_ + length);
+  skip_blanks();
   return std::move(*bytes);
 }
 
@@ -132,13 +147,14 @@ std::string_view Lexer::raw_value() {
     int64_t depth = 0;
     for (end = position_; end < source_.size();) {
       const char c = source_[end];
-      if (depth == 0 && (is_space(c) || is_one_of(c, ",)]}/"))) break;
-      depth += is_one_of(c, "([{") ? 1 : is_one_of(c, ")]}") ? -1 : 0;
-      end = is_one_of(c, "\"'") ? end_of_string(end) : end + 1;
+      if (depth == 0 && kAfterValue.has(c)) break;
+      depth += kOpening.has(c) ? 1 : kClosing.has(c) ? -1 : 0;
+      end = kQuotes.has(c) ? end_of_string(end) : end + 1;
     }
     if (depth > 0) throw invalid(location(), "a bracket in this value is never closed");
     if (end == start) throw unexpected("a value");
-    consume(end - position_);
+    move_to(end);
+    skip_blanks();
   } while (sees("{"));
   return source_.substr(start, end - start);
 }

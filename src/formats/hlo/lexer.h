@@ -19,19 +19,31 @@ class Lexer {
   bool at_end() const { return position_ == source_.size(); }
   size_t remaining() const { return source_.size() - position_; }
   bool sees(std::string_view punctuation) const {
-    // Most differ at once, which saves a call.
-    if (!punctuation.empty() && (at_end() || source_[position_] != punctuation.front())) return false;
-    return source_.substr(position_).starts_with(punctuation);
+    if (punctuation.size() > remaining()) return false;
+    // Most are short or differ at once, so this is quicker than a call of memcmp.
+    for (size_t i = 0; i < punctuation.size(); ++i) {
+      if (source_[position_ + i] != punctuation[i]) return false;
+    }
+    return true;
   }
   bool sees_digit() const;
   // The next character, or nothing at the end.
   std::string_view peek() const { return source_.substr(position_, 1); }
-  bool accept(std::string_view punctuation);
-  void expect(std::string_view punctuation);
+  bool accept(std::string_view punctuation) {
+    if (!sees(punctuation)) return false;
+    consume(punctuation.size());
+    return true;
+  }
+  void expect(std::string_view punctuation) {
+    if (!accept(punctuation)) throw_missing(punctuation);
+  }
 
   // A word is a name, a number or a pattern. This gives the next one, or nothing.
   std::string_view peek_word() const;
-  bool accept_word(std::string_view word);
+  // Words, brackets, braces and commas with nothing between them, as in "f32[2,3]{1,0}". At most `longest` characters.
+  std::string_view peek_phrase(size_t longest) const;
+  bool sees_word(std::string_view word) const { return sees(word) && peek_word().size() == word.size(); }
+  bool accept_word(std::string_view word) { return sees_word(word) && accept(word); }
   // `wanted` is for the message if there is none.
   std::string_view word(std::string_view wanted);
   // A word, without the percent sign that may come before it.
@@ -49,10 +61,15 @@ class Lexer {
   [[nodiscard]] Error unexpected(std::string_view wanted) const;
 
  private:
-  // Moves on by `count` characters, then past white space and comments.
-  void consume(size_t count);
+  // Moves on by `count` characters of this line, then past white space and comments.
+  void consume(size_t count) {
+    position_ += count;
+    if (!at_end() && (source_[position_] <= ' ' || source_[position_] == '/')) skip_blanks();
+  }
+  void skip_blanks();
   void move_to(size_t position);
   size_t end_of_string(size_t start) const;
+  [[noreturn]] void throw_missing(std::string_view punctuation) const;
 
   std::string_view source_;
   std::string_view file_;

@@ -2,12 +2,11 @@
 
 #include "formats/hlo/parse.h"
 
-#include <unordered_map>
-
 #include "formats/hlo/import.h"
 #include "formats/hlo/item.h"
 #include "formats/hlo/parse_arrays.h"
 #include "formats/hlo/parse_attributes.h"
+#include "formats/hlo/word_table.h"
 
 namespace rabbet::formats {
 namespace hlo {
@@ -15,8 +14,9 @@ namespace {
 
 // Of instructions written as operands, and computations written as attributes.
 constexpr int kMaxInlineDepth = 64;
+constexpr size_t kUsualOperands = 3;
 
-using Names = std::unordered_map<std::string_view, int64_t>;
+using Names = WordTable<int64_t>;
 
 // A computation that is being parsed.
 struct Scope {
@@ -24,6 +24,20 @@ struct Scope {
   Names instructions;
   int depth = 0;
 };
+
+struct Name {
+  Lexer start;
+  std::string_view word;
+};
+
+void define(Names& names, const Name& name, int64_t index) {
+  if (!names.add(name.word, index)) throw invalid(name.start.location(), "'{}' is already defined", name.word);
+}
+
+int64_t resolve(const Names& names, const Name& name, std::string_view kind) {
+  if (const int64_t* index = names.find(name.word)) return *index;
+  throw invalid(name.start.location(), "no {} before this is named '{}'", kind, name.word);
+}
 
 std::string op_name_in(const AttributeList& attributes) {
   const auto* metadata = find_attribute<Dictionary>(attributes, "metadata");
@@ -46,7 +60,7 @@ class Parser {
     skip_stack_frames();
     std::optional<int64_t> entry;
     do {
-      if (lexer_.peek_word() == "ENTRY" && entry) throw invalid(lexer_.location(), "there is already an ENTRY");
+      if (lexer_.sees_word("ENTRY") && entry) throw invalid(lexer_.location(), "there is already an ENTRY");
       const bool is_entry = lexer_.accept_word("ENTRY");
       const int64_t computation = parse_computation();
       if (is_entry) entry = computation;
@@ -76,33 +90,20 @@ class Parser {
     lexer_.list("(", ")", [&] {
       lexer_.name();
       lexer_.accept(":");
-      parse_shape(lexer_);
+      shapes_.parse(lexer_);
     });
     lexer_.expect("->");
-    parse_shape(lexer_);
+    shapes_.parse(lexer_);
   }
 
-  static void define(Names& names, Lexer at_name, int64_t index) {
-    const Lexer start = at_name;
-    const std::string_view name = at_name.name();
-    if (!names.emplace(name, index).second) throw invalid(start.location(), "'{}' is already defined", name);
-  }
-
-  int64_t parse_reference(const Names& names, std::string_view kind) {
-    const Lexer start = lexer_;
-    const std::string_view name = lexer_.name();
-    const auto found = names.find(name);
-    if (found == names.end()) throw invalid(start.location(), "no {} before this is named '{}'", kind, name);
-    return found->second;
-  }
+  Name parse_name() { return {.start = lexer_, .word = lexer_.name()}; }
 
   int64_t parse_computation() {
-    const Lexer start = lexer_;
-    const std::string_view name = lexer_.name();
+    const Name name = parse_name();
     if (lexer_.sees("(")) skip_signature();
-    const int64_t index = parse_body(name, 0);
+    const int64_t index = parse_body(name.word, 0);
     parse_plain_attributes();
-    define(computations_, start, index);
+    define(computations_, name, index);
     return index;
   }
 
@@ -111,15 +112,13 @@ class Parser {
     std::optional<int64_t> root;
     lexer_.expect("{");
     do {
-      if (lexer_.peek_word() == "ROOT" && root) throw invalid(lexer_.location(), "there is already a ROOT");
+      if (lexer_.sees_word("ROOT") && root) throw invalid(lexer_.location(), "there is already a ROOT");
       const bool is_root = lexer_.accept_word("ROOT");
-      const Lexer start = lexer_;
-      const std::string_view given = lexer_.name();
+      const Name given = parse_name();
       lexer_.expect("=");
-      const int64_t index = parse_instruction(scope, start, /*is_operand=*/false);
-      if (Instruction& parsed = scope.computation.instructions[index]; parsed.opcode == "parameter")
-        parsed.name = given;
-      define(scope.instructions, start, index);
+      const int64_t index = parse_instruction(scope, given.start, /*is_operand=*/false);
+      scope.computation.instructions[index].name = given.word;
+      define(scope.instructions, given, index);
       if (is_root) root = index;
     } while (!lexer_.accept("}"));
     scope.computation.root = root.value_or(std::ssize(scope.computation.instructions) - 1);
@@ -129,23 +128,23 @@ class Parser {
 
   int64_t parse_callee(Scope& scope) {
     const int64_t callee =
-        lexer_.sees("{") ? parse_body("", scope.depth) : parse_reference(computations_, "computation");
+        lexer_.sees("{") ? parse_body("", scope.depth) : resolve(computations_, parse_name(), "computation");
     return scope.computation.callees.emplace_back(callee);
   }
 
   // A name or a whole instruction, either perhaps after a shape.
   int64_t parse_operand(Scope& scope) {
     const Lexer start = lexer_;
-    if (sees_shape(lexer_)) parse_shape(lexer_);
-    Lexer ahead = lexer_;
-    ahead.name();
-    if (!ahead.sees("(")) return parse_reference(scope.instructions, "instruction");
+    if (sees_shape(lexer_)) shapes_.parse(lexer_);
+    const Name name = parse_name();
+    if (!lexer_.sees("(")) return resolve(scope.instructions, name, "instruction");
     lexer_ = start;
     return parse_instruction(scope, start, /*is_operand=*/true);
   }
 
   void parse_arguments(Scope& scope, Instruction& instruction) {
     if (instruction.opcode != "parameter" && instruction.opcode != "constant") {
+      instruction.operands.reserve(kUsualOperands);
       return lexer_.list("(", ")", [&] { instruction.operands.push_back(parse_operand(scope)); });
     }
     if (!instruction.shape) throw invalid(lexer_.location(), "a {} needs a shape", instruction.opcode);
@@ -164,7 +163,7 @@ class Parser {
       throw invalid(start.location(), "instructions may nest at most {} deep", kMaxInlineDepth);
     }
     Instruction instruction;
-    if (sees_shape(lexer_)) instruction.shape = parse_shape(lexer_);
+    if (sees_shape(lexer_)) instruction.shape = shapes_.parse(lexer_);
     instruction.opcode = lexer_.word("an opcode");
     parse_arguments(scope, instruction);
     if (!is_operand) instruction.attributes = parse_attributes(lexer_, [&] { return parse_callee(scope); });
@@ -178,6 +177,7 @@ class Parser {
   const ConstantMaker& make_up_constant_;
   Syntax syntax_;
   Names computations_;
+  KnownShapes shapes_;
 };
 
 }  // namespace

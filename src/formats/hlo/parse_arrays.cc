@@ -133,12 +133,31 @@ Dims parse_integers(Lexer& lexer) {
   return integers;
 }
 
-bool sees_shape(Lexer lexer) {
-  const std::string_view word = lexer.peek_word();
-  return lexer.sees("(") || lexer.sees("b(") || (!word.empty() && lexer.accept(word) && lexer.sees("["));
+bool sees_shape(const Lexer& lexer) {
+  if (lexer.sees("(") || lexer.sees("b(")) return true;
+  Lexer ahead = lexer;
+  const std::string_view word = ahead.peek_word();
+  return !word.empty() && ahead.accept(word) && ahead.sees("[");
 }
 
 Shape parse_shape(Lexer& lexer) { return parse_shape_at(lexer, 0); }
+
+ShapePtr KnownShapes::parse(Lexer& lexer) {
+  constexpr size_t kLongest = 64;
+  std::string_view spelling = lexer.peek_phrase(kLongest);
+  if (spelling.ends_with(',')) spelling.remove_suffix(1);
+  Lexer after = lexer;
+  after.accept(spelling);
+  // A layout may stand apart from its sizes.
+  const bool may_be_whole = !after.sees("{");
+  if (const ShapePtr* known = may_be_whole ? by_spelling_.find(spelling) : nullptr) {
+    lexer = after;
+    return *known;
+  }
+  ShapePtr shape = std::make_shared<const Shape>(parse_shape(lexer));
+  if (may_be_whole && lexer.remaining() == after.remaining()) by_spelling_.add(spelling, shape);
+  return shape;
+}
 
 void parse_element(Lexer& lexer, Literal& literal, int64_t index) {
   const ElementType element = literal.type().element;

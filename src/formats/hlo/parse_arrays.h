@@ -2,6 +2,7 @@
 
 #include "formats/hlo/lexer.h"
 #include "formats/hlo/syntax.h"
+#include "formats/hlo/word_table.h"
 #include "formats/hlo_text.h"
 
 // The text of shapes and of their contents.
@@ -11,8 +12,17 @@ namespace rabbet::formats::hlo {
 // "{1, 2, 3}".
 Dims parse_integers(Lexer& lexer);
 
-bool sees_shape(Lexer lexer);
+bool sees_shape(const Lexer& lexer);
 Shape parse_shape(Lexer& lexer);
+
+// A dump repeats a few shapes on every line. This parses each spelling once, and shares the result.
+class KnownShapes {
+ public:
+  ShapePtr parse(Lexer& lexer);
+
+ private:
+  WordTable<ShapePtr> by_spelling_;
+};
 
 // Appends a literal for each array of `shape`.
 void parse_literals(Lexer& lexer, const Shape& shape, const ConstantMaker& make_up, std::vector<Literal>& literals);

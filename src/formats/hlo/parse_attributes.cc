@@ -167,7 +167,9 @@ AttributeValue donors(Lexer& lexer) {
 
 // "{a="x" b=2}", with or without commas.
 AttributeValue dictionary(Lexer& lexer) {
+  constexpr size_t kUsualEntries = 3;
   Dictionary entries;
+  entries.reserve(kUsualEntries);
   lexer.expect("{");
   while (!lexer.accept("}")) {
     const std::string_view key = lexer.word("a name or '}'");

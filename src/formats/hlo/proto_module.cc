@@ -99,8 +99,8 @@ class Decoder {
   }
 
   Instruction decode_instruction(const Message& in) const {
-    Instruction instruction = {.opcode = std::string(in.bytes(of_instruction::kOpcode)),
-                               .shape = decode_shape(in.message(of_instruction::kShape)),
+    Instruction instruction = {.opcode = in.bytes(of_instruction::kOpcode),
+                               .shape = std::make_shared<const Shape>(decode_shape(in.message(of_instruction::kShape))),
                                .parameter_number = in.integer(of_instruction::kParameter),
                                .location = location_of(in)};
     instruction.attributes = decode_attributes(in, instruction.opcode);

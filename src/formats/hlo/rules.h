@@ -39,7 +39,7 @@ inline Item import_identity(const Site& site) { return site.only_operand(); }
 
 // One operand, or else a tuple of them.
 inline Item packed_operands(const Site& site) {
-  return site.operands.size() == 1 ? site.operands.front() : site.tuple(site.operands);
+  return site.operands.size() == 1 ? site.operands.front() : site.operand_tuple();
 }
 
 // Asynchronous work is done at once. What follows `members` in its shape is context that nothing reads.

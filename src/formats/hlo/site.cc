@@ -6,6 +6,7 @@ namespace rabbet::formats::hlo {
 
 Values Site::arrays() const {
   Values arrays;
+  arrays.reserve(operands.size());
   for (const Item& operand : operands) {
     if (operand.is_tuple()) throw invalid("operands must be arrays, got {}", operand);
     arrays.push_back(operand.array());
@@ -23,7 +24,7 @@ const Item& Site::only_operand() const {
   return operands.front();
 }
 
-Values Site::leaves() const { return tuple(operands).leaves(); }
+Values Site::leaves() const { return operand_tuple().leaves(); }
 
 const Shape& Site::shape() const {
   if (!source.shape) throw invalid("the result's shape cannot be inferred, so it must be written");
@@ -53,8 +54,10 @@ int64_t Site::axis() const {
 }
 
 Item Site::add(Node node) const {
-  const Values results = builder.add(std::move(node)).results();
-  return results.size() == 1 ? results.front() : tuple({results.begin(), results.end()});
+  const Node& added = builder.add(std::move(node));
+  if (added.types.size() == 1) return added.result();
+  const Values results = added.results();
+  return tuple({results.begin(), results.end()});
 }
 
 Error Site::missing(std::string_view name) const { return invalid("the attribute '{}' is missing", name); }

@@ -28,7 +28,7 @@ struct Site {
   std::span<const Callee> callees;  // For each computation.
   Builder& builder;
   const Devices& devices;
-  std::vector<Item> operands;
+  std::span<const Item> operands;
   Op op = Op::Parameter;  // The one with this opcode, for the rules that serve several.
 
   template <typename... Args>
@@ -80,6 +80,7 @@ struct Site {
   // Several results are a tuple.
   Item add(Node node) const;
   Item tuple(std::vector<Item> members) const { return Item::tuple(std::move(members), source.location); }
+  Item operand_tuple() const { return tuple({operands.begin(), operands.end()}); }
   Item shaped(const TupleTree& tree, const Values& leaves) const { return Item::of(tree, leaves, source.location); }
 
  private:

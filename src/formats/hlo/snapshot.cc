@@ -89,7 +89,8 @@ Recording read_hlo_proto(std::string_view bytes) {
 // Going by way of text leaves one place that knows how HLO spells the IR.
 SnapshotWriter::SnapshotWriter(const Module& module)
     : parameter_trees_(module.parameter_trees), result_tree_(module.result_tree) {
-  const hlo::Syntax syntax = hlo::parse_module(print_hlo_text(module), "");
+  const std::string source = print_hlo_text(module);
+  const hlo::Syntax syntax = hlo::parse_module(source, "");
   hlo_proto_ = hlo::MessageWriter().message(kWrapped, hlo::encode_module(syntax)).finish();
 }
 

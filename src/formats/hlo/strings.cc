@@ -56,13 +56,14 @@ std::string quote(std::string_view bytes, Escapes escapes) {
 
 std::optional<std::string> unescape(std::string_view body, Escapes escapes) {
   std::string bytes;
-  while (!body.empty()) {
-    std::optional<char> byte = body.front();
-    body.remove_prefix(1);
-    if (byte == '\\') byte = take_escape(body, escapes);
+  for (size_t plain = 0; (plain = body.find('\\')) != std::string_view::npos;) {
+    bytes += body.substr(0, plain);
+    body.remove_prefix(plain + 1);
+    const std::optional<char> byte = take_escape(body, escapes);
     if (!byte) return std::nullopt;
     bytes += *byte;
   }
+  bytes += body;
   return bytes;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <utility>
 #include <variant>
@@ -10,6 +10,7 @@
 #include "formats/sharding.h"
 
 // An HLO module as it is written, in text or in a proto: tuples, layouts and all. Nothing here has been type-checked.
+// Its views are of the text or the proto, which must outlive it.
 
 namespace rabbet::formats::hlo {
 
@@ -24,6 +25,7 @@ struct Shape {
   bool is_tiled = false;
   bool is_dynamic = false;  // Then `array` has at best the bounds of its sizes.
 };
+using ShapePtr = std::shared_ptr<const Shape>;
 
 // The array at `result_path` shares memory with that at `operand_path`, whose first index chooses the operand.
 struct AliasPaths {
@@ -58,10 +60,10 @@ const T* find_attribute(const AttributeList& attributes, std::string_view name) 
 }
 
 struct Instruction {
-  std::string name;  // Only a parameter's is kept, and only from text.
-  std::string opcode;
-  std::optional<Shape> shape;  // Text may leave out a shape that can be inferred.
-  Dims operands;               // Earlier instructions of its computation.
+  std::string_view name;  // Only from text.
+  std::string_view opcode;
+  ShapePtr shape;  // Text may leave out a shape that can be inferred.
+  Dims operands;   // Earlier instructions of its computation.
   int64_t parameter_number = 0;
   std::vector<Literal> literals;  // Of a constant: one for each array of its shape.
   AttributeList attributes;
