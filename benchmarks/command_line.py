@@ -6,26 +6,28 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
-ROUNDS = 5
+ROUNDS = 15
 COMMAND = Path(__file__).resolve().parent.parent / "build/bin/rabbet"
 
 
-def seconds(*arguments: str | Path, cores: int = 1) -> float:
+def seconds_once(*arguments: str | Path, cores: int = 1) -> float:
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     environment = os.environ | {"RABBET_THREADS": str(cores), "RABBET_CACHE": "off"}
-    times = []
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        subprocess.run(
-            [COMMAND, *arguments],
-            env=environment,
-            check=True,
-            stdout=subprocess.DEVNULL,
-            preexec_fn=lambda: os.sched_setaffinity(0, allowed),
-        )
-        times.append(time.perf_counter() - start)
-    return min(times)
+    start = time.perf_counter()
+    subprocess.run(
+        [COMMAND, *arguments],
+        env=environment,
+        check=True,
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: os.sched_setaffinity(0, allowed),
+    )
+    return time.perf_counter() - start
+
+
+def seconds(*arguments: str | Path) -> list[float]:
+    return [seconds_once(*arguments) for _ in range(ROUNDS)]
 
 
 def network(layers: int, width: int) -> str:
@@ -50,16 +52,22 @@ def time_reading(folder: Path, files: list[Path], start: float) -> None:
         files[-1].write_text(network(layers, 64))
     for file in files:
         # Counting ops is the least that the command can do with a module.
-        taken = seconds("show", "--as", "ops", file) - start
-        print(f"reading {file.name}, {file.stat().st_size / 1e6:.1f} MB: {taken:.3f} s")
+        times = [taken - start for taken in seconds("show", "--as", "ops", file)]
+        size = file.stat().st_size / 1e6
+        print(f"reading {file.name}, {size:.1f} MB: {min(times):.3f} s at best, {median(times):.3f} s as a median")
 
 
 def time_compiling(folder: Path) -> None:
     files = [folder / f"{i}.hlo" for i in range(20)]
     for i, file in enumerate(files):
         file.write_text(network(24, 64 + 8 * i))
-    one, two = (seconds("run", "--compile_only", *files, cores=cores) for cores in (1, 2))
-    print(f"compiling twenty modules: {one:.2f} s on one core, {two:.2f} s on two, {one / two:.2f} times faster")
+    # A shared machine's speed drifts, so each run on one core is set against the next on two.
+    pairs = [[seconds_once("run", "--compile_only", *files, cores=cores) for cores in (1, 2)] for _ in range(ROUNDS)]
+    ratios = [one / two for one, two in pairs]
+    print(
+        f"compiling twenty modules: {median(one for one, _ in pairs):.2f} s on one core, "
+        f"{median(ratios):.2f} times faster on two (medians; from {min(ratios):.2f} to {max(ratios):.2f})"
+    )
 
 
 def main() -> None:
@@ -67,7 +75,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="more files to time the reading of")
     parser.add_argument("--one-core", action="store_true", help="leave out what needs two cores")
     options = parser.parse_args()
-    start = seconds("--version")
+    start = min(seconds("--version"))
     print(f"starting: {start * 1e3:.0f} ms")
     with tempfile.TemporaryDirectory() as folder:
         time_reading(Path(folder), options.files, start)
