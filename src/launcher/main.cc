@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <climits>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -26,6 +28,26 @@ void write_pattern(const char* folder, const char* place, char* pattern) {
   std::strcpy(pattern, place);
 }
 
+// The process is the command's own, so glibc's allocator can be set up for reading large files.
+void tune_heap() {
+#ifdef __GLIBC__
+  // Joining up the small blocks that a reader has freed would take an eighth of its time.
+  mallopt(M_MXFAST, 0);
+
+  // Faults on small pages would take a fifth. So the heap is grown at once, with huge pages advised. The two thresholds
+  // keep it grown, and are as high as glibc would raise them by itself.
+  constexpr size_t kHugePage = 2 << 20, kLargestOnHeap = 16 * kHugePage, kReserve = kLargestOnHeap - kHugePage;
+  mallopt(M_MMAP_THRESHOLD, kLargestOnHeap);
+  mallopt(M_TRIM_THRESHOLD, 2 * kLargestOnHeap);
+  if (char* const reserve = static_cast<char*>(std::malloc(kReserve))) {
+    // Its start is left out, so that a small program does not pay for clearing a huge page.
+    const size_t left_out = 2 * kHugePage - reinterpret_cast<uintptr_t>(reserve) % kHugePage;
+    madvise(reserve + left_out, kReserve - left_out, MADV_HUGEPAGE);
+    std::free(reserve);
+  }
+#endif
+}
+
 void* open_library(const char* folder) {
   for (const char* place : kPlaces) {
     char pattern[3 * PATH_MAX];
@@ -35,6 +57,7 @@ void* open_library(const char* folder) {
     void* const library = exists ? dlopen(found.gl_pathv[found.gl_pathc - 1], RTLD_LAZY) : nullptr;
     globfree(&found);
     if (library != nullptr) return library;
+    if (exists) std::fprintf(stderr, "rabbet: %s\n", dlerror());
   }
   return nullptr;
 }
@@ -55,13 +78,10 @@ void hand_over_to_python(const char* folder, int count, char** arguments) {
 }  // namespace
 
 int main(int count, char** arguments) {
-#ifdef M_MXFAST
-  // Joining up the small blocks that a reader has freed would take an eighth of its time.
-  mallopt(M_MXFAST, 0);
-#endif
   char folder[PATH_MAX] = ".";
   if (realpath("/proc/self/exe", folder) != nullptr) *std::strrchr(folder, '/') = '\0';
   if (void* const library = open_library(folder)) {
+    tune_heap();
     return reinterpret_cast<int (*)(int, char**)>(dlsym(library, "rabbet_main"))(count - 1, arguments + 1);
   }
   hand_over_to_python(folder, count, arguments);
