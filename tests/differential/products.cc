@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "differential/steps.h"
 
@@ -8,8 +9,25 @@ namespace {
 // In multiply-adds, for each element that an array may have.
 constexpr int64_t kWorkFactor = 48;
 
+// These spread alike in any order, and show a product with zero that was added or left out. There are only a few, so
+// that most of a result stays finite.
+Value with_infinities(Scope& scope, Value x) {
+  Random& random = scope.random();
+  const int64_t size = x.type().size();
+  const Value places = scope.reshape(scope.iota({ElementType::S32, {size}}, 0), x.dims());
+  for (int64_t count = random.between(1, 2); count > 0; --count) {
+    const Value place = scope.splat(places.type(), static_cast<double>(random.between(0, size)));
+    x = scope.select(scope.compare(Comparison::Eq, places, place), scope.splat(x.type(), INFINITY), x);
+  }
+  return x;
+}
+
 // Integers wrap alike in any order. Other sums are exact because their terms are small.
-Value factor(Scope& scope, const Type& type) { return is(type.element, kInteger) ? scope.of(type) : scope.small(type); }
+Value factor(Scope& scope, const Type& type) {
+  if (is(type.element, kInteger)) return scope.of(type);
+  const Value x = scope.small(type);
+  return is(type.element, kFloat) && scope.random().chance(0.15) ? with_infinities(scope, x) : x;
+}
 
 ElementType pick_result_element(Random& random, ElementType element) {
   if (is_narrow_float(element) && (bit_width(element) < 16 || random.chance(0.5))) return ElementType::F32;
@@ -38,7 +56,7 @@ Dims part(const Dims& items, size_t start, size_t count) {
 void add_dot(Scope& scope) {
   Random& random = scope.random();
   Value lhs = scope.array(kNumber);
-  if (!is(lhs.element(), kInteger)) lhs = random.chance(0.5) ? scope.make_small(lhs) : scope.small(lhs.type());
+  if (!is(lhs.element(), kInteger)) lhs = random.chance(0.5) ? scope.make_small(lhs) : factor(scope, lhs.type());
   const int64_t rank = lhs.type().rank();
   const Dims roles = pick_places(random, rank);
   const size_t contracted = std::min<int64_t>(rank, random.one_of({0, 1, 1, 1, 1, 1, 1, 2}));

@@ -27,6 +27,13 @@ TEST(Optimize, RemovesEmptyOperands) {
          "r = copy(x)");
 }
 
+TEST(Optimize, ConvolvesThePaddingOfAnEmptyInput) {
+  expect_rewrite(optimize, "f32[1,0,1] e, f32[2,1,1] k",
+                 "r = f32[1,2,1] convolution(e, k), window={size=2 pad=1_2 lhs_dilate=2}, dim_labels=b0f_0io->b0f",
+                 R"(zeros = f32[1,3,1] broadcast(f32[] constant(0))
+                    r = f32[1,2,1] convolution(zeros, k), window={size=2}, dim_labels=b0f_0io->b0f)");
+}
+
 TEST(Optimize, GivesProductsOneWideType) {
   const std::string axes = ", lhs_contracting_dims={0}, rhs_contracting_dims={0} ";
   expect_rewrite(optimize, "bf16[4] x, bf16[4] y", "r = bf16[] dot(x, y)" + axes,

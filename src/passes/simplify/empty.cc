@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "passes/simplify/rules.h"
 
@@ -42,6 +43,23 @@ Values initial_values(Simplifier& s, const Node& node) {
   return results;
 }
 
+// With no input the kernel still meets the padding, and zero times an infinite tap is NaN.
+Value convolve_padding(Simplifier& s, const Node& node) {
+  ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
+  Dims dims = node.operand(0).dims();
+  for (size_t i = 0; i < attrs.window.size(); ++i) {
+    WindowAxis& axis = attrs.window[i];
+    int64_t& extent = dims[attrs.input_spatial[i]];
+    if (extent > 0) continue;
+    extent = std::exchange(axis.pad_low, 0) + std::exchange(axis.pad_high, 0);
+    axis.base_dilation = 1;
+  }
+  // One narrow float has no zero.
+  const ElementType element = is_narrow_float(node.type().element) ? ElementType::F32 : node.type().element;
+  const Values operands = {s.splat({element, std::move(dims)}, 0), s.convert(node.operand(1), element)};
+  return s.like(node, operands, node.type().dims, std::move(attrs));
+}
+
 // A window over nothing still takes in its padding, so it is left for `lower_windows`.
 Values replace_empty_operands(Simplifier& s, const Node& node) {
   switch (node.op) {
@@ -54,11 +72,9 @@ Values replace_empty_operands(Simplifier& s, const Node& node) {
       std::erase_if(parts, is_empty);
       return {s.concatenate(std::move(parts), axis_of(node.result()))};
     }
-    case Op::Gather:
-      if (!is_empty(node.operand(0))) return {gather_without_index(s, node)};
-      [[fallthrough]];
+    case Op::Gather: return {is_empty(node.operand(0)) ? s.splat(node.type(), 0) : gather_without_index(s, node)};
+    case Op::Convolution: return {is_empty(node.operand(1)) ? s.splat(node.type(), 0) : convolve_padding(s, node)};
     case Op::Dot:
-    case Op::Convolution:
     case Op::Fft: return {s.splat(node.type(), 0)};
     case Op::Scatter:
       if (!is_empty(node.operands.back())) return scatter_without_index(s, node);
