@@ -12,10 +12,11 @@ using kernel::Scalar;
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-Emitter::Emitter(llvm::Module& module, const Machine& machine, const Options& options)
+Emitter::Emitter(llvm::Module& module, const Machine& machine, const Options& options, Effort effort)
     : IRBuilder(module.getContext()),
       module_(module),
       target_(machine.target),
+      effort_(effort),
       has_blend_(machine.triple.starts_with("x86") && target_.vector_bytes >= 32),
       is_aarch64_(machine.triple.starts_with("aarch64")) {
   llvm::FastMathFlags flags;

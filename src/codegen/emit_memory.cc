@@ -69,6 +69,12 @@ Value* Emitter::spread_if_cheap(Value* mask, int lanes) {
   return spreads ? CreateVectorSplat(lanes, mask) : mask;
 }
 
+// LLVM reloads the pieces of a vector that are used apart. When it does not optimise, it can leave a cycle in the order
+// of those loads and overflow the stack. It keeps a volatile load whole.
+Value* Emitter::plain_load(llvm::Type* type, Value* address, llvm::Align alignment) {
+  return CreateAlignedLoad(type, address, alignment, /*isVolatile=*/effort_ == Effort::Quick && type->isVectorTy());
+}
+
 // A scalar mask needs no branch: while it is clear, a load reads zeros from elsewhere and a store writes to scratch.
 Value* Emitter::load(kernel::Kind kind, Value* address, Value* mask) {
   llvm::Type* type = type_of(kind);
@@ -79,7 +85,7 @@ Value* Emitter::load(kernel::Kind kind, Value* address, Value* mask) {
     return load(kind, CreateSelect(mask, address, zeros), nullptr);
   }
   if (const int lanes = plain_lanes(type, mask)) {
-    Value* loaded = CreateAlignedLoad(type_of({kind.scalar, lanes}), address, alignment_of(type));
+    Value* loaded = plain_load(type_of({kind.scalar, lanes}), address, alignment_of(type));
     return with_lanes(loaded, kind.lanes, /*clear=*/true);
   }
   llvm::Type* padded = padded_type(type);

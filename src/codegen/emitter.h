@@ -2,7 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "codegen/codegen.h"
+#include "codegen/unit.h"
 
 namespace rabbet::codegen {
 
@@ -11,7 +11,7 @@ class Emitter : public llvm::IRBuilder<> {
  public:
   using Value = llvm::Value;
 
-  Emitter(llvm::Module& module, const Machine& machine, const Options& options);
+  Emitter(llvm::Module& module, const Machine& machine, const Options& options, Effort effort);
 
   llvm::Type* type_of(kernel::Kind kind);
   llvm::Constant* constant(kernel::Kind kind, uint64_t bits);
@@ -53,11 +53,13 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Align alignment_of(const llvm::Type* type) const;
   // How many leading lanes a plain access should touch in place of a masked one, or 0 if it should not.
   int plain_lanes(llvm::Type* type, Value* mask) const;
+  Value* plain_load(llvm::Type* type, Value* address, llvm::Align alignment);
   void plain_store(Value* value, Value* address, llvm::Align alignment);
   Value* spread_if_cheap(Value* mask, int lanes);
 
   llvm::Module& module_;
   const plan::Target& target_;
+  Effort effort_;
   bool has_blend_;
   bool is_aarch64_;
   llvm::DenseMap<llvm::Type*, llvm::Constant*> zeros_;

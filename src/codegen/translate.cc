@@ -311,7 +311,7 @@ class FunctionTranslator {
 
 void translate(const kernel::Program& program, const Unit& unit, const Machine& machine, const Options& options,
                llvm::Module& module) {
-  Emitter emit(module, machine, options);
+  Emitter emit(module, machine, options, unit.effort);
   Symbols symbols(program, module, emit);
   llvm::AttrBuilder attributes(module.getContext());
   attributes.addAttribute("prefer-vector-width", std::to_string(machine.target.vector_bytes * 8));

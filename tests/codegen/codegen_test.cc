@@ -158,6 +158,26 @@ TEST(Codegen, CarriesMasksAndOddVectorsThroughControlFlow) {
   }
 }
 
+TEST(Codegen, TakesManyPiecesOfOneLoad) {
+  for (const Mode mode : runnable_modes()) {
+    for (const Scalar scalar : {Scalar::I16, Scalar::I32, Scalar::I64}) {
+      Lanes numbers(mode.machine->target.vector_bytes * 8 / bit_width(scalar));
+      std::iota(numbers.begin(), numbers.end(), 0);
+      for (const uint64_t lane : numbers) {
+        CheckedFunction f;
+        const Val bytes = f.b.resize(f.input(scalar, numbers), Scalar::I8, false);
+        f.expect(bytes, numbers, "all lanes");
+        const size_t count = numbers.size() - 1;
+        for (const uint64_t chosen : {lane, lane / 2}) {
+          const Val repeated = f.b.shuffle(bytes, bytes, std::vector(count, static_cast<int>(chosen)));
+          f.expect(repeated, Lanes(count, chosen), "one lane");
+        }
+        EXPECT_EQ(f.mismatches(mode), "");
+      }
+    }
+  }
+}
+
 TEST(Codegen, ContractsFloatsOnlyWhenAsked) {
   const auto assembly = [](bool is_opaque, Options options) {
     TestFunction f;
