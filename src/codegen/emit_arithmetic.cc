@@ -12,12 +12,20 @@ using kernel::Scalar;
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
+namespace {
+
+bool has_feature(const Machine& machine, const std::string& name) {
+  return (machine.features + ",").find("+" + name + ",") != std::string::npos;
+}
+
+}  // namespace
+
 Emitter::Emitter(llvm::Module& module, const Machine& machine, const Options& options, Effort effort)
     : IRBuilder(module.getContext()),
       module_(module),
       target_(machine.target),
       effort_(effort),
-      has_blend_(machine.triple.starts_with("x86") && target_.vector_bytes >= 32),
+      selects_by_blending_(has_feature(machine, "avx") && !has_feature(machine, "avx512f")),
       is_aarch64_(machine.triple.starts_with("aarch64")) {
   llvm::FastMathFlags flags;
   flags.setAllowContract(options.contract_floats);
@@ -90,10 +98,11 @@ Value* Emitter::blend_mask(Value* condition, llvm::FixedVectorType* type) {
   return CreateBitCast(in_vector(integers, CreateSExt(condition, integers->getElementType())), type);
 }
 
-// Before AVX-512, x86 has no conditional move for a scalar float, and LLVM would branch. A blend does not.
+// Before AVX-512, x86 has no conditional move for a scalar float. LLVM would branch, or blend from memory, which reads
+// a whole vector.
 Value* Emitter::select(Value* condition, Value* a, Value* b) {
   llvm::Type* scalar = a->getType();
-  if (!has_blend_ || target_.has_cheap_masks || !scalar->isFloatingPointTy()) return CreateSelect(condition, a, b);
+  if (!selects_by_blending_ || !scalar->isFloatingPointTy()) return CreateSelect(condition, a, b);
   auto* type = llvm::FixedVectorType::get(scalar, scalar->isFloatTy() ? 4 : 2);
   Value* blend =
       CreateIntrinsic(scalar->isFloatTy() ? intrinsic::x86_sse41_blendvps : intrinsic::x86_sse41_blendvpd, {},

@@ -60,7 +60,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Module& module_;
   const plan::Target& target_;
   Effort effort_;
-  bool has_blend_;
+  bool selects_by_blending_;
   bool is_aarch64_;
   llvm::DenseMap<llvm::Type*, llvm::Constant*> zeros_;
   llvm::DenseMap<std::pair<llvm::Function*, llvm::Type*>, Value*> scratch_;

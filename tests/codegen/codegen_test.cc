@@ -223,6 +223,21 @@ TEST(Codegen, SelectsScalarsWithoutBranching) {
     EXPECT_THAT(print_assembly(f.program, *machine), Not(HasSubstr("\tj")));
 }
 
+TEST(Codegen, ReadsNoVectorToSelectAScalar) {
+  for (const char* cpu : {"sandybridge", "haswell"}) {
+    for (const bool cold : {false, true}) {
+      TestFunction f;
+      const Val x = f.b.load({Scalar::F32}, f.in, 0, {});
+      const Val holds = x <= x + x;
+      f.b.store(select(holds, f.b.load({Scalar::F32}, f.in, 4, {}), x), f.out, 0);
+      f.finish(cold);
+      const std::string assembly = print_assembly(f.program, machine_named("x86_64", cpu));
+      EXPECT_THAT(assembly, HasSubstr("vblendvps"));
+      EXPECT_THAT(assembly, Not(testing::ContainsRegex("vblendvps[^\n]*\\("))) << cpu;
+    }
+  }
+}
+
 TEST(Codegen, BailsWithTheStatus) {
   TestFunction f;
   f.b.counted_loop(f.b.index(0), f.b.index(4), 1, {}, [&](Val i, const Vals&) {
@@ -281,7 +296,7 @@ TEST(Codegen, SurvivesAFatalErrorInLlvm) {
   const Val x = f.b.load({Scalar::F32}, f.in, 0, {});
   f.b.store(select(x > 1, x, x * x), f.out, 0);
   f.finish();
-  const Machine lacks_its_blend = {kAvx2.triple, "x86-64", "", kAvx2.target};
+  const Machine lacks_its_blend = {kAvx2.triple, "x86-64", "+avx,-sse4.1", kAvx2.target};
   EXPECT_THAT([&] { compile(f.program, lacks_its_blend); }, testing::ThrowsMessage<Error>(HasSubstr("LLVM failed")));
   EXPECT_THAT([&] { compile(f.program, {"pdp11"}); }, testing::ThrowsMessage<Error>(HasSubstr("pdp11")));
   EXPECT_EQ(compile(f.program, kAvx2).size(), 1);

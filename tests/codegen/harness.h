@@ -15,8 +15,8 @@
 
 namespace rabbet::codegen {
 
-inline const Machine kAvx2 = {"x86_64-unknown-linux-gnu", "x86-64-v3", "", {32, 16, false}};
-inline const Machine kAvx512 = {"x86_64-unknown-linux-gnu", "x86-64-v4", "", {64, 32, true}};
+inline const Machine kAvx2 = {"x86_64-unknown-linux-gnu", "x86-64-v3", "+avx", {32, 16, false}};
+inline const Machine kAvx512 = {"x86_64-unknown-linux-gnu", "x86-64-v4", "+avx,+avx512f", {64, 32, true}};
 inline const Machine kNeon = {"aarch64-unknown-linux-gnu", "generic", "+neon", {16, 32, false}};
 
 // One way to compile for this processor.
