@@ -13,6 +13,7 @@
 #include "backends/interpreter/backend.h"
 #include "client/saved.h"
 #include "differential/program.h"
+#include "differential/steps.h"
 #include "formats/hlo_text.h"
 #include "ir/builder.h"
 
@@ -177,6 +178,15 @@ TEST(Harness, ProgramsHaveSizesOnBothSidesOfThresholds) {
     EXPECT_TRUE(sizes.contains(size)) << size;
   }
   EXPECT_GT(*sizes.rbegin(), 250'000);
+}
+
+TEST(Harness, AnEmptyArrayHasNoMoreRoomThanAnother) {
+  Random random(0);
+  const Profile profile{.elements = {ElementType::F32}, .lengths = {8191}, .size_limit = 9000};
+  Program program;
+  Scope scope(random, profile, program.arguments);
+  scope.keep(scope.of({ElementType::F32, {0, 1, 1, 1, 1, 1}}));
+  EXPECT_NO_THROW(add_broadcast(scope));
 }
 
 TEST(Harness, FindsAndShrinksAPlantedFault) {

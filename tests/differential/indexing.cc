@@ -72,7 +72,7 @@ Dims make_indices(Scope& scope, const Dims& dims, int64_t window_size, Indexing&
   IndexingAxes& axes = indexing.axes;
   const Dims batching = pick(dims, axes.operand_batching);
   const Dims sizes = concatenated(
-      batching, scope.pick_dims(random.one_of({0, 1, 1, 1, 2}), scope.room(window_size * product(batching))));
+      batching, scope.pick_dims(random.one_of({0, 1, 1, 1, 2}), scope.room(concatenated(batching, Dims{window_size}))));
   const int64_t rank = std::ssize(sizes);
   const Dims order = random.permutation(rank);
   const Dims batch = pick(sizes, order);

@@ -16,7 +16,7 @@ void add_broadcast(Scope& scope) {
   Dims dims(rank, 1);
   for (size_t i = 0; i < axes.size(); ++i) dims[axes[i]] = x.dims()[i];
   for (const int64_t axis : random.permutation(rank)) {
-    if (dims[axis] == 1) dims[axis] = scope.pick_length(scope.room(product(dims)));
+    if (dims[axis] == 1) dims[axis] = scope.pick_length(scope.room(dims));
   }
   const Value wide = scope.broadcast(x, dims, axes);
   scope.keep(random.chance(0.6) ? combine(scope, wide, scope.of(wide.type())) : wide);

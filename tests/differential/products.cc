@@ -68,8 +68,7 @@ void add_dot(Scope& scope) {
   const Dims shared_axes = concatenated(attrs.lhs_batch, attrs.lhs_contracting);
   const Dims shared = pick(lhs.dims(), shared_axes);
   const Dims outer = concatenated(part(shared, 0, batched), pick(lhs.dims(), other_axes(rank, shared_axes)));
-  const int64_t room =
-      std::min({scope.room(product(shared)), scope.room(product(outer)), kWorkFactor * scope.room(lhs.type().size())});
+  const int64_t room = std::min({scope.room(shared), scope.room(outer), kWorkFactor * scope.room(lhs.dims())});
   const Dims rhs_dims = concatenated(shared, scope.pick_dims(random.one_of({0, 1, 1, 1, 1, 2}), room));
   const Dims places = pick_places(random, std::ssize(rhs_dims));
   attrs.rhs_batch = part(places, 0, batched);

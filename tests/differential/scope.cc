@@ -16,6 +16,13 @@ Dims matching_axes(const Dims& from, const Dims& to) {
   return axes;
 }
 
+// An empty axis counts as one, as a reduction may take it away and leave the others.
+int64_t potential_size(const Dims& dims) {
+  int64_t size = 1;
+  for (const int64_t length : dims) size *= std::max<int64_t>(length, 1);
+  return size;
+}
+
 }  // namespace
 
 Scope::Scope(Random& random, const Profile& profile, std::vector<Literal>& arguments)
@@ -65,6 +72,8 @@ Dims Scope::pick_axes(int64_t rank, double chance) {
 int64_t Scope::room(int64_t size) const {
   return std::max<int64_t>(profile_.size_limit / std::max<int64_t>(size, 1), 1);
 }
+
+int64_t Scope::room(const Dims& dims) const { return room(potential_size(dims)); }
 
 Value Scope::take(FunctionRef<bool(Value)> wanted) {
   Entry* found = nullptr;
@@ -212,10 +221,8 @@ Value Scope::make(Op op, Values operands, SharedAttributes attributes, std::vect
 }
 
 void Scope::keep(Value value) {
-  // An empty array counts too, as a reduction may take its empty axis away.
-  int64_t size = 1;
-  for (const int64_t length : value.dims()) size *= std::max<int64_t>(length, 1);
-  if (size <= 2 * profile_.size_limit + 16 && value.type().rank() <= 6) pool_.push_back({value});
+  if (potential_size(value.dims()) <= 2 * profile_.size_limit + 16 && value.type().rank() <= 6)
+    pool_.push_back({value});
 }
 
 void Scope::keep(const Node& node) {

@@ -40,6 +40,7 @@ class Scope : public Builder {
   Dims pick_axes(int64_t rank, double chance);
   // By what factor an array of `size` elements may grow.
   int64_t room(int64_t size) const;
+  int64_t room(const Dims& dims) const;
 
   // A value that exists, most likely a recent one, converted if need be.
   Value any(Families families = kAnyElement);
