@@ -1,4 +1,4 @@
-"""Prints the pins of a group in pyproject.toml that this environment does not meet, one a line."""
+"""Prints the pins of some groups in pyproject.toml that this environment does not meet, one a line."""
 
 import sys
 import tomllib
@@ -13,6 +13,7 @@ def is_met(pin: str) -> bool:
 
 if __name__ == "__main__":
     project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())
-    for pin in project["dependency-groups"][sys.argv[1]]:
-        if not is_met(pin):
-            print(pin)
+    for group in sys.argv[1:]:
+        for pin in project["dependency-groups"][group]:
+            if not is_met(pin):
+                print(pin)

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-OLDEST, NEWEST = "0.10.2", "0.12.1"
+OLDEST, NEWEST = "0.10.2", "0.12.2"
 
 
 @contextlib.contextmanager
