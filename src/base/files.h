@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -8,8 +10,22 @@
 namespace rabbet {
 
 std::string read_file(const std::string& path);
+
+struct FileContents {
+  std::string path;
+  std::string_view bytes;
+};
+
+// Replaces each file whole, and none unless all could be written. A process that has an old one open or mapped keeps
+// it. A symbolic link is followed, and a file keeps its permissions. What cannot be replaced, such as a pipe or
+// /dev/stdout, is written to.
+void write_files(std::span<const FileContents> files);
 void write_file(const std::string& path, std::string_view contents);
-// Makes the folders that are missing. The file is a new one, so a process that has the old one mapped keeps it.
-void write_file_and_folders(const std::string& path, std::string_view contents);
+
+// Makes the folders that `path` lies in. If it cannot, writing the file will say why.
+void make_folders_for(const std::string& path);
+
+// Whether this process may write a file of that size. A longer one would end it with a signal.
+bool may_write(int64_t bytes);
 
 }  // namespace rabbet

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
-#include <system_error>
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/files.h"
 
 namespace rabbet {
 namespace {
@@ -23,10 +23,13 @@ constexpr std::string_view kClosing = "]\n";
 const char* start_trace() {
   const char* path = std::getenv("RABBET_TRACE");
   if (path == nullptr || *path == '\0') return nullptr;
-  const Descriptor file(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (file && file.write(text(kOpening, getpid()).append(kClosing))) return realpath(path, nullptr);
-  warn(text("RABBET_TRACE: cannot write {}: {}", path, std::generic_category().message(errno)));
-  return nullptr;
+  try {
+    write_file(path, text(kOpening, getpid()).append(kClosing));
+    return realpath(path, nullptr);
+  } catch (const Error& error) {
+    warn(text("RABBET_TRACE: {}", error.what()));
+    return nullptr;
+  }
 }
 
 const char* trace_path() {
@@ -60,9 +63,12 @@ void Span::end() const noexcept {
       category_, name_, getpid(), gettid(), microseconds(start_), microseconds(now() - start_), kClosing);
   // Opened anew each time, so that the lock keeps out other threads as well as other processes.
   const Descriptor file(open(trace_path(), O_WRONLY | O_CLOEXEC));
-  if (file && flock(file.get(), LOCK_EX) == 0 && lseek(file.get(), -std::ssize(kClosing), SEEK_END) >= 0) {
-    file.write(event);
-  }
+  if (!file || flock(file.get(), LOCK_EX) != 0) return;
+  const off_t end = lseek(file.get(), -std::ssize(kClosing), SEEK_END);
+  if (end < 0 || !may_write(end + std::ssize(event)) || file.write(event)) return;
+  // The disk is full, so what there is of the event is taken back.
+  if (ftruncate(file.get(), end + std::ssize(kClosing)) == 0 && lseek(file.get(), end, SEEK_SET) >= 0)
+    file.write(kClosing);
 }
 
 void name_code_for_perf(const void* address, int64_t bytes, std::string_view name) {

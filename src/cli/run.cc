@@ -141,7 +141,8 @@ bool run(const Request& request, const RunFlags& flags) {
       archive.add(text("{}arr_{}.npy", folder, k), formats::write_npy((*outcome.results)[k]));
     }
   }
-  if (!request.output.empty()) write_file(request.output, std::move(archive).finish());
+  if (is_well && !flags.compile_only && !request.output.empty())
+    write_file(request.output, std::move(archive).finish());
   return is_well;
 }
 

@@ -86,7 +86,7 @@ bool show(const Request& request, const ShowFlags& flags) {
     if (request.output.empty()) print(stdout, std::exchange(views, {}));
     is_well &= program.report();
   }
-  if (!views.empty()) write_file(request.output, views);
+  if (is_well && !request.output.empty()) write_file(request.output, views);
   return is_well;
 }
 

@@ -94,9 +94,12 @@ void LibraryWriter::write(const Module& module, const Image& image, const codege
                                .requirements = requirements_of(machine),
                                .signature = CSignature(module),
                                .lapack_calls = lapack_calls_of(image)};
-  write_file_and_folders(folder_ + library.library_file, build(library));
-  write_file_and_folders(text("{}{}.h", folder_, name_), header_text(library));
-  write_file_and_folders(text("{}{}-config.cmake", folder_, name_), cmake_text(library));
+  const std::string code = build(library), header = header_text(library), package = cmake_text(library);
+  const FileContents files[] = {{folder_ + library.library_file, code},
+                                {text("{}{}.h", folder_, name_), header},
+                                {text("{}{}-config.cmake", folder_, name_), package}};
+  make_folders_for(files[0].path);
+  write_files(files);
 }
 
 }  // namespace rabbet::cpu

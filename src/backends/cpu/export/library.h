@@ -14,7 +14,7 @@ class LibraryWriter {
 
   // For make_image.
   std::string symbol_prefix() const;
-  // Throws Unimplemented if the program calls anything but LAPACK. No file is touched until all are built.
+  // Throws Unimplemented if the program calls anything but LAPACK. No file is replaced unless all can be.
   void write(const Module& module, const Image& image, const codegen::Machine& machine) const;
 
  private:

@@ -39,7 +39,9 @@ Toolchain::~Toolchain() {
 }
 
 void Toolchain::write(const std::string& path, std::string_view contents) const {
-  write_file_and_folders(text("{}/{}", folder_, path), contents);
+  const std::string whole = text("{}/{}", folder_, path);
+  make_folders_for(whole);
+  write_file(whole, contents);
 }
 
 std::string Toolchain::read(const std::string& path) const { return read_file(text("{}/{}", folder_, path)); }
