@@ -45,3 +45,19 @@ def element_of(dtype: np.dtype[Any]) -> str:
     if short is None:
         return "pred" if dtype.kind == "b" else dtype.name
     return short + dtype.name.removeprefix(_FAMILIES[short]).replace("_", "")
+
+
+def convert(array: np.ndarray[Any, Any], dtype: np.dtype[Any], name: str) -> np.ndarray[Any, Any]:
+    """Floats may be rounded. Where NumPy would wrap, saturate or overflow to infinity, this raises OverflowError."""
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype)
+        if dtype.kind == "b" or "int" in dtype.name:
+            fits = (converted if hasattr(np, dtype.name) else converted.astype(np.int8)) == array
+        else:
+            limits = (np if hasattr(np, dtype.name) else importlib.import_module("ml_dtypes")).finfo(dtype)
+            back = converted.astype(np.complex128 if dtype.kind == "c" else np.float64)
+            is_in_range = (abs(array) <= float(limits.max)) & np.isfinite(back)
+            fits = is_in_range | np.isclose(back, array, rtol=float(limits.eps) / 2, atol=0, equal_nan=True)
+    if not np.all(fits):
+        raise OverflowError(f"{name} must be {dtype}, which cannot hold {array[~fits][0]}")
+    return converted

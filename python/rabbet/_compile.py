@@ -61,10 +61,12 @@ class Executable:
         """Python's own numbers and lists take the parameter's type, unless that would drop a fraction."""
         import numpy as np
 
+        from rabbet._arrays import convert
+
         array = np.asarray(argument)
-        takes = "b" if wanted.dtype.kind == "b" else "bi" if "int" in wanted.dtype.name else "bif" + wanted.dtype.kind
+        takes = "b" if wanted.dtype.kind == "b" else "biu" if "int" in wanted.dtype.name else "biuf" + wanted.dtype.kind
         if not hasattr(argument, "dtype") and array.dtype.kind in takes:
-            array = np.asarray(argument, wanted.dtype)
+            array = convert(array, wanted.dtype, f"argument {number} of {self.name}")
         if (array.dtype.name, array.shape) != (wanted.dtype.name, wanted.shape):
             raise TypeError(
                 f"argument {number} of {self.name} must be {wanted}, but is {array.dtype}{list(array.shape)}"

@@ -5,6 +5,7 @@
 
 #include "api/objects.h"
 #include "base/thread_pool.h"
+#include "formats/narrow.h"
 
 namespace rabbet::api {
 namespace {
@@ -112,6 +113,8 @@ void check_buffers(const Signature& signature, std::span<void* const> buffers) {
     if (begin == 0 || begin % byte_width(real_type(type.element)) != 0) {
       throw invalid({}, "{} of {} is null, or not aligned to its elements", name(i), plain.name);
     }
+    if (is_argument(i) && is(type.element, kNumber) && bit_width(type.element) < 8)
+      formats::check_narrow_elements(Literal::borrowing(type, buffers[i]), text("{} of {}", name(i), plain.name));
     extents.push_back({begin, begin + type.bytes(), i});
   }
   std::ranges::sort(extents, {}, [](const Extent& extent) { return std::pair(extent.begin, extent.number); });

@@ -6,6 +6,7 @@
 #include "api/objects.h"
 #include "base/files.h"
 #include "formats/layout.h"
+#include "formats/narrow.h"
 #include "formats/program_file.h"
 #include "ir/builder.h"
 
@@ -44,6 +45,7 @@ class BuilderObject final : public RabbetObject {
     const Type type = type_of(shape);
     if (elements.count != type.bytes()) throw invalid({}, "{} bytes do not fill {}", elements.count, type);
     const Literal stored = Literal::of<char>(type, {elements.bytes, elements.count});
+    formats::check_narrow_elements(stored, "a constant");
     return keep({builder_.constant(formats::to_row_major(stored, dims_of(shape.layout)))});
   }
 

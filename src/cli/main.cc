@@ -39,11 +39,11 @@ std::string tend_cache(bool clears) {
               runtime::describe_bytes(cache->capacity()));
 }
 
-replay::Literals read_inputs(const std::vector<std::string>& files) {
-  replay::Literals inputs;
+replay::Inputs read_inputs(const std::vector<std::string>& files) {
+  replay::Inputs inputs;
   for (const std::string& file : files) {
     try {
-      for (Literal& array : formats::read_numpy_file(read_file(file))) inputs.push_back(std::move(array));
+      for (auto& array : formats::read_numpy_file(read_file(file))) inputs.push_back(std::move(array));
     } catch (const Error& error) {
       throw Error(error.code(), error.message(), Location({.file = file}));
     }

@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "formats/bytes.h"
 #include "formats/layout.h"
+#include "formats/narrow.h"
 #include "formats/zip.h"
 
 namespace rabbet::formats {
@@ -19,6 +20,7 @@ struct Dtype {
 };
 
 using enum ElementType;
+// The last three are untyped.
 constexpr Dtype kDtypes[] = {{"b1", Pred}, {"i1", S8},    {"i2", S16}, {"i4", S32}, {"i8", S64}, {"u1", U8},
                              {"u2", U16},  {"u4", U32},   {"u8", U64}, {"f2", F16}, {"f4", F32}, {"f8", F64},
                              {"c8", C64},  {"c16", C128}, {"V1", U8},  {"V2", U16}, {"f1", U8}};
@@ -46,7 +48,7 @@ Dims parse_dims(std::string_view list) {
   return dims;
 }
 
-Literal read_npy(std::string_view bytes) {
+NumpyArray read_npy(std::string_view bytes) {
   if (!bytes.starts_with(kMagic)) throw invalid({}, "this is neither a .npy nor a .npz file");
   const int length_bytes = number_at(bytes, kMagic.size(), 1) == 1 ? 2 : 4;
   const size_t start = kMagic.size() + 2 + length_bytes;
@@ -64,14 +66,15 @@ Literal read_npy(std::string_view bytes) {
       std::reverse(array.data() + at, array.data() + at + width);
   }
   const bool is_fortran = header_value(header, "fortran_order", ",}").starts_with("True");
-  return is_fortran ? to_row_major(array, all_axes(type.rank())) : array;
+  return {is_fortran ? to_row_major(array, all_axes(type.rank())) : array,
+          /*is_untyped=*/dtype != dtype_of(dtype->element)};
 }
 
 }  // namespace
 
-std::vector<Literal> read_numpy_file(std::string_view bytes) {
+std::vector<NumpyArray> read_numpy_file(std::string_view bytes) {
   if (!bytes.starts_with("PK")) return {read_npy(bytes)};
-  std::vector<Literal> arrays;
+  std::vector<NumpyArray> arrays;
   for_each_member(bytes, [&](std::string_view name, std::string_view contents) {
     try {
       arrays.push_back(read_npy(contents));
@@ -82,10 +85,26 @@ std::vector<Literal> read_numpy_file(std::string_view bytes) {
   return arrays;
 }
 
-Literal restore_element(const Literal& array, ElementType wanted) {
-  const ElementType stored = array.type().element;
-  const bool fits = is(stored, is(wanted, kFloat) ? kUnsigned : kInteger) && byte_width(stored) == byte_width(wanted);
-  return fits && dtype_of(wanted) == nullptr ? array.viewed_as(array.type().with(wanted)) : array;
+Literal restore_element(const NumpyArray& array, ElementType wanted, std::string_view name) {
+  const Literal& stored = array.literal;
+  const ElementType element = stored.type().element;
+  if (dtype_of(wanted) != nullptr) {
+    if (array.is_untyped) throw invalid({}, "{} must have {} elements, but has untyped ones", name, wanted);
+    check_narrow_elements(stored, name);
+    return stored;
+  }
+  if (!is(element, is(wanted, kFloat) ? kUnsigned : kInteger) || byte_width(element) != byte_width(wanted))
+    return stored;
+  Literal restored = stored.viewed_as(stored.type().with(wanted));
+  if (is(wanted, kInteger) && !array.is_untyped) {
+    for (int64_t i = 0, size = stored.type().size(); i < size; ++i) {
+      if (restored.integer(i) == stored.integer(i)) continue;
+      throw invalid({}, "{} must be {}, but its element {} is {}, which does not fit", name, restored.type(), i,
+                    stored.integer(i));
+    }
+  }
+  check_narrow_elements(restored, name);
+  return restored;
 }
 
 std::string write_npy(const Literal& array) {

@@ -10,10 +10,17 @@
 
 namespace rabbet::formats {
 
-// The array of a .npy file, or those of a .npz file in their order. Untyped elements are read as unsigned integers.
-std::vector<Literal> read_numpy_file(std::string_view bytes);
-// `array` with the elements `wanted`, if NumPy lacks those and would store them as it has; or else as it is.
-Literal restore_element(const Literal& array, ElementType wanted);
+struct NumpyArray {
+  Literal literal;
+  // Whether the file does not say what its elements are, as for most of ml_dtypes' types. They then read as unsigned.
+  bool is_untyped = false;
+};
+
+// The array of a .npy file, or those of a .npz file in their order.
+std::vector<NumpyArray> read_numpy_file(std::string_view bytes);
+// `array` with the elements `wanted`, if NumPy lacks those and would store them as it has; or else as it is. Throws
+// InvalidArgument, with a message that starts with `name`, if a value does not fit.
+Literal restore_element(const NumpyArray& array, ElementType wanted, std::string_view name);
 
 // The contents of a .npy file.
 std::string write_npy(const Literal& array);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/numpy.h"
 #include "ir/difference.h"
 #include "replay/fake_data.h"
 #include "replay/opaque_constants.h"
@@ -14,7 +13,7 @@ namespace {
 bool is_token(const Type& type) { return type.element == ElementType::Token; }
 
 // No file holds tokens but a snapshot, in which JAX's first token is an empty array.
-Literals fit(const Literals& given, const std::vector<Type>& types) {
+Literals fit(const Inputs& given, const std::vector<Type>& types) {
   const size_t count = types.size() - std::ranges::count_if(types, is_token);
   if (given.size() != count && given.size() != types.size()) {
     throw invalid({}, "it takes {} arguments, but was given {}{}", count, given.size(),
@@ -23,10 +22,11 @@ Literals fit(const Literals& given, const std::vector<Type>& types) {
   Literals arguments;
   auto next = given.begin();
   for (const Type& type : types) {
-    arguments.push_back(is_token(type) ? Literal(type) : formats::restore_element(*next, type.element));
+    const std::string name = text("argument {}", arguments.size());
+    arguments.push_back(is_token(type) ? Literal(type) : formats::restore_element(*next, type.element, name));
     if (!is_token(type) || given.size() == types.size()) ++next;
     if (arguments.back().type() == type) continue;
-    throw invalid({}, "argument {} must be {}, but is {}", arguments.size() - 1, type, arguments.back().type());
+    throw invalid({}, "{} must be {}, but is {}", name, type, arguments.back().type());
   }
   return arguments;
 }
@@ -40,7 +40,7 @@ formats::ReadOptions read_options(const Settings& settings) {
   }
   if (settings.inputs) {
     options.argument_types.emplace();
-    for (const Literal& input : *settings.inputs) options.argument_types->push_back(input.type());
+    for (const auto& input : *settings.inputs) options.argument_types->push_back(input.literal.type());
   }
   return options;
 }
@@ -57,8 +57,11 @@ Literals Replay::with_constants(Literals arguments) const {
 }
 
 Literals Replay::arguments() const {
-  if (!settings_.use_fake_data || settings_.inputs) {
-    return with_constants(fit(settings_.inputs.value_or(recording_.arguments.value_or(Literals())), parameter_types_));
+  if (settings_.inputs) return with_constants(fit(*settings_.inputs, parameter_types_));
+  if (!settings_.use_fake_data) {
+    Inputs recorded;
+    for (const Literal& argument : recording_.arguments.value_or(Literals())) recorded.push_back({argument});
+    return with_constants(fit(recorded, parameter_types_));
   }
   Literals arguments = fake_arguments(*module().entry, settings_.seed);
   arguments.resize(parameter_types_.size());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/client.h"
+#include "formats/numpy.h"
 #include "formats/program_file.h"
 #include "replay/feeds.h"
 
@@ -14,9 +15,10 @@
 namespace rabbet::replay {
 
 using Literals = std::vector<Literal>;
+using Inputs = std::vector<formats::NumpyArray>;
 
 struct Settings {
-  std::optional<Literals> inputs;  // For the parameters that are not tokens.
+  std::optional<Inputs> inputs;  // For the parameters that are not tokens.
   bool use_fake_data = false;
   uint64_t seed = 0;
   bool opaque_constants = false;

@@ -26,6 +26,17 @@ TEST(Api, ResolvesSymbolicShapes) {
   EXPECT_EQ(run_on(client_without_cache().compile(module), {-1, 2, -3}), (Floats32{1, 2, 3}));
 }
 
+TEST(Api, RefusesBytesThatDoNotFitANarrowElement) {
+  const Executable widen =
+      client_without_cache().compile(Module::parse("ENTRY f { x = s4[2] parameter(0)  ROOT y = f32[2] convert(x) }"));
+  int8_t bytes[] = {-8, 0x0F};
+  const Array array = Array::view({"s4", {2}}, bytes);
+  EXPECT_EQ(floats_of(widen.run({array})[0]), (Floats32{-8, -1}));
+  bytes[1] = 100;
+  EXPECT_THAT(error_of([&] { widen.run({array}); }), HasSubstr("element 1 is the byte 0x64, which does not fit"));
+  EXPECT_THAT(error_of([&] { Builder().constant(array); }), HasSubstr("a constant must be s4[2], but"));
+}
+
 TEST(Api, BuildsLoopsBranchesAndReductions) {
   Builder test, step, main;
   const Shape pair = {"f32", {2}};

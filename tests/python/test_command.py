@@ -104,6 +104,29 @@ def test_arrays_pass_through_numpy_files_unchanged() -> None:
         np.testing.assert_array_equal(saved.view(given.dtype) if saved.dtype.kind == "V" else saved, given)
 
 
+@pytest.mark.parametrize(
+    ("element", "fits", "misfits"),
+    [
+        ("s4", np.int8([-8, 7]), [np.int8([0, 100]), np.int8([0, 8]), np.int8([0, -9]), np.uint8([0, 255])]),
+        ("s4", np.array([-8, 7], ml_dtypes.int4), [np.array([0, 3], ml_dtypes.float8_e4m3fn)]),
+        ("u4", np.int8([0, 15]), [np.int8([0, -1]), np.uint8([0, 16])]),
+        ("s2", np.int8([-2, 1]), [np.int8([0, 2])]),
+        ("u2", np.uint8([0, 3]), [np.uint8([0, 4]), np.array([0, 9], ml_dtypes.uint4)]),
+        ("f4e2m1fn", np.array([-6, 3], ml_dtypes.float4_e2m1fn), [np.uint8([0, 100])]),
+        ("f6e2m3fn", np.array([-6, 3], ml_dtypes.float6_e2m3fn), [np.uint8([0, 64])]),
+        ("pred", np.bool_([0, 1]), [np.uint8([0, 2]).view(bool)]),
+        ("u16", np.uint16([0, 1]), [np.array([0, 1], ml_dtypes.bfloat16)]),
+    ],
+)
+def test_an_input_must_fit_its_parameter(element, fits, misfits) -> None:
+    file = program(f"x = {element}[2] parameter(0)  y = s32[2] convert(x)")
+    np.save("x.npy", fits)
+    assert f"{{{int(fits[0])}, {int(fits[1])}}}" in command("run", file, "--input=x.npy").stdout
+    for misfit in misfits:
+        np.save("x.npy", misfit)
+        assert re.search("argument 0 .*(not fit|untyped)", command("run", file, "--input=x.npy", status=1).stderr)
+
+
 def test_wrong_arguments_are_explained() -> None:
     write("sum", SUM)
     np.save("x.npy", np.zeros(2))

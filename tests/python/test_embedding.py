@@ -54,6 +54,28 @@ def test_arrays_may_lie_anyhow_but_must_have_the_right_type():
         rabbet.compile("missing.hlo")
 
 
+@pytest.mark.parametrize(
+    ("element", "fits", "misfits"),
+    [
+        ("s4", [-8, 7], [100, 8, -9]),
+        ("u2", [0, 3], [4, -1]),
+        ("s8", [-128, 127], [np.int64(300)]),
+        ("u64", [2**63, 2**64 - 1], [-1]),
+        ("f4e2m1fn", [-6, 0.5], [100, np.nan, np.inf]),
+        ("f8e4m3fn", [448, np.nan], [1000, np.inf]),
+        ("f8e8m0fnu", [1, 4], [-1]),
+        ("f16", [65504, -np.inf], [1e5]),
+        ("c64", [1j, np.inf], [1e50j]),
+    ],
+)
+def test_pythons_numbers_must_fit_the_parameter(element, fits, misfits):
+    identity = rabbet.compile(f"ENTRY e {{ ROOT x = {element}[2] parameter(0) }}", backend="interpreter")
+    np.testing.assert_array_equal(identity(fits).astype(np.asarray(fits).dtype), fits)
+    for misfit in misfits:
+        with pytest.raises(OverflowError, match=r"argument 0 of \w+ must be \w+, which cannot hold"):
+            identity([1, misfit])
+
+
 def test_symbolic_shapes_narrow_types_and_threads():
     (rows,) = jax.export.symbolic_shape("rows")
     function = jax.jit(lambda x: (x + x, x.argmax()), donate_argnums=0)
