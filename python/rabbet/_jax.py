@@ -2,31 +2,20 @@
 
 import ctypes
 import functools
-import os
-import re
-from typing import Any
 
 import jax
 from jax._src import xla_bridge
-from jaxlib import _jax, xla_client
+from jaxlib import xla_client
 
-from rabbet import _callbacks, _ffi, _forks, _interrupts, _library, _partitioning, _shortcut
+from rabbet import _callbacks, _costs, _dlpack, _ffi, _forks, _interrupts, _library, _options, _partitioning
 from rabbet._versions import using_private_jax
 
 # JAX puts the arguments of callbacks and DLPack imports on the back end named "cpu", so Rabbet takes that name too.
 _PLATFORMS = ("rabbet", "cpu", "xla_cpu")
 
 
-def _mend_dlpack_copies() -> None:
-    """jaxlib refuses `from_dlpack(copy=True)` on any plugin without asking it, so this takes a view and copies that."""
-    original: Any = _jax.dlpack_managed_tensor_to_buffer
-
-    def to_buffer(tensor: object, device: xla_client.Device, stream: object, copy: bool | None, *rest: object) -> Any:
-        if copy and device.client is _client():
-            return jax.device_put(original(tensor, device, stream, None, *rest), may_alias=False).block_until_ready()
-        return original(tensor, device, stream, copy, *rest)
-
-    vars(_jax)["dlpack_managed_tensor_to_buffer"] = to_buffer
+def _is_ours(client: xla_client.Client) -> bool:
+    return "rabbet" in client.platform_version
 
 
 @functools.cache
@@ -34,31 +23,30 @@ def _load_plugin() -> None:
     library = _library.load()
     _callbacks.connect()
     _ffi.connect()
-    _forks.connect(_client.cache_clear)
+    _forks.connect(_client_with.cache_clear)
     _interrupts.connect()
-    _mend_dlpack_copies()
+    _costs.connect(_is_ours)
+    _dlpack.connect(_is_ours)
+    _options.connect(_is_ours)
     xla_client.load_pjrt_plugin_dynamically("rabbet", str(_library.PATH))
     # This runs after every `atexit` function, as those may still want results, and before libraries are torn down.
     ctypes.pythonapi.Py_AtExit(library.rabbet_stop)
 
 
-def _device_count() -> int:
-    """As JAX's own CPU back end counts them."""
-    configured: int = jax.config.values["jax_num_cpu_devices"]
-    forced = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
-    return configured if configured >= 0 else int(forced[-1]) if forced else 1
-
-
-@functools.cache
-@using_private_jax()
-def _client() -> xla_client.Client:
+@functools.lru_cache(maxsize=1)
+def _client_with(**options: str) -> xla_client.Client:
+    """Rabbet's two names share a client. After `clear_backends`, other options make a new one."""
     # JAX only logs what goes wrong while plugins are found, but raises what goes wrong here.
     _load_plugin()
-    client = xla_bridge.make_pjrt_c_api_client("rabbet", {"cpu_device_count": _device_count()})
-    _shortcut.connect(client)
+    client = xla_bridge.make_pjrt_c_api_client("rabbet", options)
     if client.device_count() > 1:
-        _partitioning.connect(client)
+        _partitioning.connect(_is_ours)
     return client
+
+
+@using_private_jax()
+def _client() -> xla_client.Client:
+    return _client_with(**_options.for_client())
 
 
 def _stock_client() -> xla_client.Client:

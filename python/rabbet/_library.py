@@ -37,6 +37,6 @@ def load() -> ctypes.CDLL:
     for name, parameters in _CHECKED.items():
         function = getattr(library, name)
         function.argtypes, function.restype, function.errcheck = parameters, c_char_p, _raise_message
-    library.rabbet_has_cache.restype = c_bool
+    library.rabbet_let_views_copy.argtypes = [c_bool]
     library.rabbet_main.argtypes = [c_int, POINTER(c_char_p)]
     return library

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/trace.h"
+#include "client/captured_data.h"
 #include "client/dump.h"
 #include "client/saved.h"
 #include "formats/donation.h"
@@ -43,7 +44,7 @@ Compiled load_or_compile(const BackendPtr& backend, const Module& module, const 
     return load_code(backend, options.floats, *entry, ground);
   }
   Compiled compiled = generate_on(backend, optimize_on(*backend, module, options), options);
-  if (store != nullptr && !compiled.code->is_provisional()) {
+  if (store != nullptr && !compiled.code->is_provisional() && !may_leak_data(*module.entry)) {
     const Span span("compile", "store");
     store->keep(key, save_code(compiled, ground));
   }
@@ -168,6 +169,8 @@ ExecutablePtr Client::deserialize(std::string_view bytes, Options options) const
       return std::make_shared<const Executable>(*std::move(compiled), placement);
     }
   }
+  // The module is optimised already, so nothing tells which of its constants were folded from its user's data.
+  options.compile.store = nullptr;
   return compile(serialized.module(), options);
 }
 

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/files.h"
 
 // An entry is a checksum and then the bytes. It is written under another name and renamed, and each use sets its time.
 
@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::string_view kExtension = ".rabbet";
 // It gains a byte for each block that is written, so the folder's size is known without a lock or a listing.
-constexpr const char* kLedger = "ledger.rabbet-size";
+constexpr const char* kLedger = "ledger-2.rabbet-size";
+constexpr const char* kFirstLedger = "ledger.rabbet-size";
 constexpr int64_t kBlock = 4096;
 
 struct Entry {
@@ -77,10 +78,13 @@ void make_private_folders(const std::string& path) {
   }
 }
 
-// A longer file would end the process with a signal.
-bool may_write(int64_t bytes) {
-  rlimit limit = {};
-  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || std::cmp_less_equal(bytes, limit.rlim_cur);
+// The entries of the first layout may hold their users' arrays, and no later build has a use for any of them. That
+// layout is known by its ledger, or by the lack of the present one.
+void remove_first_layout(const Descriptor& folder) {
+  const auto has = [&](const char* name) { return faccessat(folder.get(), name, F_OK, 0) == 0; };
+  if (has(kLedger) && !has(kFirstLedger)) return;
+  for (const Entry& entry : list_entries(folder)) unlinkat(folder.get(), entry.name.c_str(), 0);
+  unlinkat(folder.get(), kFirstLedger, 0);
 }
 
 }  // namespace
@@ -88,7 +92,10 @@ bool may_write(int64_t bytes) {
 Descriptor DiskCache::open_folder() const {
   Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   struct stat status = {};
-  if (!folder || (fstat(folder.get(), &status) == 0 && is_private(status))) return folder;
+  if (!folder || (fstat(folder.get(), &status) == 0 && is_private(status))) {
+    std::call_once(is_upgraded_, remove_first_layout, folder);
+    return folder;
+  }
   if (!has_warned_.test_and_set())
     warn(text("the cache in {} is not used, as other users can write to it; it must be yours, with mode 700", folder_));
   return Descriptor();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <string>
 
 #include "base/descriptor.h"
@@ -36,6 +37,7 @@ class DiskCache final : public runtime::Store {
   const std::string folder_;
   const int64_t capacity_;
   mutable std::atomic_flag has_warned_;
+  mutable std::once_flag is_upgraded_;
 };
 
 }  // namespace rabbet::client

@@ -17,7 +17,7 @@ Dump::Dump(const std::string& folder, std::string_view module_name) {
   if (folder.empty()) return;
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (error) throw invalid({}, "RABBET_DUMP: cannot make the folder {}: {}", folder, error.message());
+  if (error) throw invalid({}, "cannot make the folder {} for dumps: {}", folder, error.message());
 
   constexpr size_t kLongestName = 100;
   std::string name(module_name.substr(0, kLongestName));

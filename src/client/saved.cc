@@ -7,10 +7,11 @@
 // The serialised form is kSignature, the digest of all that follows in hexadecimal, and an archive of
 // integers and strings:
 //   the version; 1 if floats are fast; the module's name; its HLO text; a list of the memory kinds of its parameters
-//   and results; a list of the bytes of its large constants; the origin of the code; the code.
-// Version 2 adds the device assignment, as a list of lists; and a list that has, for each parameter and result, the
-// three lists {tiles}, {unreduced} and {devices} of its sharding.
-// Every later release must read both. Only the code may change its form freely.
+//   and results; a list of the bytes of its large constants; the origin of the code; the code; the device assignment,
+//   as a list of lists; and a list that has, for each parameter and result, the three lists {tiles}, {unreduced} and
+//   {devices} of its sharding.
+// This is version 2, the first that was released, and every later release must read it. Only the code may change its
+// form freely.
 
 namespace rabbet::client {
 namespace {
@@ -104,6 +105,8 @@ Serialized::Serialized(std::string_view bytes) {
   if (version > kVersion) {
     throw unimplemented({}, "the executable is of version {}, which needs a later Rabbet", version);
   }
+  if (version < kVersion)
+    throw invalid({}, "the executable is of version {}, which was never released: compile it again", version);
   floats_ = archive.next<int64_t>() == 1 ? runtime::FloatMode::Fast : runtime::FloatMode::Strict;
   archive.read(name_);
   archive.read(text_);
@@ -111,7 +114,6 @@ Serialized::Serialized(std::string_view bytes) {
   archive.read(constants_);
   archive.read(origin_);
   archive.read(code_);
-  if (version < 2) return;
   archive.read(assignment_);
   archive.read(shardings_);
 }
@@ -137,11 +139,9 @@ Module Serialized::module() const {
   size_t i = 0;
   for (Port* port : ports_of(module)) {
     port->memory_kind = memory_kinds_.at(i);
-    if (!shardings_.empty()) {
-      port->sharding = {.tiles = shardings_.at(3 * i),
-                        .unreduced = shardings_.at(3 * i + 1).at(0),
-                        .devices = shardings_.at(3 * i + 2)};
-    }
+    port->sharding = {.tiles = shardings_.at(3 * i),
+                      .unreduced = shardings_.at(3 * i + 1).at(0),
+                      .devices = shardings_.at(3 * i + 2)};
     ++i;
   }
   return module;

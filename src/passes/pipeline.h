@@ -11,6 +11,10 @@
 
 namespace rabbet::passes {
 
+// The most elements of a constant that folding reads. No pass copies the elements of a larger one, and the disk cache
+// relies on that to keep them off the disk.
+inline constexpr int64_t kMaxFoldedOperand = 4096;
+
 struct PassInfo {
   std::string_view name;
   bool is_optional;  // Or else back ends rely on it.

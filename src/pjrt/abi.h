@@ -187,6 +187,7 @@ struct NamedValue {
   Kind kind;
   union {
     int64_t integer;
+    const char* string;
     const int64_t* integers;
     float real;
   };

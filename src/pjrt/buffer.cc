@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/export.h"
 #include "pjrt/objects.h"
 #include "runtime/transfer.h"
 
@@ -65,6 +66,9 @@ void from_host(FromHost& call) {
   call.done_with_host = handle_of(given_back);
 }
 
+// False while this thread is in `from_dlpack(copy=False)`: see python/rabbet/_dlpack.py.
+thread_local bool views_may_copy = true;
+
 // What cannot be used in place is copied here, as JAX's own way of falling back does not reach a plugin.
 void create_view(CreateView& call) {
   Memory* memory = destination(call.memory, call.device);
@@ -78,6 +82,11 @@ void create_view(CreateView& call) {
   if (array.type.bytes() > 0 && array.is_dense() && is_aligned(call.data, byte_width(array.type.element))) {
     call.buffer = new Buffer(borrow_from_host(array, give_back), memory);
     return;
+  }
+  if (!views_may_copy && array.type.bytes() > 0) {
+    throw Error(ErrorCode::FailedPrecondition,
+                text("this {} cannot be shared without a copy, as it is not {}", array.type,
+                     array.is_dense() ? "aligned to its elements" : "contiguous and row-major"));
   }
   call.buffer = new Buffer(copy_from_host(array, allocator_of(memory)), memory);
   give_back();
@@ -151,6 +160,8 @@ void* Buffer::address() const {
     throw unimplemented({}, "Rabbet hands out no pointers into a GPU's memory; copy the array to NumPy first");
   return (contents_ ? contents_ : pinned_)->data();
 }
+
+RABBET_EXPORT void rabbet_let_views_copy(bool may_copy) { views_may_copy = may_copy; }
 
 void add_buffer_functions(Api& api) {
   api[Slot::ClientBufferFromHostBuffer] = serve([](FromHost& call) { from_host(call); });

@@ -56,8 +56,18 @@ class CallersStore final : public runtime::KeyValueStore {
   StoreFunctions functions_;
 };
 
-client::Job job_of(const CreateClient& call) {
-  client::Job job;
+// The package passes JAX's options as strings.
+Flags flags_of(const CreateClient& call) {
+  Flags flags;
+  for (const NamedValue& option : call.options) {
+    if (option.kind == NamedValue::Kind::String)
+      flags.emplace(view(option.name), std::string(option.string, option.count));
+  }
+  return flags;
+}
+
+client::Job job_of(const CreateClient& call, const Settings& settings) {
+  client::Job job = {.devices = settings.devices};
   for (const NamedValue& option : call.options) {
     if (option.kind != NamedValue::Kind::Integer) continue;
     const int number = static_cast<int>(std::clamp<int64_t>(option.integer, INT32_MIN, INT32_MAX));
@@ -70,7 +80,8 @@ client::Job job_of(const CreateClient& call) {
 }
 
 void create_client(CreateClient& call) {
-  call.client = new Client(client::options_from_environment(), job_of(call));
+  const Settings settings = client_settings(flags_of(call));
+  call.client = new Client(settings, job_of(call, settings));
   const std::lock_guard lock(live_clients().mutex);
   live_clients().clients.insert(call.client);
 }
@@ -110,8 +121,8 @@ void add_device_functions(Api& api) {
   api[Slot::DescriptionAttributes] = serve([](Query<Device, CountedList<NamedValue>>& call) { call.answer = {}; });
   api[Slot::DeviceGetAttributes] = serve([](Query<Device, Lent<NamedValue>>& call) { call.answer = {}; });
   api[Slot::DescriptionKind] = serve([](Query<Device, Text>& call) { call.answer = call.self->kind; });
-  api[Slot::DescriptionDebugString] = api[Slot::DescriptionToString] =
-      serve([](Query<Device, Text>& call) { call.answer = call.self->description; });
+  api[Slot::DescriptionDebugString] = serve([](Query<Device, Text>& call) { call.answer = call.self->name; });
+  api[Slot::DescriptionToString] = serve([](Query<Device, Text>& call) { call.answer = call.self->description; });
   api[Slot::DeviceIsAddressable] = serve([](Query<Device, bool>& call) { call.answer = call.self->device != nullptr; });
   api[Slot::DeviceAddressableMemories] =
       serve([](Query<Device, List<Memory*>>& call) { call.answer = call.self->memories; });
@@ -139,12 +150,13 @@ Memory& Device::memory_of_kind(std::string_view name) const {
   throw invalid({}, "there is no memory of kind \"{}\"; the kinds are {}", name, join(kMemoryKinds, ", "));
 }
 
-Client::Client(const client::Options& options, const client::Job& job)
-    : client(options, job), version(platform_version(options)) {
+Client::Client(Settings given, const client::Job& job)
+    : settings(std::move(given)), client(settings.options, job), version(platform_version(settings.options)) {
   for (const int64_t device_id : client.devices().ids()) {
-    Device& device =
-        device_objects.emplace_back(Device{static_cast<int32_t>(device_id), client.devices().find(device_id),
-                                           client.device_kind(), text("RabbetDevice(id={})", device_id)});
+    // Checkpoints hold the name, which is Python's str(device), so it is the one that XLA gives.
+    Device& device = device_objects.emplace_back(
+        Device{static_cast<int32_t>(device_id), client.devices().find(device_id), client.device_kind(),
+               text("{}:{}", kPlatformName, device_id), text("RabbetDevice(id={})", device_id)});
     devices.push_back(&device);
     if (device.device != nullptr) local_devices.push_back(&device);
     for (const std::string_view kind : kMemoryKinds) {

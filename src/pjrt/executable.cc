@@ -14,36 +14,32 @@ namespace rabbet::pjrt {
 namespace {
 
 // A compiler that times candidates borrows from the arrays' allocator.
-client::Options options_of(const Client& client, const CompileOptions& given) {
-  client::Options options = given.over(client.client.options());
-  options.compile.allocator = &client.local_devices.front()->device->allocator();
-  return options;
+Settings settings_of(const Client& client, const CompileOptions& given) {
+  Settings settings = given.over(client.settings);
+  settings.options.compile.allocator = &client.local_devices.front()->device->allocator();
+  return settings;
 }
 
-Module read_program(const Program& program, const Shortcut& shortcut, const runtime::Store* store) {
+Module read_program(const Program& program) {
   const Span span("compile", "read");
-  const std::string_view format = view(program.format), bytecode = {program.code, program.size};
-  if (format != "mlir")
+  if (const std::string_view format = view(program.format); format != "mlir")
     throw unimplemented({}, "Rabbet's plugin takes StableHLO, not programs in format \"{}\"", format);
-  if (shortcut.is_outline()) return formats::read_stablehlo_bytecode(shortcut.recall(store));
-  Module module = formats::read_stablehlo_bytecode(bytecode);
-  shortcut.keep(store, bytecode);
-  return module;
+  return formats::read_stablehlo_bytecode({program.code, program.size});
 }
 
 void compile(Compile& call) {
   const Client& client = *call.client;
   const CompileOptions given(view(call.options));
-  const client::Options options = options_of(client, given);
-  Module module = read_program(*call.program, given.shortcut(), options.compile.store.get());
+  const Settings settings = settings_of(client, given);
+  Module module = read_program(*call.program);
   given.pin_shardings(module);
-  call.executable = new Executable(client.client.compile(module, options), client);
+  call.executable = new Executable(client.client.compile(module, settings.options), client, settings);
 }
 
 void deserialize(Deserialize& call) {
   const Client& client = *call.client;
-  const CompileOptions given(view(call.options));
-  call.executable = new Executable(client.client.deserialize(view(call.bytes), options_of(client, given)), client);
+  const Settings settings = settings_of(client, CompileOptions(view(call.options)));
+  call.executable = new Executable(client.client.deserialize(view(call.bytes), settings.options), client, settings);
 }
 
 void serialize(Query<Executable, Lent<char>>& call) {
@@ -94,11 +90,11 @@ void execute(Execute& call) {
   if (call.device_count != devices.size() || (call.device != nullptr && call.device != devices.front())) {
     throw invalid({}, "the program runs on all of its {} devices in this process, and on no others", devices.size());
   }
-  client::RunOptions options;
+  client::RunOptions options = {.synchronous = executable.is_synchronous, .threads = executable.threads};
   if (call.options->context != nullptr) options.user_data = call.options->context->user_data;
   // As on XLA, the Python callbacks of one device run on the caller's thread. They may then use the device themselves,
   // what they print comes in order, and what they raise is raised by the call.
-  options.synchronous = devices.size() == 1 && options.user_data.find(kHostCallbacksTypeId) != nullptr;
+  options.synchronous |= devices.size() == 1 && options.user_data.find(kHostCallbacksTypeId) != nullptr;
   if (devices.size() == 1)
     return hand_over(call, 0, executable.compiled->execute(take_arguments(call, 0), std::move(options)));
 
@@ -199,13 +195,17 @@ Ports::Ports(const Values& values, const std::vector<Port>& ports, const Device&
   }
 }
 
-Executable::Executable(std::shared_ptr<const client::Executable> program, const Client& client)
+Executable::Executable(std::shared_ptr<const client::Executable> program, const Client& client,
+                       const Settings& settings)
     : compiled(std::move(program)),
       parameters(compiled->module().entry->parameters, compiled->module().parameters, *client.devices.front(),
                  compiled->module().grid),
       results(compiled->module().entry->results, compiled->module().results, *client.devices.front(),
               compiled->module().grid),
-      assignment(encode_assignment(compiled->placement())) {
+      assignment(encode_assignment(compiled->placement())),
+      // As on XLA, a caller never waits for other processes, which may first want something else from it.
+      is_synchronous(!settings.is_asynchronous && compiled->placement().roster.network == nullptr),
+      threads(settings.threads) {
   const client::Placement& placement = compiled->placement();
   for (const client::Placement::Seat& seat : placement.seats) {
     devices.push_back(&client.device_with_id(placement.roster.ids[seat.rank]));

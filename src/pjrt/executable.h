@@ -39,11 +39,13 @@ struct Ports {
 
 // PJRT's executable and its loaded executable are this one object, with a count of its handles.
 struct Executable {
-  Executable(std::shared_ptr<const client::Executable> compiled, const Client& client);
+  Executable(std::shared_ptr<const client::Executable> compiled, const Client& client, const Settings& settings);
 
   const std::shared_ptr<const client::Executable> compiled;
   const Ports parameters, results;
   const std::string assignment;
+  const bool is_synchronous;  // These two are as in client::RunOptions.
+  const int threads;
   std::vector<Device*> devices;  // Those of this process.
   std::vector<LogicalId> logical_ids;
   std::atomic<int> handles = 1;

@@ -8,6 +8,7 @@
 
 #include "client/client.h"
 #include "pjrt/abi.h"
+#include "pjrt/flags.h"
 
 // The objects behind PJRT's handles, and the functions that serve them.
 
@@ -38,17 +39,18 @@ struct Memory {
 struct Device {
   int32_t id;
   runtime::Device* device;  // Null if it is another process's.
-  std::string kind, description;
+  std::string kind, name, description;
   std::vector<Memory*> memories;  // The default first.
 
   Memory& memory_of_kind(std::string_view name) const;
 };
 
 struct Client {
-  Client(const client::Options& options, const client::Job& job);
+  Client(Settings given, const client::Job& job);
 
   Device& device_with_id(int64_t id) const;
 
+  const Settings settings;
   client::Client client;
   std::string version;
   std::deque<Device> device_objects;

@@ -12,12 +12,48 @@ namespace {
 using formats::hlo::Message;
 using formats::hlo::MessageWriter;
 
-constexpr int kBuildOptions = 3, kOverrides = 7, kKey = 1, kValue = 2, kString = 1;
+constexpr int kBuildOptions = 3, kOverrides = 7, kKey = 1, kValue = 2;
+namespace of_override {
+constexpr int kString = 1, kBool = 2, kInteger = 3;
+}
 namespace of_build {
 constexpr int kReplicas = 4, kPartitions = 5, kAssignment = 9, kFreeResults = 12, kFreeParameters = 18;
+constexpr int kDebugOptions = 3, kSpeedEffort = 20, kMemoryEffort = 21, kSpeedLevel = 24, kMemoryLevel = 25;
+}  // namespace of_build
+namespace of_debug {
+constexpr int kOptimizationLevel = 31;
 }
 namespace of_assignment {
 constexpr int kReplicas = 1, kPartitions = 2, kColumns = 3, kIds = 1;
+}
+
+// No flag that Rabbet honours is a float, so those are left empty.
+std::string text_of_override(const Message& value) {
+  for (const int field : {of_override::kBool, of_override::kInteger}) {
+    if (value.has(field)) return std::to_string(value.integer(field));
+  }
+  return std::string(value.bytes(of_override::kString));
+}
+
+Flags flags_in(const Message& options) {
+  Flags flags;
+  for (const Message& entry : options.messages(kOverrides)) {
+    const std::string name(entry.bytes(kKey));
+    if (!name.starts_with("xla_") && name != "jax_enable_compilation_cache")
+      throw invalid({}, "No such compile option: '{}'", name);
+    flags[name] = text_of_override(entry.message(kValue));
+  }
+  // These have fields of their own. None has an effect, so all that matters is whether it differs from JAX's default.
+  constexpr int64_t kLevelO2 = 29;
+  const Message build = options.message(kBuildOptions), debug = build.message(of_build::kDebugOptions);
+  const int64_t memory_level = build.integer(of_build::kMemoryLevel);
+  if (build.real(of_build::kSpeedEffort) != 0) flags.emplace("exec_time_optimization_effort", "");
+  if (build.real(of_build::kMemoryEffort) != 0) flags.emplace("memory_fitting_effort", "");
+  if (build.integer(of_build::kSpeedLevel) != 0) flags.emplace("optimization_level", "");
+  if (memory_level != 0 && memory_level != kLevelO2) flags.emplace("memory_fitting_level", "");
+  if (debug.has(of_debug::kOptimizationLevel) && debug.integer(of_debug::kOptimizationLevel) == 0)
+    flags.emplace("xla_backend_optimization_level", "");
+  return flags;
 }
 
 // The proto has a list for each partition.
@@ -55,11 +91,7 @@ void answer_inspection(std::string_view config, const Sharding& sharding) {
 
 CompileOptions::CompileOptions(std::string_view bytes) {
   const Message options(bytes, bytes.data()), build = options.message(kBuildOptions);
-  // XLA's own flags mean nothing here, but a program that sets them should still run.
-  for (const Message& entry : options.messages(kOverrides)) {
-    if (shortcut_.take_option(entry.bytes(kKey), entry.message(kValue).bytes(kString))) continue;
-    if (!entry.bytes(kKey).starts_with("xla_")) throw invalid({}, "No such compile option: '{}'", entry.bytes(kKey));
-  }
+  flags_ = flags_in(options);
   if (build.has(of_build::kReplicas)) replicas_ = build.integer(of_build::kReplicas);
   if (build.has(of_build::kPartitions)) partitions_ = build.integer(of_build::kPartitions);
   assignment_ = decode_assignment(build.message(of_build::kAssignment));
@@ -67,12 +99,13 @@ CompileOptions::CompileOptions(std::string_view bytes) {
   free_results_ = build.integers(of_build::kFreeResults);
 }
 
-client::Options CompileOptions::over(client::Options defaults) const {
-  defaults.replicas = replicas_;
-  defaults.partitions = partitions_;
-  defaults.assignment = assignment_;
-  defaults.on_inspection = answer_inspection;
-  return defaults;
+Settings CompileOptions::over(const Settings& defaults) const {
+  Settings settings = program_settings(defaults, flags_);
+  settings.options.replicas = replicas_;
+  settings.options.partitions = partitions_;
+  settings.options.assignment = assignment_;
+  settings.options.on_inspection = answer_inspection;
+  return settings;
 }
 
 void CompileOptions::pin_shardings(Module& module) const {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "client/client.h"
-#include "pjrt/shortcut.h"
+#include "pjrt/flags.h"
 
 // The protos in which PJRT passes options and device assignments.
 
@@ -15,13 +15,12 @@ class CompileOptions {
  public:
   explicit CompileOptions(std::string_view bytes);
 
-  client::Options over(client::Options defaults) const;
+  Settings over(const Settings& defaults) const;
   // Closes the shardings of the parameters and results about which the caller leaves no choice.
   void pin_shardings(Module& module) const;
-  const Shortcut& shortcut() const { return shortcut_; }
 
  private:
-  Shortcut shortcut_;
+  Flags flags_;
   std::optional<int64_t> replicas_, partitions_;
   client::Assignment assignment_;
   Dims free_parameters_, free_results_;  // A flag for each, or one for all.

@@ -159,14 +159,25 @@ TEST(Serialized, IsLoadedWhereItsCodeFitsAndElseCompiled) {
   EXPECT_EQ(error_of([&] { client.deserialize("", {}); }), "this is not an executable that Rabbet serialised");
 }
 
-// Of two trips of x = cumsum(sort(x)) + arange(100), with x donated.
-TEST(Serialized, OfTheFirstReleaseStillRuns) {
-  const Client client({});
-  const ExecutablePtr executable = client.deserialize(read_file(RABBET_TEST_DIR "/artifacts/version-1.executable"), {});
-  std::vector<float> x(100);
-  executable->execute_on(std::array<void*, 2>{x.data(), x.data()}, {});
-  for (int i = 0; i < 100; ++i) EXPECT_EQ(x[i], i * (i + 3) / 2);
-  EXPECT_EQ(executable->module().aliases.size(), 1);
+TEST_F(Cache, KeepsNothingOfASerializedExecutable) {
+  const Client interpreter({.backends = backends_named("interpreter")});
+  const std::string bytes = serialize(interpreter.compile(scaling(10))->compiled());
+  Options compiling = options();
+  compiling.backends = backends_named("cpu");
+  EXPECT_EQ(first_result(*interpreter.deserialize(bytes, compiling)), 6);
+  EXPECT_FALSE(fs::exists(folder_));
+}
+
+TEST(Serialized, OfAnotherVersionIsRefused) {
+  const auto open = [](int64_t version) {
+    ArchiveWriter archive;
+    archive.write(version);
+    const std::string bytes = std::move(archive).finish();
+    Client({}).deserialize(text("rabbet executable\n{}{}", digest_of(bytes), bytes), {});
+  };
+  EXPECT_EQ(error_of([&] { open(1); }), "the executable is of version 1, which was never released: compile it again");
+  EXPECT_EQ(error_of([&] { open(3); }, ErrorCode::Unimplemented),
+            "the executable is of version 3, which needs a later Rabbet");
 }
 
 }  // namespace

@@ -96,6 +96,43 @@ def test_a_cached_program_has_the_callers_callbacks_and_lines():
         assert len(list(Path("cache").glob("*.rabbet"))) == 1
 
 
+def test_captured_arrays_reach_the_disk_in_no_form():
+    script = """
+        import jax, jax.numpy as jnp, numpy as np
+        data = np.load("data.npy")
+        for function in (
+            lambda x: x * data,
+            lambda x: x * jnp.asarray(data)[8:24] + jnp.asarray(data)[99],
+            lambda x: x * jnp.asarray(data[:4096])[8:24],
+            lambda x: x * jnp.asarray(data[:200])[::-1],
+            lambda x: x * -jnp.asarray(data[:64])[7],
+            lambda x: [x * row for row in data[:400].reshape(-1, 8)],
+            lambda x: [x * value for value in data[:300]],
+            lambda x: jax.lax.scan(lambda x, row: (x * row.sum(), None), x, data[:128].reshape(2, -1))[0],
+        ):
+            jax.jit(lambda x: jax.tree.map(jnp.floor, function(x)))(np.float32(3))
+    """
+    data = np.abs(random(2**16)) + 1
+    np.save("data.npy", data)
+    output_of(script, JAX_PLATFORMS="rabbet", RABBET_BACKEND="cpu", RABBET_CACHE="cache")
+    entries = [path.read_bytes() for path in Path("cache").glob("*.rabbet")]
+    assert len(entries) == 2  # The first two programs, whose constant is too large to fold.
+    for value in (*data[:400], -data[7]):
+        assert not any(value.tobytes() in entry for entry in entries)
+
+
+@pytest.mark.parametrize("is_shared_with_this_build", [False, True])
+def test_the_entries_of_the_first_release_are_removed(is_shared_with_this_build):
+    Path("cache").mkdir(mode=0o700)
+    if is_shared_with_this_build:
+        hits(RABBET_CACHE="cache")
+    old = [Path("cache", name) for name in ("ledger.rabbet-size", "a" * 32 + ".rabbet", "b" * 32 + ".rabbet.12.345")]
+    for path in (*old, Path("cache/notes")):
+        path.write_text("private")
+    assert hits(RABBET_CACHE="cache") + hits(RABBET_CACHE="cache") == [False, True]
+    assert [path.name for path in Path("cache").iterdir() if path.read_bytes() == b"private"] == ["notes"]
+
+
 def test_jaxs_persistent_cache_works_and_tells_float_modes_apart():
     script = """
         import jax, numpy as np

@@ -12,7 +12,7 @@ from jax.experimental import serialize_executable
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import AxisType, NamedSharding
 
-from helpers import ROOT, command, output_of, random, whole_numbers
+from helpers import ROOT, command, random, whole_numbers
 
 sys.path.append(str(ROOT / "benchmarks"))
 import parallel
@@ -32,12 +32,6 @@ def collectives_in(function, *arguments):
             r" (all-\w+|all-to-all|reduce-scatter|collective-\w+)\(", function.lower(*arguments).compile().as_text()
         )
     )
-
-
-def test_the_count_comes_from_xla_flags_too():
-    script = "import jax; print([device.device_kind for device in jax.devices()])"
-    flags = "--xla_cpu_enable_fast_math=false --xla_force_host_platform_device_count=3"
-    assert output_of(script, JAX_PLATFORMS="rabbet", XLA_FLAGS=flags, RABBET_BACKEND="cpu") == f"{['rabbet cpu'] * 3}\n"
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ import pytest
 
 from helpers import EXAMPLES, ROOT, output_of
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SLOW = re.compile(r"\./dev|\bpip |cmake|ninja|git |auditwheel|\.venv|build/(tests/\w+_test|fuzz|embed|corpus)")
 TRAIN = "import jax\nprint(jax.jit(lambda x: jax.numpy.tanh(x @ x))(jax.numpy.eye(3)))\n"
 LOOP = """

@@ -32,8 +32,7 @@ def test_unknown_custom_call(version, reason):
     assert_raises(program, 1.0, "UNIMPLEMENTED", reason, "ffi_call")
 
 
-def test_options_of_xla_are_ignored_but_a_stray_name_is_refused():
-    assert jax.jit(jnp.negative, compiler_options={"xla_cpu_enable_fast_math": True})(1) == -1
+def test_a_stray_compiler_option_is_refused():
     with pytest.raises(jax.errors.JaxRuntimeError, match="No such compile option: 'fast'"):
         jax.jit(jnp.negative, compiler_options={"fast": True})(1)
 

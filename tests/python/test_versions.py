@@ -81,34 +81,35 @@ def test_collectives_along_some_axes_of_a_mesh():
     np.testing.assert_array_equal(run("rabbet"), run("xla_cpu"))
 
 
-def test_a_later_process_sends_only_the_outline_of_a_long_program(tmp_path):
-    script = """
-        import jax, numpy as np
-        from jax._src import compiler
+def test_dlpack_without_a_copy_shares_or_raises():
+    raw = np.zeros(4 * 64 + 8, np.uint8)
+    x = raw[4:-4].view(np.float32).reshape(8, 8)
+    assert jnp.from_dlpack(x, copy=False).unsafe_buffer_pointer() == x.ctypes.data
+    assert jnp.from_dlpack(x[:0], copy=False).shape == (0, 8)
+    for awkward, reason in ((x.T, "row-major"), (raw[1:-7].view(np.float32), "aligned")):
+        with pytest.raises(ValueError, match=f"without a copy, as it is not .*{reason}"):
+            jnp.from_dlpack(awkward, copy=False)
+        assert jnp.from_dlpack(awkward).shape == awkward.shape
 
-        def spy(backend, module, *rest, original=compiler.backend_compile_and_load):
-            if "jit_long" in str(module):
-                print("outline" if "rabbet.outline" in str(module) else "whole")
-            return original(backend, module, *rest)
 
-        def long(x, y):
-            for i in range(400):
-                x = x * 3 + i
-            jax.debug.print("{}", y)
-            return x
+def test_a_lowered_program_has_the_cost_that_it_has_on_xla():
+    def cost_on(platform):
+        x = jax.device_put(random(64, 64), jax.devices(platform)[0])
+        return jax.jit(lambda x: jax.nn.gelu(x @ x).sum()).lower(x).cost_analysis()
 
-        compiler.backend_compile_and_load = spy
-        halves = jax.NamedSharding(jax.make_mesh((2,), ("i",)), jax.P("i"))
-        x = jax.device_put(np.arange(4), halves)
-        result = jax.jit(long, donate_argnums=0)(x, 7).block_until_ready()
-        jax.effects_barrier()
-        print(x.is_deleted(), result.sharding == halves, result)
+    assert cost_on("rabbet")["flops"] > 2 * 64**3
+    assert cost_on("rabbet") == cost_on("xla_cpu")
+
+
+@pytest.mark.generated_code
+def test_jaxs_switch_turns_the_disk_cache_off_at_any_time(tmp_path):
+    script = f"""
+        import jax, pathlib
+        for is_on, function in ((None, jax.numpy.sin), (True, jax.numpy.cos), (False, jax.numpy.tan)):
+            if is_on is not None:
+                jax.config.update("jax_enable_compilation_cache", is_on)
+            jax.jit(function)(1.0)
+            print(len(list(pathlib.Path({str(tmp_path)!r}).glob("*.rabbet"))))
     """
-
-    def run(cache):
-        return output_of(script, JAX_PLATFORMS="rabbet", JAX_NUM_CPU_DEVICES="2", RABBET_CACHE=str(cache))
-
-    sent, _, rest = run("off").partition("\n")
-    assert sent == "whole"
-    assert rest.startswith("7\nTrue True [")
-    assert [run(tmp_path), run(tmp_path)] == [f"outline\nwhole\n{rest}", f"outline\n{rest}"]
+    settings = {"JAX_PLATFORMS": "rabbet", "RABBET_CACHE": str(tmp_path), "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    assert output_of(script, **settings).split() == ["0", "1", "1"]

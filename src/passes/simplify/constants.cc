@@ -3,13 +3,11 @@
 
 #include "eval/evaluate.h"
 #include "ir/reducer.h"
+#include "passes/pipeline.h"
 #include "passes/simplify/rules.h"
 
 namespace rabbet::passes {
 namespace {
-
-// The largest constant that folding reads.
-constexpr int64_t kMaxFoldedOperand = 4096;
 
 // Whether every back end gets the interpreter's bits.
 bool is_exact(const Node& node) {
