@@ -21,6 +21,9 @@ constexpr double kLightEpilogue = 4;
 constexpr size_t kMostUses = 40, kMostPieces = 4;
 constexpr double kMostDuplicated = 400, kMostScalarWork = 8;
 constexpr int kMostDepth = 300;
+// Each round of reshaping and transposing at least doubles the divisions in an index, so a chain of them is stored
+// every few rounds. That keeps its run time and its compile time linear in its length.
+constexpr int64_t kMostIndexComplexity = 12;
 // One op in this many is rare.
 constexpr double kRareWidth = 4;
 constexpr int64_t kSmallPart = 4;
@@ -192,6 +195,8 @@ class Fuser {
     const bool is_scalar =
         has_general_region(*stage.root) || (stage.root->op == Op::Scatter && scatter_vector_axis(*stage.root) < 0);
     if (use.depth > kMostDepth || (is_scalar && state.tree_cost > kMostScalarWork)) return false;
+    const auto is_complex = [](const Index& index) { return index.complexity() > kMostIndexComplexity; };
+    if (std::ranges::any_of(*use.point, is_complex)) return false;
     if (is_long_reduction(node)) {
       const auto is_linear = [](const Index& index) { return index.is_linear(); };
       return !stage.anchor && !updates_in_place(*stage.root) && use.nesting == 0 && !use.conditional &&

@@ -10,11 +10,34 @@
 namespace rabbet::plan {
 namespace {
 
-Range scaled(Range range, int64_t factor) {
-  return factor >= 0 ? Range{range.low * factor, range.high * factor} : Range{range.high * factor, range.low * factor};
+// a * b + c, modulo 2^64.
+int64_t wrapping_multiply_add(uint64_t a, uint64_t b, uint64_t c = 0) { return static_cast<int64_t>(a * b + c); }
+int64_t wrapping_add(int64_t a, int64_t b) { return wrapping_multiply_add(a, 1, b); }
+
+Range checked_range(__int128 low, __int128 high) {
+  if (low <= kAnyRange.low || high >= kAnyRange.high) return kAnyRange;
+  return {static_cast<int64_t>(low), static_cast<int64_t>(high)};
 }
 
-Range sum(Range a, Range b) { return {a.low + b.low, a.high + b.high}; }
+Range scaled(Range range, __int128 factor) {
+  return factor >= 0 ? checked_range(range.low * factor, range.high * factor)
+                     : checked_range(range.high * factor, range.low * factor);
+}
+
+Range sum(Range a, Range b) { return checked_range(__int128{a.low} + b.low, __int128{a.high} + b.high); }
+
+Range intersection(Range a, Range b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
+
+// Whether the terms of `x` add up to its value in true integers, and not just modulo 2^64.
+bool is_exact(const Index& x) {
+  __int128 largest = x.constant() < 0 ? -__int128{x.constant()} : x.constant();
+  for (const auto& [atom, coefficient] : x.terms()) {
+    const Range term = scaled(atom->range, coefficient);
+    largest += std::max(-__int128{term.low}, __int128{term.high});
+  }
+  // The margin leaves room to add a multiple of a divisor.
+  return largest < kAnyRange.high / 2;
+}
 
 Range range_of(const Dims& pattern) {
   const auto [low, high] = std::minmax_element(pattern.begin(), pattern.end());
@@ -23,7 +46,9 @@ Range range_of(const Dims& pattern) {
 
 void add_pattern(Dims& pattern, const Term& term) {
   pattern.resize(term.atom->pattern.size());
-  for (size_t lane = 0; lane < pattern.size(); ++lane) pattern[lane] += term.coefficient * term.atom->pattern[lane];
+  for (size_t lane = 0; lane < pattern.size(); ++lane) {
+    pattern[lane] = wrapping_multiply_add(term.coefficient, term.atom->pattern[lane], pattern[lane]);
+  }
 }
 
 // x = multiple * unit + rest, where the constant of the rest is in [0, unit).
@@ -57,7 +82,7 @@ std::optional<Dims> lane_constants(const Index& x) {
     if (term.atom->kind != Atom::Kind::Lanes) return std::nullopt;
     add_pattern(pattern, term);
   }
-  for (int64_t& lane : pattern) lane += x.constant();
+  for (int64_t& lane : pattern) lane = wrapping_add(lane, x.constant());
   return pattern;
 }
 
@@ -95,6 +120,12 @@ bool Index::is_linear() const {
   return std::all_of(terms_.begin(), terms_.end(), [](Term term) { return term.atom->kind == Atom::Kind::Variable; });
 }
 
+int64_t Index::complexity() const {
+  int64_t complexity = 0;
+  for (const Term& term : terms_) complexity += term.atom->complexity;
+  return complexity;
+}
+
 int64_t Index::stride(int64_t variable) const {
   for (const Term& term : terms_) {
     if (term.atom->kind == Atom::Kind::Variable && term.atom->number == variable) return term.coefficient;
@@ -104,15 +135,16 @@ int64_t Index::stride(int64_t variable) const {
 
 Index Index::within(Range range) const {
   Index narrowed = *this;
-  narrowed.range_ = {std::max(range_.low, range.low), std::min(range_.high, range.high)};
+  narrowed.range_ = intersection(range_, range);
   return narrowed;
 }
 
 Index Index::operator+(const Index& other) const {
+  if (is_constant() && other.is_constant()) return wrapping_add(constant_, other.constant_);
   const Range bound = sum(range_, other.range_);
   if (is_constant() || other.is_constant()) {
     Index shifted = is_constant() ? other : *this;
-    shifted.constant_ = constant_ + other.constant_;
+    shifted.constant_ = wrapping_add(constant_, other.constant_);
     shifted.range_ = bound;
     return shifted;
   }
@@ -121,20 +153,23 @@ Index Index::operator+(const Index& other) const {
   auto a = terms_.begin();
   for (const Term& b : other.terms_) {
     while (a != terms_.end() && a->atom->id < b.atom->id) terms.push_back(*a++);
-    const int64_t coefficient = b.coefficient + (a != terms_.end() && a->atom == b.atom ? (a++)->coefficient : 0);
+    const int64_t coefficient =
+        wrapping_add(b.coefficient, a != terms_.end() && a->atom == b.atom ? (a++)->coefficient : 0);
     if (coefficient != 0) terms.push_back({b.atom, coefficient});
   }
   terms.insert(terms.end(), a, terms_.end());
-  Index total(std::move(terms), constant_ + other.constant_);
-  total.range_ = {std::max(total.range_.low, bound.low), std::min(total.range_.high, bound.high)};
+  Index total(std::move(terms), wrapping_add(constant_, other.constant_));
+  total.range_ = intersection(total.range_, bound);
   return total;
 }
 
 Index Index::operator*(int64_t factor) const {
   if (factor == 0) return 0;
+  if (is_constant()) return wrapping_multiply_add(constant_, factor);
   Index product = *this;
-  for (Term& term : product.terms_) term.coefficient *= factor;
-  product.constant_ *= factor;
+  for (Term& term : product.terms_) term.coefficient = wrapping_multiply_add(term.coefficient, factor);
+  std::erase_if(product.terms_, [](const Term& term) { return term.coefficient == 0; });
+  product.constant_ = wrapping_multiply_add(constant_, factor);
   product.range_ = scaled(range_, factor);
   return product;
 }
@@ -183,6 +218,7 @@ Index IndexSpace::intern(Atom atom) {
       return {{{&known, 1}}, 0};
     }
   }
+  if (atom.kind == Atom::Kind::Quotient || atom.kind == Atom::Kind::Clamp) atom.complexity = atom.of.complexity() + 1;
   atom.id = static_cast<int>(atoms_.size());
   const Atom* made = &atoms_.emplace_back(std::move(atom));
   by_hash_.emplace(hash, made);
@@ -210,6 +246,7 @@ Index IndexSpace::lane_numbers(int count) { return count == 1 ? 0 : lanes(all_ax
 Index IndexSpace::quotient(const Index& x, int64_t divisor) {
   if (divisor == 1) return x;
   if (const auto constant = constant_quotient(x.range(), divisor)) return *constant;
+  if (!is_exact(x)) return quotient_atom(x, divisor);
   const auto [multiple, rest] = divide_terms(x, divisor);
   return (multiple + quotient_of_rest(rest, divisor))
       .within({floor_divide(x.range().low, divisor), floor_divide(x.range().high, divisor)});
@@ -232,14 +269,25 @@ Index IndexSpace::quotient_of_rest(const Index& rest, int64_t divisor) {
   for (const Term& term : rest.terms()) {
     if (term.atom->kind != Atom::Kind::Quotient || term.coefficient != 1) continue;
     const int64_t inner = term.atom->number;
-    return quotient(term.atom->of + (rest - Index({term}, 0)) * inner, inner * divisor);
+    const Index merged = term.atom->of + (rest - Index({term}, 0)) * inner;
+    if (merged.range() != kAnyRange && is_exact(merged) && inner < kAnyRange.high / 2 / divisor) {
+      return quotient(merged, inner * divisor);
+    }
   }
-  const int64_t lift = rest.range().low < 0 ? ceil_divide(-rest.range().low, divisor) : 0;
-  const Index of = rest + lift * divisor;
+  return quotient_atom(rest, divisor);
+}
+
+// The atom divides without a sign, so `x` is first lifted by a multiple of the divisor. An index has no known range
+// only where lanes that are masked off stray far outside their array, and what those get does not matter.
+Index IndexSpace::quotient_atom(const Index& x, int64_t divisor) {
+  const int64_t lift = x.range().low < 0 && x.range() != kAnyRange ? ceil_divide(-x.range().low, divisor) : 0;
+  const Index of = x + Index(lift) * divisor;
+  const Range range = of.range() == kAnyRange ? Range{0, static_cast<int64_t>(UINT64_MAX / divisor)}
+                                              : Range{of.range().low / divisor, of.range().high / divisor};
   return intern({.kind = Atom::Kind::Quotient,
                  .number = divisor,
                  .of = of,
-                 .range = {of.range().low / divisor, of.range().high / divisor},
+                 .range = range,
                  .lanes = of.lanes(),
                  .variables = of.variables()}) -
          lift;
@@ -270,7 +318,8 @@ Index IndexSpace::substitute(const Index& x, FunctionRef<std::optional<Index>(co
   };
   Index total = x.constant();
   for (const Term& term : x.terms()) total = total + image(*term.atom) * term.coefficient;
-  return total;
+  // Terms that wrap say nothing of the range, but what held for `x` holds for any values of its atoms.
+  return is_exact(total) ? total : total.within(x.range());
 }
 
 Index IndexSpace::lane_of(const Index& x, int lane) {

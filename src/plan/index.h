@@ -11,6 +11,14 @@
 #include "ir/type.h"
 
 // The algebra of array indices. Planning and lowering both use it, so they agree on what is contiguous or in bounds.
+//
+// Element i of x.reshape(10, 100).T.ravel() is at this offset of x, where (i / 10) is an atom:
+//
+//   100 * (i % 10) + i / 10  =  100 * i - 999 * (i / 10),  in [0, 999]
+//
+// Another such round multiplies the coefficients by 100 again, although the value stays below 1,000. Two rules keep
+// that from going wrong. Coefficients wrap modulo 2^64, as the generated code does, so sums and products always have
+// the right value. Ranges never wrap, and division looks inside an index only if its range shows that nothing did.
 
 namespace rabbet::plan {
 
@@ -22,6 +30,9 @@ struct Range {
   bool is_below(int64_t size) const { return low >= 0 && high < size; }
   bool operator==(const Range&) const = default;
 };
+
+// The range of an index that may have wrapped.
+inline constexpr Range kAnyRange = {INT64_MIN, INT64_MAX};
 
 // A set of variables, by their numbers. Those from 63 up share a bit.
 using Variables = uint64_t;
@@ -51,6 +62,8 @@ class Index {
   Variables variables() const;
   // Whether all its atoms are variables.
   bool is_linear() const;
+  // How many quotients and clamps it has when written out in full, which bounds the work of evaluating it.
+  int64_t complexity() const;
   // Of the variable with this number, outside any other atom.
   int64_t stride(int64_t variable) const;
 
@@ -91,6 +104,7 @@ struct Atom {
   Range range;
   int lanes = 1;
   Variables variables = 0;
+  int64_t complexity = 0;  // As of an index.
   int id = 0;
 };
 
@@ -123,6 +137,7 @@ class IndexSpace {
  private:
   Index intern(Atom atom);
   Index quotient_of_rest(const Index& rest, int64_t divisor);
+  Index quotient_atom(const Index& x, int64_t divisor);
 
   std::deque<Atom> atoms_;
   std::unordered_multimap<uint64_t, const Atom*> by_hash_;

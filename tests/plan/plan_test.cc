@@ -88,6 +88,45 @@ TEST(Index, QuotientsAndClampsKeepTheirValuesAndRanges) {
   }
 }
 
+// Each round multiplies the coefficients by a tenth of the size, so they soon pass 64 bits.
+TEST(Index, KeepsItsValueWhenCoefficientsWrap) {
+  for (const int64_t size : {int64_t{1'000'000}, int64_t{1'000'000'000'000'000}}) {
+    IndexSpace space;
+    Index index = space.variable(0, size);
+    const Dims places = {0, 1, 9, 12345, size / 3, size - 1};
+    Dims expected = places;
+    for (int round = 0; round < 8; ++round) {
+      const Point point = unflatten(space, index, Dims{size / 10, 10});
+      index = flatten({point[1], point[0]}, Dims{10, size / 10});
+      EXPECT_TRUE(index.range().is_below(size));
+      for (size_t i = 0; i < places.size(); ++i) {
+        expected[i] = expected[i] % 10 * (size / 10) + expected[i] / 10;
+        const auto place = [&](const Atom& atom) {
+          return atom.kind == Atom::Kind::Variable ? std::optional<Index>(places[i]) : std::nullopt;
+        };
+        EXPECT_EQ(space.substitute(index, place), expected[i]) << "round " << round;
+      }
+    }
+  }
+}
+
+TEST(Fusion, AChainOfShufflesIsStoredEveryFewRounds) {
+  constexpr int kRounds = 60;
+  std::string chain = "x0 = f32[50,30] parameter(0)";
+  for (int i = 0; i < kRounds; ++i) {
+    chain += text("  x{} = f32[50,30] transpose(f32[30,50] reshape(x{})), dimensions={{1,0}}", i + 1, i);
+  }
+  int stages = 0;
+  const Planned planned(chain);
+  for (const Nest& nest : nests_of(planned.program.entry)) {
+    for (const Stage& stage : nest.stages) {
+      ++stages;
+      for (const Read& read : stage.reads) EXPECT_LT(read.offset.complexity(), 64);
+    }
+  }
+  EXPECT_LE(stages, kRounds / 2);
+}
+
 TEST(Fusion, TinyArraysNeedNoLoopsOrMemory) {
   const Planned planned(R"(x = f32[4,8] parameter(0)  t = f32[8,4] transpose(x), dimensions={1,0}
     ROOT y = f32[4,4] dot(x, t), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
