@@ -29,6 +29,7 @@ constexpr std::string_view kCallees = R"(
   negated { a = s32[] parameter(0)  b = negate(a) }
   difference { p = (s32[], s32[]) parameter(0)  a = get-tuple-element(p), index=0  b = get-tuple-element(p), index=1
                c = subtract(a, b) }
+  running { x = s32[] parameter(0)  c = s32[] parameter(1)  s = add(x, c)  r = tuple(s, s) }
   horner { x = s32[] parameter(0)  c = s32[] parameter(1)  r = tuple(c, add(x, multiply(c, s32[] constant(10)))) }
 )";
 
@@ -188,6 +189,14 @@ TEST(HloText, BranchesKeepTheirOwnOperands) {
   expect_value(operands + " y = conditional(pred[] constant(false), a, p), " + branches, "s32[]", "7");
   expect_value(operands + " y = conditional(a, a, a, p), branch_computations={negated, negated, difference}", "s32[]",
                "7");
+}
+
+TEST(HloText, AnAssociativeScanNeedsNoLoop) {
+  const std::string scan = R"(y = scan(s32[3] constant({1, 2, 3}), s32[] constant(4)), dimensions={0}, num_carries=1,
+      to_apply=running, is_associative=)";
+  EXPECT_EQ(graph_of(scan + "true")->results[0].op(), Op::Scan);
+  EXPECT_EQ(graph_of(scan + "false")->results[0].op(), Op::While);
+  expect_value(scan + "true", "(s32[3], s32[])", "({5, 7, 10}, 10)");
 }
 
 TEST(HloText, AScanOfSlicesIsALoop) {

@@ -192,6 +192,23 @@ TEST(Chlo, ScansBackwardsWithACapture) {
             "{1032, 103, 10} 10321");
 }
 
+TEST(Chlo, AnAssociativeScanNeedsNoLoop) {
+  for (const bool is_associative : {true, false}) {
+    const Module module = read(text(R"(func.func @main(%k: tensor<f32>) -> (tensor<3xf32>, tensor<f32>) {{
+      %x = stablehlo.constant dense<[1.0, 2.0, 3.0]> : tensor<3xf32>
+      %r:2 = chlo.scan(%x) inits(%k) dimension=0 attributes {{is_associative = {}}} {{
+      ^bb0(%next: tensor<f32>, %carry: tensor<f32>):
+        %sum = stablehlo.add %next, %carry : tensor<f32>
+        stablehlo.return %sum, %sum : tensor<f32>, tensor<f32>
+      }} : (tensor<3xf32>, tensor<f32>) -> (tensor<3xf32>, tensor<f32>)
+      return %r#0, %r#1 : tensor<3xf32>, tensor<f32>
+    }})",
+                                    is_associative));
+    EXPECT_EQ(module.entry->results[0].op(), is_associative ? Op::Scan : Op::While);
+    EXPECT_EQ(results_of(module, {Literal::scalar(F32, 10)}), "{11, 13, 16} 16");
+  }
+}
+
 TEST(Chlo, BroadcastsOperands) {
   EXPECT_EQ(results_of(read(R"(func.func @main(%x: tensor<2xf32>) -> (tensor<2x2xf32>, tensor<2x2xi1>) {
     %m = chlo.constant dense<[[10.0], [0.5]]> : tensor<2x1xf32>

@@ -195,7 +195,7 @@ constexpr std::string_view kIgnored =
     "alias_passthrough_params allow_spmd_sharding_propagation_to_output allow_spmd_sharding_propagation_to_parameters "
     "async_execution_thread constrain_layout control-predecessors convolution_kind "
     "cross_program_prefetch_index delta domain entry_computation_layout execution_thread infeed_config "
-    "inferred_dimension is_associative is_composite is_stable kind lhs_ragged_dims mode "
+    "inferred_dimension is_composite is_stable kind lhs_ragged_dims mode "
     "operand_precision origin origin_recovery_table outfeed_config outfeed_shape padding_type parameter_replication "
     "result_accuracy rhs_group_dims schedule statistics";
 
@@ -213,7 +213,7 @@ constexpr Form kForms[] = {
     {word, "algorithm api_version direction distribution fft_type order transpose_a type"},
     {flag,
      "custom_call_has_side_effect indices_are_sorted is_reverse largest left_side lower unique_indices unit_diagonal "
-     "is_host_transfer is_scheduled use_global_device_ids"},
+     "is_associative is_host_transfer is_scheduled use_global_device_ids"},
     {string, "backend_config custom_call_target"},
     {raw, "sparsity_config"},
     {literal, "literal"},

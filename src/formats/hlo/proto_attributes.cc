@@ -189,6 +189,7 @@ constexpr Row kInstructionRows[] = {
     {"topk", "largest", kInteger, 85},
     {"scan", "is_reverse", kInteger, 94},
     {"scan", "num_carries", kInteger, 95},
+    {"scan", "is_associative", kInteger, 96},
 
     {"gather", "offset_dims", kIntegers, 33, 1},
     {"gather", "collapsed_slice_dims", kIntegers, 33, 2},

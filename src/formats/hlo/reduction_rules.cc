@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/hlo/rules.h"
+#include "formats/scans.h"
 
 namespace rabbet::formats::hlo {
 namespace {
@@ -57,7 +58,14 @@ class SteppedScan {
   // The outputs, then the carries.
   Values build() const {
     if (length() == 0) return joined(outputs_, carries_);
-    return is_running_reduction() ? build_running_reduction() : build_loop();
+    // A proto says it with a TriState, in which 2 is false.
+    const bool is_associative = site_.get_or<int64_t>("is_associative") == 1;
+    std::optional<Values> scanned;
+    if (carries_.size() == 1) {
+      scanned =
+          as_running_reduction(site_.builder, *step_, joined(inputs_, carries_), {axis_, is_reverse_}, is_associative);
+    }
+    return scanned ? *scanned : build_loop();
   }
 
  private:
@@ -76,28 +84,6 @@ class SteppedScan {
   Dims without_axis(Dims dims) const {
     dims.erase(dims.begin() + axis_);
     return dims;
-  }
-
-  // Whether it is an Op::Scan as the printer spells that.
-  bool is_running_reduction() const {
-    if (inputs_.size() != 1 || carries_.size() != 1 || step_->has_effects) return false;
-    const Type slice = {inputs_[0].element(), without_axis(inputs_[0].dims())};
-    const Value init = carries_[0], next = step_->results[0];
-    return init.type() == slice && init.op() == Op::Broadcast && init->operand(0).dims().empty() &&
-           step_->parameter_types() == std::vector{slice, slice} && step_->results == Values{next, next} &&
-           next.op() == Op::Map && next->operands == Values{step_->parameters[1], step_->parameters[0]};
-  }
-
-  Values build_running_reduction() const {
-    Builder& builder = site_.builder;
-    const Value scanned = builder
-                              .add({.op = Op::Scan,
-                                    .operands = {inputs_[0], carries_[0]->operand(0)},
-                                    .attributes = ScanAttrs{axis_, is_reverse_},
-                                    .regions = step_->results[0]->regions})
-                              .result();
-    const int64_t last = is_reverse_ ? 0 : length() - 1;
-    return {scanned, builder.reshape(builder.slice_axis(scanned, axis_, last, last + 1), carries_[0].dims())};
   }
 
   Values parameters_like(Builder& builder, const Values& values) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/formulas.h"
+#include "formats/scans.h"
 #include "formats/stablehlo/rules.h"
 #include "ir/counted_loop.h"
 #include "ir/term.h"
@@ -82,6 +83,11 @@ Values import_scan(Site& site) {
   const GraphPtr step = site.importer.import_region(site.region(0), step_types, captures, site.location());
   const int64_t output_count = std::ssize(step->results) - std::ssize(carries);
   if (output_count < 0) throw site.invalid("the region must return the carries");
+  if (input_count == 1) {
+    const ScanAttrs attrs = {axis, site.flag("is_reverse")};
+    if (auto scanned = as_running_reduction(site.builder, *step, site.operands, attrs, site.flag("is_associative")))
+      return *std::move(scanned);
+  }
 
   // The loop's state is the outputs and carries, and then what does not change.
   Values state;
