@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <unordered_map>
 
 #include "eval/elements.h"
 #include "eval/ops.h"
 #include "eval/region.h"
+#include "ir/reducer.h"
 
 // The ops that take places from the values of their operands.
 
@@ -123,9 +125,9 @@ Literals scatter(const Node& node, Operands operands, const Hooks& hooks) {
   std::vector<Elements> results;
   for (const Literal& input : operands.first(count)) results.emplace_back(clone(input));
 
-  Region body(*node.regions[0], hooks);
   const std::vector<int64_t> starts =
       window_starts(axes, type.dims, window_sizes(axes, dims, type.rank()), operands[count], OutOfBounds::Skip);
+  Region body(*node.regions[0], hooks);
   for_each_counterpart(axes, dims, type.dims, starts, [&](int64_t i, int64_t offset) {
     for (size_t k = 0; k < count; ++k) {
       body.set_argument(k, results[k].get(offset));
@@ -134,6 +136,19 @@ Literals scatter(const Node& node, Operands operands, const Hooks& hooks) {
     body.run();
     for (size_t k = 0; k < count; ++k) results[k].set(offset, body.result(k));
   });
+  if (colliding_float_terms(node) <= kShortSum) return literals_of(results);
+
+  // Where many floats were added to one element, it is summed again with more digits, like other long sums.
+  const Elements input(operands[0]);
+  std::unordered_map<int64_t, std::pair<int64_t, WideComplex>> sums;
+  for_each_counterpart(axes, dims, type.dims, starts, [&](int64_t i, int64_t offset) {
+    auto& [terms, sum] = sums.try_emplace(offset, 0, widen(type.element, input.get(offset))).first->second;
+    ++terms;
+    sum += widen(type.element, updates[0].get(i));
+  });
+  for (const auto& [offset, entry] : sums) {
+    if (entry.first > kShortSum) results[0].set(offset, narrow(type.element, entry.second));
+  }
   return literals_of(results);
 }
 

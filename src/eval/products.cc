@@ -13,12 +13,17 @@ struct Row {
   Scalar operator[](int64_t i) const { return elements.get(start + i); }
 };
 
+// A long sum is split in halves, so that it does not drift.
 template <typename Real>
-Scalar float_sum_of_products(ElementType type, Row a, Row b, int64_t length) {
+std::complex<Real> float_sum(ElementType type, Row a, Row b, int64_t begin, int64_t end) {
+  if (end - begin > kLongestProductChain) {
+    const int64_t middle = begin + (end - begin) / 2;
+    return float_sum<Real>(type, a, b, begin, middle) + float_sum<Real>(type, a, b, middle, end);
+  }
   const auto value = [type](uint64_t bits) { return static_cast<Real>(decode(type, bits)); };
   Real real = 0;
   Real imag = 0;
-  for (int64_t i = 0; i < length; ++i) {
+  for (int64_t i = begin; i < end; ++i) {
     const Scalar x = a[i];
     const Scalar y = b[i];
     if (is_complex(type)) {
@@ -28,7 +33,12 @@ Scalar float_sum_of_products(ElementType type, Row a, Row b, int64_t length) {
       real += value(x.real) * value(y.real);
     }
   }
-  return narrow(type, {real, imag});
+  return {real, imag};
+}
+
+template <typename Real>
+Scalar float_sum_of_products(ElementType type, Row a, Row b, int64_t length) {
+  return narrow(type, float_sum<Real>(type, a, b, 0, length));
 }
 
 // Like other sums, short ones go in order in the element type and long ones have more digits.

@@ -10,60 +10,99 @@ namespace {
 
 // The op, if `terms` terms are to be combined with more digits than the element type has.
 std::optional<Op> wide_combiner(const Node& node, int64_t terms) {
-  if (terms <= kShortSum || node.types.size() != 1) return std::nullopt;
-  const ElementType element = node.type().element;
+  if (terms <= kShortSum || node.types.size() != 1 || !is(node.type().element, kFloat | kComplex)) return std::nullopt;
   const std::optional<Op> op = combiner_of(*node.regions[0]);
-  if (op == Op::Add && is(element, kFloat | kComplex)) return op;
-  if (op == Op::Multiply && is_narrow_float(element)) return op;
-  return std::nullopt;
+  return op == Op::Add || (op == Op::Multiply && is(node.type().element, kFloat)) ? op : std::nullopt;
 }
 
 // The running value of a reduction, from elements of `inputs` to elements of the node's results.
+//
+// One that rounds would drift if it were long. So its terms are combined in blocks, and two subtotals of equally many
+// blocks are merged as soon as there are two. After 7 blocks the subtotals are of 4, 2 and 1. Terms keep their order.
 class Fold {
  public:
   Fold(const Node& node, Operands inputs, Operands inits, int64_t terms, const Hooks& hooks)
       : body_(*node.regions[0], hooks),
         element_(node.type().element),
         wide_op_(wide_combiner(node, terms)),
+        block_(rounds(*node.regions[0]) && !node.has_effects() ? kLongestChain : INT64_MAX),
         inputs_(elements_of(inputs)),
         results_(elements_of(node.types)) {
-    for (const Literal& init : inits) inits_.push_back(Elements(init).get(0));
+    for (const Literal& init : inits) init_.values.push_back(Elements(init).get(0));
+    if (wide_op_) init_.wide = widen(element_, init_.values[0]);
+    term_ = init_;
   }
 
   void restart() {
-    values_ = inits_;
-    if (wide_op_) wide_value_ = widen(element_, inits_[0]);
+    current_ = init_;
+    count_ = 0;
+    finished_.clear();
   }
 
   void include(int64_t offset) {
-    if (wide_op_) {
-      const WideComplex term = widen(element_, inputs_[0].get(offset));
-      wide_value_ = wide_op_ == Op::Add ? wide_value_ + term : wide_value_.real() * term.real();
-      return;
+    for (size_t k = 0; k < inputs_.size(); ++k) term_.values[k] = inputs_[k].get(offset);
+    if (wide_op_) term_.wide = widen(element_, term_.values[0]);
+    if (count_ > 0 && count_ % block_ == 0) {
+      finish_block();
+      current_ = term_;
+    } else {
+      combine(current_, term_, current_);
     }
-    const size_t count = values_.size();
-    for (size_t k = 0; k < count; ++k) {
-      body_.set_argument(k, values_[k]);
-      body_.set_argument(count + k, inputs_[k].get(offset));
-    }
-    body_.run();
-    for (size_t k = 0; k < count; ++k) values_[k] = body_.result(k);
+    ++count_;
   }
 
   void store(int64_t offset) {
-    if (wide_op_) values_[0] = narrow(element_, wide_value_);
-    for (size_t k = 0; k < values_.size(); ++k) results_[k].set(offset, values_[k]);
+    result_ = current_;
+    if (!finished_.empty()) combine(finished_.back().so_far, current_, result_);
+    if (wide_op_) result_.values[0] = narrow(element_, result_.wide);
+    for (size_t k = 0; k < results_.size(); ++k) results_[k].set(offset, result_.values[k]);
   }
 
   Literals results() const { return literals_of(results_); }
 
  private:
+  struct Total {
+    std::vector<Scalar> values;
+    WideComplex wide;  // What counts, if there is a wide op.
+  };
+
+  struct Subtotal {
+    Total own;
+    Total so_far;  // With all the subtotals before it.
+  };
+
+  void combine(const Total& first, const Total& second, Total& result) {
+    if (wide_op_) {
+      result.wide = wide_op_ == Op::Add ? first.wide + second.wide : first.wide.real() * second.wide.real();
+      return;
+    }
+    const size_t count = inputs_.size();
+    for (size_t k = 0; k < count; ++k) {
+      body_.set_argument(k, first.values[k]);
+      body_.set_argument(count + k, second.values[k]);
+    }
+    body_.run();
+    for (size_t k = 0; k < count; ++k) result.values[k] = body_.result(k);
+  }
+
+  void finish_block() {
+    for (int64_t blocks = count_ / block_; blocks % 2 == 0; blocks /= 2) {
+      combine(finished_.back().own, current_, current_);
+      finished_.pop_back();
+    }
+    Subtotal next = {current_, current_};
+    if (!finished_.empty()) combine(finished_.back().so_far, current_, next.so_far);
+    finished_.push_back(std::move(next));
+  }
+
   Region body_;
   ElementType element_;
   std::optional<Op> wide_op_;
+  int64_t block_;
   std::vector<Elements> inputs_, results_;
-  std::vector<Scalar> inits_, values_;
-  WideComplex wide_value_;
+  Total init_, term_, current_, result_;
+  int64_t count_ = 0;
+  std::vector<Subtotal> finished_;
 };
 
 // Each result combines the elements at the offsets of `terms` from one of `origins`.

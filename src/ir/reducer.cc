@@ -1,5 +1,6 @@
 #include "ir/reducer.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/function_ref.h"
@@ -116,6 +117,28 @@ std::optional<Op> combiner_of(const Graph& region) {
     if (op == Op::Multiply || op == Op::Minimum) return Op::And;
   }
   return identity_of(op, result.element()) ? std::optional(op) : std::nullopt;
+}
+
+bool rounds(const Graph& region) {
+  return std::ranges::any_of(region.nodes, [](const auto& node) {
+    const Op op = node->op;
+    const bool only_chooses = op == Op::Parameter || op == Op::Constant || op == Op::Select || op == Op::Maximum ||
+                              op == Op::Minimum || op == Op::Abs || op == Op::Negate || op == Op::Convert;
+    const auto is_float = [](const Type& type) { return is(type.element, kFloat | kComplex); };
+    return !only_chooses && std::ranges::any_of(node->types, is_float);
+  });
+}
+
+int64_t colliding_float_terms(const Node& scatter) {
+  const auto& attrs = scatter.attrs<ScatterAttrs>();
+  if (attrs.unique || combiner_of(*scatter.regions[0]) != Op::Add || !is(scatter.type().element, kFloat | kComplex)) {
+    return 0;
+  }
+  const Dims& indices = scatter.operand(1).dims();
+  const Dims apart = concatenated(attrs.axes.indices_batching, Dims{attrs.axes.index_vector});
+  int64_t windows = 1;
+  for (int64_t axis = 0; axis < std::ssize(indices); ++axis) windows *= contains(apart, axis) ? 1 : indices[axis];
+  return windows;
 }
 
 std::optional<Extremum> arg_extremum_of(const Graph& region) {

@@ -28,4 +28,14 @@ std::optional<Extremum> arg_extremum_of(const Graph& region);
 // Sums of up to this many terms go in index order and in the element type. Longer ones may regroup.
 inline constexpr int64_t kShortSum = 32;
 
+// Each term that joins a running total may add a rounding error of 2^-24 of it in f32. These many in a row stay well
+// within what a reduction (1e-5) and a product or convolution (1e-4) may be off by. More go into subtotals first.
+inline constexpr int64_t kLongestChain = 64, kLongestProductChain = 1024;
+
+// Whether `region` does arithmetic on floats, so that a long reduction with it could drift.
+bool rounds(const Graph& region);
+
+// How many windows of updates a scatter has, if it adds floats that may land on one element, and otherwise 0.
+int64_t colliding_float_terms(const Node& scatter);
+
 }  // namespace rabbet

@@ -14,6 +14,9 @@ GraphPtr make_layouts_explicit(const GraphPtr& graph);
 // are the compiler's business, such as ApproxTopK and Sharding. Every back end runs it.
 GraphPtr expand_intrinsics(const GraphPtr& graph);
 
+// Finds running reductions, and makes the padding of other windows explicit. Every back end runs it.
+GraphPtr lower_windows(const GraphPtr& graph);
+
 // Folds constants, applies the algebraic rules and tidies loops and branches.
 GraphPtr simplify(const GraphPtr& graph);
 
@@ -25,7 +28,8 @@ GraphPtr hoist_invariants(const GraphPtr& graph);
 //  - A value without elements is a parameter, a constant, or a result of an op that has other results or effects. It
 //    is an operand only of While, Case, CustomCall and Barrier.
 //  - The operands of Dot and Convolution have the result's element type, and that is no narrow float.
-//  - A sum or product of more than kShortSum narrow floats works in f32.
+//  - A sum or product of more than kShortSum narrow floats works in f32. Long running products and scatter-adds of
+//    f32 work in f64.
 //  - ReduceWindow has no padding or base dilation, and one that means a running reduction is a Scan.
 //  - A constant whose elements are all equal is a scalar, broadcast.
 //  - A loop's body returns an unchanged parameter as that very parameter, and computes little that does not vary.

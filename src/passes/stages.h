@@ -12,9 +12,6 @@ GraphPtr expand_composites(const GraphPtr& graph);
 // Replaces LAPACK's Cholesky, LU and triangular solve of small matrices with elementwise ops on their entries.
 GraphPtr inline_small_lapack(const GraphPtr& graph);
 
-// Finds running reductions, and makes the padding of other windows explicit.
-GraphPtr lower_windows(const GraphPtr& graph);
-
 // Converts the operands of products and long sums to the type in which they accumulate.
 GraphPtr widen_accumulators(const GraphPtr& graph);
 

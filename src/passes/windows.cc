@@ -3,9 +3,9 @@
 
 #include "eval/evaluate.h"
 #include "ir/reducer.h"
+#include "passes/passes.h"
 #include "passes/respell.h"
 #include "passes/rewriting.h"
-#include "passes/stages.h"
 
 namespace rabbet::passes {
 namespace {

@@ -91,10 +91,13 @@ bool has_stray_high_bits(const Literal& x) {
              x.data(), x.data() + x.type().bytes(), [&](std::byte byte) { return (byte >> bits) != std::byte{0}; });
 }
 
-std::string compare_results(const Graph& graph, std::span<const Literal> expected, std::span<const Literal> actual) {
+std::string compare_results(const Program& program, std::span<const Literal> expected,
+                            std::span<const Literal> actual) {
   if (expected.size() != actual.size()) return text("expected {} results, got {}", expected.size(), actual.size());
   for (size_t i = 0; i < expected.size(); ++i) {
-    const std::string found = testing::difference(expected[i], actual[i], tolerance_of(graph.results[i]));
+    const testing::Tolerance tolerance = program.reference ? testing::Tolerance{.relative = program.bound}
+                                                           : tolerance_of(program.module.entry->results[i]);
+    const std::string found = testing::difference(expected[i], actual[i], tolerance);
     if (!found.empty()) return text("result {}: {}", i, found);
     if (has_stray_high_bits(actual[i])) return text("result {} has bits set above its elements' width", i);
   }
@@ -128,7 +131,7 @@ std::string check_run(const runtime::Executable& executable, const Program& prog
   }
   std::vector<Literal> actual;
   for (const Literal& result : expected) actual.push_back(read(result.type(), buffers[first_result + actual.size()]));
-  return compare_results(*module.entry, expected, actual);
+  return compare_results(program, expected, actual);
 }
 
 std::vector<Literal> interpret(const Graph& graph, const Program& program) {
@@ -148,7 +151,8 @@ std::string catching(FunctionRef<std::string()> check) {
 std::string check_backend(const runtime::Backend& backend, const Program& program) {
   return catching([&] {
     register_custom_calls();
-    const std::vector<Literal> expected = interpret(*program.module.entry, program);
+    const std::vector<Literal> expected =
+        interpret(program.reference ? *program.reference : *program.module.entry, program);
     const auto executable = backend.generate(backend.optimize(program.module, {}), {});
     const std::string fault = check_run(*executable, program, expected, Fence::Before);
     // A GPU's arrays are aligned, so they cannot end where a page does.
@@ -163,7 +167,7 @@ std::string check_passes(const Program& program) {
     const GraphPtr optimized = passes::optimize(program.module.entry);
     verify(*optimized);
     if (std::string fault = check_promises(*optimized); !fault.empty()) return fault;
-    return compare_results(graph, interpret(graph, program), interpret(*optimized, program));
+    return compare_results(program, interpret(graph, program), interpret(*optimized, program));
   });
 }
 
@@ -171,7 +175,7 @@ std::string check_hlo_text(const Program& program) {
   return catching([&] {
     const Graph& graph = *program.module.entry;
     const Module read = formats::read_hlo_text(formats::print_hlo_text(program.module));
-    return compare_results(graph, interpret(graph, program), interpret(*read.entry, program));
+    return compare_results(program, interpret(graph, program), interpret(*read.entry, program));
   });
 }
 

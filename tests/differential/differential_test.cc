@@ -10,6 +10,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cuda/backend.h"
+#include "backends/cuda/driver/driver.h"
 #include "backends/interpreter/backend.h"
 #include "client/saved.h"
 #include "differential/program.h"
@@ -37,7 +38,7 @@ Seeds chosen_seeds(uint64_t default_count) {
   return {first, count};
 }
 
-void check_programs(uint64_t default_count, Check check) {
+void check_programs(uint64_t default_count, Check check, Program (*make)(uint64_t) = &generate) {
   constexpr int kMostShrunk = 5;
   const Seeds seeds = chosen_seeds(default_count);
   const auto run = [&](const Program& program) {
@@ -46,9 +47,13 @@ void check_programs(uint64_t default_count, Check check) {
   int failures = 0;
   for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
     SCOPED_TRACE(text("RABBET_TEST_SEEDS={}:1", seed));
-    const Program program = generate(seed);
+    const Program program = make(seed);
     const std::string fault = run(program);
     if (fault.empty()) continue;
+    if (program.reference) {
+      ADD_FAILURE() << fault << "\n" << to_string(program);
+      continue;
+    }
     if (++failures > kMostShrunk || fault == "hung") {
       ADD_FAILURE() << fault;
       continue;
@@ -56,6 +61,12 @@ void check_programs(uint64_t default_count, Check check) {
     const Program smaller = shrink(program, run);
     ADD_FAILURE() << fault << "\nShrunk, " << run(smaller) << "\n" << to_string(smaller);
   }
+}
+
+// Sums that round, most of modest length and some of a million terms or more.
+void check_long_sums(uint64_t modest_count, uint64_t huge_count, Check check) {
+  check_programs(modest_count, check, [](uint64_t seed) { return generate_long_sum(seed, /*is_huge=*/false); });
+  check_programs(huge_count, check, [](uint64_t seed) { return generate_long_sum(seed, /*is_huge=*/true); });
 }
 
 bool uses(const Program& program, Op op) {
@@ -122,30 +133,71 @@ TEST(Differential, Passes) { check_programs(1000, &check_passes); }
 // Failures are reported as HLO text, which is of use only if it means the same.
 TEST(Differential, HloText) { check_programs(200, &check_hlo_text); }
 
-TEST(Differential, Cpu) {
-  check_programs(kCpuPrograms, [](const Program& program) { return check_backend(*cpu::make_backend(), program); });
-}
+std::string check_cpu(const Program& program) { return check_backend(*cpu::make_backend(), program); }
 
 // The plans and kernels of an AVX-512 machine, on any.
-TEST(Differential, CpuAt512Bits) {
-  const auto backend = cpu::make_backend({{.vector_bytes = 64, .vector_registers = 32, .has_cheap_masks = true}});
-  check_programs(kCpuPrograms / 2, [&](const Program& program) { return check_backend(*backend, program); });
+std::string check_cpu_at_512_bits(const Program& program) {
+  return check_backend(*cpu::make_backend({{.vector_bytes = 64, .vector_registers = 32, .has_cheap_masks = true}}),
+                       program);
+}
+
+TEST(Differential, Cpu) { check_programs(kCpuPrograms, &check_cpu); }
+
+TEST(Differential, CpuAt512Bits) { check_programs(kCpuPrograms / 2, &check_cpu_at_512_bits); }
+
+TEST(Differential, LongChains) { check_programs(6, &check_cpu, &generate_long_chain); }
+
+TEST(Differential, LongSums) { check_long_sums(150, 14, &check_cpu); }
+
+TEST(Differential, LongSumsAt512Bits) { check_long_sums(50, 0, &check_cpu_at_512_bits); }
+
+TEST(Differential, LongSumsOnTheInterpreter) {
+  check_long_sums(50, 0, [](const Program& program) { return check_backend(*interpreter::make_backend(), program); });
 }
 
 // On a GPU, or on the stand-in for its driver. A driver does not survive a fork, so only children load it.
-void check_cuda(const char* graphs) {
-  const auto check = [&](const Program& program) {
-    setenv("RABBET_CUDA_GRAPHS", graphs, /*overwrite=*/1);
+class CudaCheck {
+ public:
+  explicit CudaCheck(const char* graphs) : graphs_(graphs) {}
+
+  std::string operator()(const Program& program) const {
+    setenv("RABBET_CUDA_GRAPHS", graphs_, /*overwrite=*/1);
     return check_backend(*cuda::make_backend(), program);
+  }
+
+ private:
+  const char* graphs_;
+};
+
+// Whether there is no driver or no GPU. Any other fault in looking for them, a crash included, fails the test.
+bool lacks_gpu() {
+  const auto look = [](const Program&) -> std::string {
+    try {
+      cuda::hardware();
+      return {};
+    } catch (const Error& error) {
+      return error.code() == ErrorCode::Unimplemented ? "absent" : error.message();
+    }
   };
-  const std::string fault = check_in_child(check, {module_of(Builder().finish({}))});
-  if (!fault.empty()) GTEST_SKIP() << fault;
-  check_programs(kCudaPrograms, check);
+  const std::string fault = check_in_child(look, {});
+  EXPECT_TRUE(fault.empty() || fault == "absent") << fault;
+  return !fault.empty();
 }
 
-TEST(Differential, CudaWithGraphs) { check_cuda("1"); }
+TEST(Differential, CudaWithGraphs) {
+  if (lacks_gpu()) GTEST_SKIP() << "there is no GPU";
+  check_programs(kCudaPrograms, CudaCheck("1"));
+}
 
-TEST(Differential, CudaWithoutGraphs) { check_cuda("0"); }
+TEST(Differential, CudaWithoutGraphs) {
+  if (lacks_gpu()) GTEST_SKIP() << "there is no GPU";
+  check_programs(kCudaPrograms, CudaCheck("0"));
+}
+
+TEST(Differential, CudaLongSums) {
+  if (lacks_gpu()) GTEST_SKIP() << "there is no GPU";
+  check_long_sums(40, 2, CudaCheck("1"));
+}
 
 TEST(Differential, Partitioned) { check_programs(400, &check_partitioned); }
 

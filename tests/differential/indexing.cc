@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "differential/steps.h"
+#include "ir/reducer.h"
 
 namespace rabbet::differential {
 namespace {
@@ -175,7 +176,34 @@ Values scatter_into(Scope& scope, const Values& inputs) {
   const GraphPtr region = in_order && random.chance(0.4) ? replacing_region(inputs) : pairwise_region(ops, inputs);
   // That indices are sorted is only a hint to Rabbet, so it need not be true.
   const ScatterAttrs attrs{indexing.axes, indexing.ascending || indexing.dims.size() % 2 == 1, indexing.ascending};
-  return scope.add({.op = Op::Scatter, .operands = operands, .attributes = attrs, .regions = {region}}).results();
+  Node scatter = {.op = Op::Scatter, .operands = operands, .attributes = attrs, .regions = {region}};
+  const ElementType element = inputs[0].element();
+  if (combiner_of(*region) != Op::Add || !is(element, kFloat | kComplex)) return scope.add(scatter).results();
+
+  // A sum of floats may be regrouped, with what it is added to as well. So its terms are small, and the sum of its
+  // result with another array is kept out of its sight.
+  const ElementType exact = is_narrow_float(element) ? ElementType::F32 : element;
+  for (const size_t i : {0, 2}) scatter.operands[i] = scope.make_small(scope.convert(operands[i], exact));
+  scatter.regions = {combining_region(Op::Add, exact)};
+  return {scope.make(Op::Barrier, {scope.cast(scope.add(scatter).result(), element)}, {})};
+}
+
+Value add_scattered(Scope& scope, Value total) {
+  if (is_narrow_float(total.element())) total = scope.convert(total, ElementType::F32);
+  total = scope.make_small(total);
+  const Value zeros = scope.splat(total.type(), 0);
+  Value sparse;
+  for (int64_t count = scope.random().between(1, 3); count > 0; --count) {
+    const Indexing indexing = pick_indexing(scope, total.dims());
+    const Value part = scope
+                           .add({.op = Op::Scatter,
+                                 .operands = {zeros, indexing.indices, scope.small({total.element(), indexing.dims})},
+                                 .attributes = ScatterAttrs{indexing.axes},
+                                 .regions = {combining_region(Op::Add, total.element())}})
+                           .result();
+    sparse = sparse ? scope.binary(Op::Add, sparse, part) : part;
+  }
+  return scope.make(Op::Barrier, {scope.binary(Op::Add, total, sparse)}, {});
 }
 
 }  // namespace rabbet::differential

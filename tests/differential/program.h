@@ -17,11 +17,19 @@ namespace rabbet::differential {
 struct Program {
   Module module;
   std::vector<Literal> arguments;
+  // If there is one, the results are held to those of this graph instead, within `bound` of their size.
+  GraphPtr reference;
+  double bound = 0;
 };
 
 // Every correct compiler gives each value of the program as the interpreter does, within `tolerance_of` it.
 Program generate(uint64_t seed);
 testing::Tolerance tolerance_of(Value value);
+// One long reduction, scan, window, product, convolution or scatter-add, whose reference works in f64. Its terms are
+// positive and do round. With `is_huge` it has a million or more for each result, and otherwise up to 100,000.
+Program generate_long_sum(uint64_t seed, bool is_huge);
+// Dozens of reshapes, transposes and the like, on a million elements or more.
+Program generate_long_chain(uint64_t seed);
 
 // These serve the programs' custom calls, to back ends and to the interpreter.
 void register_custom_calls();

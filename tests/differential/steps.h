@@ -30,11 +30,16 @@ void add_pad(Scope& scope);
 void add_concatenate(Scope& scope);
 void add_stencil(Scope& scope);
 
+// chains.cc
+void add_chain(Scope& scope);
+
 // indexing.cc. A `counter`, if there is one, may serve as an index.
 Value read_slice(Scope& scope, Value x, Value counter = {});
 Value write_slice(Scope& scope, Value x, Value counter = {});
 Value gather_from(Scope& scope, Value x);
 Values scatter_into(Scope& scope, const Values& inputs);
+// total + scatter-add(zeros), as a gradient has it.
+Value add_scattered(Scope& scope, Value total);
 
 // reductions.cc
 void add_reduce(Scope& scope);

@@ -77,16 +77,39 @@ TEST(SparseSums, TouchOnlyTheBlockUnlessAMinusZeroCouldChange) {
   expect_kept(kParts, sparse + "r = add(x, s)");
 }
 
-TEST(SparseSums, ScatterIntoTheTotalUnlessThatRegroupsFloats) {
-  const auto scatter = [](std::string_view element, std::string_view into) {
-    return text(R"(s = scatter({1}, i, u), update_window_dims={{}}, inserted_window_dims={{0}},
-                   scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply=add_{0} )",
-                element, into);
-  };
-  expect_simplified("s32[40] x, s32[5,1] i, s32[5] u",
-                    scatter("s32", "s32[40] broadcast(s32[] constant(0))") + "r = add(x, s)", scatter("s32", "x"));
-  expect_kept("f32[40] x, s32[5,1] i, f32[5] u",
-              scatter("f32", "f32[40] broadcast(f32[] constant(0))") + "r = add(abs(x), s)");
+std::string scatter_add(std::string_view name, std::string_view into, std::string_view updates) {
+  return text(R"({} = scatter({}, i, {}), update_window_dims={{}}, inserted_window_dims={{0}},
+                 scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply=add_f32 )",
+              name, into, updates);
+}
+
+constexpr std::string_view kZeros = "f32[40] broadcast(f32[] constant(0))";
+
+// The total itself is updated, and nothing else that the program makes is as large.
+void expect_updated_in_place(std::string_view parameters, const std::string& instructions) {
+  const GraphPtr before = program(parameters, instructions), after = simplify(before);
+  expect_same_sums(before, after);
+  Value x = after->results[0];
+  while (x.op() == Op::Reshape || x.op() == Op::Scatter || x.op() == Op::DynamicUpdateSlice) x = x->operand(0);
+  EXPECT_EQ(x, after->parameters[0]);
+}
+
+TEST(SparseSums, ScatterIntoTheTotal) {
+  expect_updated_in_place("f32[40] x, s32[5,1] i, f32[5] u", scatter_add("s", kZeros, "u") + "r = add(x, s)");
+}
+
+TEST(SparseSums, SeveralScattersGoIntoTheTotal) {
+  expect_updated_in_place("f32[40] x, s32[5,1] i, f32[5] u, f32[5] v",
+                          scatter_add("s", kZeros, "u") + scatter_add("t", kZeros, "v") + "r = add(x, add(s, t))");
+}
+
+TEST(SparseSums, AReshapedScatterGoesIntoTheTotal) {
+  expect_updated_in_place("f32[5,8] x, s32[5,1] i, f32[5] u",
+                          scatter_add("s", kZeros, "u") + "r = add(x, f32[5,8] reshape(s))");
+}
+
+TEST(SparseSums, AScatterOfOneWindowGoesIntoTheTotal) {
+  expect_updated_in_place("f32[40] x, s32[1,1] i, f32[1] u", scatter_add("s", kZeros, "u") + "r = add(x, s)");
 }
 
 }  // namespace

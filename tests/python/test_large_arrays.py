@@ -70,14 +70,14 @@ def test_convolutions_and_their_gradients(layout, stride, groups):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, jnp.bfloat16])
-def test_long_sorted_segments_are_summed_in_order(dtype):
+def test_long_sorted_segments_are_rounded_once(dtype):
     segments = np.sort(np.random.default_rng(0).integers(-1, 52, 5000))
     values = (9 * random(5000)).astype(dtype)
-    expected = np.zeros(50, dtype)
+    expected = np.zeros(50, np.int8 if dtype is np.int8 else float)
     inside = (segments >= 0) & (segments < 50)
     np.add.at(expected, segments[inside], values[inside])
     summed = jitted(lambda x, i: jax.ops.segment_sum(x, i, 50, indices_are_sorted=True), values, segments)
-    np.testing.assert_array_equal(summed, expected)
+    np.testing.assert_array_equal(summed, expected.astype(dtype))
 
 
 @pytest.mark.parametrize(("order", "shape"), [("HWIO", (3, 3, 40, 200)), ("OIHW", (256, 40, 3, 3))])

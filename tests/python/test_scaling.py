@@ -60,6 +60,46 @@ def test_a_loop_that_reads_and_updates_its_array_needs_no_second_one():
 
 
 @pytest.mark.generated_code
+def test_the_gradient_of_lookups_in_a_loop_needs_no_second_table():
+    def loss(table, tokens):
+        return lax.scan(lambda total, t: (total + (table[t] * table[t + 1]).sum(), None), 0.0, tokens)[0]
+
+    table, tokens = whole_numbers(20_000, 16), np.arange(400).reshape(50, 8) * 7 % 101
+    program = compiled(jax.grad(loss), table, tokens)
+    assert program.memory_analysis().temp_size_in_bytes < table.nbytes / 10
+    expected = np.zeros_like(table)
+    np.add.at(expected, tokens, table[tokens + 1])
+    np.add.at(expected, tokens + 1, table[tokens])
+    assert_array_equal(program(table, tokens), expected)
+
+
+@pytest.mark.generated_code
+@pytest.mark.parametrize("count", [1, 50])
+def test_deposits_in_a_loop_need_no_second_array(count):
+    def deposit(total, amounts, places):
+        return lax.scan(lambda t, p: (t + jax.ops.segment_sum(*p, len(t)), None), total, (amounts, places))[0]
+
+    total, amounts, places = whole_numbers(100_000), whole_numbers(30, count), whole_numbers(30, count, dtype=int) + 4
+    program = compiled(deposit, total, amounts, places)
+    assert program.memory_analysis().temp_size_in_bytes < total.nbytes / 10
+    assert_array_equal(program(total, amounts, places), total + np.bincount(places.flat, amounts.flat, len(total)))
+
+
+@pytest.mark.generated_code
+def test_code_grows_linearly_with_a_chain_of_shuffles():
+    def interleave(x, rounds):
+        for _ in range(rounds):
+            x = x.reshape(30, -1).T.ravel()
+        return x
+
+    x = random(1500)
+    short, long = (compiled(lambda x, rounds=rounds: interleave(x, rounds), x) for rounds in (24, 240))
+    sizes = [program.memory_analysis().generated_code_size_in_bytes for program in (short, long)]
+    assert sizes[1] < 12 * sizes[0]
+    assert_array_equal(long(x), interleave(x, 240))
+
+
+@pytest.mark.generated_code
 def test_pairs_are_not_stored():
     def pull(xp, targets, sources):
         offsets = sources - targets[:, None]

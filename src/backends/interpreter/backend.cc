@@ -61,7 +61,7 @@ class Backend final : public runtime::Backend {
 
   Module optimize(const Module& module, const runtime::CompileOptions& /*options*/) const override {
     Module optimized = module;
-    optimized.entry = passes::make_layouts_explicit(passes::expand_intrinsics(module.entry));
+    optimized.entry = passes::lower_windows(passes::make_layouts_explicit(passes::expand_intrinsics(module.entry)));
     return optimized;
   }
 

@@ -60,23 +60,19 @@ class Teams {
 
  private:
   // Members take runs of terms in turn. Past the last run they are given that one again, and it does not `exist`.
-  Elements over_runs(Elements total, FunctionRef<Elements(const Index& first, Val exists, Elements total)> visit) {
+  Elements over_runs(
+      const Elements& initial,
+      FunctionRef<Elements(const Index& first, Val exists, const Elements& total, const Cascade&)> visit) {
     const int64_t runs = product(stage_.terms) / stage_.map.term_run, trips = ceil_divide(runs, size_);
-    const auto parts_of = [](const Elements& elements) {
-      Vals parts;
-      append_parts(elements, parts);
-      return parts;
+    Cascade cascade(builder_, combiner_, {initial});
+    const auto take_run = [&](Val trip, const Vals& carried) {
+      const Index run = kernel_.indexer.index_of(trip, {0, trips - 1}) * size_ + member_;
+      const Val exists = runs % size_ == 0 ? builder_.boolean(true) : kernel_.indexer.holds({run, runs});
+      const Index first = space_.clamp(run, runs - 1) * stage_.map.term_run;
+      return parts_of({visit(first, exists, cascade.totals_of(carried).front(), cascade)});
     };
-    const auto total_of = [&](std::span<const Val> parts) {
-      take_parts(total, parts);
-      return total;
-    };
-    return total_of(builder_.counted_loop(
-        builder_.index(0), builder_.index(trips), 1, parts_of(total), [&](Val trip, const Vals& carried) {
-          const Index run = kernel_.indexer.index_of(trip, {0, trips - 1}) * size_ + member_;
-          const Val exists = runs % size_ == 0 ? builder_.boolean(true) : kernel_.indexer.holds({run, runs});
-          return parts_of(visit(space_.clamp(run, runs - 1) * stage_.map.term_run, exists, total_of(carried)));
-        }));
+    const int64_t strip = cascade.longest_strip(stage_.map.term_run);
+    return cascade.totals_of(cascade.loop(trips, strip, parts_of({initial}), take_run)).front();
   }
 
   Elements terms_at(const Point& point, const Index& term) {
@@ -88,11 +84,13 @@ class Teams {
   Val member() { return kernel_.indexer.value_of(member_); }
 
   void reduce(const Point& point, Val exists) {
-    Elements total = over_runs(combiner_.identity(1), [&](const Index& first, Val has_terms, const Elements& before) {
-      Elements after = before;
-      for (int64_t i = 0; i < stage_.map.term_run; ++i) after = combiner_.include(after, terms_at(point, first + i));
-      return select_each(has_terms, after, before);
-    });
+    Elements total = over_runs(combiner_.identity(1),
+                               [&](const Index& first, Val has_terms, const Elements& before, const Cascade&) {
+                                 Elements after = before;
+                                 for (int64_t i = 0; i < stage_.map.term_run; ++i)
+                                   after = combiner_.include(after, terms_at(point, first + i));
+                                 return select_each(has_terms, after, before);
+                               });
     int64_t distance = spacing_;
     for (; distance < std::min(spacing_ * size_, kWarp); distance *= 2)
       total = combiner_.merge(total, exchange(total, lane() ^ distance));
@@ -119,19 +117,21 @@ class Teams {
 
   // Each round adds to every member the total of as many members before it as it already has.
   void scan(const Point& point, Val exists) {
-    over_runs(body_.evaluator().initial_of(anchor_), [&](const Index& term, Val has_term, const Elements& before) {
-      Elements local = terms_at(point, term);
-      for (int64_t distance = 1; distance < size_; distance *= 2) {
-        const Elements earlier = exchange(local, (lane() - distance) & (kWarp - 1));
-        local = select_each(member() >= distance, combiner_.merge(earlier, local), local);
-      }
-      const Elements running = combiner_.include(before, local);
-      const Point target = plan::term_source(space_, anchor_, 0, point, {term});
-      builder_.when(exists & has_term, [&] {
-        store(kernel_, frame_.array(anchor_.result()), plan::flatten(target, anchor_.type().dims), running.front());
-      });
-      return size_ == 1 ? running : exchange(running, lane() | (size_ - 1));
-    });
+    over_runs(body_.evaluator().initial_of(anchor_),
+              [&](const Index& term, Val has_term, const Elements& before, const Cascade& cascade) {
+                Elements local = terms_at(point, term);
+                for (int64_t distance = 1; distance < size_; distance *= 2) {
+                  const Elements earlier = exchange(local, (lane() - distance) & (kWarp - 1));
+                  local = select_each(member() >= distance, combiner_.merge(earlier, local), local);
+                }
+                const Elements running = combiner_.include(before, local);
+                const Element result = cascade.running_total(0, running).front();
+                const Point target = plan::term_source(space_, anchor_, 0, point, {term});
+                builder_.when(exists & has_term, [&] {
+                  store(kernel_, frame_.array(anchor_.result()), plan::flatten(target, anchor_.type().dims), result);
+                });
+                return size_ == 1 ? running : exchange(running, lane() | (size_ - 1));
+              });
   }
 
   Kernel& kernel_;

@@ -63,7 +63,7 @@ Elements Combiner::include(const Elements& total, const Elements& terms) const {
     // A product that is written out rounds as the same sum of elementwise ops would.
     return merge(total, {lower_binary(Op::Multiply, type_, terms[0], terms[1])});
   }
-  if (!extremum_) return apply_region(total, terms);
+  if (!extremum_) return merge(total, terms);
   // Indices rise, so a tie needs no look at them.
   const Val takes = ~is_no_better(terms[0], total[0]) & is_number(total[0]);
   return {select(takes, terms[0], total[0]), select(takes, terms[1], total[1])};
@@ -83,8 +83,39 @@ Elements Combiner::identity(int lanes) const {
   return total;
 }
 
+int64_t Combiner::longest_chain() const {
+  if (plan::is_product(node_.op)) return is(type_, kFloat | kComplex) ? kLongestProductChain : 0;
+  const Graph& region = *node_.regions.front();
+  return rounds(region) && !region.has_effects ? kLongestChain : 0;
+}
+
+Elements Combiner::fresh_subtotal(const Elements& total) const {
+  if (regroups_) return identity(lanes_of(total));
+  // The values are never chosen, but the region is applied to them, so they have to be ones that it could meet.
+  Elements fresh = total;
+  fresh.resize(node_.types.size());
+  fresh.push_back(splat({procedure_.builder.boolean(false)}, lanes_of(total)));
+  return fresh;
+}
+
+Elements Combiner::merge_flagged(Elements a, Elements b) const {
+  const size_t count = node_.types.size();
+  const bool keeps_flag = a.size() > count;
+  const auto has_terms = [&](const Elements& x) {
+    return x.size() > count ? x.back().real : procedure_.builder.boolean(true);
+  };
+  const Val in_a = has_terms(a), in_b = has_terms(b);
+  a.resize(count);
+  b.resize(count);
+  Elements merged = apply_region(a, b);
+  for (size_t i = 0; i < count; ++i) merged[i] = select(in_a, select(in_b, merged[i], a[i]), b[i]);
+  if (keeps_flag) merged.push_back({in_a | in_b});
+  return merged;
+}
+
 Elements Combiner::merge(const Elements& a, const Elements& b) const {
   if (plan::is_product(node_.op)) return {lower_binary(Op::Add, type_, a[0], b[0])};
+  if (std::max(a.size(), b.size()) > node_.types.size()) return merge_flagged(a, b);
   if (!extremum_) return apply_region(a, b);
   const Val a_wins = ~is_no_better(a[0], b[0]) & is_number(b[0]);
   const Val b_wins = ~is_no_better(b[0], a[0]) & is_number(a[0]);

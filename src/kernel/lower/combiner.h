@@ -16,9 +16,17 @@ class Combiner {
 
   Elements include(const Elements& total, const Elements& terms) const;
 
+  // How many terms may join one total in a row before it could drift, or 0 if there is no limit. See cascade.h.
+  int64_t longest_chain() const;
+  // A total of no terms, with the lanes of `total`. Unless the terms regroup, no identity is known. Then the subtotal
+  // has one more element, a flag that says whether it has a term yet, and `include` and `merge` heed that.
+  Elements fresh_subtotal(const Elements& total) const;
+  // The terms of `a` come before those of `b`.
+  Elements merge(const Elements& a, const Elements& b) const;
+  bool is_scan() const { return node_.op == Op::Scan; }
+
   // The rest is for terms that regroup. Partial totals start from the identity, and take their terms in rising order.
   Elements identity(int lanes) const;
-  Elements merge(const Elements& a, const Elements& b) const;
   // Merges the lanes of each row. The result has a lane for each.
   Elements fold(std::vector<Elements> rows) const;
   Elements finish(const Elements& initial, const Elements& total) const;
@@ -28,6 +36,7 @@ class Combiner {
 
  private:
   Elements apply_region(const Elements& first, const Elements& second) const;
+  Elements merge_flagged(Elements a, Elements b) const;
   Val is_no_better(Element a, Element b) const;
   Val is_number(Element x) const;
 

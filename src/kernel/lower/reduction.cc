@@ -46,22 +46,15 @@ Places Reduction::anchor_places(const Places& places) const {
   return moved;
 }
 
-Reduction::Totals Reduction::over_terms(Totals totals, FunctionRef<void(const Places&, Totals&)> visit) {
-  const auto parts_of = [&] {
-    Vals parts;
-    for (const Elements& total : totals) append_parts(total, parts);
-    return parts;
+Totals Reduction::over_terms(const Totals& initial, FunctionRef<void(const Places&, Totals&, const Cascade&)> visit) {
+  Cascade cascade(procedure_.builder, combiner_, initial, schedule_.partials);
+  const auto take_in = [&](const Places& terms, const Vals& carried) {
+    Totals totals = cascade.totals_of(carried);
+    visit(terms, totals, cascade);
+    return parts_of(totals);
   };
-  const auto take = [&](std::span<const Val> parts) {
-    for (Elements& total : totals) take_parts(total, parts);
-  };
-  take(walk(procedure_, schedule_.terms, {.extents = stage_.terms}, Overlap::None, parts_of(),
-            [&](const Places& terms, const Vals& carried) {
-              take(carried);
-              visit(terms, totals);
-              return parts_of();
-            }));
-  return totals;
+  return cascade.totals_of(walk(procedure_, schedule_.terms, {.extents = stage_.terms}, Overlap::None,
+                                parts_of(initial), take_in, &cascade));
 }
 
 Elements Reduction::include(const Elements& total, const Place& place, const Place& term) {
@@ -87,7 +80,7 @@ std::vector<Elements> Reduction::reduce(const Places& places) {
     totals.insert(totals.end(), partials,
                   splat_each(is_in_order ? initial : combiner_.identity(1), point.lanes * term_lanes_));
   }
-  totals = over_terms(std::move(totals), [&](const Places& terms, Totals& running) {
+  totals = over_terms(totals, [&](const Places& terms, Totals& running, const Cascade&) {
     for (size_t term = 0; term < terms.size(); ++term) {
       for (size_t i = 0; i < points.size(); ++i) {
         Elements& total = running[i * partials + term % partials];
@@ -126,14 +119,14 @@ void Reduction::scan(const Places& places, Stores& output) {
   const Places points = anchor_places(places);
   Totals totals;
   for (const Place& point : points) totals.push_back(splat_each(evaluator_.initial_of(anchor_), point.lanes));
-  over_terms(std::move(totals), [&](const Places& terms, Totals& running) {
+  over_terms(totals, [&](const Places& terms, Totals& running, const Cascade& cascade) {
     std::vector<std::pair<Index, Element>> written;
     for (const Place& term : terms) {
       for (size_t i = 0; i < points.size(); ++i) {
         const Elements local = scan_lanes(evaluator_.terms_at(anchor_, points[i].point, term.point), term.lanes);
         const Elements result = combiner_.include(running[i], local);
         const Point point = plan::term_source(procedure_.indexer.space(), anchor_, 0, points[i].point, term.point);
-        written.emplace_back(plan::flatten(point, anchor_.type().dims), result.front());
+        written.emplace_back(plan::flatten(point, anchor_.type().dims), cascade.running_total(i, result).front());
         // This equals the result's last lane, but the next vector need not wait for that to be moved.
         running[i] = term.lanes == 1 ? result : combiner_.include(running[i], {extract(local.front(), term.lanes - 1)});
         running[i] = splat_each(running[i], points[i].lanes);

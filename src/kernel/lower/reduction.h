@@ -21,10 +21,9 @@ class Reduction {
   void scan(const Places& places, Stores& output);
 
  private:
-  using Totals = std::vector<Elements>;
-
   Places anchor_places(const Places& places) const;
-  Totals over_terms(Totals totals, FunctionRef<void(const Places& terms, Totals& totals)> visit);
+  Totals over_terms(const Totals& initial,
+                    FunctionRef<void(const Places& terms, Totals& totals, const Cascade& cascade)> visit);
   Elements include(const Elements& total, const Place& place, const Place& term);
   Elements scan_lanes(Elements terms, int lanes) const;
 

@@ -11,20 +11,24 @@ class Walker {
  public:
   using Visit = FunctionRef<Vals(const Places&, const Vals&)>;
 
-  Walker(Procedure& procedure, const plan::Loops& loops, const Box& box, Overlap overlap, Visit visit)
+  Walker(Procedure& procedure, const plan::Loops& loops, const Box& box, Overlap overlap, Visit visit, Cascade* cascade)
       : procedure_(procedure),
         space_(procedure.indexer.space()),
         loops_(loops),
         box_(box),
         overlap_(overlap),
         visit_(visit),
-        copies_(loops.loops.size()) {}
+        cascade_(cascade),
+        copies_(loops.loops.size()),
+        strips_(loops.loops.size()) {
+    if (cascade) choose_strips();
+  }
 
   Vals run(size_t level, Vals carried) {
     if (level == loops_.order.size()) return visit_(places(), carried);
     int64_t begin = 0;
     for (const int64_t end : concatenated(loop_at(level).splits, Dims{loop_at(level).extent})) {
-      carried = run_between(level, begin, end, std::move(carried));
+      carried = apart(level, carried, [&](const Vals& now) { return run_between(level, begin, end, now); });
       begin = end;
     }
     return carried;
@@ -32,6 +36,24 @@ class Walker {
 
  private:
   const plan::Loop& loop_at(size_t level) const { return loops_.loops[loops_.order[level]]; }
+
+  // Works outwards, counting the terms that one trip of each loop puts into the totals.
+  void choose_strips() {
+    int64_t terms = 1;
+    for (const plan::Loop& loop : loops_.loops) terms *= loop.copies;
+    for (size_t level = loops_.order.size(); level-- > 0;) {
+      const plan::Loop& loop = loop_at(level);
+      const int64_t segments = std::ssize(loop.splits) + 1, strip = cascade_->longest_strip(terms);
+      const int64_t trips = ceil_divide(loop.extent, loop.block()) + segments - 1;
+      if (trips > strip) strips_[level] = strip;
+      terms = trips > strip ? segments * cascade_->terms_in_subtotal() : terms * trips;
+    }
+  }
+
+  // Gives `part` of a loop subtotals of its own, if the loop is strip-mined.
+  Vals apart(size_t level, const Vals& carried, FunctionRef<Vals(const Vals&)> part) {
+    return strips_[level] == 0 ? part(carried) : cascade_->subtotal(carried, part);
+  }
 
   // A loop of few trips, with those of the loops inside it, leaves polling to the one around it.
   bool polls_at(size_t level) const {
@@ -49,15 +71,17 @@ class Walker {
     const bool overlaps = may_overlap && rest > 0 && end - begin > block;
     const int64_t trips = (end - begin) / block + (overlaps ? 1 : 0);
     Builder& builder = procedure_.builder;
+    const auto run_trip = [&](Val trip, const Vals& now) {
+      if (polls_at(level)) procedure_.return_if_cancelled();
+      const Index start = procedure_.indexer.index_of(trip, {0, trips - 1}) * block;
+      return run_block(level, space_.clamp(start, end - begin - block) + begin, block, now);
+    };
     if (trips > 0) {
-      carried =
-          builder.counted_loop(builder.index(0), builder.index(trips), 1, carried, [&](Val trip, const Vals& now) {
-            if (polls_at(level)) procedure_.return_if_cancelled();
-            const Index start = procedure_.indexer.index_of(trip, {0, trips - 1}) * block;
-            return run_block(level, space_.clamp(start, end - begin - block) + begin, block, now);
-          });
+      carried = strips_[level] == 0 ? builder.counted_loop(builder.index(0), builder.index(trips), 1, carried, run_trip)
+                                    : cascade_->loop(trips, strips_[level], carried, run_trip);
     }
-    return rest == 0 || overlaps ? carried : run_block(level, end - rest, rest, carried);
+    if (rest == 0 || overlaps) return carried;
+    return apart(level, carried, [&](const Vals& now) { return run_block(level, end - rest, rest, now); });
   }
 
   Vals run_block(size_t level, const Index& start, int64_t size, const Vals& carried) {
@@ -97,14 +121,16 @@ class Walker {
   const Box& box_;
   Overlap overlap_;
   Visit visit_;
+  Cascade* cascade_;
   std::vector<std::vector<Index>> copies_;  // Where each loop that has been entered is.
+  Dims strips_;                             // By level: the trips in a strip, or 0 if the loop is not strip-mined.
 };
 
 }  // namespace
 
 Vals walk(Procedure& procedure, const plan::Loops& loops, const Box& box, Overlap overlap, const Vals& carried,
-          FunctionRef<Vals(const Places& places, const Vals& carried)> visit) {
-  return Walker(procedure, loops, box, overlap, visit).run(0, carried);
+          FunctionRef<Vals(const Places& places, const Vals& carried)> visit, Cascade* cascade) {
+  return Walker(procedure, loops, box, overlap, visit, cascade).run(0, carried);
 }
 
 }  // namespace rabbet::kernel

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernel/lower/cascade.h"
 #include "kernel/lower/procedure.h"
 #include "plan/schedule.h"
 
@@ -23,8 +24,9 @@ struct Box {
   Dims extents;
 };
 
-// Builds `loops` over `box`, and threads `carried` through each `visit`.
+// Builds `loops` over `box`, and threads `carried` through each `visit`. If the box holds the terms of a reduction, its
+// `cascade` strip-mines the loops that are too long for one total.
 Vals walk(Procedure& procedure, const plan::Loops& loops, const Box& box, Overlap overlap, const Vals& carried,
-          FunctionRef<Vals(const Places& places, const Vals& carried)> visit);
+          FunctionRef<Vals(const Places& places, const Vals& carried)> visit, Cascade* cascade = nullptr);
 
 }  // namespace rabbet::kernel

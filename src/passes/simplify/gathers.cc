@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/reducer.h"
 #include "passes/simplify/rules.h"
 
 // Gathers and scatters whose indices pick out one block are slices and updates.
@@ -175,6 +176,7 @@ Values simplify_scatter(Simplifier& s, const Node& node) {
   for (size_t i = 0; i < count; ++i) {
     results[i] = s.dynamic_update_slice(node.operand(i), s.select(fits, results[i], blocks[i]), starts);
   }
+  if (combiner_of(*node.regions[0]) == Op::Add) s.note_scatter_add(results.front());
   return results;
 }
 

@@ -7,6 +7,7 @@
 
 // The simplifier's rules, by op family. Each takes a node of the graph being built and returns something better that
 // stands for it, or else a null value or no values. None changes a bit of an exact op's result, a NaN's apart.
+// Only a scatter-add and the array that it is added to may be regrouped.
 
 namespace rabbet::passes {
 

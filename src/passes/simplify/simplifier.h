@@ -25,6 +25,7 @@ struct Sweep {
 struct Facts {
   Range range;  // Of integers and preds.
   bool has_no_minus_zero = false;
+  bool is_scatter_add = false;  // The program wrote it as one, although it may have become a plain update since.
 
   // What the type alone says.
   static Facts of(ElementType element) { return has_range(element) ? Facts{limits_of(element), true} : Facts{}; }
@@ -48,6 +49,7 @@ class Simplifier {
   bool has_no_minus_zero(Value x) const { return facts_of(x).has_no_minus_zero; }
   // Says that the elements of `x` lie in `range`, which cannot be seen from its operands.
   void narrow(Value x, Range range) { values_[x.id()].facts.range = range; }
+  void note_scatter_add(Value x) { values_[x.id()].facts.is_scatter_add = true; }
   // Whether the program as written has just one use for `x`. It guides rules, but their correctness may not rest on it.
   bool has_one_use(Value x) const { return values_[x.id()].uses == 1; }
   // Where each part of a concatenation starts, and where the last ends. Kept, as each of many parts may be sliced out.

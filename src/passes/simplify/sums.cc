@@ -10,6 +10,7 @@ namespace rabbet::passes {
 namespace {
 
 constexpr size_t kMaxPatches = 64;
+constexpr int kMaxScatters = 64;
 // An update in place fuses with nothing, so it pays only for a block that is this many times smaller than its array.
 constexpr int64_t kLeastSparsity = 4;
 
@@ -89,18 +90,26 @@ Value add_to_block(Simplifier& s, Value total, Value block, const Values& starts
   return s.dynamic_update_slice(total, sum, starts);
 }
 
-// Floats must meet their terms in the order given, so each element may get only one.
-bool is_scattered_sum(Value x) {
-  return x.op() == Op::Scatter && x->types.size() == 1 && is_splat(x->operand(0), 0) &&
-         combiner_of(*x->regions[0]) == Op::Add && (x->attrs<ScatterAttrs>().unique || is(x.element(), kInteger));
+// total + scatter(zeros, i, u) = scatter(total, i, u). The updates and the array that they are added to are one sum,
+// which may be regrouped. Several lookups in one table make a chain of scatters, and that moves as a whole.
+Value scatter_into(Simplifier& s, Value total, Value sparse, int depth = kMaxScatters) {
+  if (is_splat(sparse, 0)) return total;
+  if (depth == 0 || !s.has_one_use(sparse)) return {};
+  if (sparse.op() == Op::Reshape && sparse->operand(0).op() == Op::Scatter) {
+    const Value sum = scatter_into(s, s.reshape(total, sparse->operand(0).dims()), sparse->operand(0), depth - 1);
+    return sum ? s.reshape(sum, total.dims()) : Value{};
+  }
+  if (sparse.op() != Op::Scatter || sparse->types.size() != 1 || combiner_of(*sparse->regions[0]) != Op::Add) return {};
+  const Value before = scatter_into(s, total, sparse->operand(0), depth - 1);
+  return before ? s.like(*sparse.node, {before, sparse->operand(1), sparse->operand(2)}, total.dims()) : Value{};
 }
 
 // Leaves alone the elements of `total` to which `sparse` adds zero.
 Value add_in_place(Simplifier& s, Value total, Value sparse) {
-  if (total.type().size() <= kTinyArray || !s.has_no_minus_zero(total)) return {};
-  if (is_scattered_sum(sparse) && s.has_one_use(sparse)) {
-    return s.like(*sparse.node, {total, sparse->operand(1), sparse->operand(2)}, total.dims());
-  }
+  if (total.type().size() <= kTinyArray || is_splat(sparse, 0)) return {};
+  if (const Value sum = scatter_into(s, total, sparse)) return sum;
+  // Any other addition is exact, and has to turn a -0 into +0.
+  if (!s.has_no_minus_zero(total) && !s.facts_of(sparse).is_scatter_add) return {};
   if (sparse.op() == Op::DynamicUpdateSlice && is_splat(sparse->operand(0), 0)) {
     return add_to_block(s, total, sparse->operand(1), {sparse->operands.begin() + 2, sparse->operands.end()});
   }

@@ -35,6 +35,7 @@ bool infer_no_minus_zero(Value value, FunctionRef<bool(Value)> known) {
     // A sum is -0 only if all its terms are.
     case Op::Add: return operand(0) || operand(1);
     case Op::Reduce: return combiner_of(*node.regions[0]) == Op::Add && operand(1);
+    case Op::Scatter: return combiner_of(*node.regions[0]) == Op::Add && operand(0);
     case Op::Multiply: return node.operand(0) == node.operand(1);
     case Op::Convert: return is(node.operand(0).element(), kPred | kInteger);
     case Op::Subtract:
@@ -53,7 +54,8 @@ bool accumulates(const Graph& body, size_t carry) {
   for (size_t i = 0; i < terms.size() && i < kMaxTerms; ++i) {
     const Value term = terms[i];
     if (term == body.parameters[carry]) return true;
-    if (term.op() == Op::Add || term.op() == Op::Subtract) terms.push_back(term->operand(0));
+    const bool is_scatter_add = term.op() == Op::Scatter && combiner_of(*term->regions[0]) == Op::Add;
+    if (term.op() == Op::Add || term.op() == Op::Subtract || is_scatter_add) terms.push_back(term->operand(0));
     if (term.op() == Op::Add) terms.push_back(term->operand(1));
   }
   return false;

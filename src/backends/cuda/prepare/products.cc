@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/cuda/prepare/rules.h"
+#include "base/arithmetic.h"
 
 namespace rabbet::cuda::rules {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 // Smaller or thinner products do as well in generated kernels, which also take in the ops around them.
 constexpr int64_t kLeastSide = 16;
 constexpr double kLeastWork = 1 << 18;
+// These many roundings of 2^-24 in a row, and those of adding up the parts, stay within a product's bound of 1e-4.
+constexpr int64_t kLongestLibraryChain = 1536;
 
 // An operand of a dot, and the parts that its axes play.
 struct Factor {
@@ -58,6 +61,40 @@ Value call_library(Builder& builder, const Type& result, Factor lhs, Factor rhs)
       .result();
 }
 
+// The library may add all the terms of a result one after another, so a long f32 or f64 product is split along K. The
+// parts run as a batch. They take turns where their results would outgrow the operands. Products of halves are
+// left whole, as their operands have far fewer digits than their sums.
+Value call_library_in_parts(Builder& builder, const Node& dot) {
+  const auto& attrs = dot.attrs<DotAttrs>();
+  Factor lhs(dot.operand(0), attrs.lhs_batch, attrs.lhs_contracting);
+  Factor rhs(dot.operand(1), attrs.rhs_batch, attrs.rhs_contracting);
+  const int64_t terms = lhs.size_of(lhs.contracting), parts = ceil_divide(terms, kLongestLibraryChain);
+  Factor bare = lhs;
+  bare.see_through_transposes();
+  if (parts == 1 || bare.widened_half()) return call_library(builder, dot.type(), lhs, rhs);
+
+  const int64_t batch = lhs.size_of(lhs.batch), part = ceil_divide(terms, parts);
+  const auto matrices = [&](const Factor& factor) {
+    const Value ordered =
+        builder.transpose(factor.array, concatenated(concatenated(factor.contracting, factor.batch), factor.free));
+    const Value flat = builder.reshape(ordered, {terms, batch, factor.size_of(factor.free)});
+    const Value zero = builder.splat(Type{flat.element(), {}}, 0);
+    return passes::cut_axis(builder, builder.pad(flat, zero, {Dims(3), {parts * part - terms, 0, 0}, Dims(3)}), 0,
+                            parts);
+  };
+  const Value left = matrices(lhs), right = matrices(rhs);
+  const int64_t at_once = std::max<int64_t>((left.type().size() + right.type().size()) / dot.type().size(), 1);
+  Value total;
+  for (int64_t first = 0; first < parts; first += at_once) {
+    const int64_t last = std::min(first + at_once, parts);
+    const auto some = [&](Value x) { return Factor(builder.slice_axis(x, 0, first, last), {0, 2}, {1}); };
+    const Type partials = {dot.type().element, concatenated(Dims{last - first}, dot.type().dims)};
+    const Value sum = builder.reduce(Op::Add, call_library(builder, partials, some(left), some(right)), {0});
+    total = total ? builder.binary(Op::Add, total, sum) : sum;
+  }
+  return total;
+}
+
 }  // namespace
 
 Product product_of(const Node& routine) {
@@ -79,8 +116,7 @@ Values dot(Builder& builder, const Node& node, bool has_blas) {
   const int64_t results = node.type().size(), terms = lhs.size_of(lhs.contracting);
   const bool is_large = std::min({lhs.size_of(lhs.free), rhs.size_of(rhs.free), terms}) >= kLeastSide &&
                         static_cast<double>(results) * static_cast<double>(terms) >= kLeastWork;
-  if (has_blas && is_large && is(node.type().element, kFloat | kComplex))
-    return {call_library(builder, node.type(), lhs, rhs)};
+  if (has_blas && is_large && is(node.type().element, kFloat | kComplex)) return {call_library_in_parts(builder, node)};
   if (lhs.contracting.empty()) return unchanged(builder, node);
 
   const Factor& larger = lhs.array.type().size() >= rhs.array.type().size() ? lhs : rhs;

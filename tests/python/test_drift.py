@@ -1,0 +1,72 @@
+"""Long sums stay within 1e-5 of the sum of their terms' magnitudes, and products within 1e-4, as JAX writes them."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_allclose
+
+from helpers import jitted, random
+
+LONG = 2_000_000
+
+
+def test_the_deviation_of_long_columns():
+    pressure = 101325 + 30 * random(100_000, 24)
+    assert_allclose(jitted(lambda x: x.std(axis=0), pressure), pressure.std(axis=0, dtype=float), rtol=1e-4)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("shape", [(LONG,), (LONG // 8, 8)])
+def test_a_running_sum(shape, reverse):
+    x = np.full(shape, 0.1, np.float32)
+    sums = jitted(lambda x: lax.cumsum(x, reverse=reverse), x)
+    assert_allclose(sums[::-1] if reverse else sums, x.cumsum(0, dtype=float), rtol=1e-5)
+
+
+@pytest.mark.generated_code
+def test_a_running_count_passes_the_last_whole_float():
+    assert jitted(lambda: jnp.cumsum(jnp.ones((2**24 + 2**20, 2)), axis=0)[-1, 0]) == 2**24 + 2**20
+
+
+def test_a_running_logsumexp_keeps_growing():
+    assert_allclose(jitted(lax.cumlogsumexp, np.zeros(LONG, np.float32)), np.log1p(np.arange(LONG)), rtol=1e-5)
+
+
+def test_a_running_product():
+    x = np.full(LONG, 1 + 2**-20, np.float32)
+    assert_allclose(jitted(jnp.cumprod, x), x.cumprod(dtype=float), rtol=1e-5)
+
+
+def test_a_combiner_of_several_values():
+    def merge(a, b):
+        count = a[0] + b[0]
+        return count, a[1] + (b[1] - a[1]) * b[0] / jnp.maximum(count, 1)
+
+    x = 1000 + np.linspace(0, 1, LONG, dtype=np.float32)
+    count, mean = jitted(lambda x: lax.reduce((jnp.ones_like(x), x), (0.0, 0.0), merge, (0,)), x)
+    assert count == LONG
+    assert_allclose(mean, x.mean(dtype=float), rtol=1e-5)
+
+
+def test_a_combiner_with_a_branch():
+    def add(a, b):
+        return lax.cond(a > b, lambda: a + b, lambda: b + a)
+
+    x = np.full(LONG // 10, 0.1, np.float32)
+    assert_allclose(jitted(lambda x: lax.reduce(x, 0.0, add, (0,)), x), x.sum(dtype=float), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 1e-5), (jnp.bfloat16, 2**-8)])
+def test_sums_by_segments(dtype, rtol):
+    x = np.full(LONG, 0.1, dtype)
+    sums = jitted(lambda x: jax.ops.segment_sum(x, jnp.arange(LONG) % 4, 4), x)
+    assert_allclose(sums.astype(float), float(x[0]) * LONG / 4, rtol=rtol)
+
+
+@pytest.mark.generated_code
+@pytest.mark.parametrize("width", [1, 40])
+def test_a_gram_matrix(width):
+    x = np.full((LONG // 4, width), 0.1, np.float32)
+    assert_allclose(jitted(lambda x: x.T @ x, x), float(x[0, 0]) ** 2 * len(x), rtol=1e-4)
