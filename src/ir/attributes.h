@@ -109,8 +109,10 @@ struct TopKAttrs {
 
 // A product's operands are converted to its result's element type, or to f32 if that is a narrow float, and summed
 // in that type, which meets every `precision`. Readers spell an `algorithm` as conversions around the product.
+// At the default precision, and at no other, a product may take subnormal operands and partial sums as zero.
 struct DotAttrs {
   Dims lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
+  bool keeps_subnormals = false;
   bool operator==(const DotAttrs&) const = default;
 };
 
@@ -123,6 +125,7 @@ struct ConvolutionAttrs {
   int64_t output_batch = 0, output_feature = 0;
   Dims output_spatial;
   int64_t feature_groups = 1, batch_groups = 1;
+  bool keeps_subnormals = false;  // As in DotAttrs.
   bool operator==(const ConvolutionAttrs&) const = default;
 };
 

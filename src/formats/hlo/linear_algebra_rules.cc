@@ -39,9 +39,16 @@ Value add_dot_by_algorithm(const Site& site, std::string_view name, DotAttrs att
   return builder.convert(builder.dot(operands[0], operands[1], std::move(attrs)), site.type().element);
 }
 
+// Whether the instruction asks for anything but the default precision.
+bool keeps_subnormals(const Site& site) {
+  return site.get_or<std::string>("algorithm", "unset") != "unset" ||
+         std::ranges::any_of(site.get_or<Dims>("operand_precision"), [](int64_t precision) { return precision != 0; });
+}
+
 Item import_dot(const Site& site) {
   DotAttrs attrs = {site.get_or<Dims>("lhs_batch_dims"), site.get_or<Dims>("rhs_batch_dims"),
-                    site.get_or<Dims>("lhs_contracting_dims"), site.get_or<Dims>("rhs_contracting_dims")};
+                    site.get_or<Dims>("lhs_contracting_dims"), site.get_or<Dims>("rhs_contracting_dims"),
+                    keeps_subnormals(site)};
   const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
   if (algorithm != "unset") return add_dot_by_algorithm(site, algorithm, std::move(attrs));
   if (site.source.shape) return import_typed(site, std::move(attrs));
@@ -64,7 +71,8 @@ Item import_convolution(const Site& site) {
                                              .output_feature = labels[2][1],
                                              .output_spatial = spatial(2),
                                              .feature_groups = site.get_or<int64_t>("feature_group_count", 1),
-                                             .batch_groups = site.get_or<int64_t>("batch_group_count", 1)});
+                                             .batch_groups = site.get_or<int64_t>("batch_group_count", 1),
+                                             .keeps_subnormals = keeps_subnormals(site)});
 }
 
 Item import_fft(const Site& site) {

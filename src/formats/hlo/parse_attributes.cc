@@ -1,6 +1,7 @@
 #include "formats/hlo/parse_attributes.h"
 
 #include <algorithm>
+#include <cctype>
 #include <unordered_map>
 
 #include "formats/hlo/parse_arrays.h"
@@ -48,6 +49,21 @@ AttributeValue real(Lexer& lexer) {
   Literal number(Type{ElementType::F64, {}});
   parse_element(lexer, number, 0);
   return number.real(0);
+}
+
+// "{default,highest}", in either case, as the numbers of XLA's enumerators.
+AttributeValue precisions(Lexer& lexer) {
+  constexpr std::string_view kPrecisions[] = {"default", "high", "highest", "packed_nibble"};
+  Dims numbers;
+  lexer.list("{", "}", [&] {
+    const Lexer start = lexer;
+    std::string written(lexer.word("a precision"));
+    for (char& letter : written) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const auto* found = std::ranges::find(kPrecisions, written);
+    if (found == std::end(kPrecisions)) throw start.unexpected("a precision");
+    numbers.push_back(found - kPrecisions);
+  });
+  return numbers;
 }
 
 AttributeValue shapes(Lexer& lexer) {
@@ -196,7 +212,7 @@ constexpr std::string_view kIgnored =
     "async_execution_thread constrain_layout control-predecessors convolution_kind "
     "cross_program_prefetch_index delta domain entry_computation_layout execution_thread infeed_config "
     "inferred_dimension is_composite is_stable kind lhs_ragged_dims mode "
-    "operand_precision origin origin_recovery_table outfeed_config outfeed_shape padding_type parameter_replication "
+    "origin origin_recovery_table outfeed_config outfeed_shape padding_type parameter_replication "
     "result_accuracy rhs_group_dims schedule statistics";
 
 constexpr Form kForms[] = {
@@ -218,6 +234,7 @@ constexpr Form kForms[] = {
     {raw, "sparsity_config"},
     {literal, "literal"},
     {real, "epsilon"},
+    {precisions, "operand_precision"},
     {slice, "slice"},
     {padding, "padding"},
     {window, "window"},

@@ -29,6 +29,9 @@ class AttributeWriter {
   void put_flag(std::string_view name, bool is_set) {
     if (is_set) put(name, "true");
   }
+  void put_precision(bool keeps_subnormals) {
+    if (keeps_subnormals) put("operand_precision", "{highest,highest}");
+  }
   template <typename Enum>
   void put_choice(std::string_view name, std::span<const std::string_view> words, Enum value) {
     put(name, words[static_cast<size_t>(value)]);
@@ -137,6 +140,7 @@ class AttributeWriter {
     put_list("lhs_contracting_dims", attrs.lhs_contracting);
     put_list_if_any("rhs_batch_dims", attrs.rhs_batch);
     put_list("rhs_contracting_dims", attrs.rhs_contracting);
+    put_precision(attrs.keeps_subnormals);
   }
 
   void write(const ConvolutionAttrs& attrs) {
@@ -154,6 +158,7 @@ class AttributeWriter {
                            labels("bf", attrs.output_batch, attrs.output_feature, attrs.output_spatial)));
     if (attrs.feature_groups != 1) put_number("feature_group_count", attrs.feature_groups);
     if (attrs.batch_groups != 1) put_number("batch_group_count", attrs.batch_groups);
+    put_precision(attrs.keeps_subnormals);
   }
 
   void write(const FftAttrs& attrs) {

@@ -211,6 +211,7 @@ constexpr Row kInstructionRows[] = {
     {"dot", "rhs_contracting_dims", kIntegers, 30, 2},
     {"dot", "lhs_batch_dims", kIntegers, 30, 3},
     {"dot", "rhs_batch_dims", kIntegers, 30, 4},
+    {"convolution dot", "operand_precision", kIntegers, 51, 1},
     {"dot", "algorithm", kEnum<kDotAlgorithms>, 51, 2},
     {kWindowed, "window", kList<WindowAxis, decode_window, encode_window>, 15, 1},
     {"convolution", "dim_labels", kLabels, 16},

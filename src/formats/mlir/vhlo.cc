@@ -14,6 +14,7 @@ enum class AttributeCode : uint64_t {
   Float = 8,
   Integer = 9,
   OutputOperandAlias = 10,
+  Precision = 11,
   RngAlgorithm = 12,
   RngDistribution = 13,
   String = 14,
@@ -123,6 +124,7 @@ Attribute read_vhlo_attribute(Entries& entries, ByteReader& in) {
     case AttributeCode::ComparisonType:
       return read_enumerator(in, {"NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"});
     case AttributeCode::FftType: return read_enumerator(in, {"FFT", "IFFT", "RFFT", "IRFFT"});
+    case AttributeCode::Precision: return read_enumerator(in, {"DEFAULT", "HIGH", "HIGHEST"});
     case AttributeCode::RngAlgorithm: return read_enumerator(in, {"DEFAULT", "THREE_FRY", "PHILOX"});
     case AttributeCode::RngDistribution: return read_enumerator(in, {"INVALID", "UNIFORM", "NORMAL"});
     case AttributeCode::Transpose: return read_enumerator(in, {"INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});

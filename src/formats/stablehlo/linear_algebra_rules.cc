@@ -20,6 +20,16 @@ Dims free_axes(const Site& site, Value x, const Dims& batch, const Dims& contrac
   return other_axes(x.type().rank(), used);
 }
 
+// Whether the op asks for anything but the default precision.
+bool keeps_subnormals(const Site& site) {
+  const mlir::Attribute* precisions = site.find("precision_config", mlir::Attribute::Kind::Array);
+  const auto is_raised = [](const mlir::NamedAttribute& precision) {
+    return precision.value->string.starts_with("HIGH");
+  };
+  return !site.string("accumulation_type", "").empty() ||
+         (precisions != nullptr && std::ranges::any_of(precisions->members, is_raised));
+}
+
 ElementType algorithm_type(const Site& site, std::string_view attribute) {
   if (const std::optional<ElementType> element = element_type_named(site.string(attribute))) return *element;
   throw site.unimplemented("no support for {} as {}", site.string(attribute), attribute);
@@ -140,7 +150,8 @@ ConvolutionAttrs convolution_axes(const Site& site) {
           .output_feature = site.integer("output_feature_dimension"),
           .output_spatial = site.integers("output_spatial_dimensions"),
           .feature_groups = site.integer("feature_group_count"),
-          .batch_groups = site.integer("batch_group_count")};
+          .batch_groups = site.integer("batch_group_count"),
+          .keeps_subnormals = keeps_subnormals(site)};
 }
 
 // With a third operand it is dynamic_conv, and that is the padding.
@@ -211,6 +222,7 @@ Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType 
   const Dims lhs_free = free_axes(site, lhs, dot.lhs_batch, dot.lhs_contracting);
   const Dims rhs_free = free_axes(site, rhs, dot.rhs_batch, dot.rhs_contracting);
   Dims dims = concatenated(pick(lhs.dims(), concatenated(dot.lhs_batch, lhs_free)), pick(rhs.dims(), rhs_free));
+  dot.keeps_subnormals = keeps_subnormals(site);
   return site.builder
       .add({.op = Op::Dot, .operands = {lhs, rhs}, .types = {{element, std::move(dims)}}, .attributes = std::move(dot)})
       .result();

@@ -49,7 +49,8 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts) {
   const int64_t left = attrs.lhs_contracting.front(), right = attrs.rhs_contracting.front();
   const DotAttrs batched = {concatenated(Dims{left}, after_cut(attrs.lhs_batch, left)),
                             concatenated(Dims{right}, after_cut(attrs.rhs_batch, right)),
-                            after_cut(attrs.lhs_contracting, left), after_cut(attrs.rhs_contracting, right)};
+                            after_cut(attrs.lhs_contracting, left), after_cut(attrs.rhs_contracting, right),
+                            attrs.keeps_subnormals};
   const Value partials =
       builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched);
   const Op sum = dot.type().element == ElementType::Pred ? Op::Or : Op::Add;
