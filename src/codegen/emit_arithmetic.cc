@@ -118,6 +118,22 @@ Value* Emitter::fused_multiply_add(llvm::ArrayRef<Value*> operands) {
   return is_aarch64_ && !type->isVectorTy() ? CreateArithmeticFence(sum, type) : sum;
 }
 
+// MXCSR holds the sticky flags as well as the mode. So restoring it also forgets the subnormals that were flushed.
+Value* Emitter::start_flushing() {
+  if (is_aarch64_ || target_.is_gpu) throw bug("only x86 flushes subnormals in a part of a program");
+  constexpr uint32_t kFlushInputsAndResults = 0x8040;  // The bits DAZ and FTZ.
+  llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
+  llvm::IRBuilder<> at_entry(&entry, entry.begin());
+  Value* kept = at_entry.CreateAlloca(getInt32Ty());
+  Value* flushing = at_entry.CreateAlloca(getInt32Ty());
+  CreateIntrinsic(intrinsic::x86_sse_stmxcsr, {}, {kept});
+  CreateStore(CreateOr(CreateLoad(getInt32Ty(), kept), kFlushInputsAndResults), flushing);
+  CreateIntrinsic(intrinsic::x86_sse_ldmxcsr, {}, {flushing});
+  return kept;
+}
+
+void Emitter::restore_mode(Value* kept) { CreateIntrinsic(intrinsic::x86_sse_ldmxcsr, {}, {kept}); }
+
 Value* Emitter::float_arithmetic(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands) {
   Value* a = operands.front();
   Value* b = operands.back();
@@ -165,11 +181,6 @@ Value* Emitter::integer_arithmetic(Opcode opcode, Value* a, Value* b) {
     case Opcode::UMax: return CreateBinaryIntrinsic(intrinsic::umax, a, b);
     case Opcode::ULt: return CreateICmpULT(a, b);
     case Opcode::ULe: return CreateICmpULE(a, b);
-    case Opcode::UMulHigh: {
-      const unsigned width = a->getType()->getScalarSizeInBits();
-      llvm::Type* wide = a->getType()->getWithNewBitWidth(2 * width);
-      return CreateTrunc(CreateLShr(CreateMul(CreateZExt(a, wide), CreateZExt(b, wide)), width), a->getType());
-    }
     case Opcode::And: return CreateAnd(a, b);
     case Opcode::Or: return CreateOr(a, b);
     case Opcode::Xor: return CreateXor(a, b);

@@ -33,6 +33,10 @@ class Emitter : public llvm::IRBuilder<> {
   Value* stack_slot(int64_t bytes);
   llvm::Constant* read_only(llvm::Constant* contents);
 
+  // Has x86 take subnormals as zero, and gives the address where the old mode is kept.
+  Value* start_flushing();
+  void restore_mode(Value* kept);
+
   // Makes `function` a GPU's kernel, which is the next to be emitted.
   void start_kernel(const kernel::Function& source, llvm::Function& function);
   // Any opcode from ThreadNumber to Atomic.

@@ -27,6 +27,9 @@ bool is_held_to_avx2() {
   return true;
 }
 
+// AMD's Zen handles subnormals in hardware. A name such as x86-64-v3 may stand for any vendor's processor.
+bool has_slow_subnormals(const Machine& machine) { return !machine.cpu.starts_with("znver"); }
+
 void describe_x86(Machine& machine, Features& features, bool may_use_avx512) {
   const bool has_avx512 = may_use_avx512 && features.lookup("avx512f") && features.lookup("avx512vl") &&
                           features.lookup("avx512bw") && features.lookup("avx512dq");
@@ -42,6 +45,7 @@ void describe_x86(Machine& machine, Features& features, bool may_use_avx512) {
   machine.target.vector_bytes = has_avx512 ? 64 : has_avx2 ? 32 : 16;
   machine.target.vector_registers = has_avx512 ? 32 : 16;
   machine.target.has_cheap_masks = has_avx512;
+  machine.target.has_slow_subnormals = has_slow_subnormals(machine);
 }
 
 void describe_caches([[maybe_unused]] plan::Target& target) {

@@ -3,6 +3,8 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <utility>
+
 #include "base/error.h"
 #include "codegen/emitter.h"
 
@@ -127,13 +129,14 @@ class FunctionTranslator {
   }
 
   void translate(const Block& block) {
-    // What the latest Loop or If yields, for the Result instructions that follow it.
+    // What the latest Loop, If or Flushed yields, for the Result instructions that follow it.
     Values yielded;
     for (const Instruction* instruction : block.body) {
       Slot& slot = slots_[instruction->id];
       switch (instruction->opcode) {
         case Opcode::Loop: yielded = translate_loop(*instruction); break;
         case Opcode::If: yielded = translate_if(*instruction); break;
+        case Opcode::Flushed: yielded = translate_flushed(*instruction); break;
         case Opcode::Result: slot.portable = yielded[instruction->immediate]; break;
         case Opcode::Call:
         case Opcode::CallExternal: slot.portable = translate_call(*instruction); break;
@@ -150,6 +153,10 @@ class FunctionTranslator {
   void cut_long_block(const Instruction& next) {
     if (next.opcode == Opcode::Constant || ++block_length_ < kLongestBlock) return;
     if (next.opcode != Opcode::Load && next.opcode != Opcode::Store && block_length_ < kLongestBlock * 5 / 4) return;
+    cut_block();
+  }
+
+  void cut_block() {
     BasicBlock* rest = new_block();
     emit_.CreateBr(rest);
     enter(rest);
@@ -214,6 +221,20 @@ class FunctionTranslator {
     return yielded;
   }
 
+  // Instruction selection reorders the arithmetic of a block with no regard to the float mode, but never moves it to
+  // another block. So each change of mode has a block to itself.
+  Values translate_flushed(const Instruction& region) {
+    cut_block();
+    outer_mode_ = emit_.start_flushing();
+    cut_block();
+    translate(*region.blocks[0]);
+    Values yielded = portables(region.blocks[0]->results);
+    cut_block();
+    emit_.restore_mode(std::exchange(outer_mode_, nullptr));
+    cut_block();
+    return yielded;
+  }
+
   Value* translate_call(const Instruction& call) {
     const Values arguments = portables(call.operands);
     if (call.opcode == Opcode::Call) return emit_.CreateCall(symbols_.function(call.immediate), arguments);
@@ -229,9 +250,15 @@ class FunctionTranslator {
       exit.CreateRet(returns_status ? bail_status_ : nullptr);
     }
     BasicBlock* rest = new_block();
-    bail_status_->addIncoming(status, emit_.GetInsertBlock());
-    emit_.CreateCondBr(emit_.CreateIsNotNull(status), bail_status_->getParent(), rest,
+    BasicBlock* leaving = outer_mode_ ? new_block() : bail_status_->getParent();
+    emit_.CreateCondBr(emit_.CreateIsNotNull(status), leaving, rest,
                        llvm::MDBuilder(function_.getContext()).createUnlikelyBranchWeights());
+    if (outer_mode_) {
+      enter(leaving);
+      emit_.restore_mode(outer_mode_);
+      emit_.CreateBr(bail_status_->getParent());
+    }
+    bail_status_->addIncoming(status, emit_.GetInsertBlock());
     enter(rest);
   }
 
@@ -285,7 +312,6 @@ class FunctionTranslator {
         emit_.scatter(operand(1), operand(0), operand(2), optional_operand(instruction, 3));
         return nullptr;
       case Opcode::Poll: return emit_.CreateLoad(emit_.getInt32Ty(), operand(0), /*isVolatile=*/true);
-      case Opcode::LoadUnaligned: return emit_.CreateAlignedLoad(emit_.type_of(kind), operand(0), llvm::Align(1));
       case Opcode::Prefetch:  // For reading, into every level of the data cache.
         return emit_.CreateIntrinsic(llvm::Intrinsic::prefetch, {emit_.getPtrTy()},
                                      {address(instruction), emit_.getInt32(0), emit_.getInt32(3), emit_.getInt32(1)});
@@ -304,6 +330,7 @@ class FunctionTranslator {
   Emitter& emit_;
   std::vector<Slot> slots_;
   llvm::PHINode* bail_status_ = nullptr;
+  Value* outer_mode_ = nullptr;  // Inside a Flushed, where the float mode from before it is kept.
   int block_length_ = 0;
 };
 

@@ -37,6 +37,10 @@ void visit_concatenated(IndexSpace& space, const Node& concatenate, const Point&
 // Reduce, ReduceWindow, Scan, Dot and Convolution: each element of the result combines a box of terms.
 bool is_reduction(Op op);
 inline bool is_product(Op op) { return op == Op::Dot || op == Op::Convolution; }
+inline bool keeps_subnormals(const Node& product) {
+  return product.op == Op::Dot ? product.attrs<DotAttrs>().keeps_subnormals
+                               : product.attrs<ConvolutionAttrs>().keeps_subnormals;
+}
 Dims term_extents(const Node& reduction);
 // How many of its first operands hold terms. Any others are initial values.
 int term_operands(const Node& reduction);

@@ -14,6 +14,13 @@ struct TileSchedule {
   Schedule schedule;
 };
 
+// The part of a product's stage that takes subnormals as zero. flush.h chooses it.
+enum class Flush : uint8_t {
+  None,
+  Terms,  // The loops over the terms of each register tile.
+  Stage,  // All of it.
+};
+
 struct TiledStage : Stage {
   explicit TiledStage(Stage stage) : Stage(std::move(stage)) {}
 
@@ -22,6 +29,7 @@ struct TiledStage : Stage {
   Dims tile_order;      // The axes as tiles are numbered along them, slowest first.
   // An output shares its buffer with an input, so no point may be computed twice.
   bool overwrites_input = false;
+  Flush flush = Flush::None;
   ThreadMap map;  // On a GPU, where `full` is what one thread runs at a time.
 };
 

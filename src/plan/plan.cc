@@ -5,6 +5,7 @@
 
 #include "ir/cost.h"
 #include "plan/buffers.h"
+#include "plan/flush.h"
 #include "plan/steps.h"
 
 namespace rabbet::plan {
@@ -60,6 +61,7 @@ class Planner {
       if (!step.nest) continue;
       target_.is_gpu ? choose_blocks(*step.nest, *program_.space)
                      : choose_tiles(*step.nest, price, target_, *program_.space);
+      for (TiledStage& stage : step.nest->stages) stage.flush = choose_flush(stage, plan.placements, target_);
     }
 
     const Lifetimes lifetimes = assign_buffers(plan, boundary, arena_);

@@ -65,6 +65,8 @@ class Printer {
       if (nest.threads > 0) line("    {}", stage.map);
       if (stage.anchor)
         line("    {} over {}, {} partials", stage.anchor->op, describe(schedule.terms), schedule.partials);
+      if (stage.flush != Flush::None)
+        line("    flushes subnormals {}", stage.flush == Flush::Stage ? "throughout" : "over the terms");
       for (const auto& [source, offset] : stage.reads) {
         if (source.type().size() > 1) line("    reads %{} {} at {}", source.id(), source.type(), offset);
       }

@@ -12,6 +12,11 @@ struct Target {
   bool has_cheap_masks = false;  // Masked loads and stores cost about what plain ones do.
   int64_t l1_bytes = 32 << 10;
   int64_t l2_bytes = 512 << 10;
+  // A multiplication, division or square root that has a subnormal operand or result waits for a microcode assist, of
+  // about 150 cycles on Intel's processors.
+  bool has_slow_subnormals = false;
+  // Code does without those assists, for the same bits. That slows it on normal numbers.
+  bool avoids_assists = false;
   // Its threads compute on scalars. Only loads and stores have lanes, and those are aligned to their whole size.
   bool is_gpu = false;
 };

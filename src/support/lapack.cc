@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "support/processor.h"
+
 namespace rabbet::support {
 namespace {
 
@@ -87,6 +89,9 @@ void call_fortran(LapackRoutine routine, void* const* addresses, int64_t count) 
 
 void call_lapack(LapackRoutine routine, const LapackCall& call, void* const* buffers, void* scratch) {
   const auto call_on = call.real_bytes == sizeof(float) ? call_on_matrix<float> : call_on_matrix<double>;
+  // The factors of a matrix with tiny entries are full of subnormals, which many processors are slow on. JAX gives
+  // these calls no precision, so they have the default's leave to flush.
+  const ScopedFloatMode mode(standard_float_mode(/*flushes_subnormals=*/true));
   char* arrays[kMostLapackArrays] = {};
   for (int64_t i = 0; i < call.matrices; ++i) {
     for (int64_t k = 0; k < call.arrays; ++k) arrays[k] = static_cast<char*>(buffers[k]) + i * call.strides[k];

@@ -155,6 +155,14 @@ TEST(Differential, LongSumsOnTheInterpreter) {
   check_long_sums(50, 0, [](const Program& program) { return check_backend(*interpreter::make_backend(), program); });
 }
 
+#ifdef __x86_64__
+// The flushed products and assist-free arithmetic of an Intel machine, on any x86.
+TEST(Differential, CpuWithSlowSubnormals) {
+  const auto backend = cpu::make_backend({{.has_slow_subnormals = true, .avoids_assists = true}});
+  check_programs(kCpuPrograms / 2, [&](const Program& program) { return check_backend(*backend, program); });
+}
+#endif
+
 // On a GPU, or on the stand-in for its driver. A driver does not survive a fork, so only children load it.
 class CudaCheck {
  public:

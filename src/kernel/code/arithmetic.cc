@@ -52,7 +52,6 @@ bool commutes(Opcode opcode, Scalar scalar) {
     case Ne:
     case UMin:
     case UMax:
-    case UMulHigh:
     case And:
     case Or:
     case Xor:

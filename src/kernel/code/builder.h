@@ -92,7 +92,6 @@ class Builder {
   void scatter(Val value, Val pointer, Val elements, Val mask = {});
   Val poll(Val pointer);
   void prefetch(Val pointer, int64_t displacement);
-  Val load_unaligned(Scalar scalar, Val pointer);
 
   Val thread_number();
   Val block_number();
@@ -119,6 +118,9 @@ class Builder {
   // A constant condition builds one arm only. If one arm gives a vector and the other a scalar, that is splatted.
   Vals branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Vals()> on_false);
   void when(Val condition, FunctionRef<void()> body);
+  // Runs `body` with subnormals taken as zero. Like a branch, it keeps its instructions to itself.
+  Vals flushed(FunctionRef<Vals()> body);
+  bool is_flushing() const;
 
   // Whether `x` may be used here: the block that holds it is still open.
   bool is_visible(Val x) const;

@@ -80,6 +80,7 @@ struct Builder::State {
   std::unique_ptr<Function> function;
   std::vector<Scope> scopes;
   Val first_epoch;
+  bool is_flushing = false;
 
  private:
   struct Entry {

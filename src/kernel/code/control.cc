@@ -167,4 +167,24 @@ void Builder::when(Val condition, FunctionRef<void()> body) {
   branch(condition, on_true, [] { return Vals(); });
 }
 
+Vals Builder::flushed(FunctionRef<Vals()> body) {
+  if (is_flushing()) return body();
+  Block& block = state_->open(State::Role::Arm, 1);
+  state_->is_flushing = true;
+  Vals results = body();
+  state_->is_flushing = false;
+  state_->yield(block, results);
+  state_->close();
+
+  const Val region = state_->append({Opcode::Flushed, {}});
+  region->blocks[0] = &block;
+  block.owner = region.get();
+  for (int i = 0; i < results.size(); ++i) {
+    if (!is_visible(results[i])) results[i] = state_->append({Opcode::Result, results[i].kind(), {region}, i});
+  }
+  return results;
+}
+
+bool Builder::is_flushing() const { return state_->is_flushing; }
+
 }  // namespace rabbet::kernel

@@ -69,11 +69,11 @@ void keep_live_carries(Instruction& loop, const Liveness& is_live) {
   next.resize(kept);
 }
 
-// The live Result instructions of the Loop or If at `position` follow it directly, in order.
+// The live Result instructions of the structure at `position` follow it directly, in order.
 void keep_live_results(const Block& block, size_t position) {
   const Instruction& structure = *block.body[position];
   const int first = first_yielded(structure);
-  const int yielding_blocks = structure.opcode == Opcode::Loop ? 1 : 2;
+  const int yielding_blocks = structure.opcode == Opcode::If ? 2 : 1;
   int kept = 0;
   while (++position < block.body.size() && block.body[position]->opcode == Opcode::Result) {
     Instruction& result = *block.body[position];

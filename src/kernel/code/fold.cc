@@ -86,7 +86,6 @@ uint64_t fold_integer(Opcode opcode, Scalar scalar, uint64_t a, uint64_t b) {
     case Opcode::UMax: return std::max(a, b);
     case Opcode::ULt: return a < b;
     case Opcode::ULe: return a <= b;
-    case Opcode::UMulHigh: return static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> width);
     case Opcode::And: return a & b;
     case Opcode::Or: return a | b;
     case Opcode::Xor: return a ^ b;

@@ -186,8 +186,4 @@ void Builder::prefetch(Val pointer, int64_t displacement) {
   state_->effect({Opcode::Prefetch, {}, {pointer}, displacement});
 }
 
-Val Builder::load_unaligned(Scalar scalar, Val pointer) {
-  return state_->share({Opcode::LoadUnaligned, {scalar}, {pointer}}, Motion::MayTrap);
-}
-
 }  // namespace rabbet::kernel

@@ -11,15 +11,15 @@ namespace {
 constexpr const char* kOpcodeNames[] = {
     "constant", "parameter",
     "add", "sub", "mul", "div", "rem", "neg", "abs", "min", "max", "eq", "ne", "lt", "le",
-    "udiv", "urem", "umin", "umax", "ult", "ule", "umulhigh", "and", "or", "xor", "shl", "lshr", "ashr", "clz", "popcnt",
+    "udiv", "urem", "umin", "umax", "ult", "ule", "and", "or", "xor", "shl", "lshr", "ashr", "clz", "popcnt",
     "fma", "sqrt", "floor", "ceil", "trunc", "round_even", "select",
     "bitcast", "truncate", "sign_extend", "zero_extend", "float_resize",
     "signed_to_float", "unsigned_to_float", "float_to_signed", "float_to_unsigned",
     "splat", "pack", "extract", "shuffle", "any", "opaque",
     "offset", "stack", "data", "function_address",
-    "epoch", "load", "gather", "store", "scatter", "poll", "prefetch", "load_unaligned",
+    "epoch", "load", "gather", "store", "scatter", "poll", "prefetch",
     "thread_number", "block_number", "shared", "barrier", "exchange", "atomic",
-    "call", "call_external", "bail", "loop", "if", "result",
+    "call", "call_external", "bail", "loop", "if", "flushed", "result",
 };
 // clang-format on
 static_assert(std::size(kOpcodeNames) == static_cast<size_t>(Opcode::Result) + 1);
@@ -98,8 +98,10 @@ class Printer {
       const bool is_loop = opcode == Opcode::Loop;
       out_ += is_loop ? text(" as ({}) ", parameters(*instruction.blocks[0])) : " ";
       print(*instruction.blocks[0], is_loop ? "while" : "yield", indent);
-      out_ += is_loop ? " then " : " else ";
-      print(*instruction.blocks[1], is_loop ? "next" : "yield", indent);
+      if (instruction.blocks[1]) {
+        out_ += is_loop ? " then " : " else ";
+        print(*instruction.blocks[1], is_loop ? "next" : "yield", indent);
+      }
     }
     out_ += '\n';
   }

@@ -36,7 +36,7 @@ enum class Opcode : uint8_t {
   Eq, Ne, Lt, Le,  // These give I1. Only Ne holds for a NaN.
 
   // On integers. A shift by the width or more is undefined.
-  UDiv, URem, UMin, UMax, ULt, ULe, UMulHigh, And, Or, Xor, Shl, LShr, AShr, Clz, Popcnt,
+  UDiv, URem, UMin, UMax, ULt, ULe, And, Or, Xor, Shl, LShr, AShr, Clz, Popcnt,
 
   // On floats. Fma rounds once.
   Fma, Sqrt, Floor, Ceil, Trunc, RoundEven,
@@ -67,7 +67,6 @@ enum class Opcode : uint8_t {
   Scatter,   // (Ptr, value, element numbers, [mask]), in lane order.
   Poll,      // (Ptr): a volatile load of an I32.
   Prefetch,  // (Ptr), which may point anywhere.
-  LoadUnaligned,  // (Ptr): a scalar that never changes, at any address.
 
   // On a GPU. Every thread of a block must reach a Barrier, and every thread of a warp an Exchange.
   ThreadNumber, BlockNumber,  // These give I32.
@@ -85,7 +84,9 @@ enum class Opcode : uint8_t {
   // yields the head's other results.
   Loop,
   If,      // (I1): yields the results of blocks[0] if it is set, and otherwise those of blocks[1].
-  Result,  // (Loop or If): the value number `immediate` that it yields.
+  // Yields the results of blocks[0], whose arithmetic takes subnormal operands and results as zero. Only on x86.
+  Flushed,
+  Result,  // (Loop, If or Flushed): the value number `immediate` that it yields.
 };
 // clang-format on
 
@@ -112,7 +113,7 @@ struct Block {
   std::vector<Instruction*> body;  // In the order that they run.
   std::vector<Instruction*> results;
   Block* parent = nullptr;
-  Instruction* owner = nullptr;  // The Loop or If that it is part of.
+  Instruction* owner = nullptr;  // The Loop, If or Flushed that it is part of.
   int depth = 0;
   double runs = 1;  // An estimate of how often it runs in one call of its function.
 };
@@ -149,6 +150,7 @@ class Program {
   std::vector<std::unique_ptr<Function>> functions;
   std::vector<std::string> data;
   std::vector<std::string> externals;
+  bool avoids_assists = false;  // As in plan::Target. It is set before any function is built.
 
  private:
   struct Indexes;

@@ -59,7 +59,9 @@ Val Combiner::is_number(Element x) const { return lower_compare({Comparison::Eq}
 
 Elements Combiner::include(const Elements& total, const Elements& terms) const {
   if (plan::is_product(node_.op)) {
-    if (regroups_) return {multiply_add(type_, terms[0], terms[1], total[0])};
+    // A large product that keeps subnormals is not flushed, and guarding each of its steps would cost more than it
+    // saves.
+    if (regroups_) return {multiply_add(type_, terms[0], terms[1], total[0], plan::keeps_subnormals(node_))};
     // A product that is written out rounds as the same sum of elementwise ops would.
     return merge(total, {lower_binary(Op::Multiply, type_, terms[0], terms[1])});
   }

@@ -47,10 +47,13 @@ class StageLowering {
     }
     frame_.refresh();
     if (scatters_in_runs()) return scatter_runs(box);
-    walk(procedure_, schedule_.points, box, overlap(), {}, [&](const Places& places, const Vals&) {
-      body_.run(places, schedule_);
-      return Vals();
-    });
+    const auto walk_points = [&] {
+      return walk(procedure_, schedule_.points, box, overlap(), {}, [&](const Places& places, const Vals&) {
+        body_.run(places, schedule_, stage_.flush == plan::Flush::Terms);
+        return Vals();
+      });
+    };
+    stage_.flush == plan::Flush::Stage ? procedure_.builder.flushed(walk_points) : walk_points();
   }
 
  private:

@@ -6,8 +6,24 @@
 #include "kernel/lower/reduction.h"
 
 namespace rabbet::kernel {
+namespace {
 
-void StageBody::run(const Places& places, const plan::Schedule& schedule) {
+std::vector<Elements> reduce_flushed(Builder& builder, Reduction& reduction, const Places& places) {
+  std::vector<Elements> totals;
+  const Vals yielded = builder.flushed([&] {
+    totals = reduction.reduce(places);
+    Vals parts;
+    for (const Elements& total : totals) append_parts(total, parts);
+    return parts;
+  });
+  std::span<const Val> parts = yielded;
+  for (Elements& total : totals) take_parts(total, parts);
+  return totals;
+}
+
+}  // namespace
+
+void StageBody::run(const Places& places, const plan::Schedule& schedule, bool flushes_terms) {
   if (root_.op == Op::Scatter) {
     scatter(places);
   } else if (root_.op == Op::DynamicUpdateSlice) {
@@ -21,7 +37,8 @@ void StageBody::run(const Places& places, const plan::Schedule& schedule) {
       Stores stores(procedure_, frame_.array(root_.result()));
       reduction.scan(places, stores);
     } else {
-      write_outputs(places, reduction.reduce(places));
+      write_outputs(places,
+                    flushes_terms ? reduce_flushed(procedure_.builder, reduction, places) : reduction.reduce(places));
     }
   }
 }

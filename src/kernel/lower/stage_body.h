@@ -28,7 +28,8 @@ class StageBody {
 
   Evaluator& evaluator() { return evaluator_; }
 
-  void run(const Places& places, const plan::Schedule& schedule);
+  // With `flushes_terms`, the anchor's terms are summed with subnormals taken as zero.
+  void run(const Places& places, const plan::Schedule& schedule, bool flushes_terms = false);
   // Given the anchor's results at each place, if there is an anchor.
   void write_outputs(const Places& places, std::vector<Elements> anchors);
   Update update_at(const Point& point);

@@ -1,6 +1,6 @@
 #include "kernel/scalar/complex.h"
 
-#include "kernel/scalar/floats.h"
+#include "kernel/scalar/assists.h"
 #include "kernel/scalar/outline.h"
 
 namespace rabbet::kernel {
@@ -63,7 +63,7 @@ Element resize_parts(Element z, Scalar to) { return {resize_float(z.real, to), r
 Val larger_part(Element z) { return max(abs(z.real), abs(z.imag)); }
 
 Element operator*(Element a, Element b) {
-  return {a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real};
+  return {multiply(a.real, b.real) - multiply(a.imag, b.imag), multiply(a.real, b.imag) + multiply(a.imag, b.real)};
 }
 
 Element operator/(Element a, Element b) {

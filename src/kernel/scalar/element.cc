@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernel/scalar/assists.h"
 #include "kernel/scalar/complex.h"
 #include "kernel/scalar/encoding.h"
 #include "kernel/scalar/exponential.h"
@@ -23,18 +24,18 @@ Val wide_float_op(Op op, Val x, Val y) {
     case Op::Atan2: return atan2(x, y);
     case Op::Cbrt: return cbrt(x);
     case Op::Ceil: return apply(Opcode::Ceil, x);
-    case Op::Cos: return cos(x);
-    case Op::Divide: return x / y;
+    case Op::Cos: return cos(without_subnormals(x));
+    case Op::Divide: return divide(x, y);
     case Op::Erf: return erf(x);
-    case Op::Exp: return exp(x);
-    case Op::Expm1: return expm1(x);
+    case Op::Exp: return exp(without_subnormals(x));
+    case Op::Expm1: return pass_subnormals(expm1, x);
     case Op::Floor: return apply(Opcode::Floor, x);
     case Op::Log: return log(x);
-    case Op::Log1p: return log1p(x);
-    case Op::Logistic: return logistic(x);
+    case Op::Log1p: return pass_subnormals(log1p, x);
+    case Op::Logistic: return logistic(without_subnormals(x));
     case Op::Maximum: return float_maximum(x, y);
     case Op::Minimum: return float_minimum(x, y);
-    case Op::Multiply: return x * y;
+    case Op::Multiply: return multiply(x, y);
     case Op::Negate: return -x;
     case Op::Power: return pow(x, y);
     case Op::Remainder: return fmod(x, y);
@@ -42,11 +43,11 @@ Val wide_float_op(Op op, Val x, Val y) {
     case Op::RoundEven: return apply(Opcode::RoundEven, x);
     case Op::Rsqrt: return rsqrt(x);
     case Op::Sign: return float_sign(x);
-    case Op::Sin: return sin(x);
-    case Op::Sqrt: return sqrt(x);
+    case Op::Sin: return pass_subnormals(sin, x);
+    case Op::Sqrt: return square_root(x);
     case Op::Subtract: return x - y;
-    case Op::Tan: return tan(x);
-    case Op::Tanh: return tanh(x);
+    case Op::Tan: return pass_subnormals(tan, x);
+    case Op::Tanh: return pass_subnormals(tanh, x);
     default: throw bug("{} has no meaning for floats", op);
   }
 }
@@ -163,11 +164,13 @@ Element select(Val condition, Element on_true, Element on_false) {
           on_true.imag ? select(condition, on_true.imag, on_false.imag) : Val()};
 }
 
-Element multiply_add(ElementType type, Element a, Element b, Element sum) {
+Element multiply_add(ElementType type, Element a, Element b, Element sum, bool may_take_assists) {
+  const auto fuse = [&](Val x, Val y, Val z) { return may_take_assists ? fma(x, y, z) : fused_multiply_add(x, y, z); };
   if (is(type, kComplex)) {
-    return {fma(-a.imag, b.imag, fma(a.real, b.real, sum.real)), fma(a.imag, b.real, fma(a.real, b.imag, sum.imag))};
+    return {fuse(-a.imag, b.imag, fuse(a.real, b.real, sum.real)),
+            fuse(a.imag, b.real, fuse(a.real, b.imag, sum.imag))};
   }
-  if (is(type, kFloat)) return {encode(type, fma(decode(type, a.real), decode(type, b.real), decode(type, sum.real)))};
+  if (is(type, kFloat)) return {encode(type, fuse(decode(type, a.real), decode(type, b.real), decode(type, sum.real)))};
   return arithmetic(Op::Add, type, sum, arithmetic(Op::Multiply, type, a, b));
 }
 

@@ -34,6 +34,6 @@ Element lower_convert(Element x, ElementType from, ElementType to);
 Val lower_compare(CompareAttrs attrs, ElementType type, Element a, Element b);
 Element select(Val condition, Element on_true, Element on_false);
 // sum + a * b as a matrix product may compute it: fused where the type allows.
-Element multiply_add(ElementType type, Element a, Element b, Element sum);
+Element multiply_add(ElementType type, Element a, Element b, Element sum, bool may_take_assists = false);
 
 }  // namespace rabbet::kernel

@@ -2,7 +2,7 @@
 
 #include "kernel/scalar/floats.h"
 
-// The exponential function and those built on it, for F32 and F64. None of them branches.
+// The exponential function and those built on it, for F32 and F64.
 
 namespace rabbet::kernel {
 

@@ -8,14 +8,17 @@ namespace rabbet::kernel {
 namespace {
 
 // Estrin's scheme, down to three terms, where Horner's is as shallow and needs no square.
-Val evaluate(Val x, Vals terms) {
+Val evaluate(Val x, std::span<const double> coefficients, Val (*square)(Val)) {
+  Vals terms;
+  terms.reserve(coefficients.size());
+  for (const double coefficient : coefficients) terms.push_back(like(x, coefficient));
   while (terms.size() > 3) {
     Vals pairs;
     for (size_t i = 0; i < terms.size(); i += 2) {
       pairs.push_back(i + 1 < terms.size() ? fma(x, terms[i + 1], terms[i]) : terms[i]);
     }
     terms = std::move(pairs);
-    x = x * x;
+    x = square(x);
   }
   Val sum = terms.back();
   for (size_t i = terms.size() - 1; i-- > 0;) sum = fma(x, sum, terms[i]);
@@ -49,14 +52,26 @@ Val long_remainder(Val a, Val b) {
 }  // namespace
 
 Val polynomial(Val x, std::span<const double> coefficients) {
-  Vals terms;
-  terms.reserve(coefficients.size());
-  for (const double coefficient : coefficients) terms.push_back(like(x, coefficient));
-  return evaluate(x, std::move(terms));
+  return evaluate(x, coefficients, [](Val power) { return power * power; });
 }
 
 Val polynomial(Val x, std::span<const double> for_f32, std::span<const double> for_f64) {
   return polynomial(x, is_f32(x) ? for_f32 : for_f64);
+}
+
+Val series(Val x, std::span<const double> for_f32, std::span<const double> for_f64) {
+  return evaluate(x, is_f32(x) ? for_f32 : for_f64, normal_square);
+}
+
+// The offset is the square of a float, and so large that its difference from any other square is normal. It is taken
+// off and not added because a square that is a tie always rounds down, so that no rounding changes.
+Val normal_square(Val x) { return fma(x, x, is_f32(x) ? -0x1p-100 : -0x1p-900); }
+
+// Taking the offset off and adding it back leaves zero or at least 2^-82 in F32, and then |x| is over 2^-42.
+Square square_of(Val x) {
+  const double offset = is_f32(x) ? 0x1p-58 : 0x1p-400;
+  const Val normal = fma(x, x, -offset);
+  return {normal, normal + offset};
 }
 
 DoubleWord exact_product(Val a, Val b) {

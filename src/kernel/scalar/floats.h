@@ -61,6 +61,17 @@ Val polynomial(Val x, std::span<const double> coefficients);
 // With the coefficients for the type of `x`.
 Val polynomial(Val x, std::span<const double> for_f32, std::span<const double> for_f64);
 
+// The powers of a tiny argument underflow, and many processors are slow on subnormals. These never make one from a
+// normal `x`, and differ from the plain forms only where a power is too small to change a series' sum.
+Val series(Val x, std::span<const double> for_f32, std::span<const double> for_f64);
+// For a term that is added to a constant, as it is not zero even where `x` is.
+Val normal_square(Val x);
+struct Square {
+  Val normal;   // Likewise.
+  Val or_zero;  // For a term that is added to `x`. It is zero wherever its product with `x` would be subnormal.
+};
+Square square_of(Val x);
+
 // A number held to twice the precision, as an unevaluated sum.
 struct DoubleWord {
   Val high;

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "kernel/scalar/assists.h"
 #include "kernel/scalar/polynomials.h"
 
 namespace rabbet::kernel {
@@ -27,11 +28,15 @@ Val unless_special(Val x, Val usual) {
 
 // log(1 + f) for a factored mantissa. The series of 2 atanh(f / (2 + f)) is a third as long as the plain one, which in
 // F64 is worth a division.
-Val small_log1p(Val f) {
-  if (is_f32(f)) return fma(f * f, polynomial(f, kLog1pF32), f);
+Val small_log1p(Val f, bool may_be_tiny) {
+  const auto square = [&](Val x) { return may_be_tiny ? square_of(x) : Square{x * x, x * x}; };
+  const auto sum = [&](Val x) {
+    return may_be_tiny ? series(x, kLog1pF32, kAtanhF64) : polynomial(x, kLog1pF32, kAtanhF64);
+  };
+  if (is_f32(f)) return fma(square(f).or_zero, sum(f), f);
   const Val s = f / (f + 2);
-  const Val z = s * s;
-  return fma(-s, fma(z * -2, polynomial(z, kAtanhF64), f), f);
+  const Square z = square(s);
+  return fma(-s, fma(z.or_zero * -2, sum(z.normal), f), f);
 }
 
 }  // namespace
@@ -39,7 +44,7 @@ Val small_log1p(Val f) {
 Factored factor(Val x) {
   const FloatLayout layout = layout_of(x);
   const Val subnormal = x < layout.min_normal();
-  const Val bits = centred_bits(select(subnormal, x * two_to(layout.mantissa_bits), x));
+  const Val bits = centred_bits(select(subnormal, multiply(x, like(x, two_to(layout.mantissa_bits))), x));
   const double origin = layout.rounder() + layout.bias;
   return {from_bits((bits & layout.mantissa_mask()) + root_half_bits(x)),
           exponent_field(bits) - choose(subnormal, x, origin + layout.mantissa_bits, origin)};
@@ -48,7 +53,7 @@ Factored factor(Val x) {
 // Special values enter through the exponent, beside the polynomial and not after it.
 Val log(Val x) {
   const auto [mantissa, exponent] = factor(x);
-  return fma(unless_special(x, exponent), ln2, small_log1p(mantissa - 1));
+  return fma(unless_special(x, exponent), ln2, small_log1p(mantissa - 1, /*may_be_tiny=*/false));
 }
 
 // The rounded 1 + x gives only the exponent k. The mantissa less one is x 2^-k - (1 - 2^-k), which loses nothing of x.
@@ -62,7 +67,7 @@ Val log1p(Val x) {
   const Val f = from_bits(to_bits(x) - k_bits) - fma(four_scales, -0.25, 1);
   // Working with -k keeps the sign of log1p(-0).
   const Val minus_k = (layout.rounder() + layout.bias) - exponent_field(bits);
-  return unless_special(sum, fma(minus_k, -ln2, small_log1p(f)));
+  return unless_special(sum, fma(minus_k, -ln2, small_log1p(f, /*may_be_tiny=*/true)));
 }
 
 Val log_to_f64(Val x) {

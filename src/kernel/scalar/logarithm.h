@@ -2,7 +2,7 @@
 
 #include "kernel/scalar/floats.h"
 
-// Logarithms, for F32 and F64. None of them branches.
+// Logarithms, for F32 and F64.
 
 namespace rabbet::kernel {
 

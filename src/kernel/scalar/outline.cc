@@ -76,19 +76,4 @@ Vals patch_rare(Val rare, const Vals& usual, FunctionRef<Vals()> fallback) {
   return builder.branch(builder.any(rare), patched, [&] { return usual; });
 }
 
-Val map_lanes(Val x, FunctionRef<Val(Val)> body) {
-  if (x.lanes() == 1) return body(x);
-  Builder& builder = x.builder();
-  const int lane_bytes = bit_width(x.scalar()) / 8;
-  const int bytes = lane_bytes * x.lanes();
-  const Val lanes = builder.stack(bytes);
-  builder.store(x, lanes, 0);
-  builder.counted_loop(builder.index(0), builder.index(bytes), lane_bytes, {}, [&](Val offset, const Vals&) {
-    const Val lane = builder.offset(lanes, offset);
-    builder.store(body(builder.load({x.scalar()}, lane, 0, builder.epoch())), lane, 0);
-    return Vals{};
-  });
-  return builder.load(x.kind(), lanes, 0, builder.epoch());
-}
-
 }  // namespace rabbet::kernel

@@ -20,7 +20,4 @@ Val call_outlined(std::string_view name, Heat heat, Val (*body)(Val, Val), Val x
 // `usual`, except in the lanes where `rare` is set: those come from `fallback`, which runs only if there are any.
 Vals patch_rare(Val rare, const Vals& usual, FunctionRef<Vals()> fallback);
 
-// Runs `body` on each lane of `x` in turn, for work that vector units lack. It keeps the scalar type.
-Val map_lanes(Val x, FunctionRef<Val(Val)> body);
-
 }  // namespace rabbet::kernel

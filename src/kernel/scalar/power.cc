@@ -1,5 +1,6 @@
 #include "kernel/scalar/power.h"
 
+#include "kernel/scalar/assists.h"
 #include "kernel/scalar/exponential.h"
 #include "kernel/scalar/logarithm.h"
 #include "kernel/scalar/outline.h"
@@ -23,7 +24,7 @@ Val general_power(Val x, Val y) {
   const Val is_undefined = (x < 0) & (x > -kInfinity) & ~is_integral(y);
   const Val is_odd = is_integral(y) & (abs(y) >= 1) & ~is_integral(y * 0.5);
   const Val sign = select(is_undefined, kNan, select(is_odd, copy_sign(like(x, 1), x), 1));
-  return select(is_one, 1, power_of_magnitude(abs(x), y) * sign);
+  return select(is_one, 1, multiply(power_of_magnitude(abs(x), y), sign));
 }
 
 // x^y for a multiple of one half whose whole part has `bits`. The base is inverted first, so that nothing overflows
@@ -32,14 +33,14 @@ Val multiply_out(Val x, Val y, int bits) {
   // Unlike sqrt, pow takes -0 and -infinity as positive.
   const Val positive = select(is_integral(y), x, select(eq(x, -kInfinity), kInfinity, x + 0));
   // The reciprocal of a huge negative number is subnormal, not zero, so its root is still a NaN.
-  const Val base = select(y < 0, 1 / positive, positive);
+  const Val base = select(y < 0, divide(like(x, 1), positive), positive);
   Val product = like(x, 1);
   Val square = base;
-  for (int bit = 0; bit < bits; ++bit, square = square * square) {
+  for (int bit = 0; bit < bits; ++bit, square = multiply(square, square)) {
     const Val is_set = ~is_integral(trunc(abs(y) * two_to(-bit)) * 0.5);
-    product = select(is_set, product * square, product);
+    product = select(is_set, multiply(product, square), product);
   }
-  return select(is_integral(y), product, select(eq(y, -0.5), rsqrt(positive), product * sqrt(base)));
+  return select(is_integral(y), product, select(eq(y, -0.5), rsqrt(positive), multiply(product, square_root(base))));
 }
 
 // Whether products in the type's own precision meet the error bound.
@@ -75,7 +76,7 @@ Val pow(Val x, Val y) {
                     [&] { return Vals{call_outlined("products", Heat::Hot, power_by_products, x, y)}; })[0];
 }
 
-Val rsqrt(Val x) { return 1 / sqrt(x); }
+Val rsqrt(Val x) { return 1 / square_root(x); }
 
 // With |x| = w 8^q, one step of Halley's method improves a fitted root of w.
 Val cbrt(Val x) {

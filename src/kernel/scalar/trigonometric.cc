@@ -3,8 +3,9 @@
 #include <array>
 #include <numbers>
 #include <string>
+#include <vector>
 
-#include "kernel/scalar/floats.h"
+#include "kernel/scalar/assists.h"
 #include "kernel/scalar/outline.h"
 #include "kernel/scalar/polynomials.h"
 
@@ -41,44 +42,63 @@ Angle reduce(Val x) {
   return {rest, to_bits(rounded)};
 }
 
-// kTwoOverPi as one little-endian integer, so that a word can be read at any byte.
-std::string two_over_pi_bytes() {
-  std::string bytes;
-  for (size_t word = std::size(kTwoOverPi); word-- > 0;) {
-    for (int shift = 0; shift < 64; shift += 8) bytes.push_back(static_cast<char>(kTwoOverPi[word] >> shift));
+// The bits of 2 / pi are taken in chunks of this many bytes, whose products with a mantissa a double word holds.
+constexpr int kChunkBytes = 6;
+
+// For each byte of kTwoOverPi, the chunk that starts there, as an F64 under 1.
+std::string two_over_pi_chunks() {
+  std::vector<double> chunks(sizeof kTwoOverPi - kChunkBytes);
+  for (size_t first = 0; first < chunks.size(); ++first) {
+    for (size_t byte = first + kChunkBytes; byte-- > first;) {
+      chunks[first] = (chunks[first] + static_cast<uint8_t>(kTwoOverPi[byte / 8] >> (56 - 8 * (byte % 8)))) / 256;
+    }
   }
-  return bytes;
+  return {reinterpret_cast<const char*>(chunks.data()), chunks.size() * sizeof(double)};
 }
 
-// Payne and Hanek's reduction of a scalar: its mantissa times the 192 bits of 2 / pi that bear on the angle. That
-// leaves 126 bits of fraction, and no F64 is close enough to a multiple of pi / 2 to cancel more than 62.
-Angle reduce_huge(Val x) {
-  Builder& builder = x.builder();
-  const Val wide = resize_float(x, Scalar::F64);
-  const FloatLayout layout = layout_of(wide);
-  const Val field = lshr(to_bits(wide) & layout.exponent_mask(), layout.mantissa_bits);
-  // How many of the table's leading bits give only whole turns.
-  const Val skipped = max(field - (layout.bias + layout.mantissa_bits + 2 - 64), 0);
-  const Val mantissa = ((to_bits(wide) & layout.mantissa_mask()) | (layout.mantissa_mask() + 1)) << (skipped & 7);
-  const Val window = builder.offset(builder.data(two_over_pi_bytes()), sizeof kTwoOverPi - 24 - lshr(skipped, 3));
-  const auto word = [&](int i) {
-    return builder.load_unaligned(Scalar::I64, builder.offset(window, builder.index(int64_t{8} * i)));
-  };
-  const Val middle = mantissa * word(1);
-  const Val low = middle + apply(Opcode::UMulHigh, mantissa, word(0));
-  const Val carry = builder.resize(ult(low, middle), Scalar::I64, false);
-  const Val high = mantissa * word(2) + apply(Opcode::UMulHigh, mantissa, word(1)) + carry;
+Val fraction_of(Val x) { return x - apply(Opcode::RoundEven, x); }
 
-  // Read as signed, the fraction is measured from the nearest quadrant. It is converted in three exact pieces.
-  const auto to_float = [&](Val piece) { return builder.cast(Opcode::SignedToFloat, piece, Scalar::F64); };
-  const Val top = to_float(ashr(high << 2, 22)) * 0x1p-42;
-  const Val next = to_float(((high & 0xfffff) << 22) | lshr(low, 42)) * 0x1p-84;
-  const DoubleWord fraction = exact_ordered_sum(top, next);
-  const Val tail = fma(to_float(low & 0x3ffffffffff), 0x1p-126, fraction.low);
-  const Val rest = fma(fraction.high, kHalfPiF64[0], fma(fraction.high, kHalfPiF64[1], tail * kHalfPiF64[0]));
-  const Val quadrant = builder.resize(lshr(high + (int64_t{1} << 61), 62), layout_of(x).integer, false);
+// Payne and Hanek's reduction, in turns. An F64 is an integer times a power of two, so the leading bits of 2 / pi give
+// only whole turns, and the next four chunks give the angle to within 2^-130 of a turn. That is enough, as no F64 is
+// within 2^-64 of a quarter turn. The results are the rest, and a float whose low bits are the quadrant.
+Vals payne_hanek(const Vals& arguments) {
+  const Val x = arguments[0];
+  Builder& builder = x.builder();
+  const FloatLayout layout = layout_of(x);
+  const int integer_field = layout.bias + layout.mantissa_bits;
+  // Of the table's bits: its first word, and the exponent, less two since a turn is four quadrants.
+  const Val skipped = max(lshr(to_bits(abs(x)), layout.mantissa_bits) + (64 - integer_field - 2), 0);
+  const Val field = ((skipped & 7) + integer_field) << layout.mantissa_bits;
+  const Val integer = from_bits((to_bits(x) & ~layout.exponent_mask()) | field);
+  const Val table = builder.data(two_over_pi_chunks());
+  const auto times_chunk = [&](int i) {
+    const Val chunks = builder.offset(table, builder.index(int64_t{8} * kChunkBytes * i));
+    return exact_product(integer * two_to(-8 * kChunkBytes * i),
+                         builder.gather(Scalar::F64, chunks, lshr(skipped, 3), {}));
+  };
+  const DoubleWord parts[] = {times_chunk(0), times_chunk(1), times_chunk(2), times_chunk(3)};
+
+  // Any number of leading bits may cancel, so all but the smallest terms are summed exactly.
+  const DoubleWord coarse =
+      exact_sum(fraction_of(parts[0].high) + fraction_of(parts[0].low), fraction_of(parts[1].high));
+  const DoubleWord fine = exact_sum(parts[1].low, parts[2].high);
+  const Val quadrant = fma(coarse.high, 4, layout.rounder());
+  const DoubleWord highs = exact_sum(fma(quadrant - layout.rounder(), -0.25, coarse.high), fine.high);
+  const DoubleWord turns = exact_sum(highs.high, coarse.low);
+  const Val tail = (turns.low + highs.low) + (fine.low + (parts[2].low + parts[3].high));
+  const Val rest = fma(turns.high, 4 * kHalfPiF64[0], fma(turns.high, 4 * kHalfPiF64[1], tail * (4 * kHalfPiF64[0])));
   // x - x makes an infinity a NaN.
-  return {times_sign(resize_float(rest, x.scalar()), x) + (x - x), select(x < 0, -quadrant, quadrant)};
+  return {rest + (x - x), quadrant};
+}
+
+// An F32 is reduced as an F64, for which it is seldom huge.
+Angle reduce_huge(Val x) {
+  const Val wide = resize_float(x, Scalar::F64);
+  const auto by_table = [&] { return call_outlined("payne_hanek", Heat::Cold, {wide}, 2, &payne_hanek); };
+  const Angle by_parts = reduce(wide);
+  const Vals angle =
+      is_f32(x) ? patch_rare(is_huge(wide), {by_parts.rest, from_bits(by_parts.quadrant)}, by_table) : by_table();
+  return {resize_float(angle[0], x.scalar()), x.builder().resize(to_bits(angle[1]), layout_of(x).integer, false)};
 }
 
 Val is_odd(Val quadrant) { return ne(quadrant & 1, 0); }
@@ -86,27 +106,31 @@ Val is_odd(Val quadrant) { return ne(quadrant & 1, 0); }
 // The sine of an angle that is `quarter_turns` further on.
 Val sine_of(Angle angle, int quarter_turns) {
   const Val r = angle.rest;
-  const Val z = r * r;
+  const Square z = square_of(r);
   // Adding zero to r^3 keeps the sign of sin(-0).
-  const Val sine = fma(fma(r, z, 0), polynomial(z, kSinF32, kSinF64), r);
-  const Val cosine = fma(z, polynomial(z, kCosF32, kCosF64), 1);
+  const Val sine = fma(fma(r, z.or_zero, 0), series(z.normal, kSinF32, kSinF64), r);
+  const Val cosine = fma(z.normal, series(z.normal, kCosF32, kCosF64), 1);
   const Val quadrant = angle.quadrant + quarter_turns;
   return times_sign(select(is_odd(quadrant), cosine, sine), from_bits(quadrant << (layout_of(r).width - 2)));
 }
 
 Val tangent_of(Angle angle) {
   const Val r = angle.rest;
-  const Val r_cot_r = fma(r * r, polynomial(r * r, kCotF32, kCotF64), 1);
+  const Val r_cot_r = fma(normal_square(r), series(normal_square(r), kCotF32, kCotF64), 1);
   const Val odd = is_odd(angle.quadrant);
   return select(odd, -r_cot_r, r) / select(odd, r, r_cot_r);
 }
 
 Val periodic(std::string_view huge_name, Val x, FunctionRef<Val(Angle)> of_angle) {
-  const auto of_huge = [&](const Vals& in) {
-    return Vals{map_lanes(in[0], [&](Val lane) { return of_angle(reduce_huge(lane)); })};
-  };
+  const auto of_huge = [&](const Vals& in) { return Vals{of_angle(reduce_huge(in[0]))}; };
   return patch_rare(is_huge(x), {of_angle(reduce(x))},
                     [&] { return call_outlined(huge_name, Heat::Cold, {x}, 1, of_huge); })[0];
+}
+
+// For `q` from 0 to 1.
+Val small_atan(Val q) {
+  const Square z = square_of(q);
+  return fma(q * z.or_zero, series(z.normal, kAtanF32, kAtanF64), q);
 }
 
 Val inline_atan2(Val y, Val x) {
@@ -115,14 +139,14 @@ Val inline_atan2(Val y, Val x) {
   const double near_half_pi = is_f32(x) ? 0x1.921986p+0 : 0x1.921fb54442cfcp+0;
 
   const Val steep = abs(y) > abs(x);
-  const Val ratio = select(steep, abs(x), abs(y)) / select(steep, abs(y), abs(x));
+  const Val ratio = divide(select(steep, abs(x), abs(y)), select(steep, abs(y), abs(x)));
   // Two zeros or two infinities have an angle too.
   const Val q = select(eq(abs(x), abs(y)), choose(eq(x, 0), x, 0, 1), ratio);
-  const Val z = q * q;
-  const Val acute = fma(q * z, polynomial(z, kAtanF32, kAtanF64), q);
+  const Val acute = pass_subnormals(small_atan, q);
   const Val leftwards = to_bits(x) < 0;
   const Val quarter_turns = select(steep, near_one, choose(leftwards, x, 2 * near_one, 0));
-  return times_sign(fma(quarter_turns, near_half_pi, select(steep ^ leftwards, -acute, acute)), y);
+  return times_sign(fused_multiply_add(quarter_turns, like(x, near_half_pi), select(steep ^ leftwards, -acute, acute)),
+                    y);
 }
 
 }  // namespace

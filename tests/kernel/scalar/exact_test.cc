@@ -129,6 +129,25 @@ TEST(ExactOps, Bitcast) {
   }
 }
 
+TEST(ExactOps, KeepTheirBitsWithoutAssists) {
+  constexpr int64_t kCount = 200'000;
+  for (const ElementType type : {ElementType::F32, ElementType::F64}) {
+    const Literal x = tiny_values(type, kCount, 1), y = tiny_values(type, kCount, 2), z = tiny_values(type, kCount, 3);
+    const std::vector<Literal> edges = sample_pairs(type, kCount);
+    for (const Op op : {Op::Multiply, Op::Divide}) {
+      Trial(op, {x, y}).expect_same_bits_without_assists();
+      Trial(op, edges).expect_same_bits_without_assists();
+    }
+    for (const Literal& operand : {x, edges[0]}) Trial(Op::Sqrt, {operand}).expect_same_bits_without_assists();
+    Trial(Op::Fma, {x, y, z}).expect_same_bits_without_assists();
+    Trial(Op::Fma, {edges[0], edges[1], tiny_values(type, edges[0].type().size(), 1)})
+        .expect_same_bits_without_assists();
+    // This gives the rounding error of each product, so all leading digits cancel.
+    const Literal negated = Trial(Op::Negate, {Trial(Op::Multiply, {x, y}).compiled()}).compiled();
+    Trial(Op::Fma, {x, y, negated}).expect_same_bits_without_assists();
+  }
+}
+
 TEST(ExactOps, ReducePrecision) {
   for (const ElementType type : {F4E2M1FN, F8E4M3FN, F8E5M2, F16, BF16, F32, F64}) {
     const Literal x = sample_values(type, 2000);

@@ -157,8 +157,9 @@ Trial::Trial(Op op, std::vector<Literal> operands, SharedAttributes attributes, 
 
 Literal Trial::interpreted() const { return eval::evaluate(*node_, operands_)[0]; }
 
-Literal Trial::compiled(const std::vector<Passing>& passing) const {
+Literal Trial::compiled(const std::vector<Passing>& passing, bool avoids_assists) const {
   Program program;
+  program.avoids_assists = avoids_assists;
   add_kernel(program, "scalars", *node_, operands_, passing, 1);
   add_kernel(program, "vectors", *node_, operands_, passing, kVectorLanes);
   const codegen::LoadedCode code(codegen::compile(program, codegen::host_machine()),
@@ -230,6 +231,23 @@ Literal sample_values(ElementType type, int64_t count) {
     for (uint64_t bits = 0; bits < 1 << 16; ++bits) parts.push_back(bits);
   } else if (bit_width(type) > 8) {
     append_random(parts, type, count, 1);
+  }
+  return literal_of_bits(type, parts);
+}
+
+Literal tiny_values(ElementType type, int64_t count, uint64_t seed) {
+  const FloatFormat& format = info(type).format;
+  const int width = bit_width(real_type(type)), digits = format.mantissa_bits;
+  const int fields[] = {
+      -2, 0, digits, format.bias / 2, format.bias - digits, format.bias, format.bias + digits, 2 * format.bias - 3};
+  std::mt19937_64 random(seed);
+  std::vector<uint64_t> parts(count * part_count(type));
+  for (uint64_t& bits : parts) {
+    const uint64_t field = std::max(fields[random() % std::size(fields)] + static_cast<int>(random() % 7) - 3, 0);
+    uint64_t mantissa = random() >> (64 - digits);
+    if (random() % 2 == 0) mantissa >>= random() % digits;
+    if (random() % 2 == 0) mantissa &= ~uint64_t{0} << random() % digits;
+    bits = (random() % 2) << (width - 1) | field << digits | mantissa;
   }
   return literal_of_bits(type, parts);
 }

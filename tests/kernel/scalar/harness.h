@@ -23,13 +23,14 @@ class Trial {
 
   Literal interpreted() const;
   // The result from vectors. Scalar code must give the same bits, or the test fails.
-  Literal compiled(const std::vector<Passing>& passing = {}) const;
+  Literal compiled(const std::vector<Passing>& passing = {}, bool avoids_assists = false) const;
   // Fails the test unless the compiled result has the interpreter's bits, or is within `ulps` of them.
   void expect_interpreted(uint64_t ulps = 0, const std::vector<Passing>& passing = {}) const;
   // Fails the test unless `passing` gives what loading every operand does.
   void expect_same_bits(const std::vector<Passing>& passing) const {
     expect_within(0, compiled(passing), compiled(), "loaded operands");
   }
+  void expect_same_bits_without_assists() const { expect_within(0, compiled({}, true), compiled(), "plain code"); }
   // The op and its operands at one index.
   std::string describe(int64_t index) const;
 
@@ -49,6 +50,8 @@ Literal filled(const Literal& source, int64_t index, int64_t size);
 // Every value of a type of up to 8 bits, or of 16 if `count` allows. Otherwise the edge values (limits and their
 // neighbours), then `count` that are random bits, modest numbers or near ties of rounding.
 Literal sample_values(ElementType type, int64_t count);
+// Mostly numbers whose products, quotients and sums are subnormal or nearly so. Many have few digits, and so make ties.
+Literal tiny_values(ElementType type, int64_t count, uint64_t seed);
 // Two operands: every pair of edge values, then `count` pairs of samples.
 std::vector<Literal> sample_pairs(ElementType type, int64_t count);
 

@@ -187,6 +187,35 @@ TEST(MathFunctions, ReduceTheAnglesNearestToMultiplesOfHalfPi) {
   }
 }
 
+TEST(MathFunctions, ReduceAnglesOfEveryExponent) {
+  Random random(1);
+  for (const ElementType type : {F32, F64}) {
+    std::vector<double> angles;
+    for (int exponent = 0; exponent <= info(type).format.bias; ++exponent) {
+      // Each vector mixes small angles with huge ones.
+      for (const int octave : {exponent, exponent, exponent / 4, -exponent})
+        angles.push_back(either_sign(random, std::ldexp(uniform(random, 1, 2), octave)));
+    }
+    for (const Op op : {Op::Sin, Op::Cos, Op::Tan})
+      Trial(op, {literal_of(type, angles)}).expect_interpreted(op == Op::Tan ? 3 : 2);
+  }
+}
+
+TEST(MathFunctions, KeepTheirBitsWithoutAssists) {
+  for (const RealFunction& function : kRealFunctions) {
+    for (const ElementType type : {F32, F64}) {
+      Random random(1);
+      std::vector<double> xs(kQuickSamples);
+      for (double& x : xs) x = argument(random, type);
+      for (const Literal& x : {literal_of(type, xs), tiny_values(type, kQuickSamples, 1)}) {
+        std::vector<Literal> operands = {x};
+        if (info(function.op).arity == 2) operands.push_back(tiny_values(type, kQuickSamples, 2));
+        Trial(function.op, operands).expect_same_bits_without_assists();
+      }
+    }
+  }
+}
+
 struct ComplexFunction {
   Op op;
   // Whether each part is accurate by itself, and not only beside the larger one.
