@@ -8,6 +8,7 @@
 #include "formats/stablehlo_bytecode.h"
 #include "ir/cost.h"
 #include "pjrt/options.h"
+#include "pjrt/precision.h"
 #include "pjrt/python.h"
 
 namespace rabbet::pjrt {
@@ -33,6 +34,7 @@ void compile(Compile& call) {
   const Settings settings = settings_of(client, given);
   Module module = read_program(*call.program);
   given.pin_shardings(module);
+  if (settings.keeps_subnormals) module.entry = at_highest_precision(module.entry);
   call.executable = new Executable(client.client.compile(module, settings.options), client, settings);
 }
 

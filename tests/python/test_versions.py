@@ -101,6 +101,22 @@ def test_a_lowered_program_has_the_cost_that_it_has_on_xla():
     assert cost_on("rabbet") == cost_on("xla_cpu")
 
 
+def test_products_keep_subnormals_when_jax_is_told_not_to_flush():
+    script = """
+        import jax, numpy as np
+        options = {}
+        if "jax_cpu_flush_subnormals" in jax.config.values:
+            jax.config.update("jax_cpu_flush_subnormals", False)
+        else:
+            options["xla_cpu_ftz"] = False
+        x, w = np.full((64, 256, 1), 2.0**-140, np.float32), np.ones((64, 256, 1), np.float32)
+        products = lambda x, w: (x[..., 0] @ w[..., 0].T, jax.lax.conv(x, w, (1,), "VALID"))
+        compiled = jax.jit(products, compiler_options=options).lower(x, w).compile()
+        print(compiled.as_text().count("highest}"), *(np.asarray(y).view("i4").min() for y in compiled(x, w)))
+    """
+    assert output_of(script, JAX_PLATFORMS="rabbet", RABBET_FLOATS="fast") == f"2 {2**17} {2**17}\n"
+
+
 @pytest.mark.generated_code
 def test_jaxs_switch_turns_the_disk_cache_off_at_any_time(tmp_path):
     script = f"""
