@@ -95,6 +95,8 @@ class FunctionTranslator {
 
   BasicBlock* new_block() { return BasicBlock::Create(function_.getContext()); }
 
+  llvm::MDNode* unlikely() { return llvm::MDBuilder(function_.getContext()).createUnlikelyBranchWeights(); }
+
   // Blocks are laid out in the order that they are entered.
   void enter(BasicBlock* block) {
     block->insertInto(&function_);
@@ -202,7 +204,7 @@ class FunctionTranslator {
   Values translate_if(const Instruction& choice) {
     BasicBlock* arms[] = {new_block(), new_block()};
     BasicBlock* after = new_block();
-    emit_.CreateCondBr(local(choice.operands[0]), arms[0], arms[1]);
+    emit_.CreateCondBr(local(choice.operands[0]), arms[0], arms[1], choice.immediate != 0 ? unlikely() : nullptr);
     Values results[2];
     for (int i = 0; i < 2; ++i) {
       enter(arms[i]);
@@ -251,8 +253,7 @@ class FunctionTranslator {
     }
     BasicBlock* rest = new_block();
     BasicBlock* leaving = outer_mode_ ? new_block() : bail_status_->getParent();
-    emit_.CreateCondBr(emit_.CreateIsNotNull(status), leaving, rest,
-                       llvm::MDBuilder(function_.getContext()).createUnlikelyBranchWeights());
+    emit_.CreateCondBr(emit_.CreateIsNotNull(status), leaving, rest, unlikely());
     if (outer_mode_) {
       enter(leaving);
       emit_.restore_mode(outer_mode_);

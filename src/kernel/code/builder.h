@@ -116,8 +116,10 @@ class Builder {
   Vals while_loop(const Vals& initial, FunctionRef<Val(const Vals&)> condition, FunctionRef<Vals(const Vals&)> body,
                   double trips = 64);
   // A constant condition builds one arm only. If one arm gives a vector and the other a scalar, that is splatted.
-  Vals branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Vals()> on_false);
+  Vals branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Vals()> on_false, bool is_unlikely = false);
   void when(Val condition, FunctionRef<void()> body);
+  // Equal branches are not shared as other instructions are. This shares what `build` makes of `x` under `name`.
+  Vals build_once(std::string name, Val x, FunctionRef<Vals()> build);
   // Runs `body` with subnormals taken as zero. Like a branch, it keeps its instructions to itself.
   Vals flushed(FunctionRef<Vals()> body);
   bool is_flushing() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -80,6 +81,7 @@ struct Builder::State {
   std::unique_ptr<Function> function;
   std::vector<Scope> scopes;
   Val first_epoch;
+  std::map<std::pair<std::string, int>, Vals> built_once;  // By name and operand.
   bool is_flushing = false;
 
  private:

@@ -126,7 +126,7 @@ Vals Builder::while_loop(const Vals& initial, FunctionRef<Val(const Vals&)> cond
   return state_->finish_loop(head, rest, initial);
 }
 
-Vals Builder::branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Vals()> on_false) {
+Vals Builder::branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Vals()> on_false, bool is_unlikely) {
   check_condition(condition);
   if (condition.is_constant()) return condition->immediate ? on_true() : on_false();
 
@@ -147,7 +147,7 @@ Vals Builder::branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Val
   state_->yield(first, if_true);
   state_->close();
 
-  const Val choice = state_->append_structure({Opcode::If, {}, {condition}}, first, second);
+  const Val choice = state_->append_structure({Opcode::If, {}, {condition}, is_unlikely ? 1 : 0}, first, second);
   Vals results(if_true.size());
   for (int i = 0; i < results.size(); ++i) {
     const bool is_settled = if_true[i] == if_false[i];
@@ -165,6 +165,12 @@ void Builder::when(Val condition, FunctionRef<void()> body) {
     return Vals();
   };
   branch(condition, on_true, [] { return Vals(); });
+}
+
+Vals Builder::build_once(std::string name, Val x, FunctionRef<Vals()> build) {
+  Vals& known = state_->built_once[{std::move(name), x->id}];
+  if (known.empty() || !std::ranges::all_of(known, [&](Val value) { return is_visible(value); })) known = build();
+  return known;
 }
 
 Vals Builder::flushed(FunctionRef<Vals()> body) {

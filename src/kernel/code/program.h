@@ -83,7 +83,9 @@ enum class Opcode : uint8_t {
   // I1, is set, then blocks[1], which sees the head's values, gives the next values. Otherwise the loop ends, and
   // yields the head's other results.
   Loop,
-  If,      // (I1): yields the results of blocks[0] if it is set, and otherwise those of blocks[1].
+  // (I1): yields the results of blocks[0] if it is set, and otherwise those of blocks[1]. `immediate` is 1 if it is
+  // seldom set.
+  If,
   // Yields the results of blocks[0], whose arithmetic takes subnormal operands and results as zero. Only on x86.
   Flushed,
   Result,  // (Loop, If or Flushed): the value number `immediate` that it yields.

@@ -85,7 +85,8 @@ Val tiny_quotient(Val a, Val b) {
 // Unlike patch_rare, it does not run the usual code on rare operands.
 Val guarded(Val is_rare, FunctionRef<Val()> rare, FunctionRef<Val()> usual) {
   Builder& builder = is_rare.builder();
-  return builder.branch(builder.any(is_rare), [&] { return Vals{rare()}; }, [&] { return Vals{usual()}; })[0];
+  return builder.branch(
+      builder.any(is_rare), [&] { return Vals{rare()}; }, [&] { return Vals{usual()}; }, /*is_unlikely=*/true)[0];
 }
 
 }  // namespace
@@ -96,7 +97,7 @@ Val multiply(Val a, Val b) {
   if (!avoids_assists(a)) return a * b;
   if (is_f32(a)) return resize_float(widen(a) * widen(b), Scalar::F32);
   return guarded(
-      is_small(a) | is_small(b), [&] { return call_outlined("tiny_product", Heat::Hot, tiny_product, a, b); },
+      is_small(a) | is_small(b), [&] { return call_outlined("tiny_product", Heat::Warm, tiny_product, a, b); },
       [&] { return a * b; });
 }
 
@@ -105,7 +106,7 @@ Val divide(Val a, Val b) {
   if (is_f32(a)) return resize_float(widen(a) / widen(b), Scalar::F32);
   return guarded(
       is_small(a) | is_subnormal(b) | (abs(b) > 1 / small_bound(b)),
-      [&] { return call_outlined("tiny_quotient", Heat::Hot, tiny_quotient, a, b); }, [&] { return a / b; });
+      [&] { return call_outlined("tiny_quotient", Heat::Warm, tiny_quotient, a, b); }, [&] { return a / b; });
 }
 
 Val square_root(Val x) {
@@ -119,7 +120,7 @@ Val fused_multiply_add(Val a, Val b, Val c) {
   const auto body = [](const Vals& in) { return Vals{tiny_multiply_add(in[0], in[1], in[2])}; };
   return guarded(
       is_small(a) | is_small(b) | is_subnormal(c),
-      [&] { return call_outlined("tiny_multiply_add", Heat::Hot, {a, b, c}, 1, body)[0]; },
+      [&] { return call_outlined("tiny_multiply_add", Heat::Warm, {a, b, c}, 1, body)[0]; },
       [&] { return fma(a, b, c); });
 }
 

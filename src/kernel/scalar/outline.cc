@@ -11,6 +11,9 @@
 namespace rabbet::kernel {
 namespace {
 
+// Of the widest vector: 512 bits of bytes.
+constexpr int kMostLanes = 64;
+
 std::vector<int> lane_range(int first, int count) {
   std::vector<int> lanes(count);
   std::iota(lanes.begin(), lanes.end(), first);
@@ -24,12 +27,23 @@ Val end_to_end(Builder& builder, Vals parts, int lanes) {
   return lanes == 1 ? builder.pack(parts) : builder.shuffle(parts[0], parts[1], lane_range(0, 2 * lanes));
 }
 
-Vals split(Val joined, int count) {
-  if (count == 1) return {joined};
+// The first `lanes` lanes of each part.
+Vals split(Val joined, int count, int lanes) {
   Builder& builder = joined.builder();
-  const int lanes = joined.lanes() / 2;
-  if (lanes == 1) return {builder.extract(joined, 0), builder.extract(joined, 1)};
-  return {builder.shuffle(joined, {}, lane_range(0, lanes)), builder.shuffle(joined, {}, lane_range(lanes, lanes))};
+  Vals parts;
+  for (int first = 0; first < joined.lanes(); first += joined.lanes() / count) {
+    parts.push_back(lanes == 1 ? builder.extract(joined, first)
+                               : builder.shuffle(joined, {}, lane_range(first, lanes)));
+  }
+  return parts;
+}
+
+// `x`, repeated to fill `lanes`.
+Val repeated(Val x, int lanes) {
+  if (x.lanes() == 1) return x.builder().splat(x, lanes);
+  std::vector<int> pattern(lanes);
+  for (int lane = 0; lane < lanes; ++lane) pattern[lane] = lane % x.lanes();
+  return x.builder().shuffle(x, {}, std::move(pattern));
 }
 
 }  // namespace
@@ -42,9 +56,15 @@ Vals call_outlined(std::string_view name, Heat heat, Vals arguments, int result_
   Builder& caller = arguments[0].builder();
   int lanes = 1;
   for (const Val argument : arguments) lanes = std::max(lanes, argument.lanes());
-  for (Val& argument : arguments) argument = caller.splat(argument, lanes);
+  const auto symbol_for = [&](int count) { return text("{}_{}x{}", name, bit_width(arguments[0].scalar()), count); };
+  // Code that seldom runs is not worth compiling again for the few lanes at the end of a loop.
+  int width = lanes;
+  for (int wider = kMostLanes; heat != Heat::Hot && wider > lanes; wider /= 2) {
+    if (caller.program().find_function(symbol_for(wider)) >= 0) width = wider;
+  }
+  for (Val& argument : arguments) argument = repeated(argument, width);
 
-  const std::string symbol = text("{}_{}x{}", name, bit_width(arguments[0].scalar()), lanes);
+  const std::string symbol = symbol_for(width);
   int number = caller.program().find_function(symbol);
   if (number < 0) {
     Builder callee(caller.program(), symbol);
@@ -54,7 +74,7 @@ Vals call_outlined(std::string_view name, Heat heat, Vals arguments, int result_
     function->cold = heat == Heat::Cold;
     number = caller.program().add_function(std::move(function));
   }
-  return split(caller.call_pure(number, arguments), result_count);
+  return split(caller.call_pure(number, arguments), result_count, lanes);
 }
 
 Val call_outlined(std::string_view name, Heat heat, Val (*body)(Val), Val x) {
@@ -73,7 +93,7 @@ Vals patch_rare(Val rare, const Vals& usual, FunctionRef<Vals()> fallback) {
     for (size_t i = 0; i < results.size(); ++i) results[i] = select(rare, results[i], usual[i]);
     return results;
   };
-  return builder.branch(builder.any(rare), patched, [&] { return usual; });
+  return builder.branch(builder.any(rare), patched, [&] { return usual; }, /*is_unlikely=*/true);
 }
 
 }  // namespace rabbet::kernel

@@ -8,7 +8,11 @@
 
 namespace rabbet::kernel {
 
-enum class Heat : uint8_t { Hot, Cold };
+enum class Heat : uint8_t {
+  Hot,
+  Warm,  // Few programs call it, but those may call it for every element.
+  Cold,  // It is compiled quickly rather than well.
+};
 
 // Calls `body`, as a function that is built once for each name and each kind of argument. It must be pure, and give
 // one or two results, as `result_count` says, of one scalar type. Arguments and results all get the same lanes.

@@ -31,10 +31,14 @@ struct Angle {
   Val quadrant;
 };
 
+Angle narrowed(Angle wide) {
+  return {resize_float(wide.rest, Scalar::F32), wide.rest.builder().resize(wide.quadrant, Scalar::I32, false)};
+}
+
 // Where three parts of pi / 2 are too few.
 Val is_huge(Val x) { return abs(x) > (is_f32(x) ? 0x1p18 : 0x1p40); }
 
-Angle reduce(Val x) {
+Angle reduce_by_parts(Val x) {
   const double rounder = layout_of(x).rounder();
   const Val rounded = fma(x, 2 / pi, rounder);
   Val rest = x;
@@ -58,47 +62,86 @@ std::string two_over_pi_chunks() {
 
 Val fraction_of(Val x) { return x - apply(Opcode::RoundEven, x); }
 
-// Payne and Hanek's reduction, in turns. An F64 is an integer times a power of two, so the leading bits of 2 / pi give
-// only whole turns, and the next four chunks give the angle to within 2^-130 of a turn. That is enough, as no F64 is
-// within 2^-64 of a quarter turn. The results are the rest, and a float whose low bits are the quadrant.
-Vals payne_hanek(const Vals& arguments) {
-  const Val x = arguments[0];
-  Builder& builder = x.builder();
-  const FloatLayout layout = layout_of(x);
-  const int integer_field = layout.bias + layout.mantissa_bits;
-  // Of the table's bits: its first word, and the exponent, less two since a turn is four quadrants.
-  const Val skipped = max(lshr(to_bits(abs(x)), layout.mantissa_bits) + (64 - integer_field - 2), 0);
-  const Val field = ((skipped & 7) + integer_field) << layout.mantissa_bits;
-  const Val integer = from_bits((to_bits(x) & ~layout.exponent_mask()) | field);
-  const Val table = builder.data(two_over_pi_chunks());
-  const auto times_chunk = [&](int i) {
-    const Val chunks = builder.offset(table, builder.index(int64_t{8} * kChunkBytes * i));
-    return exact_product(integer * two_to(-8 * kChunkBytes * i),
-                         builder.gather(Scalar::F64, chunks, lshr(skipped, 3), {}));
-  };
-  const DoubleWord parts[] = {times_chunk(0), times_chunk(1), times_chunk(2), times_chunk(3)};
+// Payne and Hanek's reduction, in turns. A float is an integer times a power of two, so the leading bits of 2 / pi give
+// only whole turns. The angle is `integer` times the chunks that follow them.
+struct Window {
+  // `x` is an F64 with at most this many digits after its leading one.
+  Window(Val x, int mantissa_bits) {
+    const FloatLayout layout = layout_of(x);
+    const int integer_field = layout.bias + mantissa_bits;
+    // Of the table's bits: its first word, and the exponent, less two since a turn is four quadrants.
+    const Val skipped = max(lshr(to_bits(abs(x)), layout.mantissa_bits) + (64 - integer_field - 2), 0);
+    const Val field = ((skipped & 7) + integer_field) << layout.mantissa_bits;
+    integer = from_bits((to_bits(x) & ~layout.exponent_mask()) | field);
+    first_byte = lshr(skipped, 3);
+  }
 
+  // The i-th term of the angle is the product of these two.
+  Val factor(int i) const { return integer * two_to(-8 * kChunkBytes * i); }
+  Val chunk(int i) const {
+    Builder& builder = integer.builder();
+    const Val chunks = builder.offset(builder.data(two_over_pi_chunks()), builder.index(int64_t{8} * kChunkBytes * i));
+    return builder.gather(Scalar::F64, chunks, first_byte, {});
+  }
+
+  Val integer;
+  Val first_byte;
+};
+
+// Four chunks give the angle to within 2^-130 of a turn, and no F64 is within 2^-64 of a whole quadrant.
+Angle reduce_f64_by_table(Val x) {
+  const FloatLayout layout = layout_of(x);
+  const Window window(x, layout.mantissa_bits);
+  const auto term = [&](int i) { return exact_product(window.factor(i), window.chunk(i)); };
+  const DoubleWord terms[] = {term(0), term(1), term(2), term(3)};
   // Any number of leading bits may cancel, so all but the smallest terms are summed exactly.
   const DoubleWord coarse =
-      exact_sum(fraction_of(parts[0].high) + fraction_of(parts[0].low), fraction_of(parts[1].high));
-  const DoubleWord fine = exact_sum(parts[1].low, parts[2].high);
+      exact_sum(fraction_of(terms[0].high) + fraction_of(terms[0].low), fraction_of(terms[1].high));
+  const DoubleWord fine = exact_sum(terms[1].low, terms[2].high);
   const Val quadrant = fma(coarse.high, 4, layout.rounder());
   const DoubleWord highs = exact_sum(fma(quadrant - layout.rounder(), -0.25, coarse.high), fine.high);
   const DoubleWord turns = exact_sum(highs.high, coarse.low);
-  const Val tail = (turns.low + highs.low) + (fine.low + (parts[2].low + parts[3].high));
-  const Val rest = fma(turns.high, 4 * kHalfPiF64[0], fma(turns.high, 4 * kHalfPiF64[1], tail * (4 * kHalfPiF64[0])));
-  // x - x makes an infinity a NaN.
-  return {rest + (x - x), quadrant};
+  const Val tail = (turns.low + highs.low) + (fine.low + (terms[2].low + terms[3].high));
+  return {fma(turns.high, 4 * kHalfPiF64[0], fma(turns.high, 4 * kHalfPiF64[1], tail * (4 * kHalfPiF64[0]))),
+          to_bits(quadrant)};
 }
 
-// An F32 is reduced as an F64, for which it is seldom huge.
-Angle reduce_huge(Val x) {
-  const Val wide = resize_float(x, Scalar::F64);
-  const auto by_table = [&] { return call_outlined("payne_hanek", Heat::Cold, {wide}, 2, &payne_hanek); };
-  const Angle by_parts = reduce(wide);
-  const Vals angle =
-      is_f32(x) ? patch_rare(is_huge(wide), {by_parts.rest, from_bits(by_parts.quadrant)}, by_table) : by_table();
-  return {resize_float(angle[0], x.scalar()), x.builder().resize(to_bits(angle[1]), layout_of(x).integer, false)};
+// Two chunks give the angle to within 2^-65 of a turn, and no F32 is within 2^-32 of a whole quadrant.
+Angle reduce_f32_by_table(Val x) {
+  const Window window(resize_float(x, Scalar::F64), layout_of(x).mantissa_bits);
+  const double quarter_rounder = layout_of(window.integer).rounder() / 4;
+  const Val quadrant = fma(window.factor(0), window.chunk(0), quarter_rounder);
+  const Val coarse = fma(window.factor(0), window.chunk(0), quarter_rounder - quadrant);
+  const Val turns = fma(window.factor(1), window.chunk(1), coarse);
+  return narrowed({turns * (2 * pi), to_bits(quadrant)});
+}
+
+// Two values of one type, as a function gives them.
+Vals parts_of(Angle angle) { return {angle.rest, from_bits(angle.quadrant)}; }
+
+Vals reduce_by_table(Val angle) {
+  return call_outlined("payne_hanek", Heat::Cold, {angle}, 2, [](const Vals& arguments) {
+    const Val x = arguments[0];
+    const Angle reduced = is_f32(x) ? reduce_f32_by_table(x) : reduce_f64_by_table(x);
+    // x - x makes an infinity a NaN.
+    return parts_of({reduced.rest + (x - x), reduced.quadrant});
+  });
+}
+
+// Most huge F32 angles are modest as F64 ones, and so can do without the table, whose gathers are slow.
+Vals reduce_huge_f32(Val angle) {
+  return call_outlined("reduce_in_f64", Heat::Warm, {angle}, 2, [](const Vals& arguments) {
+    const Val x = arguments[0];
+    const Angle reduced = narrowed(reduce_by_parts(resize_float(x, Scalar::F64)));
+    return patch_rare(abs(x) > 0x1p31, parts_of(reduced), [&] { return reduce_by_table(x); });
+  });
+}
+
+Angle reduce(Val x) {
+  const auto huge = [&] { return is_f32(x) ? reduce_huge_f32(x) : reduce_by_table(x); };
+  const Vals parts =
+      x.builder().build_once("angle", x, [&] { return patch_rare(is_huge(x), parts_of(reduce_by_parts(x)), huge); });
+  return {parts[0], to_bits(parts[1])};
 }
 
 Val is_odd(Val quadrant) { return ne(quadrant & 1, 0); }
@@ -119,12 +162,6 @@ Val tangent_of(Angle angle) {
   const Val r_cot_r = fma(normal_square(r), series(normal_square(r), kCotF32, kCotF64), 1);
   const Val odd = is_odd(angle.quadrant);
   return select(odd, -r_cot_r, r) / select(odd, r, r_cot_r);
-}
-
-Val periodic(std::string_view huge_name, Val x, FunctionRef<Val(Angle)> of_angle) {
-  const auto of_huge = [&](const Vals& in) { return Vals{of_angle(reduce_huge(in[0]))}; };
-  return patch_rare(is_huge(x), {of_angle(reduce(x))},
-                    [&] { return call_outlined(huge_name, Heat::Cold, {x}, 1, of_huge); })[0];
 }
 
 // For `q` from 0 to 1.
@@ -151,17 +188,11 @@ Val inline_atan2(Val y, Val x) {
 
 }  // namespace
 
-Val sin(Val x) {
-  return periodic("huge_sin", x, [](Angle angle) { return sine_of(angle, 0); });
-}
+Val sin(Val x) { return sine_of(reduce(x), 0); }
 
-Val cos(Val x) {
-  return periodic("huge_cos", x, [](Angle angle) { return sine_of(angle, 1); });
-}
+Val cos(Val x) { return sine_of(reduce(x), 1); }
 
-Val tan(Val x) {
-  return periodic("huge_tan", x, [](Angle angle) { return tangent_of(angle); });
-}
+Val tan(Val x) { return tangent_of(reduce(x)); }
 
 Val atan2(Val y, Val x) { return call_outlined("atan2", Heat::Hot, inline_atan2, y, x); }
 
