@@ -30,14 +30,21 @@ rabbet_archive(ZLIB_ARCHIVE z zlib1g-dev)
 rabbet_archive(ZSTD_ARCHIVE zstd libzstd-dev)
 
 # LLVM is linked statically, so that a wheel works on a machine without it.
-find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config)
+# Its C++ interface changes with each release, so only those that src/codegen has been tested with are taken.
+set(llvm_releases 19 20 21)
+list(TRANSFORM llvm_releases PREPEND llvm-config- OUTPUT_VARIABLE llvm_configs)
+find_program(LLVM_CONFIG NAMES ${llvm_configs} llvm-config)
+set(llvm_version none)
 if(LLVM_CONFIG)
   execute_process(COMMAND ${LLVM_CONFIG} --version OUTPUT_VARIABLE llvm_version OUTPUT_STRIP_TRAILING_WHITESPACE)
   execute_process(COMMAND ${LLVM_CONFIG} --includedir OUTPUT_VARIABLE llvm_includes OUTPUT_STRIP_TRAILING_WHITESPACE)
 endif()
-if(NOT LLVM_CONFIG OR llvm_version VERSION_LESS 19 OR NOT EXISTS "${llvm_includes}/llvm/IR/Module.h")
+string(REGEX MATCH "^[0-9]+" llvm_release "${llvm_version}")
+if(NOT llvm_release IN_LIST llvm_releases OR NOT EXISTS "${llvm_includes}/llvm/IR/Module.h")
   unset(LLVM_CONFIG CACHE)
-  rabbet_missing("LLVM 19 or later" llvm-19-dev)
+  list(JOIN llvm_releases ", " tested)
+  rabbet_missing("one of LLVM ${tested} with its headers, and found ${llvm_version}. -DLLVM_CONFIG=PATH names another"
+                 llvm-19-dev)
 endif()
 execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles x86codegen aarch64codegen nvptxcodegen runtimedyld
                 OUTPUT_VARIABLE llvm_archives OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)

@@ -29,6 +29,9 @@ std::string print_llvm_ir(const kernel::Program& program, const Machine& machine
 std::string print_final_llvm_ir(const kernel::Program& program, const Machine& machine, const Options& options = {});
 std::string print_assembly(const kernel::Program& program, const Machine& machine, const Options& options = {});
 
+// The most stack that a call of any of their functions takes, not counting the externals.
+int64_t stack_bytes_of(const std::vector<std::string>& objects);
+
 // Objects linked into this process. The memory is never writable and executable at once, and nothing of LLVM is kept.
 class LoadedCode {
  public:

@@ -36,8 +36,9 @@ void Emitter::start_kernel(const kernel::Function& source, llvm::Function& funct
                                llvm::ValueAsMetadata::get(getInt32(value))};
     module_.getOrInsertNamedMetadata("nvvm.annotations")->addOperand(llvm::MDNode::get(Context, entry));
   };
-  // LLVM 19 goes by the annotation, and later releases by the calling convention.
+  // LLVM 19 reads the annotations. Later releases read the calling convention, and from 21 on the attribute.
   function.setCallingConv(llvm::CallingConv::PTX_Kernel);
+  function.addFnAttr("nvvm.maxntid", std::to_string(source.threads));
   annotate("kernel", 1);
   annotate("maxntidx", source.threads);
   if (source.shared_bytes == 0) return;
@@ -50,10 +51,15 @@ void Emitter::start_kernel(const kernel::Function& source, llvm::Function& funct
 
 llvm::Value* Emitter::cooperate(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands) {
   switch (instruction.opcode) {
-    case Opcode::ThreadNumber: return CreateIntrinsic(intrinsic::nvvm_read_ptx_sreg_tid_x, {}, {});
-    case Opcode::BlockNumber: return CreateIntrinsic(intrinsic::nvvm_read_ptx_sreg_ctaid_x, {}, {});
+    case Opcode::ThreadNumber: return CreateIntrinsic(getInt32Ty(), intrinsic::nvvm_read_ptx_sreg_tid_x, {});
+    case Opcode::BlockNumber: return CreateIntrinsic(getInt32Ty(), intrinsic::nvvm_read_ptx_sreg_ctaid_x, {});
     case Opcode::Shared: return Insert(new llvm::AddrSpaceCastInst(shared_, getPtrTy()));
-    case Opcode::Barrier: return CreateIntrinsic(intrinsic::nvvm_barrier0, {}, {});
+#if LLVM_VERSION_MAJOR >= 21
+    case Opcode::Barrier:
+      return CreateIntrinsic(getVoidTy(), intrinsic::nvvm_barrier_cta_sync_aligned_all, {getInt32(0)});
+#else
+    case Opcode::Barrier: return CreateIntrinsic(getVoidTy(), intrinsic::nvvm_barrier0, {});
+#endif
     case Opcode::Exchange:
       return CreateIntrinsic(intrinsic::nvvm_shfl_sync_idx_i32, {},
                              {getInt32(UINT32_MAX), operands[0], operands[1], getInt32(plan::kWarp - 1)});

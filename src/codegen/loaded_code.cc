@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <numeric>
 #include <string_view>
 #include <unordered_map>
 
@@ -30,11 +31,12 @@ class Object {
  public:
   explicit Object(std::string_view bytes) : bytes_(bytes) {
     const auto header = read<Elf64_Ehdr>(0, 1)[0];
-    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_type != ET_REL ||
-        header.e_machine != kHostMachine) {
-      throw invalid({}, "the compiled code is not an ELF object for this processor");
+    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_type != ET_REL) {
+      throw invalid({}, "the compiled code is not an ELF object");
     }
+    machine = header.e_machine;
     sections = read<Elf64_Shdr>(header.e_shoff, header.e_shnum);
+    section_names_ = contents(sections.at(header.e_shstrndx));
     offsets.resize(sections.size(), -1);
     for (const Elf64_Shdr& section : sections) {
       if (section.sh_type != SHT_SYMTAB) continue;
@@ -59,6 +61,22 @@ class Object {
     return offsets.at(symbol.st_shndx) + static_cast<int64_t>(symbol.st_value);
   }
 
+  // LLVM lists each function's address, and then the size of its frame in LEB128.
+  void add_frame_sizes(std::vector<int64_t>& sizes) const {
+    for (const Elf64_Shdr& section : sections) {
+      if (!section_names_.substr(section.sh_name).starts_with(".stack_sizes")) continue;
+      const std::string_view list = contents(section);
+      for (size_t at = sizeof(Elf64_Addr); at < list.size(); at += sizeof(Elf64_Addr)) {
+        int64_t& size = sizes.emplace_back();
+        for (int shift = 0, byte = 0x80; byte >= 0x80 && shift < 56; shift += 7) {
+          byte = static_cast<uint8_t>(list.at(at++));
+          size |= int64_t{byte & 0x7F} << shift;
+        }
+      }
+    }
+  }
+
+  int machine = EM_NONE;
   std::vector<Elf64_Shdr> sections;
   std::vector<Elf64_Sym> symbols;
   // Of each section in the image, or -1 if it is not loaded.
@@ -79,7 +97,7 @@ class Object {
   }
 
   std::string_view bytes_;
-  std::string_view names_;
+  std::string_view names_, section_names_;
 };
 
 using Offsets = std::unordered_map<std::string, int64_t>;
@@ -139,6 +157,7 @@ class Linker {
   }
 
   void place_sections(Object& object) {
+    if (object.machine != kHostMachine) throw invalid({}, "the compiled code is not for this processor");
     for (size_t i = 0; i < object.sections.size(); ++i) {
       const Elf64_Shdr& section = object.sections[i];
       if (section.sh_type != SHT_PROGBITS || !(section.sh_flags & SHF_ALLOC)) continue;
@@ -181,6 +200,17 @@ Error mapping_error(std::string_view what) {
 }
 
 }  // namespace
+
+// Generated code does not recurse. Its deepest calls go from the entry to a nest or a comparator, to a math function,
+// and to that function's slow path, and twice as many of the largest frames leave room for more.
+int64_t stack_bytes_of(const std::vector<std::string>& objects) {
+  constexpr size_t kDeepestCalls = 8;
+  std::vector<int64_t> sizes;
+  for (const std::string& object : objects) Object(object).add_frame_sizes(sizes);
+  std::ranges::sort(sizes, std::greater());
+  sizes.resize(kDeepestCalls);
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{0});
+}
 
 struct LoadedCode::State {
   ~State() {

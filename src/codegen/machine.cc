@@ -5,6 +5,7 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -79,7 +80,7 @@ Machine describe_host() {
   Machine machine = describe(llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(),
                              llvm::sys::getHostCPUFeatures(), !is_held_to_avx2());
   describe_caches(machine.target);
-  return machine;
+  return machine.is_x86() ? machine : as_allowed_by(machine, getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
 }
 
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget_of(const Machine& machine) {
@@ -93,10 +94,20 @@ llvm::Triple triple_named(const std::string& target) {
   if (!is_known || (!given.isOSLinux() && target.find('-') != std::string::npos)) {
     throw invalid({}, "the target must be x86_64-linux-gnu or aarch64-linux-gnu, but is \"{}\"", target);
   }
-  return {llvm::Triple::getArchTypeName(given.getArch()), "unknown", "linux", "gnu"};
+  return llvm::Triple(llvm::Triple::getArchTypeName(given.getArch()).str() + "-unknown-linux-gnu");
 }
 
 }  // namespace
+
+// Turning a feature off also turns off those that imply it.
+Machine as_allowed_by(Machine machine, uint64_t hwcap, uint64_t hwcap2) {
+  constexpr uint64_t kSve = 1 << 22, kSve2 = 1 << 1, kSme = 1 << 23;
+  for (const auto& [name, allowed] :
+       {std::pair("sve", hwcap & kSve), {"sve2", hwcap2 & kSve2}, {"sme", hwcap2 & kSme}}) {
+    if (allowed == 0) machine.features += text("{}-{}", machine.features.empty() ? "" : ",", name);
+  }
+  return machine;
+}
 
 const Machine& host_machine() {
   static const Machine& machine = *new Machine(describe_host());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,10 @@ struct Machine {
 
 // This processor. RABBET_ISA=avx2 holds an AVX-512 machine to 256-bit code without mask registers.
 const Machine& host_machine();
+
+// An AArch64 machine without what the system withholds, given the bits of AT_HWCAP and AT_HWCAP2. The name of a CPU
+// implies all that its design has, but firmware, a hypervisor or the kernel may have turned SVE off.
+Machine as_allowed_by(Machine machine, uint64_t hwcap, uint64_t hwcap2);
 
 // `target` is an architecture or a triple, and defaults to this machine's. `cpu` is one of LLVM's names or "native",
 // and defaults to "native" if there is no target, and otherwise to what most machines of that architecture have.

@@ -21,6 +21,9 @@
 namespace rabbet::codegen {
 namespace {
 
+// LLVM 21 takes a parsed triple where earlier releases take its text.
+using TripleArgument = std::conditional_t<LLVM_VERSION_MAJOR >= 21, llvm::Triple, std::string>;
+
 // An LLVM context never frees a constant, so a pipeline is retired once it has written this much.
 constexpr size_t kRetirementBytes = size_t{1} << 20;
 
@@ -28,10 +31,11 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machin
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   if (!machine.target.is_gpu) options.LoopAlignment = 32;
+  options.EmitStackSizeSection = !machine.target.is_gpu;
   const auto level = effort == Effort::Quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
   std::unique_ptr<llvm::TargetMachine> created(llvm_target(machine.triple)
-                                                   .createTargetMachine(machine.triple, machine.cpu, machine.features,
-                                                                        options, llvm::Reloc::PIC_,
+                                                   .createTargetMachine(TripleArgument(machine.triple), machine.cpu,
+                                                                        machine.features, options, llvm::Reloc::PIC_,
                                                                         llvm::CodeModel::Small, level));
   created->setGlobalISel(false);
   return created;
@@ -77,7 +81,7 @@ class Pipeline {
   std::string run(const kernel::Program& program, const Unit& unit, const Machine& machine, const Options& options) {
     if (!std::exchange(has_passes_, true)) add_passes();
     module_ = std::make_unique<llvm::Module>("rabbet", context_);
-    module_->setTargetTriple(machine.triple);
+    module_->setTargetTriple(TripleArgument(machine.triple));
     module_->setDataLayout(target_->createDataLayout());
     translate(program, unit, machine, options, *module_);
     if (settings_.output == Output::LlvmIr) {

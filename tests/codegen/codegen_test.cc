@@ -37,6 +37,18 @@ TEST(Codegen, AgreesWithTheFolderOnRandomCode) {
   }
 }
 
+TEST(Machine, HasNoSveWhereTheSystemHasTurnedItOff) {
+  const Machine graviton = machine_named("aarch64", "neoverse-v2");
+  const auto sve_features = [&](uint64_t hwcap, uint64_t hwcap2) {
+    std::vector<std::string> features = features_of(as_allowed_by(graviton, hwcap, hwcap2));
+    std::erase_if(features, [](const std::string& name) { return name != "sve" && !name.starts_with("sve2"); });
+    return features;
+  };
+  EXPECT_THAT(sve_features(0, 0), testing::IsEmpty());
+  EXPECT_THAT(sve_features(UINT64_MAX, 0), ElementsAre("sve"));
+  EXPECT_THAT(sve_features(UINT64_MAX, UINT64_MAX), testing::IsSupersetOf({"sve", "sve2"}));
+}
+
 TEST(Codegen, WritesValidCodeForEveryTarget) {
   for (const Machine* machine : {&kAvx2, &kAvx512, &kNeon}) {
     for (const int lanes : {1, 3, 4, 16}) {
