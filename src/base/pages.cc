@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -61,6 +62,7 @@ void apply_group_limit(const GroupFiles& files, const std::string& folder, Syste
   const std::string statistics = read_report(folder + "/memory.stat");
   const int64_t cached = number_after(statistics, files.active_cache).value_or(0) +
                          number_after(statistics, files.inactive_cache).value_or(0);
+  memory.is_capped = memory.is_capped || limit < memory.total;
   memory.total = std::min(memory.total, limit);
   memory.available = std::min(memory.available, limit - usage + cached);
 }
@@ -99,6 +101,18 @@ std::byte* map_pages(int64_t bytes, bool prefer_huge_pages) {
 void unmap_pages(std::byte* first, int64_t bytes) {
   // Unmapping fails if it would split the address space into too many parts; the memory can still go.
   if (bytes > 0 && munmap(first, bytes) != 0) madvise(first, bytes, MADV_DONTNEED);
+}
+
+void offer_pages(std::byte* first, int64_t bytes) {
+  if (madvise(first, bytes, MADV_FREE) != 0) madvise(first, bytes, MADV_DONTNEED);
+}
+
+int64_t mapping_limit() {
+  rlim_t least = kUnlimited;
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
+  }
+  return static_cast<int64_t>(least);
 }
 
 SystemMemory system_memory() {

@@ -18,6 +18,11 @@ constexpr int64_t kSmallestPooled = int64_t{16} << 10;
 // How far the pool may always exceed what the process has needed at once.
 constexpr int64_t kSlack = int64_t{16} << 20;
 constexpr int64_t kCheckInterval = int64_t{64} << 20;
+// Reading the process's limits takes two system calls, so it is done once for each so many bytes that are released.
+constexpr int64_t kLimitInterval = int64_t{2} << 20;
+// The parts of a cap that idle pages may keep from everything else in the process. An address space is usually several
+// times the memory that it holds, so its part is the smaller.
+constexpr int64_t kMappingLimitPerIdleByte = 256, kGroupLimitPerIdleByte = 64;
 
 // malloc is several times quicker than aligned_alloc. The byte before the block says how far back its own starts.
 std::byte* allocate_small(int64_t bytes) {
@@ -57,7 +62,8 @@ void Account::release(std::byte* block, int64_t bytes) {
   source_.release(block, bytes);
 }
 
-PoolAllocator::PoolAllocator(int64_t limit, std::chrono::milliseconds patience) : limit_(limit), patience_(patience) {}
+PoolAllocator::PoolAllocator(int64_t limit, std::chrono::milliseconds patience, bool is_capped)
+    : limit_(limit), patience_(patience), is_capped_(is_capped) {}
 
 PoolAllocator::~PoolAllocator() {
   {
@@ -71,7 +77,8 @@ PoolAllocator::~PoolAllocator() {
 
 PoolAllocator& PoolAllocator::shared() {
   static PoolAllocator* const allocator = [] {
-    auto* made = new PoolAllocator(system_memory().total, std::chrono::seconds(5));
+    const SystemMemory memory = system_memory();
+    auto* made = new PoolAllocator(memory.total, std::chrono::seconds(5), memory.is_capped);
     pthread_atfork([] { shared().mutex_.lock(); }, [] { shared().mutex_.unlock(); },
                    [] { shared().resume_in_child(); });
     return made;
@@ -103,7 +110,9 @@ void PoolAllocator::release(std::byte* block, int64_t bytes) {
   in_use_.now -= bytes;
   if (bytes < kSmallestPooled) return release_small(block);
   const std::lock_guard lock(mutex_);
-  add_idle(block, round_up(bytes, page_bytes()));
+  bytes = round_up(bytes, page_bytes());
+  add_idle(block, bytes);
+  respect_caps(block, bytes);
   shrink_idle_to(limit_ / 2);
   if (janitor_running_) return;
   if (janitor_.joinable()) janitor_.join();
@@ -113,6 +122,15 @@ void PoolAllocator::release(std::byte* block, int64_t bytes) {
   } catch (const std::exception&) {
     shrink_idle_to(0);  // No thread could start, so nothing would return the pages later.
   }
+}
+
+// A control group counts pages that have been touched, and takes back those on offer before it kills anything. The
+// process's own limits count all that is mapped, so there only unmapping helps.
+void PoolAllocator::respect_caps(std::byte* released, int64_t bytes) {
+  if (is_capped_ && idle_ > limit_ / kGroupLimitPerIdleByte) offer_pages(released, bytes);
+  if (released_ += bytes; released_ < kLimitInterval) return;
+  released_ = 0;
+  shrink_idle_to(mapping_limit() / kMappingLimitPerIdleByte);
 }
 
 PoolAllocator::Statistics PoolAllocator::statistics() const {

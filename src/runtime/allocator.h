@@ -65,6 +65,8 @@ class Account final : public Allocator {
 
 // The pages of large blocks stay mapped when they are released, and are split and
 // joined to serve later requests, so a program that runs again and again takes no page faults.
+//
+// Other libraries cannot ask for those pages, so under a cap on the process's memory the pool holds on to few.
 class PoolAllocator final : public Allocator {
  public:
   struct Statistics {
@@ -74,8 +76,8 @@ class PoolAllocator final : public Allocator {
     int64_t limit = 0;
   };
 
-  // Pages that go unused for `patience` return to the system.
-  PoolAllocator(int64_t limit, std::chrono::milliseconds patience);
+  // Pages that go unused for `patience` return to the system. `is_capped` says that `limit` is a control group's.
+  PoolAllocator(int64_t limit, std::chrono::milliseconds patience, bool is_capped = false);
   ~PoolAllocator() override;
   PoolAllocator(const PoolAllocator&) = delete;
   PoolAllocator& operator=(const PoolAllocator&) = delete;
@@ -98,11 +100,13 @@ class PoolAllocator final : public Allocator {
   void add_idle(std::byte* first, int64_t bytes);
   void remove_idle(std::byte* first, int64_t bytes);
   void shrink_idle_to(int64_t bytes);
+  void respect_caps(std::byte* released, int64_t bytes);
   void return_unused_pages();
   void resume_in_child();
 
   const int64_t limit_;
   const std::chrono::milliseconds patience_;
+  const bool is_capped_;
   Tally in_use_;
 
   mutable std::mutex mutex_;
@@ -113,6 +117,7 @@ class PoolAllocator final : public Allocator {
   int64_t least_idle_ = 0;   // In this period of patience: so much was never needed.
   int64_t recent_peak_ = 0;  // Of the bytes in use, since pages last went back for want of use.
   int64_t unchecked_ = 0;    // Mapped since the system was last asked how much it has left.
+  int64_t released_ = 0;     // Since the process's limits were last read.
   bool closing_ = false;
   std::condition_variable closed_;
   std::thread janitor_;  // Runs while pages are idle.

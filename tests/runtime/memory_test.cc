@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "base/files.h"
 #include "base/pages.h"
 #include "runtime/transfer.h"
 
@@ -36,6 +37,22 @@ std::string refusal(PoolAllocator& allocator, int64_t bytes) {
     if (error.code() == ErrorCode::ResourceExhausted) return error.what();
   }
   return "";
+}
+
+// Of the pages that the system may take back without being asked.
+int64_t offered_bytes() {
+  const std::string report = read_file("/proc/self/smaps_rollup"), label = "LazyFree:";
+  return 1024 * std::stoll(report.substr(report.find(label) + label.size()));
+}
+
+TEST(Allocator, OffersIdlePagesToTheSystemOnlyUnderAControlGroupsLimit) {
+  for (const bool is_capped : {false, true}) {
+    PoolAllocator allocator(256 * kMiB, 1h, is_capped);
+    const int64_t before = offered_bytes();
+    touch(allocator, {64 * kMiB});
+    EXPECT_EQ(allocator.statistics().idle, 64 * kMiB);
+    EXPECT_EQ(offered_bytes() - before > 32 * kMiB, is_capped);
+  }
 }
 
 TEST(Allocator, BlocksAreAlignedAndDisjoint) {
