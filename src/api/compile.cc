@@ -158,7 +158,7 @@ RABBET_EXPORT RabbetStatus rabbet_client_new(int32_t devices, RabbetObject** cli
 
 RABBET_EXPORT RabbetStatus rabbet_compile(RabbetObject* client, RabbetObject* const* modules, size_t count,
                                           const RabbetCompileOptions* options, RabbetObject** executables) {
-  return report([&] {
+  return report_compiling([&] {
     const Request request(client, options);
     std::vector<Owned> owned(count);
     ThreadPool::shared().for_each(count, [&](size_t i) {
@@ -172,7 +172,7 @@ RABBET_EXPORT RabbetStatus rabbet_compile(RabbetObject* client, RabbetObject* co
 
 RABBET_EXPORT RabbetStatus rabbet_optimize(RabbetObject* client, RabbetObject* module,
                                            const RabbetCompileOptions* options, RabbetObject** optimized) {
-  return report([&] {
+  return report_compiling([&] {
     const Request request(client, options);
     const Module& original = object_as<ModuleObject>(module).original();
     auto object = std::make_unique<ModuleObject>(client::Client::optimize(request.adapt(original), request.options),
@@ -184,7 +184,7 @@ RABBET_EXPORT RabbetStatus rabbet_optimize(RabbetObject* client, RabbetObject* m
 
 RABBET_EXPORT RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* optimized,
                                            const RabbetCompileOptions* options, RabbetObject** executable) {
-  return report([&] {
+  return report_compiling([&] {
     const Request request(client, options);
     const auto& object = object_as<ModuleObject>(optimized);
     if (!object.optimized) throw Error(ErrorCode::FailedPrecondition, "generate() takes only what optimize() gave");
@@ -195,7 +195,7 @@ RABBET_EXPORT RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* o
 
 RABBET_EXPORT RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module,
                                          const RabbetCompileOptions* options, const RabbetExportOptions* library) {
-  return report([&] {
+  return report_compiling([&] {
     const Request request(client, options);
     if (request.options.compile.profiles) throw invalid({}, "an exported library cannot be profiled");
     const RabbetExportOptions plain = whole(library);

@@ -120,7 +120,7 @@ class BuilderObject final : public RabbetObject {
 
 RABBET_EXPORT RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const RabbetShape* arguments,
                                        size_t argument_count, RabbetObject*** modules, size_t* count) {
-  return report([&] {
+  return report_compiling([&] {
     const std::string stored = contents == nullptr ? read_file(string_of(file)) : "";
     const std::string_view bytes = contents == nullptr ? stored : std::string_view(contents->bytes, contents->count);
     std::vector<Owned> owned = read_modules(string_of(file), bytes, {arguments, argument_count});
@@ -132,7 +132,7 @@ RABBET_EXPORT RabbetStatus rabbet_read(const char* file, const RabbetText* conte
 }
 
 RABBET_EXPORT RabbetStatus rabbet_module_text(RabbetObject* module, RabbetText* text) {
-  return report([&] {
+  return report_compiling([&] {
     auto& object = object_as<ModuleObject>(module);
     std::call_once(object.has_text, [&] { object.text = formats::print_hlo_text(object.module); });
     *text = {object.text.data(), object.text.size()};
@@ -153,7 +153,7 @@ RABBET_EXPORT RabbetStatus rabbet_builder_input(RabbetObject* builder, const Rab
 }
 
 RABBET_EXPORT RabbetStatus rabbet_builder_op(RabbetObject* builder, const RabbetOp* op, int64_t* first, size_t* count) {
-  return report([&] {
+  return report_compiling([&] {
     auto& object = object_as<BuilderObject>(builder);
     const Values results = object.add(whole(op));
     *first = object.keep(results);
@@ -166,7 +166,7 @@ RABBET_EXPORT RabbetStatus rabbet_builder_shape(RabbetObject* builder, int64_t v
 }
 
 RABBET_EXPORT RabbetStatus rabbet_builder_finish(RabbetObject* builder, RabbetInts results, RabbetObject** module) {
-  return report([&] { *module = new ModuleObject(object_as<BuilderObject>(builder).finish(results)); });
+  return report_compiling([&] { *module = new ModuleObject(object_as<BuilderObject>(builder).finish(results)); });
 }
 
 }  // namespace rabbet::api

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/stack.h"
 #include "formats/layout.h"
 
 namespace rabbet::api {
@@ -21,6 +22,10 @@ RabbetStatus report(FunctionRef<void()> work) {
   } catch (...) {
     return new ErrorObject;
   }
+}
+
+RabbetStatus report_compiling(FunctionRef<void()> work) {
+  return report([&] { with_compiler_stack(work); });
 }
 
 void check(RabbetStatus status) {

@@ -33,6 +33,8 @@ T& object_as(RabbetObject* object) {
 
 // What `work` throws, as a status.
 RabbetStatus report(FunctionRef<void()> work);
+// The same for work that reads, builds, compiles or prints a program, and so needs a deep stack.
+RabbetStatus report_compiling(FunctionRef<void()> work);
 // The other way. It releases the status.
 void check(RabbetStatus status);
 

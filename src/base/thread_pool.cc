@@ -75,7 +75,7 @@ class Waiter {
   std::condition_variable woken_;
 };
 
-using Task = FunctionRef<void(int64_t, int64_t)>;
+using Task = FunctionRef<void(int64_t worker, int64_t begin, int64_t end)>;
 
 // The threads of one process. Member 0 is whichever thread calls `run`.
 class Team {
@@ -161,13 +161,13 @@ class Team {
     const int first_child = self * kWokenPerThread + 1;
     for (int i = first_child; i < std::min(shares, first_child + kWokenPerThread); ++i) members_[i].waiter.wake();
     for (int i = 0; i < shares && (i == 0 || unfinished_.load(std::memory_order_relaxed) > 0); ++i) {
-      const int done = drain((self + i) % shares, shares, stamp);
+      const int done = drain(self, (self + i) % shares, shares, stamp);
       if (done > 0 && unfinished_.fetch_sub(done) == done) members_[0].waiter.wake();
     }
   }
 
   // Runs units of one share until none is left, and returns how many.
-  int drain(int share, int shares, Stamp stamp) {
+  int drain(int self, int share, int shares, Stamp stamp) {
     const int units = stamp.units;
     const int first = share * units / shares;
     const int length = (share + 1) * units / shares - first;
@@ -179,7 +179,7 @@ class Team {
       const int end = begin + (length - begin + 1) / 2;
       if (!taken.compare_exchange_weak(seen, {stamp.job, static_cast<uint64_t>(end)})) continue;
       if (support::float_mode() != float_mode_) support::set_float_mode(float_mode_);
-      (*task_)(start_of(first + begin, units), start_of(first + end, units));
+      (*task_)(self, start_of(first + begin, units), start_of(first + end, units));
       done += end - begin;
       seen = taken.load();
     }
@@ -220,8 +220,12 @@ ThreadPool& ThreadPool::shared() {
 int ThreadPool::threads() const { return state_->threads; }
 
 void ThreadPool::parallel_for(int64_t count, FunctionRef<void(int64_t begin, int64_t end)> task) {
+  parallel_for(count, [&](int64_t /*worker*/, int64_t begin, int64_t end) { task(begin, end); });
+}
+
+void ThreadPool::parallel_for(int64_t count, Task task) {
   if (count <= 0) return;
-  if (count == 1 || threads() == 1 || !state_->team.get(threads()).run(count, task)) task(0, count);
+  if (count == 1 || threads() == 1 || !state_->team.get(threads()).run(count, task)) task(0, 0, count);
 }
 
 void ThreadPool::for_each(size_t count, FunctionRef<void(size_t number)> task) {

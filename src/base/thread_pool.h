@@ -24,6 +24,8 @@ class ThreadPool {
   // Calls `task(begin, end)` on disjoint, non-empty ranges that cover [0, count), and returns when all have. Any
   // thread may call it, also from a task. Tasks must not throw, and run with the caller's floating-point mode.
   void parallel_for(int64_t count, FunctionRef<void(int64_t begin, int64_t end)> task);
+  // The same, with a number below threads() that no two calls of `task` have at once. The caller's is 0.
+  void parallel_for(int64_t count, FunctionRef<void(int64_t worker, int64_t begin, int64_t end)> task);
   // For long tasks of unequal lengths: each thread takes the next number when it is free. Once all are done, it throws
   // what the lowest that failed threw.
   void for_each(size_t count, FunctionRef<void(size_t number)> task);

@@ -7,6 +7,7 @@
 
 #include "base/export.h"
 #include "base/files.h"
+#include "base/stack.h"
 #include "base/thread_pool.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -268,7 +269,9 @@ int dispatch(const std::vector<std::string>& arguments) {
 // The `rabbet` command, given the arguments after its name. It is in the library so that a wheel holds LLVM once.
 RABBET_EXPORT int rabbet_main(int count, const char* const* arguments) {
   try {
-    return dispatch({arguments, arguments + count});
+    int status = kFailure;
+    with_compiler_stack([&] { status = dispatch({arguments, arguments + count}); });
+    return status;
   } catch (...) {
     const Error error = current_error();
     print(stderr, describe_error(error, error.location() ? error.location()->file : "rabbet", ""));

@@ -17,7 +17,7 @@ constexpr double kTileCycles = 60;
 constexpr double kFromL2 = 1.0 / 64, kFromMemory = 1.0 / 12, kBetweenCores = 1.0 / 24;
 // A ragged tile doubles the code.
 constexpr double kRaggedPenalty = 1.04;
-// Scratch is on the stack of whichever thread runs the tile.
+// Each worker has scratch of its own, which is worth having only while it stays in that core's cache.
 constexpr int64_t kMostScratchBytes = 512 << 10;
 
 // A tile's extents, for each stage.

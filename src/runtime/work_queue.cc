@@ -1,5 +1,6 @@
 #include "runtime/work_queue.h"
 
+#include <thread>
 #include <utility>
 
 namespace rabbet::runtime {
@@ -23,7 +24,7 @@ WorkQueue::~WorkQueue() {
     closing_ = true;
   }
   pushed_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  threads_.clear();
 }
 
 void WorkQueue::push(std::function<void()> task) {

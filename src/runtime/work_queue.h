@@ -6,10 +6,9 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <thread>
-#include <vector>
 
 #include "base/function_ref.h"
+#include "base/stack.h"
 
 namespace rabbet::runtime {
 
@@ -41,7 +40,7 @@ class WorkQueue {
   std::deque<std::function<void()>> tasks_;
   std::atomic<bool> has_tasks_ = false;
   bool closing_ = false;
-  std::vector<std::thread> threads_;
+  std::deque<Thread> threads_;
 };
 
 }  // namespace rabbet::runtime

@@ -17,7 +17,7 @@ void share_bytes(Context* context, int64_t bytes, const Work& work) {
     const Work& work;
     int64_t bytes, parts;
   } job = {work, bytes, bytes < kPartBytes ? 1 : bytes / kPartBytes};
-  const rabbet::support::Task task = [](void* closure, int64_t begin, int64_t end) {
+  const rabbet::support::Task task = [](void* closure, int64_t /*worker*/, int64_t begin, int64_t end) {
     const Job& shared = *static_cast<Job*>(closure);
     shared.work(begin * kPartBytes, end == shared.parts ? shared.bytes : end * kPartBytes);
   };

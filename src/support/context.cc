@@ -47,7 +47,7 @@ void rabbet_parallel_for(Context* context, rabbet::support::Task task, void* clo
   if (count > 1 && context->parallel_for != nullptr) {
     context->parallel_for(context, task, closure, count);
   } else if (count > 0) {
-    task(closure, 0, count);
+    task(closure, 0, 0, count);
   }
 }
 

@@ -6,11 +6,15 @@
 
 namespace rabbet::support {
 
-using Task = void (*)(void* closure, int64_t begin, int64_t end);
+// Within one parallel-for, no two calls that run at once have the same `worker`.
+using Task = void (*)(void* closure, int64_t worker, int64_t begin, int64_t end);
 
 struct Context {
   // Loops and long steps poll it, and return kCancelled once it is not zero. Generated code expects it first.
   const volatile int32_t* cancelled;
+  // Where each worker keeps its tiles, aligned to 64 bytes. The program fixes their size, and the host how many workers
+  // there are.
+  char* const* scratch;
   // Calls `task` on disjoint, non-empty ranges that cover [0, count).
   void (*parallel_for)(Context* context, Task task, void* closure, int64_t count);
   // Runs the program's custom call number `site` on its operands, then its results. Anything but 0 ends the run.

@@ -14,7 +14,7 @@ void call_with(LapackRoutine routine, const intptr_t* words, std::index_sequence
 }
 
 template <typename Real>
-bool is_finite(const LapackCall& call, const Real* matrix) {
+bool are_finite(const LapackCall& call, const Real* matrix) {
   const auto [part, rows, columns, unused] = call.extras;
   for (int64_t column = 0; column < columns; ++column) {
     const int64_t first = part == 'L' ? column : 0, end = part == 'U' ? column + 1 : rows;
@@ -53,7 +53,7 @@ template <typename Real>
 void call_on_matrix(LapackRoutine routine, const LapackCall& call, char* const* arrays, char* scratch) {
   using Source = LapackArgument::Source;
   const auto reals = [](char* memory) { return reinterpret_cast<Real*>(memory); };
-  if (call.extras.finite_part != 0 && !is_finite(call, reals(arrays[0]))) {
+  if (call.extras.finite_part != 0 && !are_finite(call, reals(arrays[0]))) {
     std::memset(arrays[call.arrays - 1], 0xFF, call.strides[call.arrays - 1]);
     return;
   }
@@ -78,6 +78,11 @@ void call_on_matrix(LapackRoutine routine, const LapackCall& call, char* const* 
 }
 
 }  // namespace
+
+bool is_finite(const LapackCall& call, const void* matrix) {
+  return call.real_bytes == sizeof(float) ? are_finite(call, static_cast<const float*>(matrix))
+                                          : are_finite(call, static_cast<const double*>(matrix));
+}
 
 // After its addresses, a routine takes the length of each letter. Passing more than it takes does no harm.
 void call_fortran(LapackRoutine routine, void* const* addresses, int64_t count) {

@@ -49,6 +49,8 @@ struct LapackCall {
   LapackArgument arguments[kMostLapackArguments] = {};
 };
 
+// Whether the part of `matrix` that `call.extras` names is finite.
+bool is_finite(const LapackCall& call, const void* matrix);
 void call_fortran(LapackRoutine routine, void* const* addresses, int64_t count);
 // `scratch` is aligned to kScratchAlignment.
 void call_lapack(LapackRoutine routine, const LapackCall& call, void* const* buffers, void* scratch);

@@ -25,7 +25,7 @@ struct Team {
       int64_t jobs, helping;
       alignas(64) int64_t next;
     } queue{work, jobs, 1 + jobs / (8 * size), 0};
-    const Task drain = [](void* closure, int64_t member, int64_t /*end*/) {
+    const Task drain = [](void* closure, int64_t /*worker*/, int64_t member, int64_t /*end*/) {
       Queue& shared = *static_cast<Queue*>(closure);
       for (int64_t job; (job = __atomic_fetch_add(&shared.next, shared.helping, __ATOMIC_RELAXED)) < shared.jobs;) {
         for (const int64_t end = job + shared.helping; job < end && job < shared.jobs; ++job) shared.work(member, job);

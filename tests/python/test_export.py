@@ -6,6 +6,8 @@ import re
 import runpy
 import shutil
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -92,6 +94,35 @@ def test_large_factorisations_call_lapack():
     assert "it needs LAPACK" in Path("factors.h").read_text()
     for actual, expected in zip(call("factors", factorise, a), jitted(factorise, a), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-4)
+
+
+def test_an_svd_of_a_matrix_with_an_infinity_gives_nans():
+    def singular_values(a):
+        return jnp.linalg.svd(a)[1]
+
+    batch = np.float32([np.ones((3, 3)), np.diag([3, 2, 1])])
+    batch[0, 0, 0] = np.inf
+    rabbet.export(singular_values, batch, to="svd", shared=True)
+    np.testing.assert_array_equal(call("svd", singular_values, batch)[0], [[np.nan] * 3, [3, 2, 1]])
+
+
+def test_a_thread_with_a_small_stack_can_call_it():
+    def function(x):
+        for _ in range(4):
+            x = jax.nn.softmax(jnp.sin(x) * 3) * 100
+        return jnp.sort(x) + abs(jnp.fft.fft(x))
+
+    x = random(128, 256)
+    rabbet.export(function, x, to="rows", shared=True)
+    kilobytes = int(re.search(r"up to (\d+) kB of stack", Path("rows.h").read_text())[1])
+    assert kilobytes < 80
+    previous = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            results = [thread.submit(call, "rows", function, x, threads=threads).result()[0] for threads in (1, 3)]
+    finally:
+        threading.stack_size(previous)
+    assert_same_bits(np.array(results), np.array([jitted(function, x)] * 2))
 
 
 def test_the_header_names_and_shapes_each_array():

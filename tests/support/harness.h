@@ -47,7 +47,7 @@ inline Context threaded_context() {
   return {.parallel_for = [](Context* /*context*/, Task task, void* closure, int64_t count) {
     std::vector<std::jthread> threads;
     threads.reserve(count);
-    for (int64_t i = 0; i < count; ++i) threads.emplace_back(task, closure, i, i + 1);
+    for (int64_t i = 0; i < count; ++i) threads.emplace_back(task, closure, i, i, i + 1);
   }};
 }
 

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/profile.h"
 #include "base/cancellation.h"
+#include "base/stack.h"
 #include "base/thread_pool.h"
 #include "codegen/codegen.h"
 #include "support/context.h"
@@ -22,7 +23,7 @@ struct Host {
   const std::atomic<int32_t>& cancelled;
   uint64_t callers_float_mode;
   ThreadPool& pool;
-  int64_t threads;
+  int64_t threads;  // The most that may work at once. The workspace has scratch for them.
   Stopwatch stopwatch;
   std::exception_ptr failure;
 };
@@ -30,25 +31,25 @@ struct Host {
 void parallel_for(support::Context* context, support::Task task, void* closure, int64_t count) {
   const Host& host = *static_cast<Host*>(context->host);
   ThreadPool& pool = host.pool;
-  const int64_t shares = std::min(host.threads, count);
-  if (shares == 0 || shares >= pool.threads()) {
-    pool.parallel_for(count, [&](int64_t begin, int64_t end) { task(closure, begin, end); });
-  } else {
-    pool.parallel_for(shares,
-                      [&](int64_t begin, int64_t end) { task(closure, count * begin / shares, count * end / shares); });
+  if (host.threads >= pool.threads()) {
+    pool.parallel_for(count, [&](int64_t worker, int64_t begin, int64_t end) { task(closure, worker, begin, end); });
+    return;
   }
+  const int64_t shares = std::min(host.threads, count);
+  pool.parallel_for(
+      shares, [&](int64_t begin, int64_t end) { task(closure, begin, count * begin / shares, count * end / shares); });
 }
 
 // A nest whose tiles are left undone once the run is cancelled. Its caller then returns, so nothing reads the gaps.
 struct Nest {
-  static void run(void* self, int64_t begin, int64_t end) {
+  static void run(void* self, int64_t worker, int64_t begin, int64_t end) {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::nanoseconds kBetweenPolls = std::chrono::milliseconds(20);
     const Nest& nest = *static_cast<Nest*>(self);
     for (int64_t tiles = 1; begin < end && nest.cancelled.load(std::memory_order_relaxed) == 0;) {
-      if (tiles >= end - begin) return nest.task(nest.closure, begin, end);
+      if (tiles >= end - begin) return nest.task(nest.closure, worker, begin, end);
       const Clock::time_point start = Clock::now();
-      nest.task(nest.closure, begin, begin + tiles);
+      nest.task(nest.closure, worker, begin, begin + tiles);
       begin += tiles;
       tiles = std::max<int64_t>(1, tiles * kBetweenPolls / (Clock::now() - start + Clock::duration(1)));
     }
@@ -99,10 +100,12 @@ class Executable final : public runtime::Executable {
         calls_(bind_all(image_)),
         code_(image_.objects, &find_symbol, image_.name),
         entry_(reinterpret_cast<support::Entry>(code_.address_of(kernel::kEntryName))),
-        float_mode_(support::standard_float_mode(image_.flushes_subnormals)) {}
+        float_mode_(support::standard_float_mode(image_.flushes_subnormals)),
+        stack_bytes_(image_.stack_bytes()) {}
 
   runtime::Footprint footprint() const override {
-    runtime::Footprint footprint = {.workspace_bytes = image_.workspace_bytes, .code_bytes = code_.bytes()};
+    runtime::Footprint footprint = {.workspace_bytes = image_.scratch_offset() + workers_ * image_.scratch_bytes,
+                                    .code_bytes = code_.bytes()};
     for (const Literal& constant : image_.constants) footprint.constant_bytes += constant.type().bytes();
     return footprint;
   }
@@ -112,6 +115,11 @@ class Executable final : public runtime::Executable {
   bool is_provisional() const override { return image_.is_provisional; }
 
   void run(const runtime::Invocation& invocation) const override {
+    with_stack(stack_bytes_, [&] { enter(invocation); });
+  }
+
+ private:
+  void enter(const runtime::Invocation& invocation) const {
     const std::vector<Literal>& constants = image_.constants;
     std::vector<void*> with_constants;
     if (!constants.empty()) with_constants.assign(invocation.buffers.begin(), invocation.buffers.end());
@@ -121,21 +129,30 @@ class Executable final : public runtime::Executable {
     const std::atomic<int32_t>& cancelled = invocation.cancelled != nullptr ? *invocation.cancelled : never;
     const support::ScopedFloatMode mode(float_mode_);
     ThreadPool& pool = invocation.pool != nullptr ? *invocation.pool : ThreadPool::shared();
-    Host host = {
-        calls_, invocation.user_data, cancelled, mode.outer(), pool, invocation.threads, Stopwatch(invocation.times)};
-    support::Context context = {reinterpret_cast<const int32_t*>(&cancelled), parallel_for, custom_call, &host};
+    const int threads = invocation.threads > 0 ? std::min(invocation.threads, workers_) : workers_;
+    Host host = {calls_, invocation.user_data, cancelled, mode.outer(), pool, threads, Stopwatch(invocation.times)};
+    std::vector<char*> scratch(image_.scratch_bytes > 0 ? threads : 0);
+    for (int64_t i = 0; i < std::ssize(scratch); ++i)
+      scratch[i] = static_cast<char*>(invocation.workspace) + image_.scratch_offset() + i * image_.scratch_bytes;
+    support::Context context = {.cancelled = reinterpret_cast<const int32_t*>(&cancelled),
+                                .scratch = scratch.data(),
+                                .parallel_for = parallel_for,
+                                .custom_call = custom_call,
+                                .host = &host};
     const int32_t status =
         entry_(constants.empty() ? invocation.buffers.data() : with_constants.data(), invocation.workspace, &context);
     if (host.failure) std::rethrow_exception(host.failure);
     if (status != support::kOk) throw Error(ErrorCode::Cancelled, "the run was cancelled");
   }
 
- private:
   Image image_;
   CustomCalls calls_;
   codegen::LoadedCode code_;
   support::Entry entry_;
   uint64_t float_mode_;
+  int64_t stack_bytes_;
+  // It is this process's choice, so saved code serves a machine with any number of cores.
+  int workers_ = ThreadPool::shared().threads();
 };
 
 }  // namespace

@@ -1,17 +1,27 @@
 #include "backends/cpu/image.h"
 
 #include "backends/cpu/profile.h"
+#include "base/arithmetic.h"
 #include "base/trace.h"
 #include "codegen/codegen.h"
 #include "passes/excerpt.h"
+#include "support/context.h"
 
 namespace rabbet::cpu {
 namespace {
 
 // About what waking another thread and waiting for it takes.
 constexpr double kShortCycles = 100'000;
+// Prefetchers stay within a page, so workers whose scratch is a page apart never pull in each other's lines.
+constexpr int64_t kScratchGrain = 4096;
+// For the routines of src/support, the host's own frames, and a signal's.
+constexpr int64_t kHostStackBytes = 48 << 10;
 
 }  // namespace
+
+int64_t Image::scratch_offset() const { return round_up(workspace_bytes, support::kScratchAlignment); }
+
+int64_t Image::stack_bytes() const { return codegen::stack_bytes_of(objects) + kHostStackBytes; }
 
 Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen::Machine& machine,
                  const runtime::CompileOptions& options, std::string_view prefix) {
@@ -28,6 +38,7 @@ Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen:
     kernel::lower(plan, machine.target, lowered);
   }
   image.workspace_bytes = lowered.workspace_bytes;
+  image.scratch_bytes = round_up(lowered.scratch_bytes, kScratchGrain);
   for (const Node* call : lowered.custom_calls) image.custom_calls.push_back(passes::holder_of(*call));
 
   kernel::Program& program = lowered.program;
@@ -51,6 +62,7 @@ void write_image(const Image& image, ArchiveWriter& archive) {
   archive.write(image.constants);
   archive.write(image.custom_calls);
   archive.write(image.workspace_bytes);
+  archive.write(image.scratch_bytes);
   archive.write(image.is_short ? 1 : 0);
   archive.write(image.flushes_subnormals ? 1 : 0);
 }
@@ -61,6 +73,7 @@ Image read_image(ArchiveReader& archive) {
           .constants = archive.next<std::vector<Literal>>(),
           .custom_calls = archive.next<std::vector<GraphPtr>>(),
           .workspace_bytes = archive.next<int64_t>(),
+          .scratch_bytes = archive.next<int64_t>(),
           .is_short = archive.next<int64_t>() != 0,
           .flushes_subnormals = archive.next<int64_t>() != 0};
 }

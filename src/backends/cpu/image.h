@@ -11,11 +11,17 @@ namespace rabbet::cpu {
 
 // A compiled program that is not yet loaded or linked.
 struct Image {
+  // A run's workspace is the program's own, and then the scratch of each worker that the host has.
+  int64_t scratch_offset() const;
+  // The most that a run takes of any thread's stack, custom calls aside.
+  int64_t stack_bytes() const;
+
   std::string name;
   std::vector<std::string> objects;
   std::vector<Literal> constants;      // The entry point's buffers after the parameters and the results.
   std::vector<GraphPtr> custom_calls;  // By site. Each is the last node of a graph of its own.
   int64_t workspace_bytes = 0;
+  int64_t scratch_bytes = 0;  // For each worker.
   bool is_short = false;
   bool flushes_subnormals = false;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/stack.h"
 #include "eval/evaluate.h"
 #include "passes/collectives.h"
 #include "passes/passes.h"
@@ -27,8 +28,10 @@ class Executable final : public runtime::Executable {
     const auto call = [&](const Node& node, std::span<void* const> buffers) {
       calls_.at(&node)->run(buffers.data(), invocation.user_data);
     };
-    const std::vector<Literal> results =
-        eval::evaluate(*entry_, arguments_of(invocation), {call, invocation.cancelled});
+    std::vector<Literal> results;
+    // It recurses into regions, as the compiler does.
+    with_compiler_stack(
+        [&] { results = eval::evaluate(*entry_, arguments_of(invocation), {call, invocation.cancelled}); });
     void* const* destination = invocation.buffers.data() + entry_->parameters.size();
     for (const Literal& result : results) {
       std::copy_n(result.data(), result.type().bytes(), static_cast<std::byte*>(*destination++));

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cstddef>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "kernel/code/operators.h"
 #include "kernel/lower/graph.h"
 #include "kernel/lower/stage.h"
+#include "support/context.h"
 
 namespace rabbet::kernel {
 namespace {
@@ -32,13 +34,27 @@ Point origin_of(plan::IndexSpace& space, const TiledStage& stage, const Index& t
   return origin;
 }
 
+// The address of each of the nest's scratch arrays, in the memory that the host has for `worker`.
+Vals place_scratch(Procedure& task, const Nest& nest, Val worker) {
+  if (nest.scratch.empty()) return {};
+  Builder& builder = task.builder;
+  const Val table = builder.load({Scalar::Ptr}, task.context(), offsetof(support::Context, scratch), {});
+  const Val own = builder.load({Scalar::Ptr}, builder.offset(table, worker * int64_t{sizeof(char*)}), 0, {});
+  Vals addresses;
+  int64_t bytes = 0;
+  for (const Value value : nest.scratch) {
+    addresses.push_back(builder.offset(own, builder.index(bytes)));
+    bytes += round_up(nest.tile_size(value) * byte_width(value.element()), support::kScratchAlignment);
+  }
+  task.lowered.scratch_bytes = std::max(task.lowered.scratch_bytes, bytes);
+  return addresses;
+}
+
 // The body of a support::Task.
-void lower_tiles(Frame& frame, const Nest& nest, Val begin, Val end) {
+void lower_tiles(Frame& frame, const Nest& nest, Val worker, Val begin, Val end) {
   Builder& builder = frame.procedure.builder;
   Indexer& indexer = frame.procedure.indexer;
-  Vals scratch;
-  for (const Value value : nest.scratch)
-    scratch.push_back(builder.stack(nest.tile_size(value) * byte_width(value.element())));
+  const Vals scratch = place_scratch(frame.procedure, nest, worker);
 
   const auto lower_tile = [&](const Index& tile, plan::TileSchedule TiledStage::* shape) {
     for (size_t i = 0; i < scratch.size(); ++i) {
@@ -66,6 +82,7 @@ void lower_tiles(Frame& frame, const Nest& nest, Val begin, Val end) {
 void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
   Procedure& caller = outer.procedure;
   Procedure task(caller, text("nest_{}", step.node->op));
+  const Val worker = task.builder.parameter({Scalar::I64});
   const Val begin = task.builder.parameter({Scalar::I64});
   const Val end = task.builder.parameter({Scalar::I64});
   task.is_in_long_tile = has_long_tiles(nest);
@@ -76,7 +93,7 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
       if (plan::is_tiny(value.type())) frame.tiny(value);
     }
   }
-  lower_tiles(frame, nest, begin, end);
+  lower_tiles(frame, nest, worker, begin, end);
 
   std::unique_ptr<Function> function = task.builder.finish();
   function->cold = caller.loop_depth == 0 && is_negligible(caller.plan, nest.cycles);
@@ -87,7 +104,7 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
     builder.call_external(kParallelForName, {},
                           {caller.context(), builder.function_address(number), closure, builder.index(nest.tiles)});
   } else {
-    builder.call(number, {closure, builder.index(0), builder.index(nest.tiles)});
+    builder.call(number, {closure, builder.index(0), builder.index(0), builder.index(nest.tiles)});
   }
 }
 

@@ -13,18 +13,22 @@ struct Library {
   Status run(void* const* buffers, void* workspace) const {
     if (!is_supported()) return kUnsupportedProcessor;
     if (workspace == nullptr && needs_workspace) return kNoWorkspace;
-    const uintptr_t aligned = (reinterpret_cast<uintptr_t>(workspace) + kScratchAlignment - 1) & -kScratchAlignment;
+    char* const aligned =
+        reinterpret_cast<char*>((reinterpret_cast<uintptr_t>(workspace) + kScratchAlignment - 1) & -kScratchAlignment);
     const int32_t never = 0;
-    const auto parallel_for = [](Context*, Task task, void* closure, int64_t count) {
-      crew.parallel_for(task, closure, count);
+    const auto parallel_for = [](Context* context, Task task, void* closure, int64_t count) {
+      crew.parallel_for(context, task, closure, count);
     };
-    Context context = {&never, parallel_for, custom_call, reinterpret_cast<void*>(aligned)};
+    char* const scratch = aligned + scratch_offset;
+    Context context = {&never, &scratch, parallel_for, custom_call, nullptr};
     const ScopedFloatMode mode(standard_float_mode(flushes_subnormals));
-    entry(buffers, context.host, &context);
+    entry(buffers, aligned, &context);
     return kDone;
   }
 
-  int set_threads(int threads) const { return crew.resize(threads, standard_float_mode(flushes_subnormals)); }
+  int set_threads(int threads) const {
+    return crew.resize(threads, {standard_float_mode(flushes_subnormals), stack_bytes, scratch_bytes});
+  }
 
   // Asking takes microseconds in a virtual machine.
   bool is_supported() const {
@@ -35,10 +39,12 @@ struct Library {
   }
 
   Entry entry;
-  decltype(Context::custom_call) custom_call;  // The context's host is the workspace.
+  decltype(Context::custom_call) custom_call;
   Features needs;
   bool needs_workspace;
   bool flushes_subnormals;
+  int64_t scratch_offset, scratch_bytes;  // Of the caller's part of the workspace.
+  int64_t stack_bytes;
 
   // Each library has this folder in a namespace of its own.
   static constinit inline Crew crew;

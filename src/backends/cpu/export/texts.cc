@@ -40,7 +40,7 @@ enum {{
 }};
 
 /* Returns one of the codes above. Arrays are row-major, and what is written must not overlap anything else.
- * A call allocates nothing{caveat}, and may take up to 1 MB of stack.
+ * A call allocates nothing{caveat}, and takes up to {stack} kB of stack{lapack_stack}.
  * Any number may run at once, each with a workspace of its own. */
 int {name}_run(
 {parameters}    void *workspace /* {NAME}_WORKSPACE_BYTES, with any contents and alignment{optional} */
@@ -82,7 +82,8 @@ constexpr std::string_view kHost = R"(#pragma GCC visibility push(default)
 namespace rabbet::support {{
 extern "C" int32_t {name}_{entry}(void* const*, void*, Context*);
 {declarations}
-constexpr Library kLibrary = {{{name}_{entry}, {custom_call}, {{{{{features}}}}}, {needs_workspace}, {flushes}}};
+constexpr Library kLibrary = {{{name}_{entry}, {custom_call}, {{{{{features}}}}}, {needs_workspace}, {flushes},
+                              {scratch_offset}, {scratch_bytes}, {stack_bytes}}};
 }}
 
 int {name}_run({parameters}void* workspace) {{
@@ -100,7 +101,7 @@ asm(".pushsection .rodata\n.balign 64\n{0}: .incbin \"{1}\"\n.popsection");
 constexpr std::string_view kLapack = R"(int32_t call_site(Context* context, int64_t site, void* const* buffers) {{
   static constexpr LapackRoutine kRoutines[] = {{{}}};
   static constexpr int64_t kCalls[][sizeof(LapackCall) / sizeof(int64_t)] = {{{}}};
-  call_lapack(kRoutines[site], __builtin_bit_cast(LapackCall, kCalls[site]), buffers, (char*)context->host + {});
+  call_lapack(kRoutines[site], __builtin_bit_cast(LapackCall, kCalls[site]), buffers, context->scratch[0]);
   return kOk;
 }}
 )";
@@ -119,15 +120,11 @@ std::string renamings(const Description& library) {
   return lines;
 }
 
-int64_t lapack_offset(const Description& library) {
-  return round_up(library.image.workspace_bytes, support::kScratchAlignment);
-}
-
-// Without the room for aligning it.
+// Without the room for aligning it. The caller's tiles and LAPACK take turns with the scratch at its end.
 int64_t workspace_bytes(const Description& library) {
-  int64_t scratch = 0;
+  int64_t scratch = library.image.scratch_bytes;
   for (const auto& invocation : library.lapack_calls) scratch = std::max(scratch, invocation.call.scratch_bytes);
-  return lapack_offset(library) + scratch;
+  return library.image.scratch_offset() + scratch;
 }
 
 std::string lapack_text(const Description& library) {
@@ -137,7 +134,7 @@ std::string lapack_text(const Description& library) {
     declarations += text("extern \"C\" void {}();\n", symbols.emplace_back(invocation.symbol));
     calls.push_back(text("{{{}}}", join(routines::words_of(invocation.call))));
   }
-  return declarations + text(kLapack, join(symbols), join(calls, ",\n"), lapack_offset(library));
+  return declarations + text(kLapack, join(symbols), join(calls, ",\n"));
 }
 
 std::string_view level_of(const Requirements& requirements) {
@@ -178,6 +175,8 @@ std::string header_text(const Description& library) {
                            {"unsupported", std::to_string(Library::kUnsupportedProcessor)},
                            {"null", std::to_string(Library::kNoWorkspace)},
                            {"caveat", has_lapack ? " unless LAPACK does" : ""},
+                           {"stack", std::to_string(ceil_divide(library.image.stack_bytes(), 1000))},
+                           {"lapack_stack", has_lapack ? ", besides LAPACK's" : ""},
                            {"parameters", parameters},
                            {"optional", workspace_bytes(library) == 0 ? "; or NULL" : ""}});
 }
@@ -212,6 +211,9 @@ std::string host_text(const Description& library) {
                          {"features", join(library.requirements.bits.words)},
                          {"needs_workspace", text("{}", workspace_bytes(library) > 0)},
                          {"flushes", text("{}", library.image.flushes_subnormals)},
+                         {"scratch_offset", std::to_string(library.image.scratch_offset())},
+                         {"scratch_bytes", std::to_string(library.image.scratch_bytes)},
+                         {"stack_bytes", std::to_string(library.image.stack_bytes())},
                          {"parameters", parameters},
                          {"addresses", join(addresses, ", ")}});
 }
