@@ -11,8 +11,8 @@ from rabbet import _library
 
 _STAGES = ("instantiate", "prepare", "initialize", "execute")
 _TYPED_FFI = 1
-# jaxlib registers these with XLA directly.
-_BUILT_IN = ("dce_sink", "xla_buffer_python_cpu_callback")
+# Rabbet has its own handlers for these.
+_PYTHON_CALLBACKS = ("xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback")
 
 _capsule_name = ctypes.PYFUNCTYPE(c_char_p, py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
@@ -56,10 +56,13 @@ def _register_type(name: str, capsules: Any, /) -> None:
 
 
 def connect() -> None:
-    """Call it before stock XLA's client is made. Whatever is registered, now or later, then reaches both."""
+    """Whatever is registered, so far or later, then reaches both Rabbet and stock XLA."""
+    for name, handler in xla_client.custom_call_targets("cpu").items():
+        if isinstance(handler, dict) and name not in _PYTHON_CALLBACKS:
+            _add_target(name, handler)
+    # If stock XLA has had a client, as before `clear_backends`, it holds these places, and jaxlib leaves it there.
+    platform = xla_client.xla_platform_names["cpu"]
+    xla_client._custom_callback_handler.pop(platform, None)
+    xla_client._custom_type_id_handler.pop(platform, None)
+    xla_client.register_custom_type_handler("cpu", _register_type)  # First, as handlers with state name their types.
     xla_client.register_custom_call_handler("cpu", _register_target)
-    xla_client.register_custom_type_handler("cpu", _register_type)
-    known = xla_client.custom_call_targets("cpu")
-    for name in _BUILT_IN:
-        if name in known:
-            _add_target(name, known[name])

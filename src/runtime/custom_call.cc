@@ -1,5 +1,6 @@
 #include "runtime/custom_call.h"
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <unordered_map>
@@ -7,6 +8,7 @@
 #include "runtime/checks.h"
 #include "runtime/collectives/calls.h"
 #include "runtime/lapack/routines.h"
+#include "runtime/lapack/screen.h"
 
 namespace rabbet::runtime {
 namespace {
@@ -61,6 +63,14 @@ std::optional<double> number_option(const Node& node, std::string_view name) {
   return std::nullopt;
 }
 
+// Once OpenBLAS shares a matrix among threads, its LU puts half a megabyte on the stack at each level of a recursion.
+// Arrays so large take far longer than starting a thread, should the caller's stack be too small.
+int64_t foreign_stack_bytes(const Node& node) {
+  constexpr int64_t kLargeArrayBytes = 16 << 10;
+  const auto is_large = [](Value operand) { return operand.type().bytes() >= kLargeArrayBytes; };
+  return std::ranges::any_of(node.operands, is_large) ? 6 << 20 : 256 << 10;
+}
+
 bool is_sink(const Node& node) {
   return node.op == Op::CustomCall && node.attrs<CustomCallAttrs>().target == "dce_sink" && node.types.empty();
 }
@@ -77,7 +87,7 @@ std::unique_ptr<CustomCall> bind_custom_call(const Node& node) {
   if (std::unique_ptr<CustomCall> collective = bind_collective(node)) return collective;
   if (is_sink(node)) return std::make_unique<Sink>();
   const auto& attrs = node.attrs<CustomCallAttrs>();
-  if (const CustomCallBinder binder = Registry::shared().find(attrs.target)) return binder(node);
+  if (const CustomCallBinder binder = Registry::shared().find(attrs.target)) return lapack::screen(node, binder(node));
   require_typed_ffi(node);
   if (std::unique_ptr<CustomCall> routine = lapack::bind_routine(node)) return routine;
   throw unimplemented(node.location, "custom_call: no handler is registered for \"{}\"", attrs.target);

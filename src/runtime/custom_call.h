@@ -25,7 +25,7 @@ class UserData {
   // The client fills these in.
   int64_t run_id = 0;
   int32_t device_id = 0;
-  int64_t rank = 0, partitions = 1;
+  int64_t rank = 0, replicas = 1, partitions = 1;
   Launch* launch = nullptr;  // If the program has collectives.
 
  private:
@@ -48,6 +48,9 @@ bool is_sink(const Node& node);
 
 // Throws Unimplemented unless `node` follows the convention of XLA's typed FFI.
 void require_typed_ffi(const Node& node);
+
+// How much stack to have ready for code that is not Rabbet's, when it is called for `node`.
+int64_t foreign_stack_bytes(const Node& node);
 
 // The number called `name` in the configuration of `node`, if there is one.
 std::optional<double> number_option(const Node& node, std::string_view name);

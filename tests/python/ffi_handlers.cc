@@ -43,6 +43,40 @@ ffi::Future negate_on_another_thread(ffi::ThreadPool pool, Floats x, FloatResult
   return future;
 }
 
+// As a handler does that was built with the headers of a later version.
+ffi::Error call_beyond_the_table(ffi::Context context, FloatResult /*y*/) {
+  const XLA_FFI_Api* const api = context.api();
+  using Function = XLA_FFI_Error* (*)(void* arguments);
+  const Function next = *reinterpret_cast<const Function*>(reinterpret_cast<const char*>(api) + api->struct_size);
+  XLA_FFI_Error* const error = next(nullptr);
+  const std::string message = ffi::internal::GetErrorMessage(api, error);
+  ffi::internal::DestroyError(api, error);
+  return ffi::Error::Internal(message);
+}
+
+// What the table says of itself, and then what the functions that versions 0.4 to 0.6 added answer.
+ffi::Error inspect_table(ffi::Context given, FloatResult y) {
+  const XLA_FFI_Api* const api = given.api();
+  float* const out = y->typed_data();
+  std::fill_n(out, y->element_count(), 1);
+  out[0] = api->struct_size >= XLA_FFI_Api_STRUCT_SIZE && api->api_version.minor_version >= XLA_FFI_API_MINOR;
+#if XLA_FFI_API_MINOR >= 6
+  XLA_FFI_InvokeContext* const context = given.ctx();
+  XLA_FFI_InvokeContext_FindExtension_Args find = {sizeof find, nullptr, context, 7, nullptr};
+  out[1] = api->XLA_FFI_InvokeContext_FindExtension(&find) == nullptr && find.extension == nullptr;
+  XLA_FFI_CustomOptions_Get_Args options = {sizeof options, nullptr, context};
+  out[2] = api->XLA_FFI_CustomOptions_Get(&options) == nullptr && options.attrs->size == 0;
+  XLA_FFI_LogicalDeviceInfo_Get_Args device = {sizeof device, nullptr, context, -1, -1};
+  out[3] = api->XLA_FFI_LogicalDeviceInfo_Get(&device) == nullptr && device.replica_id == 0 &&
+           device.partition_id == 0 && device.replica_count == 1 && device.partition_count == 1;
+  XLA_FFI_Stream_Get_Args stream = {sizeof stream, nullptr, context};
+  XLA_FFI_Error* const error = api->XLA_FFI_Stream_Get(&stream);
+  out[4] = ffi::internal::GetErrorDetails(api, error).errc == XLA_FFI_Error_Code_UNIMPLEMENTED;
+  ffi::internal::DestroyError(api, error);
+#endif
+  return ffi::Error::Success();
+}
+
 struct Counter {
   static inline ffi::TypeId id = {};
   static inline std::atomic<int> alive = 0;
@@ -72,6 +106,8 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(polynomial, evaluate_polynomial,
 XLA_FFI_DEFINE_HANDLER_SYMBOL(add_place, add_place_in_memory, ffi::Ffi::Bind().Arg<Floats>().Ret<Floats>());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(negate, negate_on_another_thread,
                               ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Arg<Floats>().Ret<Floats>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(beyond, call_beyond_the_table, ffi::Ffi::Bind().Ctx().Ret<Floats>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(inspect, inspect_table, ffi::Ffi::Bind().Ctx().Ret<Floats>());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(start_count, make_counter, ffi::Ffi::BindInstantiate().Attr<float>("start"));
 XLA_FFI_DEFINE_HANDLER_SYMBOL(count, advance_counter, ffi::Ffi::Bind().Ctx<ffi::State<Counter>>().Ret<Floats>());
 

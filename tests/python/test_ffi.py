@@ -32,7 +32,7 @@ def library(tmp_path_factory):
     jax.ffi.register_ffi_type("counter", counter)
     stages = {"instantiate": library.start_count, "execute": library.count}
     jax.ffi.register_ffi_target("count", {stage: jax.ffi.pycapsule(handler) for stage, handler in stages.items()})
-    for name in ("polynomial", "add_place", "negate"):
+    for name in ("polynomial", "add_place", "negate", "beyond", "inspect"):
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library[name]))
     return library
 
@@ -79,3 +79,12 @@ def test_state_lasts_as_long_as_its_program(library):
     jax.clear_caches()
     gc.collect()
     assert library.counters_alive() == 0
+
+
+def test_the_table_of_functions_has_all_that_jaxlibs_header_has():
+    assert jitted(jax.ffi.ffi_call("inspect", np.zeros(5, np.float32))).tolist() == [1] * 5
+
+
+def test_a_function_of_a_later_version_is_an_error():
+    with pytest.raises(jax.errors.JaxRuntimeError, match="needs a newer version of XLA's FFI"):
+        jitted(jax.ffi.ffi_call("beyond", X))

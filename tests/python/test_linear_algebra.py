@@ -9,7 +9,7 @@ from jax import lax
 from jax.experimental import sparse
 from numpy.testing import assert_allclose
 
-from helpers import jitted, on_xla, random
+from helpers import command, jitted, on_xla, random
 
 
 def hermitian(a):
@@ -95,3 +95,35 @@ def test_eigenvectors_of_a_tridiagonal_matrix():
 def test_sparse_product():
     a, b = np.triu(random(5, 5)), random(5, 3)
     assert_allclose(jitted(lambda a, b: a @ b, sparse.BCSR.fromdense(a), b), a @ b, atol=1e-6)
+
+
+ITERATIVE = {
+    "gesdd": lambda a: jnp.linalg.svd(a)[1],
+    "gesvd": lambda a: lax.linalg.svd(a, algorithm=lax.linalg.SvdAlgorithm.QR)[1],
+    "syevd": jnp.linalg.eigvalsh,
+    "geev": lambda a: abs(jnp.linalg.eigvals(a)).sum(-1, keepdims=True),
+    "gees": lambda a: abs(jnp.trace(lax.linalg.schur(a)[0], axis1=1, axis2=2))[:, None],
+}
+
+
+@pytest.mark.usefixtures("in_empty_folder")
+@pytest.mark.parametrize("name", ITERATIVE)
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_in_a_batch_only_a_matrix_that_is_not_finite_gives_nans(name, dtype):
+    good, function = random(4, 5, 5, dtype=dtype), ITERATIVE[name]
+    batch = good.copy()
+    batch[1, 0, 0], batch[3, 4, 1] = np.inf, np.nan
+    np.save("batch.npy", batch)
+    with open("program.mlir", "w") as file:
+        file.write(jax.jit(function).lower(batch).as_text())
+    command("run", "program.mlir", "--input", "batch.npy", "--output", "results.npz")
+    after, untouched = jitted(lambda a: (function(a), a + 0), batch)
+    np.testing.assert_array_equal(untouched, batch)
+    for values in after, *np.load("results.npz").values():
+        assert np.isnan(values[1::2]).all()
+        assert_allclose(values[::2], on_xla(function, good)[::2], rtol=1e-4, atol=1e-5)
+
+
+def test_the_triangle_that_eigh_does_not_read_may_hold_anything():
+    a = np.float32([[2, np.inf], [0, 3]])
+    assert jitted(lambda a: lax.linalg.eigh(a, symmetrize_input=False)[1], a).tolist() == [2, 3]

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include "base/error.h"
 
-// The binary interface of XLA's FFI, version 0.3. Handlers see errors, futures and contexts only as pointers.
+// The binary interface of XLA's FFI, version 0.6. Handlers see errors, futures and contexts only as pointers.
 
 namespace rabbet::runtime::ffi {
 
@@ -101,7 +102,8 @@ struct CreateError {
 struct UseError {
   Header header;
   Failure* failure;
-  const char* message;  // Only in error_message.
+  const char* message;  // Only in error_details.
+  int32_t code;         // Likewise, and only from version 0.4 on.
 };
 
 struct GetUserData {
@@ -153,16 +155,27 @@ struct Query {
   T answer;
 };
 
+struct FindExtension {
+  Header header;
+  Context* context;
+  int64_t type;
+  const void* extension;
+};
+
+struct LogicalDevice {
+  int32_t replica, partition, replicas, partitions;
+};
+
 struct Api {
-  Header header = {sizeof(Api)};
+  Header header = {offsetof(Api, later)};
   struct Version {
     Header header = {sizeof(Version)};
-    int32_t major_number = 0, minor_number = 3;
+    int32_t major_number = 0, minor_number = 6;
   } version;
   const void* internal_api = nullptr;
 
   Failure* (*create_error)(CreateError*);
-  void (*error_message)(UseError*);
+  void (*error_details)(UseError*);
   void (*destroy_error)(UseError*);
   Failure* (*register_handler)(Header*);
   Failure* (*stream)(Header*);
@@ -179,6 +192,12 @@ struct Api {
   Failure* (*fail_future)(UseFuture*);
   Failure* (*run_id)(Query<int64_t>*);
   Failure* (*device_ordinal)(Query<int32_t>*);
+  Failure* (*find_extension)(FindExtension*);
+  Failure* (*custom_options)(Query<const Dictionary*>*);
+  Failure* (*logical_device)(Query<LogicalDevice>*);
+
+  // Each new version adds functions here, and XLA's headers call some of them without looking at the table's size.
+  std::array<Failure* (*)(Header*), 64> later = {};
 };
 
 }  // namespace rabbet::runtime::ffi

@@ -4,6 +4,7 @@
 #include <memory_resource>
 #include <utility>
 
+#include "base/stack.h"
 #include "runtime/custom_call.h"
 #include "runtime/ffi/host.h"
 
@@ -37,7 +38,10 @@ Dims logical_dims(const Type& type, const std::vector<Dims>& layouts, size_t ind
 class BoundHandlers final : public CustomCall {
  public:
   BoundHandlers(const Node& node, const Handlers& handlers)
-      : handlers_(handlers), location_(node.location), attributes_(node.attributes) {
+      : handlers_(handlers),
+        location_(node.location),
+        attributes_(node.attributes),
+        stack_bytes_(foreign_stack_bytes(node)) {
     require_typed_ffi(node);
     const auto& attrs = node.attrs<CustomCallAttrs>();
     locate_errors([&] {
@@ -69,7 +73,9 @@ class BoundHandlers final : public CustomCall {
     State prepared, initialized;
     Context context = {user_data, {&instance_, &prepared, &initialized}};
     locate_errors([&] {
-      for (const Stage stage : {Stage::Prepare, Stage::Initialize, Stage::Execute}) call(stage, frame, context);
+      with_stack(stack_bytes_, [&] {
+        for (const Stage stage : {Stage::Prepare, Stage::Initialize, Stage::Execute}) call(stage, frame, context);
+      });
     });
   }
 
@@ -138,6 +144,7 @@ class BoundHandlers final : public CustomCall {
   Handlers handlers_;
   Location location_;
   SharedAttributes attributes_;  // The frame points into its configuration.
+  int64_t stack_bytes_;
   std::vector<std::shared_ptr<void>> kept_;
   std::vector<Array> arrays_;
   std::vector<int32_t> kinds_;

@@ -23,12 +23,14 @@ StateTypes& state_types() {
   return *types;
 }
 
+// A type gets its id when it is registered. If stock XLA alone was told of it, before Rabbet was chosen, then nothing
+// gives its deleter, and its objects stay until the process ends.
 Deleter deleter_of(int64_t type_id) {
+  if (type_id == 0) throw invalid({}, "the type of the handler's state is not registered");
   StateTypes& types = state_types();
   const std::lock_guard lock(types.mutex);
   const auto found = types.deleters.find(type_id);
-  if (found == types.deleters.end()) throw invalid({}, "the type of the handler's state is not registered");
-  return found->second;
+  return found != types.deleters.end() ? found->second : nullptr;
 }
 
 // No exception may reach a handler.
@@ -120,12 +122,45 @@ void get_device_ordinal(Query<int32_t>& call) {
   call.answer = data != nullptr ? data->device_id : 0;
 }
 
+// The code is written only if the handler's struct has room for it.
+void describe_error(UseError* call) {
+  const Error& error = call->failure->error;
+  call->message = error.what();
+  if (call->header.size > offsetof(UseError, code)) call->code = static_cast<int32_t>(error.code());
+}
+
+// XLA's CPU back end has none either.
+void find_extension(FindExtension& call) { call.extension = nullptr; }
+
+void get_custom_options(Query<const Dictionary*>& call) {
+  static constexpr Dictionary kNone;
+  call.answer = &kNone;
+}
+
+void get_logical_device(Query<LogicalDevice>& call) {
+  const UserData* data = call.context->user_data;
+  if (data == nullptr) throw Error(ErrorCode::FailedPrecondition, "a handler has no device until its program runs");
+  const auto [replica, partition] = std::div(data->rank, data->partitions);
+  call.answer = {static_cast<int32_t>(replica), static_cast<int32_t>(partition), static_cast<int32_t>(data->replicas),
+                 static_cast<int32_t>(data->partitions)};
+}
+
+void refuse_later_function(Header&) {
+  throw unimplemented({}, "the handler needs a newer version of XLA's FFI than this release of Rabbet has");
+}
+
+constexpr auto later_functions() {
+  decltype(Api::later) functions = {};
+  functions.fill(guarded<refuse_later_function>);
+  return functions;
+}
+
 }  // namespace
 
 const Api& host_api() {
   static constexpr Api kApi = {
       .create_error = create_error,
-      .error_message = [](UseError* call) { call->message = call->failure->error.what(); },
+      .error_details = describe_error,
       .destroy_error = [](UseError* call) { delete call->failure; },
       .register_handler = guarded<refuse_registration>,
       .stream = guarded<refuse_stream>,
@@ -142,6 +177,10 @@ const Api& host_api() {
       .fail_future = guarded<fail_future>,
       .run_id = guarded<get_run_id>,
       .device_ordinal = guarded<get_device_ordinal>,
+      .find_extension = guarded<find_extension>,
+      .custom_options = guarded<get_custom_options>,
+      .logical_device = guarded<get_logical_device>,
+      .later = later_functions(),
   };
   return kApi;
 }

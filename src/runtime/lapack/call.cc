@@ -107,7 +107,7 @@ Argument Call::copy(size_t number, const Dims& dims) {
   return {Kind::Scratch, static_cast<int64_t>(number), operand(number, element, dims).bytes};
 }
 
-support::LapackCall Call::finish(support::LapackRoutine routine, const Recipe& recipe) const {
+support::LapackCall Call::arrays(const Recipe& recipe) const {
   require(!contains(strides_, -1), "there are too many operands or results");
   support::LapackCall call = {.matrices = product(batch_),
                               .operands = std::ssize(node_.operands),
@@ -118,7 +118,11 @@ support::LapackCall Call::finish(support::LapackRoutine routine, const Recipe& r
   std::ranges::copy(strides_, call.strides);
   std::ranges::fill(call.starts_as, -1);
   for (const auto [result, operand] : updates_) call.starts_as[call.operands + result] = operand;
+  return call;
+}
 
+support::LapackCall Call::finish(support::LapackRoutine routine, const Recipe& recipe) const {
+  support::LapackCall call = arrays(recipe);
   const auto pass = [&](support::LapackArgument argument) { call.arguments[call.argument_count++] = argument; };
   const auto reserve = [&](int64_t bytes) {
     return std::exchange(call.scratch_bytes, call.scratch_bytes + round_up(bytes, support::kScratchAlignment));

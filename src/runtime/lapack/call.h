@@ -57,7 +57,9 @@ class Call {
   Argument copy(size_t number, const Dims& dims);
   Argument status(size_t number) { return result(number, ElementType::S32, {}); }
 
-  // Throws unless all operands and results have been named. `routine` is asked how much memory it wants.
+  // All but the routine's arguments. Throws unless all operands and results have been named.
+  support::LapackCall arrays(const Recipe& recipe) const;
+  // The same with the arguments. `routine` is asked how much memory it wants.
   support::LapackCall finish(support::LapackRoutine routine, const Recipe& recipe) const;
 
   const ElementType element, real;

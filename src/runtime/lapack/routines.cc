@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/stack.h"
 #include "runtime/buffer.h"
 #include "runtime/lapack/call.h"
 
@@ -176,43 +177,72 @@ void* find_in_library(const std::string& symbol) {
 
 class Bound final : public CustomCall {
  public:
-  explicit Bound(Invocation invocation) : invocation_(std::move(invocation)) {}
+  Bound(const Node& node, Invocation invocation)
+      : invocation_(std::move(invocation)), stack_bytes_(foreign_stack_bytes(node)) {}
 
   void run(void* const* buffers, const UserData* /*user_data*/) const override {
     const Storage scratch(PoolAllocator::shared(), invocation_.call.scratch_bytes);
-    support::call_lapack(invocation_.routine, invocation_.call, buffers, scratch.data());
+    with_stack(stack_bytes_,
+               [&] { support::call_lapack(invocation_.routine, invocation_.call, buffers, scratch.data()); });
   }
 
  private:
   Invocation invocation_;
+  int64_t stack_bytes_;
 };
 
-}  // namespace
+// Such as "dgetrf", for lapack_dgetrf_ffi.
+struct Target {
+  std::string name;
+  ElementType element;
+  const Routine* routine;
+};
 
-std::optional<Invocation> invocation_of(const Node& node) {
+std::optional<Target> target_of(const Node& node) {
   using enum ElementType;
   constexpr std::pair<char, ElementType> kPrefixes[] = {{'s', F32}, {'d', F64}, {'c', C64}, {'z', C128}};
   const std::string& target = node.attrs<CustomCallAttrs>().target;
+  if (!target.starts_with("lapack_")) return std::nullopt;
   for (const auto& [prefix, element] : kPrefixes) {
     for (const Routine& routine : kRoutines) {
-      const std::string name = text("{}{}", prefix, is(element, kComplex) ? routine.complex_name : routine.real_name);
-      if (target != text("lapack_{}_ffi", name)) continue;
-      const auto address = reinterpret_cast<support::LapackRoutine>(find_in_library(name + '_'));
-      if (address == nullptr) {
-        throw unimplemented(node.location, "{} needs LAPACK. On Debian or Ubuntu: sudo apt-get install libopenblas0",
-                            target);
-      }
-      Call call(node, element);
-      const Recipe recipe = routine.describe(call);
-      return Invocation{name + '_', address, call.finish(address, recipe)};
+      const std::string name = prefix + std::string(is(element, kComplex) ? routine.complex_name : routine.real_name);
+      if (target == "lapack_" + name + "_ffi") return Target{name, element, &routine};
     }
   }
   return std::nullopt;
 }
 
+}  // namespace
+
+std::optional<Invocation> invocation_of(const Node& node) {
+  const std::optional<Target> target = target_of(node);
+  if (!target) return std::nullopt;
+  const std::string symbol = target->name + '_';
+  const auto address = reinterpret_cast<support::LapackRoutine>(find_in_library(symbol));
+  if (address == nullptr) {
+    throw unimplemented(node.location, "{} needs LAPACK. On Debian or Ubuntu: sudo apt-get install libopenblas0",
+                        node.attrs<CustomCallAttrs>().target);
+  }
+  Call call(node, target->element);
+  const Recipe recipe = target->routine->describe(call);
+  return Invocation{symbol, address, call.finish(address, recipe)};
+}
+
+std::optional<support::LapackCall> iterative_call_of(const Node& node) {
+  const std::optional<Target> target = target_of(node);
+  if (!target) return std::nullopt;
+  try {
+    Call call(node, target->element);
+    const Recipe recipe = target->routine->describe(call);
+    return recipe.extras.finite_part != 0 ? std::optional(call.arrays(recipe)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // A call that looks unusual is for its handler to judge.
+  }
+}
+
 std::unique_ptr<CustomCall> bind_routine(const Node& node) {
   std::optional<Invocation> invocation = invocation_of(node);
-  return invocation ? std::make_unique<Bound>(*std::move(invocation)) : nullptr;
+  return invocation ? std::make_unique<Bound>(node, *std::move(invocation)) : nullptr;
 }
 
 }  // namespace rabbet::runtime::lapack

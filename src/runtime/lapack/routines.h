@@ -16,4 +16,8 @@ struct Invocation {
 std::optional<Invocation> invocation_of(const Node& node);
 std::unique_ptr<CustomCall> bind_routine(const Node& node);
 
+// The arrays of a call of a routine that must be given only finite matrices, or nothing for any other call. It needs
+// no LAPACK, and so leaves out the routine's arguments.
+std::optional<support::LapackCall> iterative_call_of(const Node& node);
+
 }  // namespace rabbet::runtime::lapack
