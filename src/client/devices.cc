@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "ir/collectives.h"
+#include "runtime/collectives/route.h"
 
 namespace rabbet::client {
 namespace {
@@ -12,28 +14,53 @@ std::string counted(int64_t count, std::string_view noun) {
   return text("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-int ask_for_devices(const Job& job, int process, std::chrono::milliseconds timeout) {
+// What each process tells the others as it starts.
+struct Greeting {
+  int devices = 0;
+  std::string address;  // From which it reaches the coordinator.
+};
+
+Greeting greeting_of(const Job& job, int process, std::chrono::milliseconds timeout) {
   try {
-    return std::stoi(job.store->get(text("rabbet/devices/{}", process), timeout));
+    Greeting greeting;
+    std::istringstream(job.store->get(text("rabbet/devices/{}", process), timeout)) >> greeting.devices >>
+        greeting.address;
+    return greeting;
   } catch (const Error& error) {
     throw Error(ErrorCode::Unavailable, text("process {} has not started Rabbet within {} s (RABBET_TIMEOUT): {}",
                                              process, std::chrono::duration<double>(timeout).count(), error.message()));
   }
 }
 
+// A process on the coordinator's own host may reach it by loopback, and then takes its route to a peer that does not.
+std::string address_for_peers(const Greeting& own, const std::vector<Greeting>& all) {
+  const auto is_remote = [](const Greeting& peer) {
+    return !peer.address.empty() && !runtime::is_loopback(peer.address);
+  };
+  const auto remote = std::ranges::find_if(all, is_remote);
+  return is_remote(own) || remote == all.end() ? own.address : runtime::address_towards(remote->address);
+}
+
 }  // namespace
 
-Devices::Devices(const Job& job, const runtime::Network::Settings& settings) : process_(job.process) {
+Devices::Devices(const Job& job, runtime::Network::Settings settings) : process_(job.process) {
   if (job.devices < 1 || job.devices > kIdsPerProcess) {
     throw invalid({}, "a process has 1 to {} devices, not {}", kIdsPerProcess, job.devices);
   }
+  Greeting own = {job.devices};
   if (job.processes > 1) {
-    job.store->put(text("rabbet/devices/{}", job.process), std::to_string(job.devices));
-    network_ = std::make_unique<runtime::Network>(job.store, settings);
+    if (!job.coordinator.empty()) own.address = runtime::address_towards(job.coordinator);
+    job.store->put(text("rabbet/devices/{}", job.process), text("{} {}", own.devices, own.address));
   }
+  std::vector<Greeting> all;
   for (int process = 0; process < job.processes; ++process) {
-    const int count = process == job.process ? job.devices : ask_for_devices(job, process, settings.timeout);
+    const int count =
+        all.emplace_back(process == job.process ? own : greeting_of(job, process, settings.timeout)).devices;
     for (int ordinal = 0; ordinal < count; ++ordinal) ids_.push_back(int64_t{process} * kIdsPerProcess + ordinal);
+  }
+  if (job.processes > 1) {
+    if (settings.interface.empty()) settings.interface = address_for_peers(own, all);
+    network_ = std::make_unique<runtime::Network>(job.store, std::move(settings));
   }
   for (int ordinal = 0; ordinal < job.devices; ++ordinal) {
     local_.push_back(std::make_unique<runtime::Device>(ordinal, runtime::PoolAllocator::shared()));

@@ -19,6 +19,7 @@ struct Job {
   int devices = 1;  // Of this process.
   int process = 0, processes = 1;
   std::shared_ptr<runtime::KeyValueStore> store;  // Where several processes meet.
+  std::string coordinator;                        // The host of that store, if it is known.
 };
 
 // Where one program runs.
@@ -37,7 +38,7 @@ struct Placement {
 class Devices {
  public:
   // With several processes, it waits to hear of the devices of all.
-  Devices(const Job& job, const runtime::Network::Settings& settings);
+  Devices(const Job& job, runtime::Network::Settings settings);
 
   int process() const { return process_; }
   // Of the whole job, ascending.

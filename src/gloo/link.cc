@@ -6,6 +6,7 @@
 #include <gloo/rendezvous/context.h>
 #include <gloo/transport/tcp/device.h>
 #include <gloo/types.h>
+#include <netdb.h>
 
 #include <deque>
 #include <map>
@@ -58,10 +59,18 @@ class Store final : public gloo::rendezvous::Store {
   Directory& directory_;
 };
 
+bool is_address(const std::string& name) {
+  const addrinfo hints = {.ai_flags = AI_NUMERICHOST};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(name.c_str(), nullptr, &hints, &found) != 0) return false;
+  freeaddrinfo(found);
+  return true;
+}
+
 // A machine whose name does not resolve can still run processes that talk to each other.
 std::shared_ptr<gloo::transport::Device> open_device(const std::string& interface) {
   gloo::transport::tcp::attr address;
-  address.iface = interface;
+  (is_address(interface) ? address.hostname : address.iface) = interface;
   try {
     return gloo::transport::tcp::CreateDevice(address);
   } catch (const std::exception&) {

@@ -24,8 +24,10 @@ class KeyValueStore {
 class Network {
  public:
   struct Settings {
-    std::chrono::milliseconds timeout = std::chrono::minutes(2);  // For any one wait on another process.
-    std::string interface;                                        // Empty for the one that the host's name has.
+    // For any one wait on another process, which may be saving a checkpoint. It is XLA's. A peer that has died is
+    // noticed at once.
+    std::chrono::milliseconds timeout = std::chrono::minutes(30);
+    std::string interface;  // A network interface's name, or an address of this host. Empty for the host's name.
   };
 
   Network(std::shared_ptr<KeyValueStore> store, Settings settings);

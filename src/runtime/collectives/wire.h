@@ -39,7 +39,7 @@ class Link {
   virtual Failure flush() = 0;
 };
 
-// `interface` names the network interface, or is empty for the one that the host's name has.
+// `interface` is a network interface's name or an address of this host, or is empty for the host's name.
 using Connect = Failure (*)(Directory* directory, int place, int size, const char* interface, int64_t timeout_ms,
                             Link** link);
 inline constexpr const char* kConnect = "rabbet_wire_connect";
