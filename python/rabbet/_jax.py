@@ -7,7 +7,7 @@ import jax
 from jax._src import xla_bridge
 from jaxlib import xla_client
 
-from rabbet import _callbacks, _costs, _dlpack, _ffi, _forks, _interrupts, _library, _options, _partitioning
+from rabbet import _callbacks, _costs, _dlpack, _ffi, _forks, _interrupts, _library, _network, _options, _partitioning
 from rabbet._versions import using_private_jax
 
 # JAX puts the arguments of callbacks and DLPack imports on the back end named "cpu", so Rabbet takes that name too.
@@ -24,7 +24,7 @@ def _load_plugin() -> None:
     _callbacks.connect()
     _ffi.connect()
     _forks.connect(_client_with.cache_clear)
-    _interrupts.connect()
+    _interrupts.connect_jax()
     _costs.connect(_is_ours)
     _dlpack.connect(_is_ours)
     _options.connect(_is_ours)
@@ -46,12 +46,12 @@ def _client_with(**options: str) -> xla_client.Client:
 
 @using_private_jax()
 def _client() -> xla_client.Client:
-    return _client_with(**_options.for_client())
+    return _client_with(**_options.for_client(), **_network.client_options())
 
 
 def _stock_client() -> xla_client.Client:
     _load_plugin()  # The first to ask is told of the FFI's handlers.
-    return xla_bridge.make_cpu_client()
+    return xla_bridge.make_cpu_client(_network.stock_collectives())
 
 
 def register() -> None:

@@ -8,7 +8,7 @@
 #include "base/cancellation.h"
 #include "base/trace.h"
 #include "ir/cost.h"
-#include "runtime/flight.h"
+#include "passes/rewriting.h"
 
 namespace rabbet::client {
 namespace {
@@ -16,6 +16,7 @@ namespace {
 using runtime::Buffer;
 using runtime::BufferPtr;
 using runtime::Storage;
+using Clock = std::chrono::steady_clock;
 
 // Below this, waking the device's thread and being woken by it would be a noticeable part of a run.
 constexpr std::chrono::milliseconds kQuick(1);
@@ -33,6 +34,11 @@ bool has_exchanges(const Graph& entry) {
         entry, [&](const Node& node) { found = found || std::holds_alternative<CollectiveAttrs>(*node.attributes); });
   }
   return found;
+}
+
+bool has_other_effects(const Graph& entry) {
+  return entry.has_effects &&
+         passes::any_node(entry, [](const Node& node) { return node.op == Op::CustomCall && node.has_effects(); });
 }
 
 // The largest value that the program computes and that `bytes` could hold: one that is larger was never stored.
@@ -81,9 +87,9 @@ std::vector<Literal> copies_of(const Values& values, std::span<void* const> addr
   return copies;
 }
 
-// Whether a run may overwrite `argument`. Queued work that still reads it is done before a later queued run starts.
-bool can_take_over(const BufferPtr& argument, bool queued) {
-  const bool alone = argument.use_count() == 1 && (queued || argument->storage.use_count() == 1);
+// Whether a run may overwrite `argument`. A run that takes its turn in the queue comes after any that still read it.
+bool can_take_over(const BufferPtr& argument, bool takes_turn) {
+  const bool alone = argument.use_count() == 1 && (takes_turn || argument->storage.use_count() == 1);
   std::atomic_thread_fence(std::memory_order_acquire);
   return alone && !argument->storage->is_borrowed();
 }
@@ -97,6 +103,7 @@ Executable::Executable(Compiled compiled, Placement placement, Recorder recorder
       is_short_(compiled_.code->is_short()),
       always_ends_(is_short_ || has_only_counted_loops(*module().entry)),
       exchanges_(has_exchanges(*module().entry)),
+      has_effects_(has_other_effects(*module().entry)),
       result_types_(std::make_shared<const std::vector<Type>>(module().entry->result_types())) {
   memory_use_ = {.arguments = total_bytes(module().entry->parameters),
                  .results = total_bytes(module().entry->results),
@@ -114,7 +121,8 @@ Outcome Executable::execute(Arguments arguments, RunOptions options) const {
   bool ready = true;
   for (const BufferPtr& argument : arguments) ready = ready && is_finished(argument->written);
   // A loop that may never end stays off the caller's thread, where nothing could interrupt the wait for it.
-  const bool here = options.synchronous || (ready && always_ends_ && is_quick()) || runtime::Device::is_any_current();
+  const bool here =
+      options.synchronous || (ready && is_brief() && !options.calls_back) || runtime::Device::is_any_current();
   if (here) {
     for (const BufferPtr& argument : arguments) await(argument->written);
   }
@@ -125,7 +133,7 @@ Outcome Executable::execute(Arguments arguments, RunOptions options) const {
     perform(run);
     return outcome;
   }
-  const bool quick = ready && is_quick();
+  const bool quick = ready && is_quick() && !run.options.calls_back;
   enqueue(std::move(run));
   if (quick) runtime::spin_until([&] { return outcome.done->is_finished(); }, kQuick);
   return outcome;
@@ -152,6 +160,7 @@ Executable::Run Executable::new_run(const Seat& seat, RunOptions options) const 
   data.run_id = ++runtime::last_run_id;
   data.device_id = seat.device->ordinal();
   data.rank = seat.rank;
+  data.replicas = placement_.grid.replicas;
   data.partitions = placement_.grid.partitions;
   if (&seat != placement_.seats.data()) options.times = {};
   runtime::RemoteMemory* memory = compiled_.code->memory(seat.device->ordinal());
@@ -167,9 +176,11 @@ Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments
   Run run = new_run(seat, std::move(options));
   const std::vector<Type>& types = *result_types_;
   run.held.resize(types.size());
+  // A copy is better than waiting for a reader that may never end.
+  const bool takes_turn = queued && seat.device->backlog().keeps_order();
   for (const Alias& alias : module().aliases) {
     const BufferPtr& argument = arguments[alias.operand];
-    if (argument->storage->memory() == run.memory && can_take_over(argument, queued))
+    if (argument->storage->memory() == run.memory && can_take_over(argument, takes_turn))
       run.held[alias.result] = argument->storage;
   }
   runtime::Allocator& allocator =
@@ -235,13 +246,24 @@ Outcome Executable::outcome_of(const Run& run) const {
   return outcome;
 }
 
+runtime::Flight::Manifest Executable::manifest_of(const Run& run, bool is_queued) const {
+  return {.device = run.seat->device,
+          .run_id = run.options.user_data.run_id,
+          .is_queued = is_queued,
+          .has_effects = has_effects_,
+          .calls_back = run.options.calls_back,
+          .spans_processes = placement_.roster.network != nullptr};
+}
+
 void Executable::perform(Run& run) const {
   runtime::Device& device = *run.seat->device;
   for (const Buffer& input : run.inputs) await(input.written);
-  std::optional<runtime::Flight> flight;
+  std::optional<runtime::Flight> own_flight;
+  runtime::Flight* flight = run.flight.get();
+  if (flight == nullptr && !is_short_) flight = &own_flight.emplace(manifest_of(run, /*is_queued=*/false));
   const std::atomic<int32_t>* cancelled = run.options.cancelled;
-  if (!is_short_) flight.emplace(&device, run.options.user_data.run_id);
-  if (flight && cancelled == nullptr) cancelled = &flight->cancelled;
+  if (flight != nullptr && cancelled == nullptr) cancelled = &flight->cancelled;
+  const Clock::time_point start = is_short_ ? Clock::time_point() : Clock::now();
   if (device.is_stopped()) throw Error(ErrorCode::Cancelled, "the device has been shut down");
   throw_if_cancelled(cancelled);
   const Span span("run", module().name);
@@ -279,7 +301,7 @@ void Executable::perform(Run& run) const {
     const int64_t limit = lacks_workspace ? workspace_bytes : std::numeric_limits<int64_t>::max();
     throw blame(current_error(), largest_value(*module().entry, limit));
   }
-  if (flight) last_duration_.store(runtime::Flight::Clock::now() - flight->start, std::memory_order_relaxed);
+  if (!is_short_) last_duration_.store(Clock::now() - start, std::memory_order_relaxed);
 }
 
 // Performs a run that reports through its event.
@@ -294,13 +316,25 @@ void Executable::complete(Run& run) const {
   // Whoever waits for the results then finds this memory free to reuse or to donate.
   run.inputs.clear();
   run.held.clear();
+  run.flight.reset();
   run.done->finish(std::move(failure));
 }
 
 void Executable::enqueue(Run run) const {
-  runtime::Device& device = *run.seat->device;
-  device.submit(memory_use_.results - memory_use_.aliased,
-                [self = shared_from_this(), run = std::move(run)]() mutable { self->complete(run); });
+  runtime::Backlog& backlog = run.seat->device->backlog();
+  runtime::Backlog::Task task = {.run_id = run.options.user_data.run_id,
+                                 .bytes = memory_use_.results - memory_use_.aliased,
+                                 .workspace_bytes = memory_use_.footprint.workspace_bytes,
+                                 .may_be_passed = run.options.calls_back && placement_.seats.size() == 1};
+  task.reads.reserve(run.inputs.size());
+  task.writes.reserve(run.held.size());
+  for (const Buffer& input : run.inputs) task.reads.push_back(input.storage.get());
+  for (const auto& storage : run.held) task.writes.push_back(storage.get());
+  // Messages to other processes share connections.
+  if (placement_.roster.network != nullptr) task.writes.push_back(placement_.roster.network);
+  run.flight = std::make_shared<runtime::Flight>(manifest_of(run, /*is_queued=*/true), std::move(run.options.claims));
+  task.work = [self = shared_from_this(), run = std::move(run)]() mutable { self->complete(run); };
+  backlog.submit(std::move(task));
 }
 
 }  // namespace rabbet::client

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client/devices.h"
+#include "runtime/flight.h"
 #include "runtime/transfer.h"
 
 namespace rabbet::client {
@@ -22,6 +23,9 @@ struct RunOptions {
   int threads = 0;  // As in Invocation.
   // If set, it alone cancels a run that has begun. Once it is not zero, it must stay so.
   const std::atomic<int32_t>* cancelled = nullptr;
+  // For a run that is queued, these say what may become of it after Ctrl-C.
+  runtime::Claims claims;
+  bool calls_back = false;  // Whether its custom calls run the caller's own code, which may ask for other runs.
 };
 
 struct Outcome {
@@ -63,6 +67,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
   const MemoryUse& memory_use() const { return memory_use_; }
   std::span<const runtime::Kernel> kernels() const { return compiled_.code->kernels(); }
 
+  // Whether a run is expected to end within a millisecond.
+  bool is_brief() const { return always_ends_ && is_quick(); }
+
   // To donate an argument, pass the only pointer to it: the result that is aliased to it then takes over its memory,
   // where otherwise it would start from a copy.
   // A run that is queued reports its failure through the outcome; any other failure is thrown.
@@ -93,7 +100,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::vector<runtime::Buffer> inputs;  // If it has to wait for them, or to move them.
     std::vector<Copy> copies_in, copies_out;
     std::shared_ptr<runtime::Launch> launch;
-    runtime::EventPtr done;  // Null if its failure is thrown.
+    runtime::EventPtr done;                   // Null if its failure is thrown.
+    std::shared_ptr<runtime::Flight> flight;  // If it is queued.
   };
 
   void check(const Arguments& arguments) const;
@@ -102,6 +110,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   Run prepare(const Seat& seat, const Arguments& arguments, RunOptions options, bool queued) const;
   Run prepare(const Seat& seat, std::span<void* const> addresses, RunOptions options) const;
   Outcome outcome_of(const Run& run) const;
+  runtime::Flight::Manifest manifest_of(const Run& run, bool is_queued) const;
   void perform(Run& run) const;
   void complete(Run& run) const;
   void enqueue(Run run) const;
@@ -116,7 +125,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
   const Recorder recorder_;
   const bool is_short_;
   const bool always_ends_;
-  const bool exchanges_;  // Whether its devices wait for each other.
+  const bool exchanges_;    // Whether its devices wait for each other.
+  const bool has_effects_;  // Besides that.
   MemoryUse memory_use_;
   // Apart from the module, as buffers keep their types long after it is gone.
   std::shared_ptr<const std::vector<Type>> result_types_;

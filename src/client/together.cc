@@ -8,13 +8,13 @@ namespace rabbet::client {
 
 Executable::Manner Executable::manner_for(bool is_ready, bool is_synchronous) const {
   const std::vector<Seat>& seats = placement_.seats;
-  const bool is_nested = runtime::Device::is_any_current(), is_brief = is_ready && always_ends_ && is_quick();
-  if (!exchanges_ && (is_nested || is_brief)) return Manner::InTurn;
+  const bool is_nested = runtime::Device::is_any_current(), is_brief_now = is_ready && is_brief();
+  if (!exchanges_ && (is_nested || is_brief_now)) return Manner::InTurn;
   if (is_nested) return Manner::OwnThreads;
   // The caller would only wait, so it may as well be a device. Connections to other processes have their own threads.
-  const bool are_idle = std::ranges::all_of(seats, [](const Seat& seat) { return seat.device->is_idle(); });
-  return (is_brief || is_synchronous) && are_idle && placement_.roster.network == nullptr ? Manner::FirstHere
-                                                                                          : Manner::Queued;
+  const bool are_idle = std::ranges::all_of(seats, [](const Seat& seat) { return seat.device->backlog().is_empty(); });
+  return (is_brief_now || is_synchronous) && are_idle && placement_.roster.network == nullptr ? Manner::FirstHere
+                                                                                              : Manner::Queued;
 }
 
 void Executable::start(std::vector<Run> runs, Manner manner) const {

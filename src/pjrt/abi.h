@@ -5,7 +5,8 @@
 #include <string_view>
 
 // The part of the PJRT C API's binary interface that Rabbet serves. Every function takes one struct, and most of
-// those have one of the few shapes below. Fields that Rabbet ignores at the end of a struct are left out.
+// those have one of the few shapes below. Fields that Rabbet ignores at the end of a struct are left out, and a
+// caller that was built with an earlier version leaves out others: see `serve` in objects.h.
 
 namespace rabbet {
 class Error;

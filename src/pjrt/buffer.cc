@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/export.h"
+#include "pjrt/interrupts.h"
 #include "pjrt/objects.h"
 #include "runtime/transfer.h"
 
@@ -10,11 +11,12 @@ namespace {
 
 using enum ElementType;
 
-// In PJRT's order, from 1.
-constexpr ElementType kElements[] = {Pred,       S8,         S16, S32,  S64,   U8,   U16,    U32,      U64,
-                                     F16,        F32,        F64, BF16, C64,   C128, F8E5M2, F8E4M3FN, F8E4M3B11FNUZ,
-                                     F8E5M2FNUZ, F8E4M3FNUZ, S4,  U4,   Token, S2,   U2,     F8E4M3,   F8E3M4,
-                                     F8E8M0FNU,  F4E2M1FN};
+// In PJRT's order, from 1. The second S8 and U8 hold int1 and uint1.
+constexpr ElementType kElements[] = {
+    Pred,  S8,   S16, S32,    S64,    U8,        U16,           U32,        U64,        F16,      F32,
+    F64,   BF16, C64, C128,   F8E5M2, F8E4M3FN,  F8E4M3B11FNUZ, F8E5M2FNUZ, F8E4M3FNUZ, S4,       U4,
+    Token, S2,   U2,  F8E4M3, F8E3M4, F8E8M0FNU, F4E2M1FN,      S8,         U8,         F6E2M3FN, F6E3M2FN};
+constexpr int32_t kInt1 = 30, kUint1 = 31;
 
 // Copying less than this is quicker than arranging to give it back.
 constexpr int64_t kSmallestBorrowed = 4096;
@@ -26,10 +28,23 @@ Type type_of(int32_t element, List<int64_t> dims) {
   return {kElements[element - 1], Dims(dims.begin(), dims.end())};
 }
 
-// 0, PJRT's invalid type, for those that it lacks.
-int32_t number_of(ElementType element) {
-  const auto* found = std::find(std::begin(kElements), std::end(kElements), element);
-  return found == std::end(kElements) ? 0 : static_cast<int32_t>(found - kElements) + 1;
+constexpr int32_t number_of(ElementType element) {
+  return static_cast<int32_t>(std::ranges::find(kElements, element) - kElements) + 1;
+}
+
+// jaxlib aborts on an array whose type has no number.
+constexpr bool numbers_every_element() {
+  for (int i = 0; i < kElementTypeCount; ++i) {
+    if (number_of(static_cast<ElementType>(i)) > std::ssize(kElements)) return false;
+  }
+  return true;
+}
+static_assert(numbers_every_element());
+
+Buffer* new_buffer(runtime::BufferPtr contents, Memory* memory, int32_t element, runtime::Claim claim = nullptr) {
+  auto* buffer = new Buffer(std::move(contents), memory, std::move(claim));
+  if (element == kInt1 || element == kUint1) buffer->one_bit_element = element;
+  return buffer;
 }
 
 // Empty for row-major.
@@ -43,7 +58,10 @@ std::span<const int64_t> minor_to_major(const Layout* layout) {
 
 bool is_aligned(const void* data, int64_t alignment) { return reinterpret_cast<uintptr_t>(data) % alignment == 0; }
 
-Memory* destination(Memory* memory, const Device* device) { return memory != nullptr ? memory : device->memories[0]; }
+Memory* destination(Memory* memory, const Device* device) {
+  if (memory == nullptr && device == nullptr) throw invalid({}, "an array needs a device or a memory");
+  return memory != nullptr ? memory : device->memories[0];
+}
 
 runtime::Allocator& allocator_of(const Memory* memory) {
   const Device& device = *memory->device;
@@ -60,9 +78,9 @@ void from_host(FromHost& call) {
   const bool borrow = call.semantics >= HostSemantics::ImmutableZeroCopy && array.type.bytes() >= kSmallestBorrowed &&
                       is_aligned(call.data, runtime::kAlignment) && array.is_dense();
   const runtime::EventPtr given_back = borrow ? std::make_shared<runtime::Event>() : nullptr;
-  call.buffer = new Buffer(borrow ? borrow_from_host(array, [given_back] { given_back->finish(); })
+  call.buffer = new_buffer(borrow ? borrow_from_host(array, [given_back] { given_back->finish(); })
                                   : copy_from_host(array, allocator_of(memory)),
-                           memory);
+                           memory, call.element);
   call.done_with_host = handle_of(given_back);
 }
 
@@ -80,7 +98,7 @@ void create_view(CreateView& call) {
     if (on_delete != nullptr) on_delete(data, closure);
   };
   if (array.type.bytes() > 0 && array.is_dense() && is_aligned(call.data, byte_width(array.type.element))) {
-    call.buffer = new Buffer(borrow_from_host(array, give_back), memory);
+    call.buffer = new_buffer(borrow_from_host(array, give_back), memory, call.element);
     return;
   }
   if (!views_may_copy && array.type.bytes() > 0) {
@@ -88,7 +106,7 @@ void create_view(CreateView& call) {
                 text("this {} cannot be shared without a copy, as it is not {}", array.type,
                      array.is_dense() ? "aligned to its elements" : "contiguous and row-major"));
   }
-  call.buffer = new Buffer(copy_from_host(array, allocator_of(memory)), memory);
+  call.buffer = new_buffer(copy_from_host(array, allocator_of(memory)), memory, call.element);
   give_back();
 }
 
@@ -114,6 +132,15 @@ Event* ready_event(const Buffer& buffer) {
   }
 }
 
+// When the buffer protocol fails, NumPy asks in another way, which runs Python code and so raises KeyboardInterrupt.
+void add_external_reference(Buffer& buffer) {
+  const runtime::EventPtr written = buffer.contents()->written;
+  if (!is_finished(written) && is_exporting_buffer() && !Interruptible().wait_for(written)) {
+    throw Error(ErrorCode::Cancelled, "the wait for the array was interrupted");
+  }
+  buffer.pin();
+}
+
 Error deleted() { return invalid({}, "the array has been deleted or donated"); }
 
 }  // namespace
@@ -128,15 +155,23 @@ runtime::BufferPtr Buffer::contents() const {
   throw deleted();
 }
 
+runtime::Claim Buffer::claim() const {
+  const std::lock_guard lock(mutex_);
+  return claim_;
+}
+
 void Buffer::donate() {
   const std::lock_guard lock(mutex_);
-  if (pins_ == 0) contents_.reset();
+  if (pins_ > 0) return;
+  contents_.reset();
+  claim_.reset();
 }
 
 void Buffer::erase() {
   runtime::BufferPtr last;  // Dies after the lock, as giving memory back runs the lender's code.
   const std::lock_guard lock(mutex_);
   last.swap(contents_);
+  claim_.reset();
 }
 
 void Buffer::pin() {
@@ -168,11 +203,13 @@ void add_buffer_functions(Api& api) {
   api[Slot::ClientCreateViewOfDeviceBuffer] = serve([](CreateView& call) { create_view(call); });
   api[Slot::BufferToHostBuffer] = serve([](ToHost& call) { to_host(call); });
   api[Slot::BufferCopyToMemory] = serve([](Lookup<Buffer, Memory*, Buffer*>& call) {
-    call.answer = new Buffer(duplicate(call.self->contents(), allocator_of(call.argument)), call.argument);
+    call.answer = new_buffer(duplicate(call.self->contents(), allocator_of(call.argument)), call.argument,
+                             call.self->one_bit_element, call.self->claim());
   });
 
-  api[Slot::BufferElementType] =
-      serve([](Query<Buffer, int32_t>& call) { call.answer = number_of(call.self->type->element); });
+  api[Slot::BufferElementType] = serve([](Query<Buffer, int32_t>& call) {
+    call.answer = call.self->one_bit_element != 0 ? call.self->one_bit_element : number_of(call.self->type->element);
+  });
   api[Slot::BufferDimensions] = api[Slot::BufferUnpaddedDimensions] =
       serve([](Query<Buffer, List<int64_t>>& call) { call.answer = call.self->type->dims; });
   api[Slot::BufferDynamicDimensionIndices] = serve([](Query<Buffer, List<size_t>>& call) { call.answer = {}; });
@@ -186,7 +223,8 @@ void add_buffer_functions(Api& api) {
   api[Slot::BufferDestroy] = serve([](Call<Buffer>& call) { delete call.self; });
   api[Slot::BufferDelete] = serve([](Call<Buffer>& call) { call.self->erase(); });
   api[Slot::BufferIsDeleted] = serve([](Query<Buffer, bool>& call) { call.answer = !call.self->share(); });
-  api[Slot::BufferIncreaseExternalReferenceCount] = serve([](Call<Buffer>& call) { call.self->pin(); });
+  api[Slot::BufferIncreaseExternalReferenceCount] =
+      serve([](Call<Buffer>& call) { add_external_reference(*call.self); });
   api[Slot::BufferDecreaseExternalReferenceCount] = serve([](Call<Buffer>& call) { call.self->unpin(); });
   api[Slot::BufferUnsafePointer] = api[Slot::BufferOpaqueDeviceMemoryDataPointer] =
       serve([](Query<Buffer, void*>& call) { call.answer = call.self->address(); });

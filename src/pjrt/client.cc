@@ -9,6 +9,7 @@ namespace {
 // JAX chooses its lowerings by this name, and has those for linear algebra, callbacks and donation only for its own.
 constexpr std::string_view kPlatformName = "cpu";
 constexpr std::string_view kMemoryKinds[] = {"device", "pinned_host", "unpinned_host"};
+constexpr std::string_view kCoordinatorOption = "coordinator_address";
 
 struct LiveClients {
   std::mutex mutex;
@@ -60,7 +61,7 @@ class CallersStore final : public runtime::KeyValueStore {
 Flags flags_of(const CreateClient& call) {
   Flags flags;
   for (const NamedValue& option : call.options) {
-    if (option.kind == NamedValue::Kind::String)
+    if (option.kind == NamedValue::Kind::String && view(option.name) != kCoordinatorOption)
       flags.emplace(view(option.name), std::string(option.string, option.count));
   }
   return flags;
@@ -69,6 +70,8 @@ Flags flags_of(const CreateClient& call) {
 client::Job job_of(const CreateClient& call, const Settings& settings) {
   client::Job job = {.devices = settings.devices};
   for (const NamedValue& option : call.options) {
+    if (view(option.name) == kCoordinatorOption && option.kind == NamedValue::Kind::String)
+      job.coordinator.assign(option.string, option.count);
     if (option.kind != NamedValue::Kind::Integer) continue;
     const int number = static_cast<int>(std::clamp<int64_t>(option.integer, INT32_MIN, INT32_MAX));
     if (view(option.name) == "cpu_device_count") job.devices = number;
@@ -127,8 +130,10 @@ void add_device_functions(Api& api) {
   api[Slot::DeviceAddressableMemories] =
       serve([](Query<Device, List<Memory*>>& call) { call.answer = call.self->memories; });
   api[Slot::DeviceDefaultMemory] = serve([](Query<Device, Memory*>& call) { call.answer = call.self->memories[0]; });
-  api[Slot::DeviceMemoryStats] =
-      serve([](Query<Device, DeviceMemoryStatistics>& call) { call.answer = memory_statistics(*call.self); });
+  api[Slot::DeviceMemoryStats] = serve([](Query<Device, DeviceMemoryStatistics>& call) {
+    call.answer = memory_statistics(*call.self);
+    clear_later_fields(call);
+  });
 }
 
 void add_memory_functions(Api& api) {

@@ -1,7 +1,6 @@
 #include "pjrt/executable.h"
 
-#include <algorithm>
-
+#include "base/stack.h"
 #include "base/trace.h"
 #include "client/saved.h"
 #include "formats/sharding.h"
@@ -48,62 +47,6 @@ void serialize(Query<Executable, Lent<char>>& call) {
   const client::Executable& executable = *call.self->compiled;
   auto* bytes = new std::string(client::serialize(executable.compiled(), executable.placement().roster.ids));
   call.answer = {*bytes, bytes, [](void* owner) { delete static_cast<std::string*>(owner); }};
-}
-
-// A copy would do, but XLA refuses this, and a program that works here should work there.
-void check_donated_once(std::span<Buffer* const> handles, std::span<Buffer* const> donors) {
-  std::vector<Buffer*> sorted(handles.begin(), handles.end());
-  std::ranges::sort(sorted);
-  for (Buffer* donor : donors) {
-    if (std::ranges::equal_range(sorted, donor).size() == 1) continue;
-    const auto first = std::ranges::find(handles, donor), second = std::find(first + 1, handles.end(), donor);
-    throw invalid({}, "an array that is donated may be passed only once, but it is arguments {} and {}",
-                  first - handles.begin(), second - handles.begin());
-  }
-}
-
-client::Arguments take_arguments(const Execute& call, size_t seat) {
-  Buffer* const* handles = call.argument_count > 0 ? call.arguments[seat] : nullptr;
-  client::Arguments arguments(call.argument_count);
-  for (size_t i = 0; i < arguments.size(); ++i) arguments[i] = handles[i]->contents();
-  const List<int64_t> kept = call.options->undonatable;
-  std::vector<Buffer*> donors;
-  for (const Alias& alias : call.executable->compiled->module().aliases) {
-    if (alias.operand < arguments.size() && std::find(kept.begin(), kept.end(), alias.operand) == kept.end())
-      donors.push_back(handles[alias.operand]);
-  }
-  if (!donors.empty()) check_donated_once({handles, arguments.size()}, donors);
-  for (Buffer* donor : donors) donor->donate();
-  return arguments;
-}
-
-void hand_over(Execute& call, size_t seat, client::Outcome outcome) {
-  const Executable& executable = *call.executable;
-  const std::vector<Memory*>& memories = executable.devices[seat]->memories;
-  for (size_t i = 0; i < outcome.results.size(); ++i) {
-    call.results[seat][i] = new Buffer(std::move(outcome.results[i]), memories[executable.results.kind_ids[i]]);
-  }
-  if (call.done != nullptr) call.done[seat] = handle_of(std::move(outcome.done));
-}
-
-void execute(Execute& call) {
-  const Executable& executable = *call.executable;
-  const std::vector<Device*>& devices = executable.devices;
-  if (call.device_count != devices.size() || (call.device != nullptr && call.device != devices.front())) {
-    throw invalid({}, "the program runs on all of its {} devices in this process, and on no others", devices.size());
-  }
-  client::RunOptions options = {.synchronous = executable.is_synchronous, .threads = executable.threads};
-  if (call.options->context != nullptr) options.user_data = call.options->context->user_data;
-  // As on XLA, the Python callbacks of one device run on the caller's thread. They may then use the device themselves,
-  // what they print comes in order, and what they raise is raised by the call.
-  options.synchronous |= devices.size() == 1 && options.user_data.find(kHostCallbacksTypeId) != nullptr;
-  if (devices.size() == 1)
-    return hand_over(call, 0, executable.compiled->execute(take_arguments(call, 0), std::move(options)));
-
-  std::vector<client::Arguments> arguments;
-  for (size_t seat = 0; seat < devices.size(); ++seat) arguments.push_back(take_arguments(call, seat));
-  std::vector<client::Outcome> outcomes = executable.compiled->execute_all(std::move(arguments), options);
-  for (size_t seat = 0; seat < devices.size(); ++seat) hand_over(call, seat, std::move(outcomes[seat]));
 }
 
 CountedList<NamedValue> costs_of(Executable& executable) {
@@ -171,9 +114,10 @@ void add_description_functions(Api& api) {
       serve([](Query<Executable, CountedList<NamedValue>>& call) { call.answer = costs_of(*call.self); });
   api[Slot::ExecutableGetCompiledMemoryStats] = serve([](Query<Executable, CompiledMemoryStatistics>& call) {
     call.answer = memory_statistics(call.self->compiled->memory_use());
+    clear_later_fields(call);
   });
-  api[Slot::ExecutableOptimizedProgram] =
-      serve([](Query<Executable, Program*>& call) { write_program(*call.self, *call.answer); });
+  api[Slot::ExecutableOptimizedProgram] = serve(
+      [](Query<Executable, Program*>& call) { with_compiler_stack([&] { write_program(*call.self, *call.answer); }); });
 }
 
 void add_placement_functions(Api& api) {
@@ -217,7 +161,7 @@ Executable::Executable(std::shared_ptr<const client::Executable> program, const 
 }
 
 void add_executable_functions(Api& api) {
-  api[Slot::ClientCompile] = serve([](Compile& call) { compile(call); });
+  api[Slot::ClientCompile] = serve([](Compile& call) { with_compiler_stack([&] { compile(call); }); });
   api[Slot::LoadedExecutableExecute] = serve([](Execute& call) { execute(call); });
   api[Slot::LoadedExecutableGetExecutable] = serve([](Query<Executable, Executable*>& call) {
     ++call.self->handles;
@@ -226,8 +170,10 @@ void add_executable_functions(Api& api) {
   api[Slot::ExecutableDestroy] = api[Slot::LoadedExecutableDestroy] = serve([](Call<Executable>& call) {
     if (call.self != nullptr && --call.self->handles == 0) delete call.self;
   });
-  api[Slot::ExecutableSerialize] = serve([](Query<Executable, Lent<char>>& call) { serialize(call); });
-  api[Slot::ExecutableDeserializeAndLoad] = serve([](Deserialize& call) { deserialize(call); });
+  api[Slot::ExecutableSerialize] =
+      serve([](Query<Executable, Lent<char>>& call) { with_compiler_stack([&] { serialize(call); }); });
+  api[Slot::ExecutableDeserializeAndLoad] =
+      serve([](Deserialize& call) { with_compiler_stack([&] { deserialize(call); }); });
   api[Slot::ExecuteContextCreate] = serve([](Call<ExecuteContext>& call) { call.self = new ExecuteContext; });
   api[Slot::ExecuteContextDestroy] = serve([](Call<ExecuteContext>& call) { delete call.self; });
   add_description_functions(api);

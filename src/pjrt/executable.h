@@ -57,6 +57,9 @@ struct Executable {
   std::atomic<bool> has_proto = false;
 };
 
+// Runs it, or queues it.
+void execute(Execute& call);
+
 // "{2,1,0}". It lasts as long as the process, and is PJRT's handle for the layout too.
 const std::string* row_major_layout(int64_t rank);
 

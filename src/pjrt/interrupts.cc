@@ -1,31 +1,80 @@
-// Ctrl-C under Python. Python's own handler only sets a flag, which nothing reads while a run holds the main thread,
-// and which tells a queued run nothing. So a handler of Rabbet's goes in front of it.
+// Ctrl-C under Python. Python's own handler only sets a flag, which the main thread reads between bytecodes and while
+// jaxlib waits. A handler of Rabbet's goes in front of it, and a patrol thread acts on what that notes:
+//
+//   - A queued run that nothing claims is cancelled, whenever that comes about. Any other goes on, and later work
+//     passes it (runtime/backlog.h).
+//   - A run on the main thread is cancelled, as KeyboardInterrupt will take the place of its results.
+//   - In `state = step(state)`, with `state` donated, Python would raise KeyboardInterrupt between the call and the
+//     assignment, and both the old state and the new would be lost. So a signal is held back from a call that donates.
+//     It is raised as the program comes to that line again (python/rabbet/_interrupts.py), or by the next call that
+//     donates nothing, or else two rounds of the patrol later.
+
+#include "pjrt/interrupts.h"
 
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
+#include <thread>
+#include <utility>
 
 #include "base/export.h"
+#include "runtime/device.h"
 #include "runtime/flight.h"
 
 namespace rabbet::pjrt {
 namespace {
 
 using runtime::Flight;
-using Clock = Flight::Clock;
+using Clock = std::chrono::steady_clock;
 
-// A run that ends so soon keeps its results, which may be the only copy of a model that is being trained.
+// So long after Ctrl-C, a run that is wanted only for its effects is cancelled, and so is a callback that blocks. Calls
+// that donate one after another hold the signal back no longer.
 constexpr std::chrono::milliseconds kGrace(400);
+constexpr int kRoundsToAssign = 2;
 
-std::atomic<void (*)()> offer_to_hook = nullptr;
-struct sigaction displaced = {};
+// Where the main thread is.
+enum class Place : uint8_t { Outside, InCall, InDonation };
+
+std::atomic<pthread_t> main_thread = pthread_t();
+std::atomic<Place> place = Place::Outside;
+std::atomic<int> rounds_to_assign = 0;  // Until the results of the last donation may be taken to be stored.
+std::atomic<int> presses = 0;           // Since one was held back. Only that first one is.
 std::atomic<Clock::time_point> pressed_at = Clock::time_point();
 std::atomic<int64_t> last_interrupted_run = 0;
 
-void on_interrupt(int number, siginfo_t* details, void* context) {
-  pressed_at = Clock::now();
+std::atomic<void (*)()> offer_to_hook = nullptr;
+struct sigaction displaced = {};
+// Py_AddPendingCall, and the function for it that makes the main thread take the signal once that is safe.
+using PendingCall = int (*)(void* unused);
+int (*add_pending_call)(PendingCall call, void* argument) = nullptr;
+PendingCall watch_for_next_trip = nullptr;
+
+bool is_main(pthread_t thread) { return pthread_equal(thread, main_thread) != 0; }
+
+bool must_hold_back() { return place != Place::Outside || rounds_to_assign > 0; }
+
+// As a signal, which also wakes the main thread from a system call. Its value tells the handler to pass it on.
+void tell_python() {
   last_interrupted_run = runtime::last_run_id.load();
+  pthread_sigqueue(main_thread, SIGINT, {.sival_ptr = &displaced});
+}
+
+void release_signal() {
+  if (presses > 0 && presses.exchange(0) > 0) tell_python();
+}
+
+void on_interrupt(int number, siginfo_t* details, void* context) {
+  const bool is_released = details != nullptr && details->si_code == SI_QUEUE && details->si_ptr == &displaced;
+  if (!is_released) {
+    pressed_at = Clock::now();
+    last_interrupted_run = runtime::last_run_id.load();
+    if (must_hold_back() && presses++ == 0) {
+      if (!must_hold_back()) release_signal();  // The main thread left just too soon to see it.
+      return;
+    }
+  }
   (displaced.sa_flags & SA_SIGINFO) != 0 ? displaced.sa_sigaction(number, details, context)
                                          : displaced.sa_handler(number);
 }
@@ -41,21 +90,110 @@ bool are_in_one_library(const void* a, const void* b) {
   return dladdr(a, &first) != 0 && dladdr(b, &second) != 0 && first.dli_fbase == second.dli_fbase;
 }
 
-void patrol() {
-  // Each `signal.signal` removes the hook, and notebooks call that for every cell.
-  if (current_action().sa_sigaction != &on_interrupt) offer_to_hook.load()();
-  Flight::cancel_where([](const Flight& flight) {
-    return flight.run_id <= last_interrupted_run && Clock::now() - std::max(flight.start, pressed_at.load()) > kGrace;
+bool is_grace_over() { return Clock::now() - pressed_at.load() > kGrace; }
+
+// Other processes may read the results of a run that spans them, and cancelling it would end the job.
+bool is_interrupted(const Flight& flight) {
+  return flight.manifest.run_id <= last_interrupted_run && !flight.manifest.spans_processes;
+}
+
+bool is_unwanted(const Flight& flight) {
+  if (!flight.manifest.is_queued) return is_main(flight.asker) && (place != Place::InDonation || presses > 1);
+  return flight.is_unclaimed() && (!flight.manifest.has_effects || (is_main(flight.asker) && is_grace_over()));
+}
+
+void sweep() {
+  std::vector<runtime::Device*> devices;
+  Flight::for_each([&](Flight& flight) {
+    if (is_interrupted(flight) && is_unwanted(flight)) flight.cancel();
+    if (flight.manifest.run_id > last_interrupted_run) return;
+    // A device lasts as long as its flights, and no longer.
+    if (runtime::Device* device = flight.manifest.device; std::ranges::count(devices, device) == 0)
+      devices.emplace_back(device)->backlog().let_pass(last_interrupted_run);
   });
+}
+
+void patrol() {
+  if (place == Place::Outside && rounds_to_assign > 0) --rounds_to_assign;
+  if (!must_hold_back()) release_signal();
+  // The call may have asked for its run just after the signal came.
+  if (presses > 0) last_interrupted_run = runtime::last_run_id.load();
+  if (int first = 1; place == Place::InCall && is_grace_over() && presses.compare_exchange_strong(first, 2))
+    tell_python();
+  sweep();
+  // Each `signal.signal` removes the hook, and notebooks call that for every cell.
+  if (const auto offer = offer_to_hook.load(); offer != nullptr && current_action().sa_sigaction != &on_interrupt)
+    offer();
+}
+
+// Of a forked child, the main thread is the one that forked, and there is no patrol until it is summoned.
+void start_afresh() {
+  if (main_thread != pthread_t()) main_thread = pthread_self();
+  rounds_to_assign = presses = 0;
+  place = Place::Outside;
+}
+
+using GetBuffer = int (*)(void* array, void* view, int flags);
+GetBuffer jaxlibs_get_buffer = nullptr;
+thread_local bool is_in_get_buffer = false;
+
+int get_buffer(void* array, void* view, int flags) {
+  is_in_get_buffer = true;
+  const int status = jaxlibs_get_buffer(array, view, flags);
+  is_in_get_buffer = false;
+  return status;
 }
 
 }  // namespace
 
-// `offer` calls rabbet_hook_interrupts if Ctrl-C would raise KeyboardInterrupt. Once this has returned from null,
-// Python is called no more.
-RABBET_EXPORT void rabbet_watch_interrupts(void (*offer)()) {
-  if (offer != nullptr) offer_to_hook = offer;
-  Flight::set_patrol(offer != nullptr ? &patrol : nullptr);
+Interruptible::Interruptible() : is_watched_(is_main(pthread_self()) && place == Place::Outside) {
+  if (!is_watched_) return;
+  place.store(Place::InCall, std::memory_order_relaxed);  // A signal that misses this came before the call.
+  is_overdue_ = presses > 0 && is_grace_over();
+}
+
+Interruptible::~Interruptible() {
+  if (!is_watched_) return;
+  const bool holds_back = place == Place::InDonation && presses < 2 && !is_overdue_ && Flight::summon_patrol();
+  if (holds_back) rounds_to_assign = kRoundsToAssign;
+  place = Place::Outside;
+  if (!holds_back) release_signal();
+  if (holds_back && presses > 0) add_pending_call(watch_for_next_trip, nullptr);
+}
+
+bool Interruptible::was_interrupted() const { return is_watched_ && presses > 0; }
+
+void Interruptible::note_donation() const {
+  if (is_watched_) place = Place::InDonation;
+}
+
+bool Interruptible::wait_for(const runtime::EventPtr& event, Errands* errands) const {
+  if (runtime::is_finished(event)) return true;
+  const auto must_leave = [&] { return was_interrupted(); };
+  return errands != nullptr ? errands->serve_until(*event, must_leave)
+                            : std::make_shared<Errands>()->serve_until(*event, must_leave);
+}
+
+bool is_exporting_buffer() { return is_in_get_buffer; }
+
+// `offer` calls rabbet_hook_interrupts if Ctrl-C would raise KeyboardInterrupt.
+RABBET_EXPORT void rabbet_watch_interrupts(pthread_t python_main_thread, void (*offer)(),
+                                           decltype(add_pending_call) add, PendingCall watch) {
+  add_pending_call = add;
+  watch_for_next_trip = watch;
+  main_thread = python_main_thread;
+  offer_to_hook = offer;
+  pthread_atfork(nullptr, nullptr, &start_afresh);
+  Flight::set_patrol(&patrol);
+}
+
+RABBET_EXPORT bool rabbet_holds_interrupt() { return presses > 0; }
+
+// Returns whether there was one. The caller then raises KeyboardInterrupt.
+RABBET_EXPORT bool rabbet_take_interrupt() {
+  if (presses.exchange(0) == 0) return false;
+  last_interrupted_run = runtime::last_run_id.load();
+  return true;
 }
 
 // `in_python` is the address of any of the interpreter's functions.
@@ -69,6 +207,34 @@ RABBET_EXPORT void rabbet_hook_interrupts(const void* in_python) {
   action.sa_sigaction = &on_interrupt;
   action.sa_flags |= SA_SIGINFO;
   sigaction(SIGINT, &action, nullptr);
+}
+
+// `slot` holds the function by which jaxlib's arrays export their buffers.
+RABBET_EXPORT void rabbet_hook_buffer_protocol(GetBuffer* slot) {
+  jaxlibs_get_buffer = std::exchange(*slot, &get_buffer);
+}
+
+// Call it as Python begins to exit. JAX then waits for the runs that have effects, and no run may call Python once it
+// has gone. If an interrupted run is in the way of either, all are cancelled, as it may be waiting for any. Returns
+// whether any run has ever been interrupted.
+RABBET_EXPORT bool rabbet_stop_calling_python() {
+  Flight::set_patrol(nullptr);
+  offer_to_hook = nullptr;
+  Flight::set_patrol(&patrol);
+  const auto is_any_in_the_way = [] {
+    bool found = false;
+    Flight::for_each([&](const Flight& flight) {
+      const Flight::Manifest& run = flight.manifest;
+      found = found || (is_interrupted(flight) && run.is_queued && (run.has_effects || run.calls_back));
+    });
+    return found;
+  };
+  if (!is_any_in_the_way()) return last_interrupted_run > 0;
+  Flight::for_each([](Flight& flight) {
+    if (is_interrupted(flight)) flight.cancel();
+  });
+  while (is_any_in_the_way()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return true;
 }
 
 }  // namespace rabbet::pjrt

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -63,16 +65,19 @@ struct Client {
 void stop_clients();
 
 struct Buffer {
-  Buffer(runtime::BufferPtr contents, Memory* memory)
+  Buffer(runtime::BufferPtr contents, Memory* memory, runtime::Claim claim = nullptr)
       : type(contents->type),
         memory(memory),
         is_on_host(contents->storage->memory() == nullptr),
-        contents_(std::move(contents)) {}
+        contents_(std::move(contents)),
+        claim_(std::move(claim)) {}
 
   // Null once deleted or donated.
   runtime::BufferPtr share() const;
   // Throws where share() gives null.
   runtime::BufferPtr contents() const;
+  // On the run that writes it. Null if none was queued, and once it is deleted or donated.
+  runtime::Claim claim() const;
   void erase();
   // Erases a buffer whose contents the caller holds, unless NumPy or DLPack has a view of it.
   void donate();
@@ -85,10 +90,13 @@ struct Buffer {
   const std::shared_ptr<const Type> type;
   Memory* const memory;
   const bool is_on_host;  // Or else a GPU made it, and still has it.
+  // PJRT's number for int1 or uint1, or else 0. StableHLO has neither, so these are bytes that no program takes.
+  int32_t one_bit_element = 0;
 
  private:
   mutable std::mutex mutex_;
   runtime::BufferPtr contents_, pinned_;
+  runtime::Claim claim_;
   int64_t pins_ = 0;
 };
 
@@ -96,18 +104,50 @@ struct ExecuteContext {
   runtime::UserData user_data;
 };
 
+inline size_t size_of(const void* given) { return static_cast<const Header*>(given)->size; }
+
+// A caller's struct is as long as it was in the version of PJRT that the caller was built with. This is a copy in
+// which the fields that the caller does not know are zero.
+template <typename Struct>
+Struct whole(const Struct* given) {
+  Struct copy;
+  std::memset(static_cast<void*>(&copy), 0, sizeof copy);
+  if (given != nullptr) std::memcpy(static_cast<void*>(&copy), given, std::min(size_of(given), sizeof copy));
+  return copy;
+}
+
+// Answers the fields of a later version of PJRT with zeros, which for statistics means that they are not known.
+template <typename Struct>
+void clear_later_fields(Struct& call) {
+  if (size_of(&call) > sizeof call) std::memset(static_cast<void*>(&call + 1), 0, size_of(&call) - sizeof call);
+}
+
+// Gives `serve` the caller's struct, or a whole copy of it if that is shorter, of which only its own part goes back.
+template <typename Struct, typename Serve>
+Failure* serve_whole(Struct* given, const Serve& serve) {
+  const size_t size = size_of(given);
+  if (size >= sizeof(Struct) || std::is_same_v<Struct, Header>) return serve(*given);
+  if (size <= sizeof(Header))
+    throw invalid({}, "the struct_size of a PJRT call is {}, which leaves out every argument", size);
+  Struct copy = whole(given);
+  Failure* const failure = serve(copy);
+  std::memcpy(static_cast<void*>(given), &copy, size);
+  return failure;
+}
+
 // Makes a PJRT function of a lambda without captures that takes the call's struct. What it throws is the failure.
 template <typename Lambda>
 Function serve(Lambda /*lambda*/) {
   return []<typename Result, typename Arguments>(Result (Lambda::*)(Arguments&) const) -> Function {
     return [](void* arguments) -> Failure* {
       try {
-        if constexpr (std::is_void_v<Result>) {
-          Lambda()(*static_cast<Arguments*>(arguments));
-          return nullptr;
-        } else {
-          return Lambda()(*static_cast<Arguments*>(arguments));
-        }
+        return serve_whole(static_cast<Arguments*>(arguments), [](Arguments& call) -> Failure* {
+          if constexpr (std::is_void_v<Result>) {
+            return Lambda()(call), nullptr;
+          } else {
+            return Lambda()(call);
+          }
+        });
       } catch (...) {
         return new Failure{.error = current_error()};
       }

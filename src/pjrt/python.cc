@@ -6,6 +6,7 @@
 
 #include "base/export.h"
 #include "formats/hlo_text.h"
+#include "pjrt/errands.h"
 #include "pjrt/objects.h"
 #include "runtime/ffi/call.h"
 #include "runtime/ffi/host.h"
@@ -40,7 +41,9 @@ class PythonCallback final : public runtime::CustomCall {
     const auto* table = static_cast<const HostCallbacks*>(datum);
     if (table == nullptr || index_ >= table->count) throw invalid(location_, "Python callback {} is missing", index_);
     Reply reply;
-    call_(&reply, table->callables[index_], signature_.c_str(), buffers);
+    const auto call = [&] { call_(&reply, table->callables[index_], signature_.c_str(), buffers); };
+    auto* errands = static_cast<Errands*>(user_data->find(Errands::kTypeId));
+    errands != nullptr ? errands->send(call) : call();
     if (!reply.succeeded) throw Error(ErrorCode::Internal, "a Python callback failed:\n" + reply.bytes, location_);
   }
 

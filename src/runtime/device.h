@@ -1,20 +1,17 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <cstdint>
-#include <functional>
 #include <map>
 #include <mutex>
 
 #include "base/per_process.h"
 #include "base/thread_pool.h"
 #include "runtime/allocator.h"
-#include "runtime/work_queue.h"
+#include "runtime/backlog.h"
 
 namespace rabbet::runtime {
 
-// Memory, and a thread that runs programs one after another.
+// Memory, and a queue of programs to run.
 class Device {
  public:
   Device(int ordinal, PoolAllocator& memory) : ordinal_(ordinal), allocator_(memory.account(ordinal)) {}
@@ -28,33 +25,26 @@ class Device {
   // Its share of the cores, for a program that runs on `devices` of this process at once.
   ThreadPool& pool_among(int devices);
 
-  // Queues `task`, which must not throw, and for which `bytes` were allocated. A caller that is far ahead of the
-  // device waits here, so that queued work holds a bounded amount of memory.
-  void submit(int64_t bytes, std::function<void()> task);
-  bool is_idle();
+  Backlog& backlog() { return backlog_.get(); }
   // Whether this thread is running a program for some device. What it queued might have to wait for that very program.
   static bool is_any_current() { return WorkQueue::is_any_current(); }
 
   // Cancels all work, for good.
   void cancel();
-  // The same, and waits until the thread has none left.
+  // The same, and waits until none is left.
   void stop();
   bool is_stopped() const { return is_stopped_; }
 
  private:
-  struct Backlog {
-    void retire(int64_t task_bytes);
-
+  struct Pools {
     std::mutex mutex;
-    std::condition_variable retired;
-    int64_t tasks = 0, bytes = 0;
-    std::map<int, ThreadPool> pools;  // By size.
-    WorkQueue queue{1};
+    std::map<int, ThreadPool> by_size;
   };
 
   const int ordinal_;
   Account& allocator_;
   std::atomic<bool> is_stopped_ = false;
+  PerProcess<Pools> pools_;
   PerProcess<Backlog> backlog_;
 };
 

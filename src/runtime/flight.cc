@@ -1,9 +1,10 @@
 #include "runtime/flight.h"
 
+#include <chrono>
 #include <mutex>
 #include <system_error>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "base/per_process.h"
 
@@ -11,6 +12,7 @@ namespace rabbet::runtime {
 namespace {
 
 constexpr std::chrono::milliseconds kPatrolPeriod(50);
+constexpr int kLingeringRounds = 5;
 
 std::atomic<void (*)()> the_patrol = nullptr;
 
@@ -21,17 +23,18 @@ struct Airspace {
     return airspace->get();
   }
 
-  void enter(Flight* flight) {
+  bool summon() {
+    rounds_left = kLingeringRounds;
+    if (is_patrolled) return true;
     const std::lock_guard lock(mutex);
-    flights.push_back(flight);
-    was_entered = true;
-    if (is_patrolled || the_patrol == nullptr) return;
+    if (is_patrolled || the_patrol == nullptr) return is_patrolled;
     try {
       std::thread([this] { patrol(); }).detach();
       is_patrolled = true;
     } catch (const std::system_error&) {
       // The run goes on without, and the next tries again.
     }
+    return is_patrolled;
   }
 
   void patrol() {
@@ -42,23 +45,27 @@ struct Airspace {
     } while (goes_on());
   }
 
+  // The flag is cleared before the rounds are read, so a summons either is seen here or sees that it must start anew.
   bool goes_on() {
     const std::lock_guard lock(mutex);
-    is_patrolled = was_entered || !flights.empty();
-    was_entered = false;
-    return is_patrolled;
+    if (!flights.empty()) rounds_left = kLingeringRounds;
+    is_patrolled = false;
+    return is_patrolled = --rounds_left > 0;
   }
 
   std::mutex mutex, patrol_mutex;
   std::vector<Flight*> flights;
-  bool is_patrolled = false;
-  bool was_entered = false;  // Since the patrol's last round.
+  std::atomic<bool> is_patrolled = false;
+  std::atomic<int> rounds_left = 0;
 };
 
 }  // namespace
 
-Flight::Flight(const Device* device, int64_t run_id) : device(device), run_id(run_id) {
-  Airspace::shared().enter(this);
+Flight::Flight(Manifest manifest, Claims claims) : manifest(manifest), claims(std::move(claims)) {
+  Airspace& airspace = Airspace::shared();
+  airspace.summon();
+  const std::lock_guard lock(airspace.mutex);
+  airspace.flights.push_back(this);
 }
 
 Flight::~Flight() {
@@ -67,13 +74,18 @@ Flight::~Flight() {
   std::erase(airspace.flights, this);
 }
 
-void Flight::cancel_where(FunctionRef<bool(const Flight&)> condition) {
+void Flight::cancel() {
+  cancelled = 1;
+  claims.on_arguments.clear();
+}
+
+void Flight::for_each(FunctionRef<void(Flight&)> visit) {
   Airspace& airspace = Airspace::shared();
   const std::lock_guard lock(airspace.mutex);
-  for (Flight* flight : airspace.flights) {
-    if (condition(*flight)) flight->cancelled = 1;
-  }
+  for (auto flight = airspace.flights.rbegin(); flight != airspace.flights.rend(); ++flight) visit(**flight);
 }
+
+bool Flight::summon_patrol() { return Airspace::shared().summon(); }
 
 void Flight::set_patrol(void (*patrol)()) {
   const std::lock_guard lock(Airspace::shared().patrol_mutex);

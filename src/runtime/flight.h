@@ -1,8 +1,12 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
-#include <chrono>
 #include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
 
 #include "base/function_ref.h"
 
@@ -13,21 +17,43 @@ class Device;
 // Runs are numbered as they are asked for. A signal handler may read this.
 inline std::atomic<int64_t> last_run_id = 0;
 
-// A run that is under way, and that other threads can cancel.
-struct Flight {
-  using Clock = std::chrono::steady_clock;
+// It is held by whatever may yet read a run's results: each of the caller's arrays, and each later run that takes one.
+using Claim = std::shared_ptr<const void>;
 
-  Flight(const Device* device, int64_t run_id);
+struct Claims {
+  std::optional<Claim::weak_type> on_results;  // Nothing, if the caller does not keep track.
+  std::vector<Claim> on_arguments;
+};
+
+// A run that has been asked for and is not over, and that other threads can cancel.
+struct Flight {
+  struct Manifest {
+    Device* device = nullptr;
+    int64_t run_id = 0;
+    bool is_queued = false;    // Or else it runs on the thread that asked for it.
+    bool has_effects = false;  // Other than exchanging arrays among its devices.
+    bool calls_back = false;   // Into the caller's own code.
+    bool spans_processes = false;
+  };
+
+  explicit Flight(Manifest manifest, Claims claims = {});
   ~Flight();
 
-  static void cancel_where(FunctionRef<bool(const Flight&)> condition);
-  // From now on a thread calls `patrol` twenty times a second, for as long as there are flights. Null ends that, and
-  // waits for a call that has begun.
-  static void set_patrol(void (*patrol)());
+  bool is_unclaimed() const { return claims.on_results && claims.on_results->expired(); }
+  // It will then read nothing, so it gives up its claims. Call it only from for_each.
+  void cancel();
 
-  const Device* const device;
-  const int64_t run_id;
-  const Clock::time_point start = Clock::now();
+  // The newest first, so that a run comes before those whose results it claims. No flight starts or ends meanwhile.
+  static void for_each(FunctionRef<void(Flight&)> visit);
+  // From now on a thread calls `patrol` twenty times a second, while there are flights and for a few rounds after.
+  // Null ends that, and waits for a call that has begun.
+  static void set_patrol(void (*patrol)());
+  // Has the effect on the patrol of a flight that ends at once. Returns false if there is no patrol.
+  static bool summon_patrol();
+
+  const Manifest manifest;
+  const pthread_t asker = pthread_self();
+  Claims claims;
   std::atomic<int32_t> cancelled = 0;  // For the run to poll.
 };
 

@@ -1,4 +1,4 @@
-"""Rabbet in someone else's process: Ctrl-C, forks, exits, threads and memory."""
+"""Rabbet in someone else's process: forks, exits, threads, stacks and memory."""
 
 import re
 import textwrap
@@ -8,25 +8,12 @@ import pytest
 from helpers import ROOT, output_of, succeed
 
 PRELUDE = """
-import os, signal, threading, time
+import os, threading, time
 import jax, jax.numpy as jnp, numpy as np
 from jax import lax
 
 def endless(x):
     return lax.while_loop(lambda x: x < 2, jnp.sin, x)
-
-# A shell's background jobs start with the signal ignored.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-
-def press_ctrl_c_soon():
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-
-def is_interrupted(work):
-    try:
-        press_ctrl_c_soon()
-        work()
-    except KeyboardInterrupt:
-        return True
 
 def use_the_device():
     print(jax.jit(lambda x: lax.while_loop(lambda x: x[0, 0] < 2, lambda x: x @ x, x))(jnp.ones((300, 300)))[0, 0])
@@ -35,59 +22,6 @@ def use_the_device():
 
 def output(script, **environment):
     return output_of(PRELUDE + textwrap.dedent(script), JAX_PLATFORMS="rabbet", **environment)
-
-
-@pytest.mark.generated_code
-def test_ctrl_c_ends_a_run_and_leaves_the_process_usable():
-    script = """
-        import rabbet
-        def nested(x):
-            return lax.fori_loop(0, 3, lambda _, x: lax.fori_loop(0, 2**31 - 1, lambda _, x: jnp.sin(x), x), x)
-        def one_kernel(x):
-            points = x * jnp.arange(4e6)
-            return jnp.sin(points * points[:, None]).sum(1)
-        def one_tile(x):
-            return jnp.sin(x * lax.iota(jnp.float32, 2**42)).sum()
-        def on_this_thread(x):
-            return endless(jax.pure_callback(np.asarray, x, x))
-        one = jnp.float32(1)
-        functions = [jax.jit(f).lower(one).compile() for f in (endless, nested, one_kernel, one_tile, on_this_thread)]
-        for function in *functions, rabbet.compile(jax.jit(endless).lower(one).as_text()):
-            signal.signal(signal.SIGINT, signal.default_int_handler)  # As a notebook does for each cell.
-            assert is_interrupted(lambda: jax.block_until_ready(function(one)))
-            use_the_device()
-    """
-    assert output(script, JAX_TRACEBACK_FILTERING="off") == "300.0\n" * 6
-
-
-def test_ctrl_c_spares_short_runs_and_says_what_it_cancelled():
-    script = """
-        step, x = jax.jit(lambda x: lax.while_loop(lambda x: x % 1 < 0.5, lambda x: x + 0.5, x) + 0.5), jnp.float32(0)
-        step(x)
-        lost = jax.jit(endless)(x)
-        for _ in range(10):
-            x = step(x)
-        assert is_interrupted(x.block_until_ready)
-        print(x)
-        try:
-            lost.block_until_ready()
-        except jax.errors.JaxRuntimeError as error:
-            print(str(error).split(":")[0])
-    """
-    assert output(script) == "10.0\nCANCELLED\n"
-
-
-def test_a_handler_of_the_program_s_own_keeps_its_runs():
-    script = """
-        pressed = threading.Event()
-        signal.signal(signal.SIGINT, lambda *_: pressed.set())
-        result = jax.jit(endless)(1.0)
-        press_ctrl_c_soon()
-        pressed.wait()
-        time.sleep(1)
-        print(result.is_ready())
-    """
-    assert output(script) == "False\n"
 
 
 @pytest.mark.generated_code
@@ -184,6 +118,67 @@ def test_every_stage_of_compiling_may_run_out_of_memory():
     assert last == "None"
     assert failures
     assert all(re.search(r"out of memory: cannot allocate \d", failure) for failure in failures)
+
+
+@pytest.mark.parametrize(("limit", "field"), [("RLIMIT_AS", "VmSize"), ("RLIMIT_DATA", "VmData")])
+def test_under_a_memory_cap_numpy_gets_the_memory_of_freed_arrays(limit, field):
+    script = f"""
+        import re, resource
+        x = jnp.ones(1 << 22)
+        (x + 1).block_until_ready()
+        used = int(re.search(r"{field}:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+        resource.setrlimit(resource.{limit}, (used + (400 << 20), -1))
+        arrays = [(x + 1).block_until_ready() for _ in range(20)]
+        del arrays
+        print(np.ones(350 << 20, np.uint8).size >> 20)
+    """
+    assert output(script) == "350\n"
+
+
+ON_A_SMALL_STACK = """
+    import rabbet
+    from concurrent.futures import ThreadPoolExecutor
+
+    def on_a_small_stack(work):
+        threading.stack_size(128 << 10)
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(work).result()
+"""
+
+
+@pytest.mark.generated_code
+def test_a_thread_with_a_small_stack_calls_programs():
+    script = """
+    def rows(x):
+        for _ in range(4):
+            x = jax.nn.softmax(jnp.sin(x) * 3) * 100
+        return x
+    def routines(x):
+        return jnp.sort(x), jnp.argsort(x), lax.top_k(x, 9), jnp.fft.fft2(x), jnp.fft.rfft(x[:, :211])
+    def lapack(x):
+        return jnp.linalg.inv(x.T @ x + 99 * jnp.eye(256)), jnp.linalg.eigvals(x[:20, :20]), jnp.linalg.svd(x)[1]
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    x = jax.device_put(np.random.default_rng(0).standard_normal((128, 256), np.float32))
+    for function in map(jax.jit, [rows, routines, lapack]):
+        jax.tree.map(np.testing.assert_array_equal, function(x), on_a_small_stack(lambda: function(x)))
+    """
+    assert output(ON_A_SMALL_STACK + script) == ""
+
+
+@pytest.mark.generated_code
+def test_a_thread_with_a_small_stack_compiles_a_deep_program_and_calls_its_large_frame():
+    script = """
+    # Every value is needed twice, far apart, so all are kept on the stack.
+    up = " ".join(f"x{i + 1} = multiply(x{i}, p)" for i in range(3000))
+    down = " ".join(f"y{i} = add(y{i + 1}, x{i})" for i in reversed(range(3000)))
+    wide = f"ENTRY e {{ p = f32[32] parameter(0) x0 = abs(p) {up} y3000 = abs(x3000) {down} }}"
+    chain = " ".join(f"x{i + 1} = add(x{i}, x0)" for i in range(3000))
+    deep = f"ENTRY e {{ x0 = f32[999] parameter(0) {chain} }}"
+    for text, size in (wide, 32), (deep, 999):
+        print(*set(on_a_small_stack(lambda: rabbet.compile(text)(np.ones(size, np.float32)))))
+    """
+    assert output(ON_A_SMALL_STACK + script, RABBET_CACHE="off") == "3001.0\n" * 2
 
 
 def test_no_function_shares_its_unwinding_entry_with_an_empty_one():

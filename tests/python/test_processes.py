@@ -39,10 +39,10 @@ def vanish():
 """
 
 
-def run_both(script, timeout="120"):
+def run_both(script, timeout="120", interface="lo"):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
-    environment = os.environ | {"JAX_PLATFORMS": "rabbet", "RABBET_INTERFACE": "lo", "RABBET_TIMEOUT": timeout}
+    environment = os.environ | {"JAX_PLATFORMS": "rabbet", "RABBET_INTERFACE": interface, "RABBET_TIMEOUT": timeout}
     environment["PYTHONPATH"] = os.pathsep.join([str(ROOT / "benchmarks"), *sys.path])
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     source = PRELUDE + textwrap.dedent(script)
@@ -127,3 +127,17 @@ def test_a_peer_that_never_comes_is_an_error():
         vanish()
     """
     assert "process 1 has not started Rabbet within 0.5 s (RABBET_TIMEOUT)" in run_both(script, timeout="0.5")[0]
+
+
+@pytest.mark.parametrize("interface", ["lo", ""])
+def test_a_host_whose_name_does_not_resolve_runs_a_job(interface):
+    script = """
+        from jaxlib import _jax
+        def make_collectives(distributed_client, hostname=None, interface=None, real=_jax.make_gloo_tcp_collectives):
+            if hostname is None and interface is None:
+                raise RuntimeError("[enforce fail] Unable to find address for this host")
+            return real(distributed_client, hostname, interface)
+        _jax.make_gloo_tcp_collectives = make_collectives
+        print(on_each(lambda x: lax.psum(x, "i"), np.ones(4)))
+    """
+    assert [output.splitlines()[-1] for output in run_both(script, interface=interface)] == ["[4. 4.]"] * 2

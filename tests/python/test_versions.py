@@ -4,6 +4,7 @@ import re
 
 import jax
 import jax.numpy as jnp
+import ml_dtypes
 import numpy as np
 import pytest
 from jax.experimental import serialize_executable
@@ -129,3 +130,32 @@ def test_jaxs_switch_turns_the_disk_cache_off_at_any_time(tmp_path):
     """
     settings = {"JAX_PLATFORMS": "rabbet", "RABBET_CACHE": str(tmp_path), "JAX_ENABLE_COMPILATION_CACHE": "false"}
     assert output_of(script, **settings).split() == ["0", "1", "1"]
+
+
+@pytest.mark.parametrize("name", ["float6_e2m3fn", "float6_e3m2fn"])
+def test_six_bit_floats_go_in_and_out(name):
+    if not hasattr(jnp, name) or jax.__version_info__ < (0, 11):
+        pytest.skip("this jaxlib has no arrays of six-bit floats")
+    x = np.float32([0, 1, -1.5, 3]).astype(getattr(jnp, name))
+    assert jitted(lambda x: (2 * x.astype(np.float32)).astype(x.dtype), x).astype(float).tolist() == [0, 2, -3, 6]
+
+
+@pytest.mark.parametrize(("name", "refusal"), [("int1", "argument 0 is of int1"), ("uint1", "Failed to serialize")])
+def test_one_bit_integers_go_in_and_out_but_no_program_takes_them(name, refusal):
+    x = np.array([0, 1, 1, 0]).astype(getattr(ml_dtypes, name))
+    moved = jax.device_put(jax.device_put(x), jax.devices()[1])
+    np.testing.assert_array_equal(np.asarray(moved), x, strict=True)
+    with pytest.raises(jax.errors.JaxRuntimeError, match=refusal):
+        jitted(lambda x: x, x)
+
+
+def test_enabling_after_stock_xla_has_had_a_client_keeps_the_handlers():
+    script = """
+        import jax, jax.extend, jax.numpy as jnp, rabbet
+        jnp.ones(2)
+        jax.extend.backend.clear_backends()
+        rabbet.enable()
+        print(jnp.linalg.eigvalsh(jnp.eye(9)).sum())
+        print(jax.devices()[0].device_kind.split()[0], "liblapack.so" in open("/proc/self/maps").read())
+    """
+    assert output_of(script) == "9.0\nrabbet False\n"

@@ -1,0 +1,181 @@
+// Calling an executable: donation, where the run takes place, and what Ctrl-C does to the call.
+
+#include <algorithm>
+
+#include "pjrt/executable.h"
+#include "pjrt/interrupts.h"
+
+namespace rabbet::pjrt {
+namespace {
+
+// A copy would do, but XLA refuses this, and a program that works here should work there.
+void check_donated_once(std::span<Buffer* const> handles, std::span<Buffer* const> donors) {
+  std::vector<Buffer*> sorted(handles.begin(), handles.end());
+  std::ranges::sort(sorted);
+  for (Buffer* donor : donors) {
+    if (std::ranges::equal_range(sorted, donor).size() == 1) continue;
+    const auto first = std::ranges::find(handles, donor), second = std::find(first + 1, handles.end(), donor);
+    throw invalid({}, "an array that is donated may be passed only once, but it is arguments {} and {}",
+                  first - handles.begin(), second - handles.begin());
+  }
+}
+
+// JAX keeps the last token for the next program with ordered effects. That is no claim on the run, and if the run is
+// cancelled then its effects are over, so the token is ready.
+runtime::BufferPtr as_token(runtime::BufferPtr result) {
+  if (!result->written) return result;
+  auto ready = std::make_shared<runtime::Event>();
+  result->written->when_finished([ready](const Error* error) {
+    ready->finish(error != nullptr && error->code() != ErrorCode::Cancelled ? std::optional(*error) : std::nullopt);
+  });
+  return std::make_shared<const runtime::Buffer>(runtime::Buffer{result->type, result->storage, std::move(ready)});
+}
+
+// One call. Its lists have an entry for each of this process's devices.
+class Execution {
+ public:
+  explicit Execution(Execute& call)
+      : call_(call), executable_(*call.executable), program_(*executable_.compiled), given_(whole(call.options)) {}
+
+  void perform() {
+    try {
+      // jaxlib deletes the donated arrays after any call that succeeds, so one that donates must run.
+      if (!scope_.was_interrupted() || donates()) return run();
+    } catch (const Error&) {
+      if (!scope_.was_interrupted()) throw;
+    }
+    // Python raises KeyboardInterrupt as soon as a call returns, but an error would be raised ahead of it.
+    for (size_t seat = 0; seat < call_.device_count; ++seat) hand_over(seat, cancelled_outcome());
+  }
+
+ private:
+  bool donates() const { return !program_.module().aliases.empty(); }
+
+  // Ctrl-C can end a run on the caller's thread only by cancelling it. That is wrong for a run that has taken over the
+  // program's arrays or that other processes need, is slow within a long call of LAPACK, and does not end the wait for
+  // an argument. So the caller has such a run queued, and waits for it.
+  bool may_run_here(bool calls_back_here) const {
+    if (!claims_on_arguments_.empty() || program_.placement().roster.network != nullptr) return false;
+    return is_brief_ || (calls_back_here && !donates());
+  }
+
+  void run() {
+    if (call_.device_count == 0) return;
+    client::RunOptions options = {.synchronous = executable_.is_synchronous, .threads = executable_.threads};
+    if (given_.context != nullptr) options.user_data = given_.context->user_data;
+    options.calls_back = options.user_data.find(kHostCallbacksTypeId) != nullptr;
+    // As on XLA, the Python callbacks of one device run on the caller's thread. They may then use the device
+    // themselves, what they print comes in order, and what they raise is raised by the call.
+    const bool is_alone = call_.device_count == 1, calls_back_here = is_alone && options.calls_back;
+    options.synchronous |= calls_back_here;
+
+    client::Arguments arguments = share_arguments(0);
+    std::vector<client::Arguments> others;
+    for (size_t seat = 1; seat < call_.device_count; ++seat) others.push_back(share_arguments(seat));
+
+    const bool is_awaited = options.synchronous && scope_.is_watched() && !may_run_here(calls_back_here);
+    const auto errands = is_awaited && calls_back_here ? std::make_shared<Errands>() : nullptr;
+    if (errands) options.user_data.add(Errands::kTypeId, errands.get());
+    options.synchronous &= !is_awaited;
+    commit(options);
+
+    if (is_alone) {
+      client::Outcome outcome = program_.execute(std::move(arguments), std::move(options));
+      if (is_awaited) await_all({&outcome, 1}, errands.get());
+      return hand_over(0, std::move(outcome));
+    }
+    others.insert(others.begin(), std::move(arguments));
+    std::vector<client::Outcome> outcomes = program_.execute_all(std::move(others), options);
+    if (is_awaited) await_all(outcomes, nullptr);
+    for (size_t seat = 0; seat < call_.device_count; ++seat) hand_over(seat, std::move(outcomes[seat]));
+  }
+
+  std::span<Buffer* const> handles_of(size_t seat) const {
+    return {call_.argument_count > 0 ? call_.arguments[seat] : nullptr, call_.argument_count};
+  }
+
+  client::Arguments share_arguments(size_t seat) {
+    client::Arguments arguments;
+    arguments.reserve(call_.argument_count);
+    for (const Buffer* handle : handles_of(seat)) {
+      if (handle->one_bit_element != 0)
+        throw unimplemented({}, "argument {} is of int1 or uint1, which no StableHLO program takes", arguments.size());
+      const runtime::EventPtr& written = arguments.emplace_back(handle->contents())->written;
+      if (!is_finished(written)) claims_on_arguments_.push_back(handle->claim());
+    }
+    return arguments;
+  }
+
+  // Takes the donated arrays from the caller, and gives the run its claims.
+  void commit(client::RunOptions& options) {
+    if (!claims_on_arguments_.empty() || !is_brief_) {
+      claim_ = std::make_shared<char>();
+      options.claims = {claim_, std::move(claims_on_arguments_)};
+    }
+    std::vector<Buffer*> donors;
+    for (size_t seat = 0; seat < call_.device_count; ++seat) {
+      const std::span<Buffer* const> handles = handles_of(seat);
+      const size_t first = donors.size();
+      for (const Alias& alias : program_.module().aliases) {
+        if (alias.operand < handles.size() && std::ranges::count(given_.undonatable, alias.operand) == 0)
+          donors.push_back(handles[alias.operand]);
+      }
+      if (donors.size() > first) check_donated_once(handles, std::span(donors).subspan(first));
+    }
+    if (!donors.empty()) scope_.note_donation();
+    for (Buffer* donor : donors) donor->donate();
+  }
+
+  // The failure of a run that the caller has seen end is the call's own.
+  void await_all(std::span<const client::Outcome> outcomes, Errands* errands) const {
+    for (const client::Outcome& outcome : outcomes) {
+      if (!scope_.wait_for(outcome.done, errands)) return;
+    }
+    for (const client::Outcome& outcome : outcomes) await(outcome.done);
+  }
+
+  // Nothing reads a result that has failed, so these have no memory.
+  client::Outcome cancelled_outcome() const {
+    client::Outcome outcome = {.done = std::make_shared<runtime::Event>()};
+    outcome.done->finish(Error(ErrorCode::Cancelled, "the run was cancelled"));
+    for (const Value result : program_.module().entry->results) {
+      outcome.results.push_back(std::make_shared<const runtime::Buffer>(
+          runtime::Buffer{std::make_shared<const Type>(result.type()),
+                          std::make_shared<const runtime::Storage>(nullptr, nullptr), outcome.done}));
+    }
+    return outcome;
+  }
+
+  void hand_over(size_t seat, client::Outcome outcome) {
+    const bool is_under_way = !is_finished(outcome.done);
+    for (size_t i = 0; i < outcome.results.size(); ++i) {
+      runtime::BufferPtr& result = outcome.results[i];
+      Memory* const memory = executable_.devices[seat]->memories[executable_.results.kind_ids[i]];
+      call_.results[seat][i] = result->type->element == ElementType::Token
+                                   ? new Buffer(as_token(std::move(result)), memory)
+                                   : new Buffer(std::move(result), memory, is_under_way ? claim_ : nullptr);
+    }
+    if (call_.done != nullptr) call_.done[seat] = handle_of(std::move(outcome.done));
+  }
+
+  Execute& call_;
+  const Executable& executable_;
+  const client::Executable& program_;
+  const ExecuteOptions given_;
+  const bool is_brief_ = program_.is_brief();
+  const Interruptible scope_;
+  runtime::Claim claim_;  // On its results. A run that is sure to be over soon needs none.
+  std::vector<runtime::Claim> claims_on_arguments_;
+};
+
+}  // namespace
+
+void execute(Execute& call) {
+  const std::vector<Device*>& devices = call.executable->devices;
+  if (call.device_count != devices.size() || (call.device != nullptr && call.device != devices.front())) {
+    throw invalid({}, "the program runs on all of its {} devices in this process, and on no others", devices.size());
+  }
+  Execution(call).perform();
+}
+
+}  // namespace rabbet::pjrt
