@@ -45,19 +45,19 @@ def _watch_for_next_trip(_: object) -> int:
 
     def trace(frame: FrameType, event: str, _: object) -> Any:
         line, instruction = calls[frame]
-        is_back = event == "line" and frame.f_lineno == line and frame.f_lasti <= instruction
+        is_back = event == "opcode" and frame.f_lineno == line and frame.f_lasti < instruction
         if library.rabbet_holds_interrupt() and not is_back:
             return trace
         sys.settrace(None)
         for watched in calls:
-            watched.f_trace = None
+            watched.f_trace, watched.f_trace_opcodes = None, False
         calls.clear()
         if library.rabbet_take_interrupt():
             raise KeyboardInterrupt
         return None
 
     for frame in calls:
-        frame.f_trace = trace
+        frame.f_trace, frame.f_trace_opcodes = trace, True
     sys.settrace(lambda *_: None)
     return 0
 

@@ -87,7 +87,8 @@ void Backlog::start_next() {
   for (const Entry& earlier : started_) {
     if (must_follow(*entry, earlier)) entry->follows.push_back(earlier.number);
   }
-  entry->may_be_passed |= entry->is_interrupted && !entry->follows.empty();
+  // One that was interrupted still gets a short turn, unless it would only wait, or new work is behind it.
+  entry->may_be_passed |= entry->is_interrupted && (!entry->follows.empty() || !waiting_.back().is_interrupted);
   const auto free = std::ranges::find(lanes_, false, &Lane::is_taken);
   Lane& lane = free != lanes_.end() ? *free : lanes_.emplace_back();
   lane.thread.push([this, entry, &lane] { perform(entry, lane); });

@@ -134,6 +134,14 @@ def test_a_training_loop_keeps_its_donated_state(is_asynchronous):
                 assert state[0].tolist() == [steps, steps]
                 assert np.isfinite(state[1]).all()
         print(threads[0])
+
+        function = jax.jit(counted, donate_argnums=0)
+        state = function(state, 0)
+        try:
+            press_ctrl_c_soon()
+            while True: state = function(state, 0)
+        except KeyboardInterrupt:
+            assert np.isfinite(state[1]).all()
     """
     assert output(script, JAX_CPU_ENABLE_ASYNC_DISPATCH=is_asynchronous) == "MainThread\n"
 
