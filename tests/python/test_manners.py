@@ -161,7 +161,10 @@ def test_a_thread_with_a_small_stack_calls_programs():
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     x = jax.device_put(np.random.default_rng(0).standard_normal((128, 256), np.float32))
     for function in map(jax.jit, [rows, routines, lapack]):
-        jax.tree.map(np.testing.assert_array_equal, function(x), on_a_small_stack(lambda: function(x)))
+        expected = jax.block_until_ready(function(x))
+        # Which thread takes which tile varies from call to call.
+        for results in on_a_small_stack(lambda: [jax.block_until_ready(function(x)) for _ in range(20)]):
+            jax.tree.map(np.testing.assert_array_equal, results, expected)
     """
     assert output(ON_A_SMALL_STACK + script) == ""
 
