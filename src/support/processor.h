@@ -3,6 +3,8 @@
 #include <cstdint>
 
 // A float mode is a thread's rounding and flush-to-zero settings, and the standard one rounds to nearest without traps.
+// take_subnormal_flags() tells whether this thread has met a subnormal or an underflow since it was last asked, on the
+// processors where those may be slow.
 // spin_hint() tells the core that this thread is spinning.
 
 namespace rabbet::support {
@@ -18,6 +20,13 @@ inline uint64_t standard_float_mode(bool flushes_subnormals) {
   constexpr uint64_t kMaskedExceptions = 0x1F80, kFlushInputsAndResults = 0x8040;
   return kMaskedExceptions | (flushes_subnormals ? kFlushInputsAndResults : 0);
 }
+inline bool take_subnormal_flags() {
+  constexpr unsigned kSubnormalOperandOrUnderflow = 0x12;
+  const unsigned status = __builtin_ia32_stmxcsr();
+  if ((status & kSubnormalOperandOrUnderflow) == 0) return false;
+  __builtin_ia32_ldmxcsr(status & ~kSubnormalOperandOrUnderflow);
+  return true;
+}
 inline void spin_hint() { __builtin_ia32_pause(); }
 
 #elif defined(__aarch64__)
@@ -29,6 +38,7 @@ inline uint64_t float_mode() {
 }
 inline void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
 inline uint64_t standard_float_mode(bool flushes_subnormals) { return flushes_subnormals ? uint64_t{1} << 24 : 0; }
+inline bool take_subnormal_flags() { return false; }
 inline void spin_hint() { asm volatile("isb"); }
 
 #else

@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <cmath>
 #include <random>
 
@@ -60,6 +61,7 @@ class Runner {
     executable_->run({.buffers = buffers_, .workspace = workspace_.data(), .threads = threads});
     return results_;
   }
+  const Literals& results() const { return results_; }
   int64_t assists() {
     return count_assists([&] { run(1); });
   }
@@ -243,7 +245,38 @@ TEST(Subnormals, AnOpFusedIntoAProductsOperandKeepsThem) {
   }
 }
 
-// TIER
+// Runs until the executable has gained its second variant, or for far longer than that should take.
+bool gains_a_variant(Runner& runner, std::chrono::milliseconds patience) {
+  const int64_t bytes = runner.code_bytes();
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (runner.code_bytes() == bytes && std::chrono::steady_clock::now() < deadline) runner.run();
+  return runner.code_bytes() > bytes;
+}
+
+TEST(Subnormals, OnlyRunsThatMeetThemBringTheSecondVariant) {
+  using namespace std::chrono_literals;
+  const auto backend = backend_for(Subnormals::Slow);
+  // The larger is shared among threads, and the last of them meets the one subnormal.
+  for (const int64_t size : {64, 1 << 20}) {
+    const Module module =
+        module_from(text("ENTRY e {{ x = $[{}] parameter(0) ROOT y = multiply(x, sqrt(x)) }}", size), F32);
+    const Module optimized = backend->optimize(module, {});
+    const std::string saved = client::serialize({backend, {}, optimized, backend->generate(optimized, {})});
+    const Literal normal = octaves({F32, {size}}, -10, 10);
+    const Literal tiny = array_of(normal.type(), [&](int64_t i) { return i + 1 < size ? normal.real(i) : 0x1.8p-90; });
+
+    Runner fresh(*backend, module, {tiny}),
+        loaded(std::move(client::Serialized(saved).code_for(backend)->code), module, {tiny});
+    for (Runner* runner : {&fresh, &loaded}) {
+      EXPECT_TRUE(gains_a_variant(*runner, 60s)) << size;
+      EXPECT_EQ(difference(eval::evaluate(*module.entry, Literals{tiny}), runner->results()), "");
+    }
+    Runner on_normal_data(*backend, module, {normal}), on_fast_target(Subnormals::Fast, module, {tiny});
+    EXPECT_FALSE(gains_a_variant(on_normal_data, 100ms));
+    EXPECT_FALSE(gains_a_variant(on_fast_target, 100ms));
+  }
+}
+
 }  // namespace
 }  // namespace rabbet::cpu
 

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "codegen/random_code.h"
 #include "codegen/unit.h"
+#include "support/processor.h"
 
 #ifdef RABBET_FINDS_LEAKS
 #include <sanitizer/lsan_interface.h>
@@ -263,6 +264,28 @@ TEST(Codegen, BailsWithTheStatus) {
   EXPECT_EQ(f.run(std::array{0, 0, 0, 0}.data(), &last), 0);
   EXPECT_EQ(last, 3);
 }
+
+#ifdef __x86_64__
+TEST(Codegen, FlushesOnlyInsideTheRegion) {
+  for (const Mode mode : runnable_modes()) {
+    TestFunction f;
+    const Val tiny = f.b.load({Scalar::F32}, f.in, 0, {});
+    const Val before = tiny * 2;
+    const Val inside = f.b.flushed([&] {
+      f.b.bail(f.b.poll(f.b.offset(f.in, f.b.index(4))));
+      return Vals{tiny * 3};
+    })[0];
+    f.b.store(f.b.pack(Vals{before, inside, tiny * 3, inside + tiny}), f.out, 0);
+    // As floats, these integers are multiples of the least subnormal.
+    std::array<int32_t, 4> results = {};
+    const uint64_t float_mode = support::float_mode();
+    EXPECT_EQ(f.run(std::array{5, 0}.data(), results.data(), mode), 0);
+    EXPECT_THAT(results, testing::ElementsAre(10, 0, 15, 5)) << to_string(mode);
+    EXPECT_EQ(f.run(std::array{5, 7}.data(), results.data(), mode), 7);
+    EXPECT_EQ(support::float_mode(), float_mode) << to_string(mode);
+  }
+}
+#endif
 
 int by_value(const void* a, const void* b) { return *static_cast<const int*>(a) - *static_cast<const int*>(b); }
 

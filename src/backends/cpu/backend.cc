@@ -46,14 +46,18 @@ class Backend final : public runtime::Backend {
   }
 
   std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
-    codegen::Machine machine = codegen::host_machine();
-    machine.target = target_.value_or(machine.target);
+    const codegen::Machine machine = host();
     Module module = optimized;
     plan::ProgramPlan plan = prepare_and_plan(module, machine.target, ThreadPool::shared().threads());
     const bool is_provisional = options.autotunes && !tune(plan, machine, options);
     Image image = make_image(module.name, plan, machine, options);
     image.is_provisional = is_provisional;
-    return load_image(std::move(image));
+    // The profile of a program describes one variant of it.
+    if (machine.target.has_slow_subnormals && !machine.target.avoids_assists && !image.flushes_subnormals &&
+        !options.profiles) {
+      image.source = optimized;
+    }
+    return load_image(std::move(image), recompiler());
   }
 
   void export_library(const Module& optimized, const CompileOptions& options,
@@ -73,10 +77,26 @@ class Backend final : public runtime::Backend {
   }
 
   std::unique_ptr<runtime::Executable> load(ArchiveReader& archive) const override {
-    return load_image(read_image(archive));
+    return load_image(read_image(archive), recompiler());
   }
 
  private:
+  codegen::Machine host() const {
+    codegen::Machine machine = codegen::host_machine();
+    machine.target = target_.value_or(machine.target);
+    return machine;
+  }
+
+  // The plan is made again and comes out the same, as keeping it would cost every program memory. It is not tuned.
+  Recompile recompiler() const {
+    return [backend = Backend(target_)](Module source) {
+      codegen::Machine machine = backend.host();
+      machine.target.avoids_assists = true;
+      const plan::ProgramPlan plan = prepare_and_plan(source, machine.target, ThreadPool::shared().threads());
+      return make_image(source.name, plan, machine, {});
+    };
+  }
+
   std::optional<plan::Target> target_;
 };
 

@@ -65,6 +65,8 @@ void write_image(const Image& image, ArchiveWriter& archive) {
   archive.write(image.scratch_bytes);
   archive.write(image.is_short ? 1 : 0);
   archive.write(image.flushes_subnormals ? 1 : 0);
+  archive.write(image.source ? 1 : 0);
+  if (image.source) archive.write(*image.source);
 }
 
 Image read_image(ArchiveReader& archive) {
@@ -75,7 +77,8 @@ Image read_image(ArchiveReader& archive) {
           .workspace_bytes = archive.next<int64_t>(),
           .scratch_bytes = archive.next<int64_t>(),
           .is_short = archive.next<int64_t>() != 0,
-          .flushes_subnormals = archive.next<int64_t>() != 0};
+          .flushes_subnormals = archive.next<int64_t>() != 0,
+          .source = archive.next<int64_t>() != 0 ? std::optional(archive.next<Module>()) : std::nullopt};
 }
 
 }  // namespace rabbet::cpu

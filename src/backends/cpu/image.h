@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct Image {
   int64_t scratch_bytes = 0;  // For each worker.
   bool is_short = false;
   bool flushes_subnormals = false;
+  // The optimised module, if a variant without assists may yet be compiled from it: see race.h.
+  std::optional<Module> source;
 
   // These are not saved.
   std::vector<std::string> externals;  // Without the prefix.

@@ -5,6 +5,7 @@
 #include "ir/cost.h"
 #include "kernel/code/operators.h"
 #include "kernel/lower/graph.h"
+#include "kernel/scalar/assists.h"
 
 namespace rabbet::kernel {
 namespace {
@@ -66,7 +67,9 @@ class WhileLowering {
       const std::vector<Tiny> results = lower_graph(procedure_, body_, enter(carried));
       Vals addresses;
       for (size_t i = 0; i < homes.size(); ++i) addresses.push_back(carried[i ^ 1]);
-      return with_tinies(std::move(addresses), results);
+      Vals values = with_tinies(std::move(addresses), results);
+      for (size_t i = 0; i < values.size(); ++i) values[i] = predict_unchanged(carried[i], values[i]);
+      return values;
     };
     const Vals first = with_tinies(homes, initial_);
     ++procedure_.loop_depth;

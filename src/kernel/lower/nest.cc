@@ -17,7 +17,7 @@ using plan::TiledStage;
 // A longer nest is a function of its own, which can be shared with its equals and compiled beside its caller.
 constexpr double kMostInlineCycles = 300;
 constexpr double kMostUnpolledCycles = 1e5;
-// The host polls between tiles. Slow paths, as for the sine of a huge angle, take a hundred times what the model says.
+// The host polls between tiles. Slow paths, as for subnormal numbers, take a hundred times what the model says.
 constexpr double kMostUnpolledTileCycles = 1e7;
 
 bool has_long_tiles(const Nest& nest) {

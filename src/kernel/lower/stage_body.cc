@@ -8,13 +8,11 @@
 namespace rabbet::kernel {
 namespace {
 
-std::vector<Elements> reduce_flushed(Builder& builder, Reduction& reduction, const Places& places) {
-  std::vector<Elements> totals;
+Totals reduce_flushed(Builder& builder, Reduction& reduction, const Places& places) {
+  Totals totals;
   const Vals yielded = builder.flushed([&] {
     totals = reduction.reduce(places);
-    Vals parts;
-    for (const Elements& total : totals) append_parts(total, parts);
-    return parts;
+    return parts_of(totals);
   });
   std::span<const Val> parts = yielded;
   for (Elements& total : totals) take_parts(total, parts);

@@ -131,4 +131,13 @@ Val pass_subnormals(Val (*function)(Val), Val x) {
   return avoids_assists(x) ? select(abs(x) < layout_of(x).min_normal(), x, result) : result;
 }
 
+Val predict_unchanged(Val current, Val next) {
+  if (!avoids_assists(current) || !is_float(current.scalar()) || current == next) return next;
+  Builder& builder = current.builder();
+  // With nothing in either arm, the builder would make the branch a select.
+  return builder.branch(
+      builder.any(ne(to_bits(current), to_bits(next))), [&] { return Vals{builder.opaque(next)}; },
+      [&] { return Vals{current}; })[0];
+}
+
 }  // namespace rabbet::kernel

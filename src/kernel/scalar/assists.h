@@ -20,4 +20,9 @@ Val without_subnormals(Val x);
 // Calls a function that gives a subnormal back unchanged, as sin does.
 Val pass_subnormals(Val (*function)(Val), Val x);
 
+// What a loop should carry in place of `next`, which has the same bits. Rounding stops a decaying recurrence short of
+// zero, as 0.9 times 4 least subnormals is 4 again, and each trip would then wait for the slow arithmetic of the last.
+// This branches to `current` if the two are equal, so that the processor predicts the value and runs ahead.
+Val predict_unchanged(Val current, Val next);
+
 }  // namespace rabbet::kernel
