@@ -112,7 +112,7 @@ def test_a_thread_with_a_small_stack_can_call_it():
             x = jax.nn.softmax(jnp.sin(x) * 3) * 100
         return jnp.sort(x) + abs(jnp.fft.fft(x))
 
-    x = random(128, 256)
+    x = random(512, 1024)
     rabbet.export(function, x, to="rows", shared=True)
     kilobytes = int(re.search(r"up to (\d+) kB of stack", Path("rows.h").read_text())[1])
     assert kilobytes < 80

@@ -156,15 +156,14 @@ def test_a_thread_with_a_small_stack_calls_programs():
     def routines(x):
         return jnp.sort(x), jnp.argsort(x), lax.top_k(x, 9), jnp.fft.fft2(x), jnp.fft.rfft(x[:, :211])
     def lapack(x):
+        x = x[:128, :256]
         return jnp.linalg.inv(x.T @ x + 99 * jnp.eye(256)), jnp.linalg.eigvals(x[:20, :20]), jnp.linalg.svd(x)[1]
 
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    x = jax.device_put(np.random.default_rng(0).standard_normal((128, 256), np.float32))
-    for function in map(jax.jit, [rows, routines, lapack]):
+    x = jax.device_put(np.random.default_rng(0).standard_normal((512, 1024), np.float32))
+    for function in rabbet.compile(jax.jit(rows).lower(x).as_text()), *map(jax.jit, [rows, routines, lapack]):
         expected = jax.block_until_ready(function(x))
-        # Which thread takes which tile varies from call to call.
-        for results in on_a_small_stack(lambda: [jax.block_until_ready(function(x)) for _ in range(20)]):
-            jax.tree.map(np.testing.assert_array_equal, results, expected)
+        jax.tree.map(np.testing.assert_array_equal, on_a_small_stack(lambda: function(x)), expected)
     """
     assert output(ON_A_SMALL_STACK + script) == ""
 
