@@ -15,7 +15,8 @@ import numpy as np
 
 import rabbet
 
-ROUNDS, CHAINS, SIZES = 40, 12, (512, 1024, 2048)
+CHAINS = 12
+ROUNDS_BY_SIZE = {512: 40, 1024: 40, 2048: 15, 4096: 5}
 
 # Returns the number of lanes. The chains are enough to hide the latency, and few enough to stay in registers.
 SOURCE = """
@@ -82,7 +83,7 @@ def measure(spin: Callable[[int], int], dtype: type, size: int) -> tuple[float, 
             timeit.timeit(lambda: multiply(a, b).block_until_ready(), number=repeats),
             timeit.timeit(lambda: on_each_core(lambda: spin(trips)), number=1),
         )
-        for _ in range(ROUNDS)
+        for _ in range(ROUNDS_BY_SIZE[size])
     ]
     product, peak = (2e-9 * repeats * size**3 / statistics.median(times) for times in zip(*rounds, strict=True))
     return product, peak
@@ -94,7 +95,7 @@ def main() -> None:
     print(f"{'GFLOPS':14}{'Rabbet':>8}{'peak':>8}")
     for real, dtype in (("float", np.float32), ("double", np.float64)):
         spin = compile_spin(real)
-        for size in SIZES:
+        for size in ROUNDS_BY_SIZE:
             product, peak = measure(spin, dtype, size)
             print(f"{dtype.__name__} {size:<6}{product:8.0f}{peak:8.0f}{product / peak:6.0%}", flush=True)
 

@@ -12,20 +12,13 @@ using kernel::Scalar;
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-namespace {
-
-bool has_feature(const Machine& machine, const std::string& name) {
-  return (machine.features + ",").find("+" + name + ",") != std::string::npos;
-}
-
-}  // namespace
-
 Emitter::Emitter(llvm::Module& module, const Machine& machine, const Options& options, Effort effort)
     : IRBuilder(module.getContext()),
       module_(module),
+      machine_(machine),
       target_(machine.target),
       effort_(effort),
-      selects_by_blending_(has_feature(machine, "avx") && !has_feature(machine, "avx512f")),
+      selects_by_blending_(machine.has("avx") && !machine.has("avx512f")),
       is_aarch64_(machine.triple.starts_with("aarch64")) {
   llvm::FastMathFlags flags;
   flags.setAllowContract(options.contract_floats);
@@ -217,6 +210,9 @@ Value* Emitter::compute(const kernel::Instruction& instruction, llvm::ArrayRef<V
   const bool on_floats = x->getType()->isFPOrFPVectorTy();
   if (opcode == Opcode::Select) return select(x, operands[1], operands[2]);
   if (opcode == Opcode::Opaque) return on_floats ? CreateArithmeticFence(x, x->getType()) : CreateFreeze(x);
+  if (opcode == Opcode::DotAccumulate) {
+    return dot_accumulate(static_cast<plan::DotInstruction>(instruction.immediate), x, operands[1], operands[2]);
+  }
   if (opcode == Opcode::Any) {
     Value* mask = padded_mask(x, lanes_of(x->getType()));
     return CreateIsNotNull(CreateBitCast(mask, getIntNTy(lanes_of(mask->getType()))));

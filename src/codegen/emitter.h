@@ -15,7 +15,7 @@ class Emitter : public llvm::IRBuilder<> {
 
   llvm::Type* type_of(kernel::Kind kind);
   llvm::Constant* constant(kernel::Kind kind, uint64_t bits);
-  // Any opcode from Add to FloatToUnsigned, and Any and Opaque.
+  // Any opcode from Add to FloatToUnsigned, and Any, Opaque and DotAccumulate.
   Value* compute(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands);
 
   // LLVM selects instructions a block at a time. Between blocks it breaks a vector of odd length into scalars, and
@@ -47,6 +47,7 @@ class Emitter : public llvm::IRBuilder<> {
   Value* fused_multiply_add(llvm::ArrayRef<Value*> operands);
   Value* integer_arithmetic(kernel::Opcode opcode, Value* a, Value* b);
   Value* convert(const kernel::Instruction& instruction, Value* x);
+  Value* dot_accumulate(plan::DotInstruction instruction, Value* sum, Value* a, Value* b);
   Value* select(Value* condition, Value* a, Value* b);
   Value* blend_mask(Value* condition, llvm::FixedVectorType* type);
 
@@ -62,6 +63,7 @@ class Emitter : public llvm::IRBuilder<> {
   Value* spread_if_cheap(Value* mask, int lanes);
 
   llvm::Module& module_;
+  const Machine& machine_;
   const plan::Target& target_;
   Effort effort_;
   bool selects_by_blending_;

@@ -46,6 +46,10 @@ void describe_x86(Machine& machine, Features& features, bool may_use_avx512) {
   machine.target.vector_bytes = has_avx512 ? 64 : has_avx2 ? 32 : 16;
   machine.target.vector_registers = has_avx512 ? 32 : 16;
   machine.target.has_cheap_masks = has_avx512;
+  machine.target.dot_instructions = static_cast<unsigned>(plan::DotInstruction::PairsOfS16);
+  if (has_avx512 ? features.lookup("avx512vnni") : features.lookup("avxvnni")) {
+    machine.target.dot_instructions |= static_cast<unsigned>(plan::DotInstruction::QuadsOfS8ByU8);
+  }
   machine.target.has_slow_subnormals = has_slow_subnormals(machine);
 }
 
@@ -71,6 +75,8 @@ Machine describe(std::string triple, std::string cpu, Features features, bool ma
   } else {
     machine.target.vector_bytes = 16;
     machine.target.vector_registers = 32;
+    if (features.lookup("dotprod"))
+      machine.target.dot_instructions = static_cast<unsigned>(plan::DotInstruction::QuadsOfS8);
   }
   machine.features = spell(features);
   return machine;

@@ -15,6 +15,7 @@ struct Machine {
   plan::Target target;
 
   bool is_x86() const { return triple.starts_with("x86_64"); }
+  bool has(const std::string& feature) const { return (features + ",").find("+" + feature + ",") != std::string::npos; }
 };
 
 // This processor. RABBET_ISA=avx2 holds an AVX-512 machine to 256-bit code without mask registers.

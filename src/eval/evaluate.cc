@@ -79,6 +79,8 @@ Literals compute(const Node& node, Operands x, const Hooks& hooks) {
     case Op::BatchNormTraining: return batch_norm_training(node, x);
     case Op::BatchNormGrad: return batch_norm_grad(node, x);
     case Op::Parameter:
+    case Op::Patches:
+    case Op::Gemm:
     case Op::Rng:
     case Op::RngBitGenerator: throw unimplemented(node.location, "{} cannot be evaluated by itself", node.op);
     default: return {elementwise(node, x)};

@@ -95,6 +95,10 @@ double own_flops(const Node& node) {
       return kFlopsPerMultiplyAdd * elements(node.result()) * static_cast<double>(terms);
     }
     case Op::Convolution: return convolution_flops(node);
+    case Op::Gemm: {
+      const Dims& lhs = node.operand(0).dims();
+      return kFlopsPerMultiplyAdd * elements(node.result()) * static_cast<double>(lhs[1] * lhs[3]);
+    }
     case Op::Fft: return fft_flops(node);
     case Op::Cholesky: return order() * elements(node.operand(0)) / 3;
     case Op::TriangularSolve: return order() * elements(node.operand(1));

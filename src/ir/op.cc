@@ -75,6 +75,7 @@ constexpr OpInfo kOps[] = {
     {Op::Transpose, "transpose", "transpose", 1, kAnyElement, kRearranges, infer::transpose},
     {Op::Reverse, "reverse", "reverse", 1, kAnyElement, kRearranges, infer::reverse},
     {Op::Slice, "slice", "slice", 1, kAnyElement, kRearranges, infer::slice},
+    {Op::Patches, "", "patches", 1, kAnyElement, kRearranges | kInternal, infer::patches},
     {Op::Pad, "pad", "pad", 2, kAnyElement, kRearranges, infer::pad},
     {Op::Concatenate, "concatenate", "concatenate", kVariadic, kAnyElement, kRearranges, infer::concatenate},
     {Op::DynamicSlice, "dynamic_slice", "dynamic-slice", kVariadic, kAnyElement, 0, infer::dynamic_slice},
@@ -93,6 +94,7 @@ constexpr OpInfo kOps[] = {
 
     {Op::Dot, "dot_general", "dot", 2, kAnyElement, kApproximate | kCostly, infer::dot},
     {Op::Convolution, "convolution", "convolution", 2, kAnyElement, kApproximate | kCostly, infer::convolution},
+    {Op::Gemm, "", "gemm", 2, kNumber, kApproximate | kCostly | kInternal, infer::gemm},
     {Op::Fft, "fft", "fft", 1, kInexact, kApproximate | kCostly, infer::fft},
     {Op::Cholesky, "cholesky", "cholesky", 1, kInexact, kApproximate | kCostly, infer::cholesky},
     {Op::TriangularSolve, "triangular_solve", "triangular-solve", 2, kInexact, kApproximate | kCostly,
@@ -110,7 +112,7 @@ constexpr OpInfo kOps[] = {
     {Op::Case, "case", "conditional", kVariadic, kAnything, 0, infer::branch, kVariadic},
     {Op::Call, "", "call", kVariadic, kAnything, 0, infer::call, 1},
     {Op::CustomCall, "custom_call", "custom-call", kVariadic, kAnything, 0, infer::custom_call},
-    {Op::Routine, "", "routine", kVariadic, kAnything, 0, infer::routine},
+    {Op::Routine, "", "routine", kVariadic, kAnything, kInternal, infer::routine},
     {Op::Barrier, "optimization_barrier", "opt-barrier", kVariadic, kAnything, 0, infer::barrier},
     {Op::AfterAll, "after_all", "after-all", kVariadic, kToken, 0, infer::after_all},
 

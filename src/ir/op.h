@@ -39,6 +39,7 @@ enum class Op : uint8_t {
   Transpose,      // AxesAttrs.
   Reverse,        // AxesAttrs.
   Slice,          // SliceAttrs.
+  Patches,        // Window, without padding. Sliding windows: an axis for each place, and then one for each offset.
   Pad,            // PadAttrs.
   Concatenate,    // AxisAttrs.
   DynamicSlice,   // Typed.
@@ -57,6 +58,7 @@ enum class Op : uint8_t {
 
   Dot,              // DotAttrs; typed.
   Convolution,      // ConvolutionAttrs; typed.
+  Gemm,             // DotAttrs, without axes; typed. A product of packed operands: see plan/gemm.h.
   Fft,              // FftAttrs.
   Cholesky,         // CholeskyAttrs.
   TriangularSolve,  // TriangularSolveAttrs.
@@ -102,6 +104,8 @@ inline constexpr Traits kRearranges = 16;
 // Depends on the device that runs it, or on others. That counts as an effect.
 inline constexpr Traits kCollective = 32;
 inline constexpr Traits kAnnotation = 64;
+// Only back ends make it, on their way to code.
+inline constexpr Traits kInternal = 128;
 
 inline constexpr int kVariadic = -1;
 

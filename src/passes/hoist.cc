@@ -9,6 +9,12 @@ namespace {
 
 // An array that is larger than what it is made from is not kept beyond this size, however costly its elements.
 constexpr int64_t kMaxGrownBytes = int64_t{1} << 26;
+// A wider copy of an array is kept only if it stays in a core's cache.
+constexpr int64_t kMaxWidenedBytes = int64_t{1} << 18;
+
+struct Footprint {
+  int64_t elements = 0, bytes = 0;
+};
 
 enum class Place : uint8_t {
   Varies,
@@ -23,8 +29,8 @@ bool is_risky(const Node& node) {
          std::ranges::any_of(node.regions, [&](const GraphPtr& region) { return any_node(*region, is_opaque); });
 }
 
-// Of a node whose operands do not vary, and are made from arrays of at most `stored` elements.
-Place place_of_invariant(const Node& node, int64_t stored) {
+// Of a node whose operands do not vary, and are made from arrays of at most `stored`.
+Place place_of_invariant(const Node& node, Footprint stored) {
   switch (node.op) {
     case Op::Constant:
     case Op::Iota:
@@ -33,8 +39,10 @@ Place place_of_invariant(const Node& node, int64_t stored) {
     case Op::Slice: return Place::Remade;
     default: break;
   }
-  if (!has(node.op, kElementwise | kRearranges) || node.type().size() <= std::max(stored, kTinyArray))
-    return Place::Hoisted;
+  if (!has(node.op, kElementwise | kRearranges)) return Place::Hoisted;
+  // Narrow weights stay narrow: each trip would take longer to read a wide copy than to convert them again.
+  const bool is_widened = node.type().bytes() > std::max(stored.bytes, kMaxWidenedBytes);
+  if (!is_widened && node.type().size() <= std::max(stored.elements, kTinyArray)) return Place::Hoisted;
   return has(node.op, kCostly) && node.type().bytes() <= kMaxGrownBytes ? Place::Hoisted : Place::Remade;
 }
 
@@ -43,17 +51,21 @@ class RegionHoister {
  public:
   RegionHoister(const Node& loop, const Graph& region, bool surely_runs)
       : loop_(loop), region_(region), places_(region.nodes.size()) {
-    std::vector<int64_t> stored(region.value_count);
+    std::vector<Footprint> stored(region.value_count);
     for (const auto& node : region.nodes) {
-      int64_t sources = 0;
+      Footprint sources;
       for (Value operand : node->operands) {
-        sources =
-            node->op == Op::Concatenate ? sources + stored[operand.id()] : std::max(sources, stored[operand.id()]);
+        const auto [elements, bytes] = stored[operand.id()];
+        sources = node->op == Op::Concatenate
+                      ? Footprint{sources.elements + elements, sources.bytes + bytes}
+                      : Footprint{std::max(sources.elements, elements), std::max(sources.bytes, bytes)};
       }
       const Place place = places_[node->id] = place_of(*node, sources, surely_runs);
       const bool is_stored = place != Place::Remade || node->op == Op::Parameter || node->op == Op::Constant;
       for (size_t i = 0; i < node->types.size(); ++i) {
-        stored[node->first_value + i] = is_stored ? node->types[i].size() : std::min(sources, node->types[i].size());
+        const Footprint own = {node->types[i].size(), node->types[i].bytes()};
+        stored[node->first_value + i] =
+            is_stored ? own : Footprint{std::min(sources.elements, own.elements), std::min(sources.bytes, own.bytes)};
       }
     }
   }
@@ -96,7 +108,7 @@ class RegionHoister {
   }
 
  private:
-  Place place_of(const Node& node, int64_t stored, bool surely_runs) const {
+  Place place_of(const Node& node, Footprint stored, bool surely_runs) const {
     if (node.op == Op::Parameter) {
       return passes_through(*loop_.regions[1], node.attrs<ParameterAttrs>().number) ? Place::Remade : Place::Varies;
     }

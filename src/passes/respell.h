@@ -10,8 +10,9 @@ namespace rabbet::passes {
 PadAttrs take_padding(Window& window);
 // The input of a convolution, with the padding and base dilation that this takes out of `attrs`.
 Value with_explicit_padding(Builder& builder, Value input, ConvolutionAttrs& attrs);
-// Into how many plain convolutions one with a dilated input can be split, so that none of them reads a hole.
-int64_t count_phases(const Node& convolution);
+// Into how many plain convolutions one with a dilated input can be split, so that none of them reads a hole. It is
+// 0 if it has no holes, or cannot be split.
+int64_t count_phase_convolutions(const Node& convolution);
 Value convolve_in_phases(Builder& builder, const Node& convolution);
 // As a ReduceWindow that finds the winners, and a Scatter unless the windows stay apart.
 Values expand_select_and_scatter(Builder& builder, const Node& node);
@@ -22,6 +23,10 @@ Value cut_axis(Builder& builder, Value x, int64_t axis, int64_t parts);
 // cut along its first contracting axis.
 Value reduce_in_parts(Builder& builder, const Node& reduce, int64_t axis, int64_t parts);
 Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts);
+
+// Where attention's gradient would store scores of `least_bytes` or more, it runs as a loop over blocks of queries that
+// recomputes them. This takes a whole graph.
+GraphPtr recompute_scores_in_blocks(const GraphPtr& graph, int64_t least_bytes);
 
 // Of an operand of a dot.
 inline Dims free_axes(Value x, const Dims& batch, const Dims& contracting) {

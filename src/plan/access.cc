@@ -61,7 +61,8 @@ Dims windowed_operand_axes(const IndexingAxes& axes, const Type& operand) {
 }  // namespace
 
 bool is_view(Op op) {
-  return op == Op::Broadcast || op == Op::Reshape || op == Op::Transpose || op == Op::Reverse || op == Op::Slice;
+  return op == Op::Broadcast || op == Op::Reshape || op == Op::Transpose || op == Op::Reverse || op == Op::Slice ||
+         op == Op::Patches;
 }
 
 Point view_source(IndexSpace& space, const Node& view, const Point& point) {
@@ -71,6 +72,11 @@ Point view_source(IndexSpace& space, const Node& view, const Point& point) {
   if (view.op == Op::Slice) {
     const auto& attrs = view.attrs<SliceAttrs>();
     for (size_t i = 0; i < dims.size(); ++i) source[i] = point[i] * attrs.strides[i] + attrs.starts[i];
+    return source;
+  }
+  if (view.op == Op::Patches) {
+    const Window& window = view.attrs<Window>();
+    for (size_t i = 0; i < dims.size(); ++i) source[i] = window_index(window[i], point[i], point[dims.size() + i]);
     return source;
   }
   const Dims& axes = view.attrs<AxesAttrs>().axes;

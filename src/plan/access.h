@@ -9,7 +9,7 @@
 
 namespace rabbet::plan {
 
-// Broadcast, Reshape, Transpose, Reverse and Slice, which have one operand and only compute an index.
+// Broadcast, Reshape, Transpose, Reverse, Slice and Patches, which have one operand and only compute an index.
 bool is_view(Op op);
 Point view_source(IndexSpace& space, const Node& view, const Point& point);
 
@@ -38,8 +38,8 @@ void visit_concatenated(IndexSpace& space, const Node& concatenate, const Point&
 bool is_reduction(Op op);
 inline bool is_product(Op op) { return op == Op::Dot || op == Op::Convolution; }
 inline bool keeps_subnormals(const Node& product) {
-  return product.op == Op::Dot ? product.attrs<DotAttrs>().keeps_subnormals
-                               : product.attrs<ConvolutionAttrs>().keeps_subnormals;
+  return product.op != Op::Convolution ? product.attrs<DotAttrs>().keeps_subnormals
+                                       : product.attrs<ConvolutionAttrs>().keeps_subnormals;
 }
 Dims term_extents(const Node& reduction);
 // How many of its first operands hold terms. Any others are initial values.

@@ -158,7 +158,10 @@ class Assigner {
     for (TiledStage& stage : step.nest->stages) {
       const bool writes = std::ranges::count(stage.outputs, later.start) > 0;
       for (const Read& read : stage.reads) {
-        if (read.source != earlier.end || (!writer && !writes && step.nest->tiles == 1)) continue;
+        if (read.source != earlier.end) continue;
+        // What a GEMM or its packs read, the tiles of other columns read too.
+        if (step.nest->is_gemm && !writes) return false;
+        if (!writer && !writes && step.nest->tiles == 1) continue;
         const bool is_in_step = read.offset == stage.written && product(stage.dims) == read.source.type().size();
         if (writer || !is_in_step) return false;
       }

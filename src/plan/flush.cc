@@ -52,6 +52,10 @@ double cycles_of_register_tile(const TileSchedule& tile) {
 }  // namespace
 
 Flush choose_flush(const TiledStage& stage, std::span<const Placement> placements, const Target& target) {
+  if (const Node& root = *stage.root; root.op == Op::Gemm) {
+    return target.has_slow_subnormals && has_floats(root.result()) && !keeps_subnormals(root) ? Flush::Stage
+                                                                                              : Flush::None;
+  }
   const Node* product = stage.anchor;
   if (!target.has_slow_subnormals || !product || !is_product(product->op) || !has_floats(product->result()) ||
       keeps_subnormals(*product) || stage.full.schedule.cycles < kLeastFlushedCycles ||

@@ -20,13 +20,15 @@ constexpr double kLightEpilogue = 4;
 // These bound the code of a stage, and how deep lowering recurses.
 constexpr size_t kMostUses = 40, kMostPieces = 4;
 constexpr double kMostDuplicated = 400, kMostScalarWork = 8;
-constexpr int kMostDepth = 300;
+constexpr int kMostDepth = 300, kMostGemmViews = 8;
 // Each round of reshaping and transposing at least doubles the divisions in an index, so a chain of them is stored
 // every few rounds. That keeps its run time and its compile time linear in its length.
 constexpr int64_t kMostIndexComplexity = 12;
 // One op in this many is rare.
 constexpr double kRareWidth = 4;
 constexpr int64_t kSmallPart = 4;
+// A larger mask would not stay in the cache, and a few instructions make its elements sooner than a load brings them.
+constexpr int64_t kMostStoredMask = 1 << 20, kLeastSpread = 256;
 
 constexpr int kNever = std::numeric_limits<int>::max();
 
@@ -54,7 +56,8 @@ bool takes_whole_arrays(Op op) {
 
 bool fits_registers(const Node& node) {
   if (!is_tiny(node.type()) || has_general_region(node)) return false;
-  if (node.op == Op::Scatter || node.op == Op::Scan || node.op == Op::Convolution || node.op == Op::ReduceWindow) {
+  if (node.op == Op::Scatter || node.op == Op::Scan || node.op == Op::Convolution || node.op == Op::Gemm ||
+      node.op == Op::ReduceWindow) {
     return false;
   }
   return std::all_of(node.operands.begin(), node.operands.end(), [](Value operand) { return is_tiny(operand.type()); });
@@ -98,6 +101,7 @@ class Fuser {
     double tree_cost = 0;          // Of an element, with the operands that would probably be fused into it.
     bool is_fusable = false;
     bool is_updated = false;
+    bool is_generated = false;  // From iotas and far smaller arrays alone, as a causal mask is.
   };
 
   struct Draft : Stage {
@@ -107,13 +111,17 @@ class Fuser {
   };
 
   void estimate(const Node& node) {
-    if (takes_whole_arrays(node.op) || fits_registers(node) || updates_in_place(node)) return;
+    if (takes_whole_arrays(node.op) || fits_registers(node) || updates_in_place(node) || node.op == Op::Gemm) return;
     NodeState& state = nodes_[node.id];
     state.is_fusable = !is_tiny(node.type()) && node.op != Op::Scan && !has_general_region(node) &&
                        !(node.op == Op::Concatenate && node.operands.size() > kMostPieces) &&
                        !reads_ahead_of_update(node);
     if (is_long_reduction(node)) return;
     state.tree_cost = instructions_of(node);
+    state.is_generated = !is_reduction(node.op) && std::ranges::all_of(node.operands, [&](Value operand) {
+      const bool is_small = node.op == Op::Broadcast && operand.type().size() * kLeastSpread <= node.type().size();
+      return is_small || operand.type().size() == 1 || nodes_[operand->id].is_generated;
+    });
     for (const Value operand : node.operands) {
       const NodeState& producer = nodes_[operand->id];
       const bool is_reused = use_counts_[operand.id()] > 1 || node.op == Op::Broadcast || is_product(node.op);
@@ -165,12 +173,13 @@ class Fuser {
     const bool is_needed_whole = state.first_whole_use != kNever;
     Placement placement = Placement::Stage;
     int host = -1;
+    std::string_view reason;
     if (takes_whole_arrays(node.op)) {
       placement = Placement::Whole;
       need_whole_operands(node, node.operands.size());
     } else if (fits_registers(node)) {
       placement = Placement::Registers;
-    } else if (node.op == Op::Reshape || (!is_needed_whole && is_worth_fusing(node, state))) {
+    } else if (node.op == Op::Reshape || (reason = reason_to_store(node, state)).empty()) {
       if (is_needed_whole) need_whole(node.operand(0), state.first_whole_use);
       for (const auto& [use, value] : state.uses) compute(node, use);
       return Placement::Fused;
@@ -181,6 +190,7 @@ class Fuser {
       compute(node, *use);
     } else {
       start_stage(node);
+      stages_.back().reason = reason;
     }
     for (const auto& [use, value] : state.uses) {
       if (use.stage == host) continue;
@@ -190,38 +200,51 @@ class Fuser {
     return placement;
   }
 
-  bool may_compute(const Node& node, const NodeState& state, const Use& use) const {
+  // Why the stage of `use` cannot compute `node`. Empty if it can.
+  std::string_view obstacle(const Node& node, const NodeState& state, const Use& use) const {
     const Draft& stage = stages_[use.stage];
     const bool is_scalar =
         has_general_region(*stage.root) || (stage.root->op == Op::Scatter && scatter_vector_axis(*stage.root) < 0);
-    if (use.depth > kMostDepth || (is_scalar && state.tree_cost > kMostScalarWork)) return false;
+    if (use.depth > kMostDepth) return "the fusion is too deep";
+    if (is_scalar && state.tree_cost > kMostScalarWork) return "its reader has no vectors";
     const auto is_complex = [](const Index& index) { return index.complexity() > kMostIndexComplexity; };
-    if (std::ranges::any_of(*use.point, is_complex)) return false;
+    if (std::ranges::any_of(*use.point, is_complex)) return "its reader's index is too complex";
     if (is_long_reduction(node)) {
       const auto is_linear = [](const Index& index) { return index.is_linear(); };
-      return !stage.anchor && !updates_in_place(*stage.root) && use.nesting == 0 && !use.conditional &&
-             use.count <= static_cast<double>(node.type().size()) &&
-             std::all_of(use.point->begin(), use.point->end(), is_linear) &&
-             (!is_product(node.op) || stage.epilogue <= kLightEpilogue);
+      if (stage.anchor || use.nesting > 0) return "its reader has a reduction of its own";
+      if (updates_in_place(*stage.root) || use.conditional || use.count > static_cast<double>(node.type().size()) ||
+          !std::ranges::all_of(*use.point, is_linear)) {
+        return "its reader does not take each element once, in order";
+      }
+      return is_product(node.op) && stage.epilogue > kLightEpilogue ? "its epilogue is too long" : "";
     }
     if (stage.anchor && is_product(stage.anchor->op) && use.nesting == 0 && state.tree_cost > kLightEpilogue)
-      return false;
-    return !is_reduction(node.op) || use.unrolled * product(term_extents(node)) <= kMostUnrolled;
+      return "it is too long for a product's epilogue";
+    const bool is_unrolled_too_far =
+        is_reduction(node.op) && use.unrolled * product(term_extents(node)) > kMostUnrolled;
+    return is_unrolled_too_far ? "too many reductions would be unrolled" : "";
   }
 
-  bool is_worth_fusing(const Node& node, const NodeState& state) const {
-    if (state.uses.empty()) return !is_tiny(node.type());
-    if (!state.is_fusable || (state.uses.size() > kMostUses && state.tree_cost > 0)) return false;
-    if (state.uses.size() > kMostUses && nodes_[node.operand(0)->id].is_fusable) return false;
-    if (is_long_reduction(node) && state.uses.size() > 1) return false;
+  // Empty if `node` is better fused into all its readers.
+  std::string_view reason_to_store(const Node& node, const NodeState& state) const {
+    if (state.first_whole_use != kNever) return "it is needed whole";
+    if (state.uses.empty() && !is_tiny(node.type())) return {};
+    if (state.uses.empty() || !state.is_fusable) return is_tiny(node.type()) ? "it is tiny" : "it cannot be fused";
+    if ((state.uses.size() > kMostUses && (state.tree_cost > 0 || nodes_[node.operand(0)->id].is_fusable)) ||
+        (is_long_reduction(node) && state.uses.size() > 1)) {
+      return "it has too many readers";
+    }
     double count = 0;
     for (const auto& [use, value] : state.uses) {
-      if (!may_compute(node, state, use)) return false;
+      if (const std::string_view reason = obstacle(node, state, use); !reason.empty()) return reason;
       count += use.count;
     }
     const double recomputed = count / static_cast<double>(node.type().size()) - 1;
-    return recomputed * state.tree_cost <= kStoreCost &&
-           static_cast<double>(state.uses.size() - 1) * state.tree_cost <= kMostDuplicated;
+    const bool beats_loading =
+        state.is_generated && state.tree_cost <= kStoreCost && node.type().size() > kMostStoredMask;
+    if (recomputed * state.tree_cost > kStoreCost && !beats_loading) return "that costs less than recomputing it";
+    const bool is_too_long = static_cast<double>(state.uses.size() - 1) * state.tree_cost > kMostDuplicated;
+    return is_too_long ? "its code would be repeated too often" : "";
   }
 
   // A value that has to be stored can still be computed by the first stage that wants it, as one more output.
@@ -235,7 +258,8 @@ class Fuser {
     if (stage.root->id >= state.first_whole_use || updates_in_place(*stage.root) || stage.root->op == Op::Scan)
       return nullptr;
     if (use.nesting > 0 || use.conditional || node.type().size() != product(stage.dims)) return nullptr;
-    return flatten(*use.point, node.type().dims) == stage.written && may_compute(node, state, use) ? &use : nullptr;
+    return flatten(*use.point, node.type().dims) == stage.written && obstacle(node, state, use).empty() ? &use
+                                                                                                        : nullptr;
   }
 
   void add_outputs(Stage& stage, const Node& node) const {
@@ -262,7 +286,9 @@ class Fuser {
       return;
     }
     stage.written = flatten(point, root.type().dims);
-    if (updates_in_place(root)) {
+    if (root.op == Op::Gemm) {
+      start_gemm(root, use);
+    } else if (updates_in_place(root)) {
       stage.written = stage.written + flatten(starts_of(root, stage.dims), root.type().dims);
       need_whole_operands(root, 1);
       note_width(stage, root.type().element);
@@ -282,6 +308,33 @@ class Fuser {
     const Point target = want_indexed(scatter, axes, scatter.operand(count), window, use);
     stages_[use.stage].written = flatten(target, scatter.type().dims);
     note_work(scatter, use, 8);
+  }
+
+  // Nothing fuses into a GEMM, but it sees through views of its left operand that keep each block of a row in one
+  // piece. A convolution's patches are then never made. gemm.h names the variables.
+  void start_gemm(const Node& gemm, const Use& use) {
+    Draft& stage = stages_[use.stage];
+    const Point& point = *use.point;
+    const Dims &lhs = gemm.operand(0).dims(), &rhs = gemm.operand(1).dims();
+    const Index block = new_variable(stage, lhs[1]), term = new_variable(stage, lhs[3]);
+    Value source = gemm.operand(0);
+    Point at = {point[0], block, point[1], term};
+    Read rows = {source, flatten(at, lhs)};
+    for (int links = 0; is_view(source.op()) && links < kMostGemmViews; ++links, source = source->operand(0))
+      at = view_source(space_, *source.node, at);
+    const Index offset = flatten(at, source.dims());
+    const bool is_stored = (takes_whole_arrays(source.op()) || source.op() == Op::Gemm) && !is_tiny(source.type());
+    if (is_stored && ((offset - term).variables() & term.variables()) == 0) rows = {source, offset};
+
+    const Index panel = space_.quotient(point[2], rhs[4]);
+    const Index rhs_block = new_variable(stage, rhs[1]), within = new_variable(stage, rhs[3] * rhs[4] * rhs[5]);
+    const Read columns = {gemm.operand(1), flatten({point[0], rhs_block, panel, 0, 0, 0}, rhs) + within};
+    for (const Read& read : {rows, columns}) {
+      need_whole(read.source, gemm.id);
+      stage.reads.push_back({storage_of(read.source), read.offset});
+    }
+    stage.work.push_back({variables_of(point), static_cast<double>(lhs[1] * lhs[3])});
+    note_width(stage, gemm.type().element);
   }
 
   Index new_variable(Stage& stage, int64_t extent) {

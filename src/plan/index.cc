@@ -356,14 +356,14 @@ Point unflatten(IndexSpace& space, const Index& offset, std::span<const int64_t>
   return point;
 }
 
-std::string to_string(const Index& index) {
-  const auto name = [](const Atom& atom) {
+std::string to_string(const Index& index, char letter) {
+  const auto name = [&](const Atom& atom) {
     switch (atom.kind) {
-      case Atom::Kind::Variable: return text("i{}", atom.number);
+      case Atom::Kind::Variable: return text("{}{}", letter, atom.number);
       case Atom::Kind::Unknown: return text("u{}", atom.id);
       case Atom::Kind::Lanes: return text("<{}>", join(atom.pattern));
-      case Atom::Kind::Quotient: return text("({})/{}", atom.of, atom.number);
-      default: return text("clamp({},{})", atom.of, atom.number);
+      case Atom::Kind::Quotient: return text("({})/{}", to_string(atom.of, letter), atom.number);
+      default: return text("clamp({},{})", to_string(atom.of, letter), atom.number);
     }
   };
   std::vector<std::string> parts;

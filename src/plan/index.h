@@ -147,6 +147,7 @@ class IndexSpace {
 Index flatten(const Point& point, std::span<const int64_t> dims);
 Point unflatten(IndexSpace& space, const Index& offset, std::span<const int64_t> dims);
 
-std::string to_string(const Index& index);
+// Variables are named by `letter` and their number.
+std::string to_string(const Index& index, char letter = 'i');
 
 }  // namespace rabbet::plan

@@ -5,8 +5,14 @@
 #include "plan/schedule.h"
 #include "plan/stage.h"
 #include "plan/threads.h"
+#include "plan/tree.h"
 
 namespace rabbet::plan {
+
+// Less work than this, in cycles, is done before other threads could have helped.
+inline constexpr double kParallelCycles = 24'000;
+// Each worker has scratch of its own. Beyond this much, a value is stored whole instead.
+inline constexpr int64_t kMostScratchBytes = 4 << 20;
 
 // How a stage runs over a tile of one shape.
 struct TileSchedule {
@@ -25,8 +31,7 @@ struct TiledStage : Stage {
   explicit TiledStage(Stage stage) : Stage(std::move(stage)) {}
 
   TileSchedule full;
-  TileSchedule ragged;  // For the tiles from Nest::full_tiles on.
-  Dims tile_order;      // The axes as tiles are numbered along them, slowest first.
+  TileSchedule ragged;  // For the tiles at the far edge of an axis that `full` does not divide.
   // An output shares its buffer with an input, so no point may be computed twice.
   bool overwrites_input = false;
   Flush flush = Flush::None;
@@ -36,24 +41,23 @@ struct TiledStage : Stage {
 // Stages that run tile by tile: all of them on one tile, then all on the next. Tiles are independent.
 struct Nest {
   std::vector<TiledStage> stages;
-  int64_t rows = 1;  // With several stages, a tile is a run of whole rows out of this many.
-  // If not 0, a tile is one row of the first stage, and this many columns of the second, which are all that need it.
-  int64_t columns = 0;
+  // With several stages, a tile is a run of whole rows out of this many, unless the nest is built around a GEMM.
+  int64_t rows = 1;
+  bool is_gemm = false;
   int64_t tiles = 1;
-  int64_t full_tiles = 1;
+  Block body;      // What a CPU does for a tile.
   Values scratch;  // Outputs that nothing else reads. Only the current tile of each is stored.
   double cycles = 0;
   bool is_parallel = false;
   int64_t threads = 0;  // On a GPU, a tile is run by a block of this many.
-
-  // How many elements of `output` a full tile writes, if there are several stages.
-  int64_t tile_size(Value output) const;
 };
 
 // Cuts `nest` into tiles and schedules its stages. Its `scratch` lists the candidates, of which those that fit remain.
 // `price` is choose_schedule's.
 void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space);
-// The same for a GPU, whose scratch is shared memory.
+// The share of the time that threads spend waiting for the last of `tiles`, each of which has `share` of the work.
+double imbalance(int64_t tiles, double share);
+// The same as choose_tiles for a GPU, whose scratch is shared memory.
 void choose_blocks(Nest& nest, IndexSpace& space);
 
 }  // namespace rabbet::plan

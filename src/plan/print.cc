@@ -1,3 +1,4 @@
+#include "plan/gemm.h"
 #include "plan/plan.h"
 
 namespace rabbet::plan {
@@ -9,11 +10,13 @@ std::string describe(const Loops& loops) {
     const Loop& loop = loops.loops[number];
     std::string& part = parts.emplace_back(text("{}:{}", number, loop.extent));
     if (loop.lanes > 1) part += text(" lanes {}", loop.lanes);
-    if (loop.copies > 1) part += text(" copies {}", loop.copies);
+    if (loop.copies > 1) part += text(" unroll {}", loop.copies);
     if (!loop.splits.empty()) part += text(" split at {}", join(loop.splits));
   }
   return text("({})", join(parts, ", "));
 }
+
+std::string in_tree(const Index& index) { return to_string(index, 't'); }
 
 class Printer {
  public:
@@ -52,25 +55,77 @@ class Printer {
     }
   }
 
+  // `where` says over what it runs.
+  void print(const Plan& plan, const TiledStage& stage, const Schedule& schedule, const std::string& where) {
+    line("compute {} over {}", describe_outputs(plan, stage.outputs), where);
+    line("  {}, stored because {}", stage.root->op, stage.reason);
+    line("  loops {}", describe(schedule.points));
+    if (stage.anchor) line("  {} over {}, {} partials", stage.anchor->op, describe(schedule.terms), schedule.partials);
+    if (stage.flush != Flush::None)
+      line("  flushes subnormals {}", stage.flush == Flush::Stage ? "throughout" : "over the terms");
+    for (const auto& [source, offset] : stage.reads) {
+      if (source.type().size() > 1) line("  reads %{} {} at {}", source.id(), source.type(), offset);
+    }
+  }
+
+  void print(const Plan& plan, const Nest& nest, const For& loop) {
+    if (loop.count == 1) return print(plan, nest, loop.body, 0);
+    line("for t{} < {}:", loop.variable, in_tree(loop.count));
+    print(plan, nest, loop.body);
+  }
+
+  void print(const Plan& plan, const Nest& nest, const If& branch) {
+    line("if t{} < {}:", branch.variable, branch.limit);
+    print(plan, nest, branch.below);
+    line("else:");
+    print(plan, nest, branch.rest);
+  }
+
+  void print(const Plan&, const Nest&, const Allocate& scratch) {
+    line("allocate {} elements of %{} from {}{}", scratch.size, scratch.value.id(), in_tree(scratch.origin),
+         scratch.pitch == 0 ? "" : text(", in rows of {}", scratch.pitch));
+  }
+
+  void print(const Plan& plan, const Nest& nest, const Compute& compute) {
+    const TiledStage& stage = nest.stages[compute.stage];
+    const TileSchedule& tile = compute.is_ragged ? stage.ragged : stage.full;
+    std::vector<std::string> origin;
+    for (const Index& index : compute.origin) origin.push_back(in_tree(index));
+    print(plan, stage, tile.schedule, text("[{}] at [{}]", join(tile.extents), join(origin, ", ")));
+  }
+
+  void print(const Plan&, const Nest&, const Prefetch& run) {
+    line("prefetch {} elements of %{} from {}", run.count, run.value.id(), in_tree(run.offset));
+  }
+
+  void print(const Plan& plan, const Nest& nest, const Multiply& call) {
+    const TiledStage& stage = nest.stages[call.stage];
+    const Gemm gemm(*stage.root);
+    line("multiply into {} at {}", describe_outputs(plan, stage.outputs), in_tree(call.result));
+    line("  {} register tiles of {} by {}, {} terms deep, with {}", call.panels, call.rows, call.columns,
+         in_tree(call.depth * gemm.unit.group), gemm.unit.name);
+    if (stage.flush != Flush::None) line("  flushes subnormals throughout");
+    line("  reads %{} at {}", stage.reads[0].source.id(), in_tree(call.lhs.front()));
+    line("  reads %{} at {}", stage.reads[1].source.id(), in_tree(call.rhs));
+  }
+
+  void print(const Plan& plan, const Nest& nest, const Block& block, size_t indent = 1) {
+    depth_ += indent;
+    for (const Statement& statement : block) visit(statement, [&](const auto& node) { print(plan, nest, node); });
+    depth_ -= indent;
+  }
+
   void print(const Plan& plan, const Nest& nest) {
-    if (nest.threads > 0) {
-      line("nest of {} blocks of {} threads", nest.tiles, nest.threads);
-    } else {
-      line("nest of {} tiles, about {:.0f} cycles", nest.tiles, nest.cycles);
+    if (nest.threads == 0) {
+      line("{}for t0 < {}:  // about {:.0f} cycles", nest.is_parallel ? "parallel " : "", nest.tiles, nest.cycles);
+      print(plan, nest, nest.body);
+      return;
     }
-    for (const TiledStage& stage : nest.stages) {
-      const Schedule& schedule = stage.full.schedule;
-      line("  {} -> {}", stage.root->op, describe_outputs(plan, stage.outputs));
-      line("    tile [{}], loops {}", join(stage.full.extents), describe(schedule.points));
-      if (nest.threads > 0) line("    {}", stage.map);
-      if (stage.anchor)
-        line("    {} over {}, {} partials", stage.anchor->op, describe(schedule.terms), schedule.partials);
-      if (stage.flush != Flush::None)
-        line("    flushes subnormals {}", stage.flush == Flush::Stage ? "throughout" : "over the terms");
-      for (const auto& [source, offset] : stage.reads) {
-        if (source.type().size() > 1) line("    reads %{} {} at {}", source.id(), source.type(), offset);
-      }
-    }
+    line("nest of {} blocks of {} threads", nest.tiles, nest.threads);
+    ++depth_;
+    for (const TiledStage& stage : nest.stages)
+      print(plan, stage, stage.full.schedule, text("[{}], {}", join(stage.full.extents), stage.map));
+    --depth_;
   }
 
   void print(const Plan& plan) {

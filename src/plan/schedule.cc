@@ -190,8 +190,6 @@ class Search {
       if (grain > 1 && grain % wide != 0 && wide % grain != 0) continue;
       if (vector >= 0) loops[vector].copies = wide;
       try_term_copies(schedule, cost, room / wide);
-      // A product's panels are as wide as stays in the cache while the rows go by.
-      if (grain > 1 && wide > grain && is_product(stage_.anchor->op)) continue;
       for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
         if (loop == vector) continue;
         const int64_t most = std::min({room / wide, loops[loop].extent, most_rows(wide, target_)});

@@ -86,6 +86,16 @@ bool may_regroup(const Node& reduction, bool is_first_used) {
          identity_of(Op::Maximum, element) && !(is_first_used && is(element, kFloat));
 }
 
+int64_t step_of(const Index& offset, int64_t variable, IndexSpace& space) {
+  const auto at = [&](int64_t position) {
+    return space.substitute(offset, [&](const Atom& atom) -> std::optional<Index> {
+      if (atom.kind == Atom::Kind::Variable) return atom.number == variable ? position : 0;
+      return atom.kind == Atom::Kind::Unknown ? std::optional(Index(0)) : std::nullopt;
+    });
+  };
+  return std::abs((at(1) - at(0)).constant());
+}
+
 int64_t grain_of(const Stage& stage, int64_t variable) {
   int64_t grain = 1;
   for (const Read& read : stage.reads) {
@@ -94,6 +104,19 @@ int64_t grain_of(const Stage& stage, int64_t variable) {
     }
   }
   return grain;
+}
+
+Index offset_at(const Index& offset, const Point& point, IndexSpace& space) {
+  return space.substitute(offset, [&](const Atom& atom) {
+    const bool is_given = atom.kind == Atom::Kind::Variable && atom.number < std::ssize(point);
+    return is_given ? std::optional(point[atom.number]) : std::nullopt;
+  });
+}
+
+Value slice_start_of(const Stage& stage, const Atom& atom) {
+  const auto found = std::ranges::find(stage.reads, atom.number, [](const Read& read) { return read.source.id(); });
+  const bool is_start = atom.kind == Atom::Kind::Unknown && found != stage.reads.end() && found->source.dims().empty();
+  return is_start ? found->source : Value();
 }
 
 double instructions_of(const Node& node) {

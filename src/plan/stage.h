@@ -40,6 +40,7 @@ struct Stage {
   // The used results of the root, and of other nodes that it computes at the same offsets.
   Values outputs;
   Index written;
+  std::string_view reason;  // Why its root is stored, and not fused into what reads it.
 
   // The one long reduction that it computes, if any, at a point that is linear in the variables.
   const Node* anchor = nullptr;
@@ -68,9 +69,15 @@ int64_t scatter_vector_axis(const Node& scatter);
 bool may_cut(const Stage& stage, int64_t axis);
 // Whether the terms of `reduction` may be combined in any order, given whether anything uses its first result.
 bool may_regroup(const Node& reduction, bool is_first_used);
+// How far `offset` moves as `variable` takes its first step. What is known only at run time stays where it is.
+int64_t step_of(const Index& offset, int64_t variable, IndexSpace& space);
 // The largest constant by which the stage divides `variable`, or 1. Blocks that start at its multiples need no
 // division.
 int64_t grain_of(const Stage& stage, int64_t variable);
+// `offset`, with the first variables at `point`.
+Index offset_at(const Index& offset, const Point& point, IndexSpace& space);
+// The scalar that `atom` stands for, if it is the start of one of the stage's dynamic slices. Otherwise no value.
+Value slice_start_of(const Stage& stage, const Atom& atom);
 // Roughly how many instructions one element of its result takes, or one term if it is a reduction.
 double instructions_of(const Node& node);
 

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "plan/access.h"
+#include "plan/gemm.h"
 
 namespace rabbet::plan {
 namespace {
@@ -15,9 +16,6 @@ constexpr int64_t kLargeBytes = 32 << 10;
 constexpr int64_t kFewestRows = 4, kFewestGpuRows = 64;
 // A stage does not join a nest if its rows would then be too long for the cache.
 constexpr int64_t kMostRowBytes = 128 << 10;
-constexpr int64_t kFewestPanels = 8, kLeastPanelledBytes = 512 << 10;
-// The other operand is read again for each panel, so it has to stay in the last-level cache.
-constexpr int64_t kMostRereadBytes = 6 << 20;
 constexpr size_t kMostStages = 32;
 
 bool is_large(const Stage& stage) {
@@ -29,6 +27,7 @@ bool is_large(const Stage& stage) {
 // Into how many runs of consecutive points a stage can be cut, each of which writes consecutive elements.
 int64_t rows_of(const Stage& stage) {
   if (updates_in_place(*stage.root) || has_general_region(*stage.root) || is_tiny(stage.root->type())) return 1;
+  if (stage.root->op == Op::Gemm) return stage.dims[0] * stage.dims[1];
   const size_t axes = stage.root->op == Op::Scan ? stage.root->attrs<ScanAttrs>().axis : stage.dims.size();
   return product(std::span(stage.dims).first(axes));
 }
@@ -51,7 +50,11 @@ int64_t rows_of(const Stage& stage, const Read& read, IndexSpace& space) {
 class Grouper {
  public:
   Grouper(const Graph& graph, const Target& target, IndexSpace& space)
-      : graph_(graph), target_(target), space_(space), writers_(graph.value_count, -1) {}
+      : graph_(graph),
+        target_(target),
+        space_(space),
+        use_counts_(count_uses(graph)),
+        writers_(graph.value_count, -1) {}
 
   void add(const Node& node) {
     Group group;
@@ -75,7 +78,7 @@ class Grouper {
     step.nest.emplace().rows = !target_.is_gpu || runs_along_rows(stage, space_) ? rows_of(stage) : 1;
     step.nest->stages.emplace_back(std::move(stage));
 
-    if (!target_.is_gpu && join_panels(group)) return;
+    if (start_gemm(group) || join_gemm(group)) return;
 
     std::vector<int> writers = writers_of(step);
     std::ranges::sort(writers, std::greater(), [&](int writer) { return groups_[writer].level; });
@@ -86,7 +89,13 @@ class Grouper {
       int64_t rows = step.nest->rows;
       for (const int writer : candidates) rows = std::gcd(rows, shared_rows(step.nest->stages.back(), writer));
       if (rows < (target_.is_gpu ? kFewestGpuRows : kFewestRows) || candidates.empty()) return false;
-      if (rows < step.nest->rows && step.writes.front().type().bytes() / rows > kMostRowBytes) return false;
+      const auto has_longer_rows = [&](const Step& other) {
+        const auto is_long = [&](Value value) { return value.type().bytes() / rows > kMostRowBytes; };
+        return rows < other.nest->rows && std::ranges::any_of(other.writes, is_long);
+      };
+      const auto lengthens = [&](int writer) { return has_longer_rows(groups_[writer].step); };
+      if (has_longer_rows(step) || std::ranges::any_of(candidates, lengthens) || std::ranges::any_of(merged, lengthens))
+        return false;
       step.nest->rows = rows;
       merged.insert(merged.end(), candidates.begin(), candidates.end());
       return true;
@@ -112,7 +121,11 @@ class Grouper {
     for (Group& group : groups_) {
       if (!group.step.node) continue;
       Step& step = steps.emplace_back(std::move(group.step));
-      if (!step.nest || step.nest->stages.size() == 1) continue;
+      if (!step.nest) continue;
+      if (step.nest->stages.size() == 1) {
+        step.nest->is_gemm = step.node->op == Op::Gemm;
+        continue;
+      }
       std::ranges::sort(step.nest->stages, {}, [](const Stage& stage) { return stage.root->id; });
       std::ranges::copy_if(step.writes, std::back_inserter(step.nest->scratch),
                            [&](Value value) { return !escapes[value.id()]; });
@@ -145,43 +158,62 @@ class Grouper {
     return writers;
   }
 
-  // A product that reads a large operand panel by panel makes each panel just before it needs it.
-  bool join_panels(Group& group) {
-    Nest& nest = *group.step.nest;
-    const Stage& stage = nest.stages.front();
-    if (!stage.anchor || !is_product(stage.anchor->op) || stage.dims.empty()) return false;
-    const int64_t last = std::ssize(stage.dims) - 1, columns = grain_of(stage, last);
-    const int64_t panels = ceil_divide(stage.dims.back(), columns);
-    if (columns == 1 || panels < kFewestPanels) return false;
-    if (stage.anchor->operand(0).type().bytes() > kMostRereadBytes) return false;
-    const Index column = space_.variable(last, stage.dims.back()), panel = space_.quotient(column, columns);
-    for (const auto& [source, offset] : stage.reads) {
-      Group& writer = groups_[writers_[source.id()]];
-      if (!is_private_stage(writer, group.step, source) || source.type().bytes() < kLeastPanelledBytes) continue;
-      const int64_t size = source.type().size() / panels;
-      const Index row_start = offset - panel * size - (column - panel * columns);
-      if (source.dims().front() != panels || !row_start.range().is_below(size - columns + 1)) continue;
-      nest.rows = panels;
-      nest.columns = columns;
-      for (const int other : writers_of(group.step)) group.level = std::max(group.level, groups_[other].level + 1);
+  // A GEMM gets a nest of its own, which takes in the packs of its operands, unless it is better run by rows.
+  bool start_gemm(Group& group) {
+    const Node& node = *group.step.node;
+    if (node.op != Op::Gemm) return false;
+    const Gemm gemm(node);
+    const Values sources = group.step.reads;
+    const std::optional<Nest>& lhs_nest = writer_of(sources[0]).step.nest;
+    const bool follows_rows = lhs_nest && !lhs_nest->is_gemm && lhs_nest->stages.size() > 1;
+    if (spreads_rows(gemm, target_) || (follows_rows && gathers_rows(gemm, target_))) return false;
+    group.step.nest->is_gemm = true;
+    for (const int operand : {0, 1}) {
+      const Value packed = node.operand(operand);
+      Group& writer = writer_of(sources[operand]);
+      const std::optional<Nest>& nest = writer.step.nest;
+      const bool is_private = use_counts_[packed.id()] == 1 && nest && nest->stages.size() == 1 &&
+                              nest->stages.front().root == packed.node && packed.op() == Op::Transpose;
+      if (is_private && packs_in_tiles(node, operand, nest->stages.front(), target_)) {
+        absorb(group, writer);
+        std::erase(group.step.reads, packed);
+      }
+    }
+    append_after_writers(std::move(group));
+    return true;
+  }
+
+  // The first stage to read a GEMM's result may be its epilogue.
+  bool join_gemm(Group& group) {
+    TiledStage& stage = group.step.nest->stages.front();
+    for (const Read& read : stage.reads) {
+      Group& writer = writer_of(read.source);
+      if (read.source.op() != Op::Gemm || writer.is_needed || writer.step.node != read.source.node) continue;
+      std::optional<Nest>& nest = writer.step.nest;
+      if (!nest || !nest->is_gemm) continue;
+      std::optional<Stage> epilogue = as_epilogue(stage, *read.source.node, space_);
+      if (!epilogue) continue;
+      std::erase(group.step.reads, read.source);
+      stage = TiledStage(*std::move(epilogue));
+      group.step.nest->is_gemm = true;
       absorb(group, writer);
-      append(std::move(group));
+      append_after_writers(std::move(group));
       return true;
     }
     return false;
   }
 
-  // Whether `writer` is one stage, which makes `source` for one read of `reader`'s and for nothing else so far.
-  static bool is_private_stage(const Group& writer, const Step& reader, Value source) {
-    const std::optional<Nest>& nest = writer.step.nest;
-    return nest && nest->stages.size() == 1 && nest->rows == source.type().size() && !writer.is_needed &&
-           std::ranges::count(reader.reads, source) == 1;
+  Group& writer_of(Value value) { return groups_[writers_[storage_of(value).id()]]; }
+
+  void append_after_writers(Group group) {
+    for (const int writer : writers_of(group.step)) group.level = std::max(group.level, groups_[writer].level + 1);
+    append(std::move(group));
   }
 
   // The rows that a nest of `stage` and the group `writer` could have.
   int64_t shared_rows(const Stage& stage, int writer) const {
     const std::optional<Nest>& nest = groups_[writer].step.nest;
-    if (!nest || nest->columns != 0 || nest->stages.size() >= kMostStages) return 1;
+    if (!nest || nest->is_gemm || nest->stages.size() >= kMostStages) return 1;
     if (!is_large(stage) && std::ranges::none_of(nest->stages, is_large)) return 1;
     int64_t rows = nest->rows;
     for (const Read& read : stage.reads) {
@@ -210,6 +242,7 @@ class Grouper {
   const Graph& graph_;
   const Target& target_;
   IndexSpace& space_;
+  std::vector<int> use_counts_;
   std::vector<int> writers_;  // The group that writes each value.
   std::vector<Group> groups_;
   int effect_level_ = 0;

@@ -34,17 +34,6 @@ int64_t fastest_axis(const Dims& dims) {
          1;
 }
 
-// How far `offset` moves as `variable` takes its first step. What is known only at run time stays where it is.
-int64_t step_of(const Index& offset, int64_t variable, IndexSpace& space) {
-  const auto at = [&](int64_t position) {
-    return space.substitute(offset, [&](const Atom& atom) -> std::optional<Index> {
-      if (atom.kind == Atom::Kind::Variable) return atom.number == variable ? position : 0;
-      return atom.kind == Atom::Kind::Unknown ? std::optional(Index(0)) : std::nullopt;
-    });
-  };
-  return std::abs((at(1) - at(0)).constant());
-}
-
 // Whether the anchor takes its terms from an array that it reads about once, and in which they are nearer than points.
 bool streams_terms(const Stage& stage, IndexSpace& space) {
   const int64_t term = fastest_axis(stage.terms), point = fastest_axis(stage.dims);
@@ -230,7 +219,6 @@ void choose_blocks(Nest& nest, IndexSpace& space) {
   } else {
     map_grid(nest, space);
   }
-  nest.full_tiles = nest.tiles;
 }
 
 std::string to_string(const ThreadMap& map) {

@@ -1,3 +1,6 @@
+// The recipe for all nests but a GEMM's. It cuts one stage into boxes, or several into runs of the same rows, by a
+// model of what each cut costs in traffic, wasted lanes and idle threads. tree.h shows what it writes for a softmax.
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -5,20 +8,18 @@
 
 #include "base/arithmetic.h"
 #include "plan/access.h"
+#include "plan/gemm.h"
 #include "plan/nest.h"
 
 namespace rabbet::plan {
 namespace {
 
-// Less work than this, in cycles, is done before other threads could have helped.
-constexpr double kParallelCycles = 24'000;
 constexpr double kTileCycles = 60;
 // Cycles for each byte, where the work does not hide them.
 constexpr double kFromL2 = 1.0 / 64, kFromMemory = 1.0 / 12, kBetweenCores = 1.0 / 24;
 // A ragged tile doubles the code.
 constexpr double kRaggedPenalty = 1.04;
-// Each worker has scratch of its own, which is worth having only while it stays in that core's cache.
-constexpr int64_t kMostScratchBytes = 512 << 10;
+constexpr double kUnfitPenalty = 16;
 
 // A tile's extents, for each stage.
 using Shapes = std::vector<Dims>;
@@ -65,14 +66,6 @@ Dims cut_extents(int64_t extent, int64_t block) {
   return cuts;
 }
 
-// The share of the time that threads spend waiting for the last tile, on machines of the usual sizes.
-double imbalance(const Dims& dims, const Dims& tile) {
-  const int64_t tiles = count_tiles(dims, tile);
-  const double share = static_cast<double>(product(tile)) / static_cast<double>(product(dims));
-  const auto idle = [&](int64_t threads) { return static_cast<double>(round_up(tiles, threads)) * share - 1; };
-  return 0.6 * idle(2) + 0.04 * idle(8) + 0.002 * idle(64) + 0.2 * share;
-}
-
 class Tiler {
  public:
   Tiler(Nest& nest, double price, const Target& target, IndexSpace& space)
@@ -82,36 +75,34 @@ class Tiler {
     Shapes whole;
     double overhead = kParallelCycles;
     for (TiledStage& stage : nest_.stages) {
-      stage.full = {stage.dims, choose_schedule(stage, stage.dims, price_, target_, space_)};
-      stage.tile_order = all_axes(std::ssize(stage.dims));
+      stage.full = scheduled(stage, stage.dims);
       nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * kFromMemory;
       whole.push_back(stage.dims);
       overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) * kBetweenCores /
                   static_cast<double>(nest_.stages.size());
     }
-    nest_.is_parallel = nest_.cycles >= overhead;
-    if (nest_.columns != 0) {
-      best_ = whole;
-      best_.front().front() = 1;
-      best_.back().back() = nest_.columns;
-      adopt();
-    } else if (nest_.is_parallel) {
+    if (nest_.cycles >= overhead) {
       consider(whole);
       nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
       if (best_ != whole) adopt();
     }
     nest_.is_parallel = nest_.tiles > 1;
     keep_scratch_that_fits();
+    write_tree();
   }
 
  private:
+  TileSchedule scheduled(const Stage& stage, const Dims& tile) const {
+    return {tile, stage.root->op == Op::Gemm ? gemm_schedule(stage, tile, target_)
+                                             : choose_schedule(stage, tile, price_, target_, space_)};
+  }
+
   void try_rows() {
     int64_t block = 1;
     for (const TiledStage& stage : nest_.stages) {
-      const Loops& points = stage.full.schedule.points;
-      if (!points.loops.empty() && points.loops.front().extent == nest_.rows) {
-        block = std::lcm(block, points.loops.front().block());
-      }
+      const std::vector<Loop>& loops = stage.full.schedule.points.loops;
+      const auto outermost = std::ranges::find_if(loops, [](const Loop& loop) { return loop.extent > 1; });
+      if (outermost != loops.end() && outermost->extent == nest_.rows) block = std::lcm(block, outermost->block());
     }
     for (const int64_t rows : cut_extents(nest_.rows, block == 1 ? 16 : block)) {
       Shapes shapes;
@@ -163,7 +154,11 @@ class Tiler {
     if (shapes.size() > 1 && written * share > static_cast<double>(target_.l1_bytes) / 2) {
       cycles += 2 * written * (written * share > static_cast<double>(target_.l2_bytes) / 2 ? kFromMemory : kFromL2);
     }
-    cycles *= 1 + imbalance(dims, shapes.front());
+    double scratch = 0;
+    for (const Value value : nest_.scratch) scratch += static_cast<double>(value.type().bytes());
+    // It would be stored whole, which takes a workspace of its full size and two trips to memory.
+    if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * kFromMemory;
+    cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share);
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
     best_cycles_ = cycles;
@@ -176,7 +171,7 @@ class Tiler {
     double waste = 1;
     for (size_t i = 0; i < loops.size(); ++i) {
       const int64_t extent = i + 1 == loops.size() ? product(std::span(tile).subspan(i)) : tile[i];
-      if (extent == loops[i].extent) continue;
+      if (extent == loops[i].extent || stage.root->op == Op::Gemm) continue;
       // Fewer copies only share less, but fewer lanes do less.
       const auto padded = [&](int64_t unit) {
         return static_cast<double>(round_up(extent, unit)) / static_cast<double>(extent);
@@ -252,25 +247,69 @@ class Tiler {
     for (size_t i = 0; i < best_.size(); ++i) {
       TiledStage& stage = nest_.stages[i];
       const Dims& tile = best_[i];
-      stage.full = {tile, choose_schedule(stage, tile, price_, target_, space_)};
+      stage.full = scheduled(stage, tile);
       stage.ragged = stage.full;
-      nest_.tiles = nest_.full_tiles = count_tiles(stage.dims, tile);
+      nest_.tiles = count_tiles(stage.dims, tile);
       for (const int64_t axis : ragged_axes(stage.dims, tile)) {
         Dims rest = tile;
         rest[axis] = stage.dims[axis] % tile[axis];
-        stage.ragged = {rest, choose_schedule(stage, rest, price_, target_, space_)};
-        std::rotate(stage.tile_order.begin(), stage.tile_order.begin() + axis, stage.tile_order.begin() + axis + 1);
-        nest_.full_tiles -= nest_.tiles / ceil_divide(stage.dims[axis], tile[axis]);
+        stage.ragged = scheduled(stage, rest);
+        ragged_tiles_ = nest_.tiles / ceil_divide(stage.dims[axis], tile[axis]);
       }
     }
+  }
+
+  // How many elements of `output` a full tile writes, if there are several stages.
+  int64_t tile_size(Value output) const {
+    const TiledStage& first = nest_.stages.front();
+    return output.type().size() / nest_.rows * (product(first.full.extents) / (product(first.dims) / nest_.rows));
   }
 
   void keep_scratch_that_fits() {
     int64_t bytes = 0;
     std::erase_if(nest_.scratch, [&](Value value) {
-      bytes += nest_.tile_size(value) * byte_width(value.element());
+      bytes += tile_size(value) * byte_width(value.element());
       return nest_.tiles == 1 || bytes > kMostScratchBytes;
     });
+  }
+
+  // Tiles are numbered with the ragged axis slowest, so that the ragged ones come last.
+  Point origin_of(const TiledStage& stage, const Index& tile) const {
+    const Dims &extents = stage.full.extents, ragged = ragged_axes(stage.dims, extents);
+    const Dims order = concatenated(ragged, other_axes(std::ssize(extents), ragged));
+    Dims counts;
+    for (const int64_t axis : order) counts.push_back(ceil_divide(stage.dims[axis], extents[axis]));
+    const Point place = unflatten(space_, tile, counts);
+    Point origin(extents.size());
+    for (size_t i = 0; i < place.size(); ++i) origin[order[i]] = place[i] * extents[order[i]];
+    return origin;
+  }
+
+  Block run_stages(const Index& tile, bool is_ragged) const {
+    Block block;
+    for (size_t i = 0; i < nest_.stages.size(); ++i) {
+      const TiledStage& stage = nest_.stages[i];
+      Point origin = origin_of(stage, tile);
+      if (stage.root->op == Op::Gemm) {
+        const Dims& extents = (is_ragged ? stage.ragged : stage.full).extents;
+        std::ranges::move(multiply_rows(nest_, i, origin, extents, target_, space_), std::back_inserter(block));
+      } else {
+        block.emplace_back(Compute{i, std::move(origin), is_ragged});
+      }
+    }
+    return block;
+  }
+
+  void write_tree() {
+    const Index tile = space_.variable(0, nest_.tiles);
+    Block& body = nest_.body;
+    for (const Value value : nest_.scratch)
+      body.emplace_back(Allocate{value, tile_size(value), tile * tile_size(value)});
+    if (ragged_tiles_ > 0) {
+      body.emplace_back(If{0, nest_.tiles - ragged_tiles_, run_stages(tile, false), run_stages(tile, true)});
+    } else {
+      std::ranges::move(run_stages(tile, false), std::back_inserter(body));
+    }
   }
 
   Nest& nest_;
@@ -279,17 +318,19 @@ class Tiler {
   IndexSpace& space_;
   Shapes best_;
   double best_cycles_ = std::numeric_limits<double>::infinity();
+  int64_t ragged_tiles_ = 0;
 };
 
 }  // namespace
 
-int64_t Nest::tile_size(Value output) const {
-  const TiledStage& first = stages.front();
-  return output.type().size() / rows * (product(first.full.extents) / (product(first.dims) / rows));
+// The weights are those of machines with 2, 8 and 64 threads.
+double imbalance(int64_t tiles, double share) {
+  const auto idle = [&](int64_t threads) { return static_cast<double>(round_up(tiles, threads)) * share - 1; };
+  return 0.6 * idle(2) + 0.04 * idle(8) + 0.002 * idle(64) + 0.2 * share;
 }
 
 void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space) {
-  Tiler(nest, price, target, space).run();
+  nest.is_gemm ? tile_gemm(nest, price, target, space) : Tiler(nest, price, target, space).run();
 }
 
 }  // namespace rabbet::plan

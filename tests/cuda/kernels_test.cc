@@ -177,7 +177,7 @@ TEST_F(Kernels, ALargeProductOfHalvesGoesToTheLibraryAsItIs) {
 TEST_F(Kernels, AThreadHasATileOfALargeProduct) {
   check(module_with(R"(x = s32[512,5] parameter(0)  y = s32[5,512] parameter(1)
       ROOT r = s32[512,512] dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={0})"));
-  EXPECT_THAT(plan_, HasSubstr("tile [4,4]"));
+  EXPECT_THAT(plan_, HasSubstr("over [4,4]"));
 }
 
 TEST_F(Kernels, TransformsHaveAnyLength) {

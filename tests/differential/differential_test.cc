@@ -9,6 +9,7 @@
 #include <set>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/prepare.h"
 #include "backends/cuda/backend.h"
 #include "backends/cuda/driver/driver.h"
 #include "backends/interpreter/backend.h"
@@ -17,11 +18,13 @@
 #include "differential/steps.h"
 #include "formats/hlo_text.h"
 #include "ir/builder.h"
+#include "passes/passes.h"
+#include "testing/targets.h"
 
 namespace rabbet::differential {
 namespace {
 
-constexpr uint64_t kCpuPrograms = 500, kCudaPrograms = 150;
+constexpr uint64_t kCpuPrograms = 500, kCudaPrograms = 150, kProductPrograms = 60;
 
 struct Seeds {
   uint64_t first = 0;
@@ -145,6 +148,33 @@ TEST(Differential, Cpu) { check_programs(kCpuPrograms, &check_cpu); }
 
 TEST(Differential, CpuAt512Bits) { check_programs(kCpuPrograms / 2, &check_cpu_at_512_bits); }
 
+// With caches this small, the products of random programs are blocked and packed as large ones are. Each target has its
+// own register tiles and multiply units, whose instructions are spelt out if this processor lacks them.
+plan::Target with_small_caches(plan::Target target) {
+  target.l1_bytes = 256;
+  target.l2_bytes = 8192;
+  return target;
+}
+
+std::string check_with_small_caches(const plan::Target& target, const Program& program) {
+  return check_backend(*cpu::make_backend(with_small_caches(target)), program);
+}
+
+class Gemms : public ::testing::TestWithParam<testing::NamedTarget> {};
+
+TEST_P(Gemms, AgreeWithTheInterpreter) {
+  check_programs(
+      kProductPrograms, [](const Program& program) { return check_with_small_caches(GetParam().target, program); },
+      &generate_products);
+}
+
+INSTANTIATE_TEST_SUITE_P(Differential, Gemms, ::testing::ValuesIn(testing::kTargets),
+                         ::testing::PrintToStringParamName());
+
+TEST(Differential, CpuWithSmallCaches) {
+  check_programs(kCpuPrograms / 2, [](const Program& program) { return check_with_small_caches({}, program); });
+}
+
 TEST(Differential, LongChains) { check_programs(6, &check_cpu, &generate_long_chain); }
 
 TEST(Differential, LongSums) { check_long_sums(150, 14, &check_cpu); }
@@ -214,9 +244,9 @@ TEST(Differential, InterpreterBackend) {
 }
 
 TEST(Harness, ProgramsCoverEveryOpAndElementType) {
-  std::set<Op> ops = {Op::Rng, Op::RngBitGenerator, Op::Routine, Op::AfterAll};
+  std::set<Op> ops = {Op::Rng, Op::RngBitGenerator, Op::AfterAll};
   for (const OpInfo& row : all_ops()) {
-    if (has(row.op, kCollective | kAnnotation)) ops.insert(row.op);  // The programs are for one device.
+    if (has(row.op, kCollective | kAnnotation | kInternal)) ops.insert(row.op);  // The programs are for one device.
   }
   std::set<ElementType> elements = {ElementType::Token};
   for (uint64_t seed = 0; seed < 3000 && (ops.size() < kOpCount || elements.size() < kElementTypeCount); ++seed) {
@@ -227,6 +257,16 @@ TEST(Harness, ProgramsCoverEveryOpAndElementType) {
   }
   for (const OpInfo& row : all_ops()) EXPECT_TRUE(ops.contains(row.op)) << to_string(row.op);
   EXPECT_EQ(elements.size(), kElementTypeCount);
+}
+
+TEST(Harness, MostProgramsOfProductsHaveAGemm) {
+  int count = 0;
+  for (uint64_t seed = 0; seed < kProductPrograms; ++seed) {
+    Program program = generate_products(seed);
+    program.module.entry = cpu::prepare(passes::optimize(program.module.entry), with_small_caches({}));
+    count += uses(program, Op::Gemm) ? 1 : 0;
+  }
+  EXPECT_GT(count, kProductPrograms / 2);
 }
 
 TEST(Harness, ProgramsHaveSizesOnBothSidesOfThresholds) {

@@ -119,6 +119,11 @@ void donate(Random& random, Module& module) {
   }
 }
 
+void finish(Scope& scope, Program& program) {
+  program.module = module_of(scope.finish(pick_results(scope)));
+  if (scope.random().chance(0.5)) donate(scope.random(), program.module);
+}
+
 }  // namespace
 
 void grow(Scope& scope, int64_t count) {
@@ -134,8 +139,25 @@ Program generate(uint64_t seed) {
   scope.keep(scope.of({scope.pick_element(), scope.pick_dims(rank, profile.size_limit)}));
   grow(scope, random.between(1, profile.size_limit > 10'000 ? 8 : random.one_of({3, 10, 25})));
   while (random.chance(0.25)) take_step(scope, kApproximateSteps);
-  program.module = module_of(scope.finish(pick_results(scope)));
-  if (random.chance(0.5)) donate(random, program.module);
+  finish(scope, program);
+  return program;
+}
+
+Program generate_products(uint64_t seed) {
+  using enum ElementType;
+  Random random(seed);
+  Profile profile = {.elements = {random.one_of({F32, F32, F32, F64, BF16, S8, S8, U8, S16, U16, S32, C64})},
+                     .size_limit = random.one_of({4000, 20'000, 60'000})};
+  while (profile.lengths.size() < 5)
+    profile.lengths.push_back(random.one_of({3, 8, 12, 16, 17, 24, 32, 33, 48, 50, 64, 96, 101, 128, 257, 1024, 2051}));
+  Program program;
+  Scope scope(random, profile, program.arguments);
+  if (random.chance(0.1)) add_attention(scope);
+  for (int64_t count = random.between(1, 2); count > 0; --count) {
+    random.chance(0.25) ? add_convolution(scope) : add_layers(scope);
+    grow(scope, random.between(0, 2));
+  }
+  finish(scope, program);
   return program;
 }
 

@@ -80,6 +80,68 @@ void add_dot(Scope& scope) {
   keep_product(scope, scope.make(Op::Dot, {lhs, rhs}, attrs, {type}));
 }
 
+void add_layers(Scope& scope) {
+  Random& random = scope.random();
+  const ElementType element = scope.pick_element(kNumber);
+  const int64_t batch = random.one_of({1, 1, 2, 3}), rows = scope.pick_length(300);
+  const auto pick_width = [&] { return scope.pick_length(scope.room(batch * rows)); };
+  // Either operand may be transposed, or come from a stack of them, as in a loop over layers.
+  const auto stored = [&](const Type& type) {
+    if (random.chance(0.7)) return factor(scope, type);
+    const Value stack = factor(scope, {type.element, {2 * batch, type.dims[1], type.dims[2]}});
+    const Value index = scope.indices(ElementType::S32, random.chance(0.7) ? Dims{} : Dims{batch}, batch);
+    if (index.dims().empty())
+      return scope.dynamic_slice(stack, {index, scope.splat(index.type(), 0), scope.splat(index.type(), 0)}, type.dims);
+    const IndexingAxes axes = {.window = {1, 2}, .collapsed = {0}, .indexed = {0}, .index_vector = 1};
+    return scope.make(Op::Gather, {stack, index}, GatherAttrs{axes, {1, type.dims[1], type.dims[2]}});
+  };
+  const auto matrix = [&](ElementType type, int64_t height, int64_t width) {
+    if (random.chance(0.6)) return stored({type, {batch, height, width}});
+    return scope.transpose(stored({type, {batch, width, height}}), {0, 2, 1});
+  };
+  Value x = matrix(element, rows, pick_width());
+  for (int64_t layers = random.between(1, 3); layers > 0; --layers) {
+    const int64_t terms = x.dims()[2], columns = std::min(pick_width(), scope.room(batch * terms));
+    const bool mixes_signs = bit_width(element) == 8 && is(element, kInteger) && random.chance(0.4);
+    const ElementType other = !mixes_signs ? element : element == ElementType::S8 ? ElementType::U8 : ElementType::S8;
+    const Type type = {is(element, kInteger) ? ElementType::S32 : pick_result_element(random, element),
+                       {batch, rows, columns}};
+    Value y = scope.make(Op::Dot, {x, matrix(other, terms, columns)}, DotAttrs{{0}, {0}, {2}, {1}}, {type});
+    if (is(element, kComplex)) y = scope.settle_zeros(y);
+    if (random.chance(0.2)) scope.keep(y);
+    if (random.chance(0.6)) y = combine(scope, y, scope.of(y.type()));
+    if (!is(element, kComplex) && random.chance(0.4)) {
+      y = combine(scope, y, scope.broadcast(scope.reduce(Op::Maximum, y, {2}), y.dims(), {0, 1}));
+    }
+    if (layers == 1) scope.keep(y);
+    x = is(element, kInteger) ? scope.cast(y, element) : scope.make_small(scope.cast(y, element));
+  }
+}
+
+void add_attention(Scope& scope) {
+  using enum ElementType;
+  Random& random = scope.random();
+  const int64_t heads = random.between(1, 2), queries = random.one_of({384, 389, 512}),
+                keys = random.one_of({350, 384});
+  const int64_t features = random.one_of({8, 16});
+  const Value q = scope.small({F32, {heads, queries, features}}), k = scope.small({F32, {heads, keys, features}});
+  Value scores = scope.dot(q, k, {{0}, {0}, {2}, {2}});
+  const Type type = scores.type();
+  if (random.chance(0.6)) {
+    const Type places = {S32, {queries, keys}};
+    const Value is_seen = scope.compare(Comparison::Ge, scope.iota(places, 0), scope.iota(places, 1));
+    scores = scope.select(scope.broadcast(is_seen, type.dims, {1, 2}), scores, scope.splat(type, 0));
+  }
+  if (random.chance(0.4))
+    scores = scope.binary(Op::Add, scores, scope.broadcast(scope.small({F32, {queries}}), type.dims, {1}));
+  const Value weights =
+      scope.binary(Op::Subtract, scope.broadcast(scope.reduce(Op::Maximum, scores, {2}), type.dims, {0, 1}), scores);
+  for (const int64_t axis : random.permutation(3)) {
+    if (axis > 0) scope.keep_as_result(scope.dot(weights, axis == 1 ? q : k, {{0}, {0}, {axis}, {1}}));
+    if (axis == 0) scope.keep_as_result(scope.dot(scope.small(q.type()), weights, {{0}, {0}, {1}, {1}}));
+  }
+}
+
 // Sizes are listed as (batch, spatial..., feature), and for the kernel as (input, spatial..., output).
 void add_convolution(Scope& scope) {
   Random& random = scope.random();

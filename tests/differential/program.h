@@ -25,6 +25,8 @@ struct Program {
 // Every correct compiler gives each value of the program as the interpreter does, within `tolerance_of` it.
 Program generate(uint64_t seed);
 testing::Tolerance tolerance_of(Value value);
+// A few products and convolutions with sides of dozens or hundreds, and what networks put between them.
+Program generate_products(uint64_t seed);
 // One long reduction, scan, window, product, convolution or scatter-add, whose reference works in f64. Its terms are
 // positive and do round. With `is_huge` it has a million or more for each result, and otherwise up to 100,000.
 Program generate_long_sum(uint64_t seed, bool is_huge);

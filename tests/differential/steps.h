@@ -62,6 +62,10 @@ void add_top_k(Scope& scope);
 // products.cc
 void add_dot(Scope& scope);
 void add_convolution(Scope& scope);
+// Matrix products in a row, with epilogues and normalisations of the rows between them.
+void add_layers(Scope& scope);
+// The products of attention and of its gradient, around a normalisation that is exact.
+void add_attention(Scope& scope);
 
 // control.cc
 void add_while(Scope& scope);

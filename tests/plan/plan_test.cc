@@ -177,13 +177,6 @@ TEST(Schedule, AProductFillsTheRegistersWithoutSpilling) {
   }
 }
 
-TEST(Schedule, AProductStaysWithinAPanel) {
-  const Planned planned(R"(a = f32[32,300] parameter(0)  panels = f32[4,300,16] parameter(1)
-    turned = f32[300,4,16] transpose(panels), dimensions={1,0,2}  b = f32[300,64] reshape(turned)
-    ROOT c = dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
-  EXPECT_EQ(nests_of(planned.program.entry).back().stages[0].full.schedule.points.loops[1].block(), 16);
-}
-
 TEST(Schedule, ShortFloatSumsStayInOrder) {
   for (const int64_t terms : {32, 33}) {
     const Planned planned(

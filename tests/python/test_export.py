@@ -204,9 +204,9 @@ def test_aarch64_runs_under_qemu():
     assert_many_kinds(run_emulated("aarch64-linux-gnu-gcc", "qemu-aarch64", "-cpu", "cortex-a53"))
 
 
-def output_on_aarch64(hlo, main):
+def output_on_aarch64(hlo, main, *options):
     Path("k.hlo").write_text(hlo)
-    command("compile", "k.hlo", "-o", "k", "--target", "aarch64")
+    command("compile", "k.hlo", "-o", "k", "--target", "aarch64", *options)
     Path("main.c").write_text(f"""#include <stdio.h>
         #include "k.h"
         char workspace[K_WORKSPACE_BYTES + 1];
@@ -235,6 +235,22 @@ def test_narrowing_keeps_every_lane_on_aarch64():
         k_run(x, y, workspace);
         printf("%s", (char *)y);"""
     assert output_on_aarch64("ENTRY e { x = f32[7] parameter(0)  ROOT y = f8e8m0fnu[7] convert(x) }", main) == "abcdefg"
+
+
+@on_x86
+def test_a_product_of_bytes_runs_on_the_dot_instructions_of_aarch64():
+    hlo = """ENTRY e { a = u8[50,700] parameter(0)  b = s8[700,70] parameter(1)
+        ROOT c = s32[50,70] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0} }"""
+    main = """static uint8_t a[50 * 700];
+        static int8_t b[700 * 70];
+        static int32_t c[50 * 70];
+        for (int i = 0; i < sizeof a; ++i) a[i] = i * 37 % 256;
+        for (int i = 0; i < sizeof b; ++i) b[i] = i * 11 % 255 - 128;
+        k_run(a, b, c, workspace);
+        for (int i = 0; i < 50 * 70; ++i) printf("%d ", c[i]);"""
+    a, b = np.arange(50 * 700).reshape(50, 700) * 37 % 256, np.arange(700 * 70).reshape(700, 70) * 11 % 255 - 128
+    assert output_on_aarch64(hlo, main, "--cpu", "neoverse-n1").split() == [str(x) for x in (a @ b).flat]
+    assert "sdot" in succeed("aarch64-linux-gnu-objdump", "-d", "libk.a")
 
 
 @on_x86

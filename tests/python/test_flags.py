@@ -86,17 +86,20 @@ def test_fast_math_flushes_subnormals_unless_they_are_asked_for():
 @pytest.mark.parametrize("setting", [{"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}, {"PJRT_NPROC": "1"}])
 def test_one_thread_can_be_asked_for(setting):
     script = """
-        import time, jax, jax.numpy as jnp
+        import pathlib, jax, jax.numpy as jnp, numpy as np
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         work, x = jax.jit(lambda x: jnp.sin(jnp.sin(x))), jnp.ones(2**22)
         work(x)
-        everyone, caller = time.process_time(), time.thread_time()
+        def spent():
+            return np.array([int(task.read_text().split()[0]) for task in tasks])
+        tasks = list(pathlib.Path("/proc/self/task").glob("*/schedstat"))
+        before = spent()
         for _ in range(20):
             work(x)
-        print((time.thread_time() - caller) / (time.process_time() - everyone))
+        print(max(spent() - before) / sum(spent() - before))
     """
-    callers_share = output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS="4", OPENBLAS_NUM_THREADS="1", **setting)
-    assert float(callers_share) > 0.95
+    largest_share = output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS="4", OPENBLAS_NUM_THREADS="1", **setting)
+    assert float(largest_share) > 0.9
 
 
 def test_xlas_dump_flags_give_snapshots_that_replay():

@@ -17,10 +17,17 @@ GraphPtr without_holes(const GraphPtr& graph) {
   });
 }
 
+GraphPtr with_patches(const GraphPtr& graph, const plan::Target& target) {
+  return passes::expand_where(
+      graph, [&](const Node& node) { return rules::pays_as_product(node, target); }, &rules::as_product);
+}
+
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
-  const GraphPtr prepared = rewrite(without_holes(graph),
+  // Scores of this size would leave a typical last-level cache.
+  const GraphPtr blocked = passes::recompute_scores_in_blocks(graph, 64 * target.l2_bytes);
+  const GraphPtr prepared = rewrite(with_patches(without_holes(blocked), target),
                                     [&](Builder& builder, const Node& original, const Values& operands,
                                         const std::vector<GraphPtr>& regions) -> rules::Replacement {
                                       if (!has_rule(original.op)) return std::nullopt;
@@ -28,7 +35,7 @@ GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
                                       node.operands = operands;
                                       node.regions = regions;
                                       switch (node.op) {
-                                        case Op::Convolution: return rules::convolution(builder, node, target);
+                                        case Op::Convolution: return rules::convolution(builder, node);
                                         case Op::Dot: return rules::dot(builder, node, target);
                                         case Op::Reduce: return rules::reduce(builder, node);
                                         default: return passes::expand_select_and_scatter(builder, node);

@@ -10,12 +10,14 @@
 #include "base/thread_pool.h"
 #include "base/trace.h"
 #include "passes/excerpt.h"
+#include "plan/access.h"
+#include "plan/gemm.h"
 #include "runtime/buffer.h"
 
 namespace rabbet::cpu {
 namespace {
 
-using plan::Schedule;
+using plan::Nest;
 using Executables = std::vector<std::unique_ptr<runtime::Executable>>;
 
 constexpr double kLargeCycles = 200'000;
@@ -24,28 +26,54 @@ constexpr double kLeastGain = 1.03;
 constexpr int kHeats = 3, kFinals = 9;
 constexpr std::chrono::microseconds kShortestTiming(500);
 
-plan::TiledStage* large_product_of(plan::Step& step) {
-  if (!step.nest || step.nest->cycles < kLargeCycles) return nullptr;
-  for (plan::TiledStage& stage : step.nest->stages) {
-    if (stage.anchor && (stage.anchor->op == Op::Dot || stage.anchor->op == Op::Convolution)) return &stage;
+// The stage of `nest` that is a product in the planner's own loops, or none.
+std::optional<size_t> direct_product_of(const Nest& nest) {
+  for (size_t i = 0; i < nest.stages.size(); ++i) {
+    if (nest.stages[i].anchor && plan::is_product(nest.stages[i].anchor->op)) return i;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-// Of a stage, as a program of its own.
+bool has_large_product(const plan::Step& step) {
+  return step.nest && step.nest->cycles >= kLargeCycles && (step.nest->is_gemm || direct_product_of(*step.nest));
+}
+
+// `nest`, and then the same in other ways that keep the order of each sum: a GEMM in other tiles, and any other product
+// in other register tiles.
+std::vector<Nest> variants_of(const Nest& nest, const plan::Target& target, plan::IndexSpace& space) {
+  const std::optional<size_t> product = direct_product_of(nest);
+  if (!product) return plan::other_gemm_tilings(nest, target, space);
+  std::vector<Nest> variants;
+  const plan::TiledStage& stage = nest.stages[*product];
+  for (const plan::Schedule& schedule : plan::other_register_tiles(stage, stage.full.schedule, target))
+    variants.emplace_back(nest).stages[*product].full.schedule = schedule;
+  return variants;
+}
+
+bool are_alike(const Nest& a, const Nest& b) {
+  const std::optional<size_t> first = direct_product_of(a), second = direct_product_of(b);
+  if (!first || !second) return a.is_gemm && b.is_gemm && a.tiles == b.tiles && a.stages.size() == b.stages.size();
+  return a.stages[*first].full.schedule.has_loops_of(b.stages[*second].full.schedule);
+}
+
+// Of a nest, as a program of its own.
 struct Probe {
   Probe(const Graph& graph, const plan::Step& step, const plan::Target& target) {
     const auto is_read = [&](const Node& node) { return std::ranges::count(step.reads, &node, &Value::node) > 0; };
-    module = module_of(passes::excerpt_of(graph, step.writes, is_read).graph, "tuning");
+    Values results = step.writes;
+    std::erase_if(results, [&](Value value) { return step.nest && std::ranges::count(step.nest->scratch, value) > 0; });
+    module = module_of(passes::excerpt_of(graph, results, is_read).graph, "tuning");
     program = plan::plan_program(module, target);
     for (plan::Step& own : program.entry.steps) {
-      if (plan::TiledStage* stage = large_product_of(own)) schedule = &stage->full.schedule;
+      if (own.nest && has_large_product(own)) nest = &*own.nest;
     }
+    if (nest != nullptr) candidates = variants_of(*nest, target, *program.space);
   }
 
   Module module;
   plan::ProgramPlan program;
-  Schedule* schedule = nullptr;
+  Nest* nest = nullptr;
+  std::vector<Nest> candidates;
 };
 
 // Memory for runs of a probe, with arguments whose sums would show any change of order.
@@ -122,18 +150,17 @@ class Tuner {
   Tuner(const codegen::Machine& machine, const runtime::CompileOptions& options)
       : machine_(machine), options_(options) {}
 
-  void tune(plan::Plan& plan) {
+  void tune(plan::Plan& plan, plan::IndexSpace& space) {
     for (plan::Step& step : plan.steps) {
-      for (plan::Plan& region : step.regions) tune(region);
-      plan::TiledStage* stage = large_product_of(step);
-      if (stage == nullptr) continue;
-      Schedule& schedule = stage->full.schedule;
-      const std::vector<Schedule> candidates = plan::other_register_tiles(*stage, schedule, machine_.target);
+      for (plan::Plan& region : step.regions) tune(region, space);
+      if (!step.nest || !has_large_product(step)) continue;
+      Nest& nest = *step.nest;
+      const std::vector<Nest> candidates = variants_of(nest, machine_.target, space);
       Probe probe(*plan.graph, step, machine_.target);
       // Alone, it may be planned in another way, and would then prove nothing.
-      if (candidates.size() == 1 || probe.schedule == nullptr || !probe.schedule->has_loops_of(schedule)) continue;
+      if (candidates.size() == 1 || !std::ranges::equal(candidates, probe.candidates, &are_alike)) continue;
       try {
-        schedule = candidates[recall_or_choose(probe, candidates)];
+        nest = candidates[recall_or_choose(probe)];
       } catch (const Error& error) {
         if (error.code() != ErrorCode::ResourceExhausted) throw;
         is_complete = false;
@@ -144,24 +171,25 @@ class Tuner {
   bool is_complete = true;
 
  private:
-  int64_t recall_or_choose(Probe& probe, const std::vector<Schedule>& candidates) {
+  int64_t recall_or_choose(Probe& probe) {
     const Digest key = digest_of(text("tuning {} {} {} {} {}", build_digest(), machine_, ThreadPool::shared().threads(),
                                       static_cast<int>(options_.floats), fingerprint_of(probe.module).program));
     if (const auto known = choices_.find(key); known != choices_.end()) return known->second;
     const std::optional<std::string> stored = options_.store ? options_.store->find(key) : std::nullopt;
-    const int64_t choice = stored ? std::stoll(*stored) : choose(probe, candidates);
+    const int64_t choice = stored ? std::stoll(*stored) : choose(probe);
     if (options_.store && !stored) options_.store->keep(key, std::to_string(choice));
     return choices_[key] = choice;
   }
 
-  int64_t choose(Probe& probe, const std::vector<Schedule>& candidates) const {
+  int64_t choose(Probe& probe) const {
     // Two at once would spoil each other's times.
     static std::mutex timing;
     const std::lock_guard lock(timing);
     const Span span("compile", "tune");
+    const std::vector<Nest>& candidates = probe.candidates;
     Executables executables;
-    const auto compile = [&](const Schedule& candidate) -> const runtime::Executable& {
-      *probe.schedule = candidate;
+    const auto compile = [&](const Nest& candidate) -> const runtime::Executable& {
+      *probe.nest = candidate;
       Image image = make_image(probe.module.name, probe.program, machine_, {.floats = options_.floats});
       return *executables.emplace_back(load_image(std::move(image)));
     };
@@ -192,7 +220,7 @@ class Tuner {
 
 bool tune(plan::ProgramPlan& program, const codegen::Machine& machine, const runtime::CompileOptions& options) {
   Tuner tuner(machine, options);
-  tuner.tune(program.entry);
+  tuner.tune(program.entry, *program.space);
   return tuner.is_complete;
 }
 

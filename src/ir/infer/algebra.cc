@@ -97,6 +97,13 @@ Types dot(const Node& node) {
   return node.types;
 }
 
+Types gemm(const Node& node) {
+  const Type &lhs = node.operand(0).type(), &rhs = node.operand(1).type(), &result = declared(node);
+  require(lhs.rank() == 4 && rhs.rank() == 6 && result.rank() == 3, node, "", "{} and {} are not packed", lhs, rhs);
+  require_type(node, "", "the result", result, {result.element, {rhs.dims[0], lhs.dims[2], result.dims[2]}});
+  return node.types;
+}
+
 Types convolution(const Node& node) {
   const Type& lhs = node.operand(0).type();
   const Type& rhs = node.operand(1).type();

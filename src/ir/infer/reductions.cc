@@ -56,6 +56,12 @@ Types reduce_window(const Node& node) {
   return reshaped(inputs, window_counts(node, inputs[0].type()));
 }
 
+Types patches(const Node& node) {
+  Type type = {node.operand(0).element(), window_counts(node, node.operand(0).type())};
+  for (const WindowAxis& axis : node.attrs<Window>()) type.dims.push_back(axis.size);
+  return one(type);
+}
+
 Types select_and_scatter(const Node& node) {
   const Type& operand = node.operand(0).type();
   const Type& source = node.operand(1).type();

@@ -51,6 +51,7 @@ Types scatter(const Node& node);
 // reductions.cc
 Types reduce(const Node& node);
 Types reduce_window(const Node& node);
+Types patches(const Node& node);
 Types select_and_scatter(const Node& node);
 Types scan(const Node& node);
 Types sort(const Node& node);
@@ -60,6 +61,7 @@ Types map(const Node& node);
 // algebra.cc
 Types dot(const Node& node);
 Types convolution(const Node& node);
+Types gemm(const Node& node);
 Types fft(const Node& node);
 Types cholesky(const Node& node);
 Types triangular_solve(const Node& node);

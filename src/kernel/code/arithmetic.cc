@@ -138,6 +138,11 @@ Val Builder::cast(Opcode opcode, Val x, Scalar to) {
   return state_->share({opcode, kind, {x}});
 }
 
+Val Builder::dot_accumulate(plan::DotInstruction instruction, Val sum, Val a, Val b) {
+  const Vals operands = {sum, splat(a, sum.lanes()), splat(b, sum.lanes())};
+  return state_->share({Opcode::DotAccumulate, sum.kind(), operands, static_cast<int64_t>(instruction)});
+}
+
 Val Builder::resize(Val x, Scalar to, bool is_signed) {
   return cast(to < x.scalar() ? Opcode::Truncate : is_signed ? Opcode::SignExtend : Opcode::ZeroExtend, x, to);
 }

@@ -8,6 +8,7 @@
 
 #include "base/function_ref.h"
 #include "kernel/code/program.h"
+#include "plan/target.h"
 
 namespace rabbet::kernel {
 
@@ -67,6 +68,7 @@ class Builder {
   // Truncates or extends an integer.
   Val resize(Val x, Scalar to, bool is_signed);
   Val opaque(Val x);
+  Val dot_accumulate(plan::DotInstruction instruction, Val sum, Val a, Val b);
 
   // Vectors of one lane are scalars, and a scalar stands for a vector with that value in every lane.
   Val splat(Val x, int lanes);

@@ -52,6 +52,9 @@ enum class Opcode : uint8_t {
   Shuffle,  // (a, b), vectors of one kind: the lanes `pattern` of the two end to end, where -1 means any value.
   Any,      // (I1 vector): whether some lane is set.
   Opaque,   // (x): x, but nothing may be deduced about it.
+  // (sum, a, b), all I32. Each lane of a and b holds narrow integers, whose products are added to that of the sum.
+  // `immediate` is a plan::DotInstruction, which says how narrow.
+  DotAccumulate,
 
   Offset,           // (Ptr, I64 bytes)
   Stack,            // `immediate` bytes that belong to this call, aligned to 64.

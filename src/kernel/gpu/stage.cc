@@ -57,11 +57,6 @@ void map_squares(Kernel& kernel, Frame& frame, const plan::TiledStage& stage) {
       return Vals();
     });
   };
-  const auto offset_at = [&](const plan::Read& read, const Point& point) {
-    return space.substitute(read.offset, [&](const plan::Atom& atom) {
-      return atom.kind == plan::Atom::Kind::Variable ? std::optional(point[atom.number]) : std::nullopt;
-    });
-  };
 
   std::vector<Array> staged;
   for (const plan::Read& read : map.transposed)
@@ -69,13 +64,15 @@ void map_squares(Kernel& kernel, Frame& frame, const plan::TiledStage& stage) {
   frame.refresh();
   sweep(/*is_reading=*/true, [&](const Point& point, const Index& slot) {
     for (size_t i = 0; i < staged.size(); ++i)
-      store(kernel, staged[i], slot, frame.read(map.transposed[i].source, offset_at(map.transposed[i], point)));
+      store(kernel, staged[i], slot,
+            frame.read(map.transposed[i].source, plan::offset_at(map.transposed[i].offset, point, space)));
   });
   kernel.synchronize();
   for (Array& array : staged) array.epoch = builder.epoch();
   sweep(/*is_reading=*/false, [&](const Point& point, const Index& slot) {
     for (size_t i = 0; i < staged.size(); ++i)
-      frame.preload(map.transposed[i].source, offset_at(map.transposed[i], point), load(kernel, staged[i], slot));
+      frame.preload(map.transposed[i].source, plan::offset_at(map.transposed[i].offset, point, space),
+                    load(kernel, staged[i], slot));
     lower_stage(frame, stage, stage.full, point, /*in_registers=*/false, nullptr);
   });
 }

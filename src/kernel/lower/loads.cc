@@ -181,6 +181,12 @@ class Loader {
 
 }  // namespace
 
+Index position_in(Procedure& procedure, const Array& array, const Index& offset) {
+  const Index local = offset - array.origin;
+  if (array.pitch == 0) return local;
+  return local + procedure.indexer.space().quotient(local, array.row_length) * (array.pitch - array.row_length);
+}
+
 Val address_at(Procedure& procedure, Val array, Scalar scalar, const Index& offset) {
   Builder& builder = procedure.builder;
   const int64_t bytes = bit_width(scalar) / 8;
@@ -197,7 +203,7 @@ int64_t aligned_lanes(const Procedure& procedure, Scalar scalar, const Index& of
 }
 
 Element load(Procedure& procedure, const Array& array, const Index& offset, Val mask, int64_t neighbours) {
-  const Index local = offset - array.origin;
+  const Index local = position_in(procedure, array, offset);
   if (!is(array.type, kComplex)) {
     return {from_memory(array.type, Loader(procedure, array, 1, neighbours).load(local, mask))};
   }

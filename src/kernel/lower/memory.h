@@ -15,7 +15,12 @@ struct Array {
   Val epoch;         // Null if it never changes.
   int64_t size = 0;  // Elements in memory.
   Index origin;      // The offset of the first of them, if they are one tile.
+  // If not 0, the whole array has rows of `row_length`, and the tile keeps `pitch` elements of each.
+  int64_t row_length = 0, pitch = 0;
 };
+
+// Where in the memory of `array` the element at `offset` is.
+Index position_in(Procedure& procedure, const Array& array, const Index& offset);
 
 // Where `mask` is clear, the offset may be out of bounds and the result is arbitrary. The caller expects to load about
 // `neighbours` consecutive elements for each lane, which makes a transpose worth its while.

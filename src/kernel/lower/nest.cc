@@ -1,12 +1,9 @@
 #include <algorithm>
-#include <cstddef>
 #include <utility>
 
-#include "base/arithmetic.h"
-#include "kernel/code/operators.h"
 #include "kernel/lower/graph.h"
 #include "kernel/lower/stage.h"
-#include "support/context.h"
+#include "kernel/lower/tree.h"
 
 namespace rabbet::kernel {
 namespace {
@@ -22,61 +19,6 @@ constexpr double kMostUnpolledTileCycles = 1e7;
 
 bool has_long_tiles(const Nest& nest) {
   return nest.cycles > kMostUnpolledTileCycles * static_cast<double>(nest.tiles);
-}
-
-Point origin_of(plan::IndexSpace& space, const TiledStage& stage, const Index& tile) {
-  Dims counts;
-  for (const int64_t axis : stage.tile_order) counts.push_back(ceil_divide(stage.dims[axis], stage.full.extents[axis]));
-  const Point place = plan::unflatten(space, tile, counts);
-  Point origin(stage.dims.size());
-  for (size_t i = 0; i < place.size(); ++i)
-    origin[stage.tile_order[i]] = place[i] * stage.full.extents[stage.tile_order[i]];
-  return origin;
-}
-
-// The address of each of the nest's scratch arrays, in the memory that the host has for `worker`.
-Vals place_scratch(Procedure& task, const Nest& nest, Val worker) {
-  if (nest.scratch.empty()) return {};
-  Builder& builder = task.builder;
-  const Val table = builder.load({Scalar::Ptr}, task.context(), offsetof(support::Context, scratch), {});
-  const Val own = builder.load({Scalar::Ptr}, builder.offset(table, worker * int64_t{sizeof(char*)}), 0, {});
-  Vals addresses;
-  int64_t bytes = 0;
-  for (const Value value : nest.scratch) {
-    addresses.push_back(builder.offset(own, builder.index(bytes)));
-    bytes += round_up(nest.tile_size(value) * byte_width(value.element()), support::kScratchAlignment);
-  }
-  task.lowered.scratch_bytes = std::max(task.lowered.scratch_bytes, bytes);
-  return addresses;
-}
-
-// The body of a support::Task.
-void lower_tiles(Frame& frame, const Nest& nest, Val worker, Val begin, Val end) {
-  Builder& builder = frame.procedure.builder;
-  Indexer& indexer = frame.procedure.indexer;
-  const Vals scratch = place_scratch(frame.procedure, nest, worker);
-
-  const auto lower_tile = [&](const Index& tile, plan::TileSchedule TiledStage::* shape) {
-    for (size_t i = 0; i < scratch.size(); ++i) {
-      const int64_t size = nest.tile_size(nest.scratch[i]);
-      frame.set_scratch(nest.scratch[i], {nest.scratch[i].element(), scratch[i], {}, size, tile * size});
-    }
-    for (const TiledStage& stage : nest.stages) {
-      lower_stage(frame, stage, stage.*shape, origin_of(indexer.space(), stage, tile), false, nullptr);
-    }
-    return Vals();
-  };
-  if (nest.tiles == 1) {
-    lower_tile(0, &TiledStage::full);
-    return;
-  }
-  builder.counted_loop(begin, end, 1, {}, [&](Val tile, const Vals&) {
-    const auto full = [&] { return lower_tile(indexer.index_of(tile, {0, nest.full_tiles - 1}), &TiledStage::full); };
-    const auto ragged = [&] {
-      return lower_tile(indexer.index_of(tile, {nest.full_tiles, nest.tiles - 1}), &TiledStage::ragged);
-    };
-    return nest.full_tiles == nest.tiles ? full() : builder.branch(tile < nest.full_tiles, full, ragged);
-  });
 }
 
 void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
@@ -120,8 +62,9 @@ void lower_nest(Frame& frame, const plan::Step& step) {
   const Nest& nest = *step.nest;
   Procedure& procedure = frame.procedure;
   const plan::Plan* region = step.regions.empty() ? nullptr : &step.regions.front();
-  const bool is_inline =
-      region || (!nest.is_parallel && (nest.cycles <= kMostInlineCycles || is_only_nest(procedure.plan.entry, step)));
+  const bool has_gemm = std::ranges::count(nest.stages, Op::Gemm, [](const auto& stage) { return stage.root->op; }) > 0;
+  const bool is_inline = region || (!nest.is_parallel && !has_gemm &&
+                                    (nest.cycles <= kMostInlineCycles || is_only_nest(procedure.plan.entry, step)));
   const bool in_registers = is_inline && nest.stages.size() == 1 && stays_in_registers(nest.stages.front());
   if (!in_registers) allocate_tiny_results(frame, *step.node, step.writes);
   if (is_inline) {

@@ -15,7 +15,7 @@ Elements splat_each(Elements elements, int lanes) {
 Point anchor_point_at(plan::IndexSpace& space, const plan::Stage& stage, const Point& point) {
   Point moved;
   for (const Index& index : stage.anchor_point) {
-    moved.push_back(space.substitute(index, [&](const plan::Atom& atom) { return point[atom.number]; }));
+    moved.push_back(plan::offset_at(index, point, space));
   }
   return moved;
 }

@@ -18,7 +18,7 @@ void cover_with_vectors(const plan::Target& target, int64_t bytes, FunctionRef<v
 }  // namespace
 
 void Stores::add(const Index& offset, Element element) {
-  const Index local = offset - array_.origin;
+  const Index local = position_in(procedure_, array_, offset);
   if (element.imag) {
     add_part(local * 2, element.real);
     add_part(local * 2 + 1, element.imag);

@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <utility>
 
 #include "backends/cpu/prepare/rules.h"
 #include "ir/cost.h"
@@ -6,71 +6,78 @@
 namespace rabbet::cpu::rules {
 namespace {
 
-// Where vectors will run along the result's features, they should along the kernel's too, and in one stream of memory.
-Value with_outputs_last(Builder& builder, Value kernel, const Type& result, ConvolutionAttrs& attrs,
-                        const plan::Target& target) {
-  const int64_t last = kernel.type().rank() - 1, outputs = result.dims[last];
-  if (attrs.output_feature != last || outputs == 0) return kernel;
-  const bool is_packed = attrs.feature_groups * attrs.batch_groups == 1 && result.size() >= kRowsToTranspose * outputs;
-  const int64_t width =
-      is_packed ? panel_width({kernel.element(), {kernel.type().size() / outputs, outputs}}, target) : outputs;
-  if (width == outputs && strides_of(kernel.dims())[attrs.kernel_output] == 1) return kernel;
+// Where vectors will run along the result's features, they should along the kernel's too.
+Value with_outputs_last(Builder& builder, Value kernel, const Type& result, ConvolutionAttrs& attrs) {
+  const int64_t last = kernel.type().rank() - 1;
+  if (attrs.output_feature != last || result.dims[last] == 0 || strides_of(kernel.dims())[attrs.kernel_output] == 1)
+    return kernel;
   const Dims order = concatenated(attrs.kernel_spatial, Dims{attrs.kernel_input, attrs.kernel_output});
   attrs.kernel_spatial = all_axes(last - 1);
   attrs.kernel_input = last - 1;
   attrs.kernel_output = last;
-  kernel = builder.transpose(kernel, order);
-  return width == outputs ? stored(builder, kernel) : in_panels(builder, kernel, 0, width);
+  return stored(builder, builder.transpose(kernel, order));
 }
 
-Value convolve(Builder& builder, const Node& node, const plan::Target& target) {
-  ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
-  const Value input = passes::with_explicit_padding(builder, node.operand(0), attrs);
-  const Value kernel = with_outputs_last(builder, node.operand(1), node.type(), attrs, target);
-  return builder.add({.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs})
-      .result();
-}
-
-// Vectors along a row of the result would skip through the input, whereas those along the features load only from the
-// kernel. That costs a transpose of the kernel and one of the result.
-bool pays_to_have_features_last(const Node& node, const plan::Target& target) {
-  constexpr int64_t kFewestTerms = 64, kFewestPlaces = 256;
-  const auto& attrs = node.attrs<ConvolutionAttrs>();
-  const Type& result = node.type();
-  const auto row = std::ranges::find(attrs.output_spatial, result.rank() - 1);
-  if (row == attrs.output_spatial.end() || attrs.feature_groups * attrs.batch_groups > 1) return false;
-  const WindowAxis& axis = attrs.window[row - attrs.output_spatial.begin()];
-  const int64_t features = result.dims[attrs.output_feature];
-  return (axis.stride > 1 || axis.window_dilation > 1) &&
-         features * byte_width(result.element) >= 2 * target.vector_bytes &&
-         node.operand(1).type().size() >= kFewestTerms * features && result.size() >= kFewestPlaces * features;
-}
-
-Values with_features_last(Builder& builder, Node node, const plan::Target& target) {
-  ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
-  const Dims order =
-      concatenated(concatenated(Dims{attrs.output_batch}, attrs.output_spatial), Dims{attrs.output_feature});
-  const Dims places = inverse_permutation(order);
-  attrs.output_batch = places[attrs.output_batch];
-  attrs.output_spatial = pick(places, attrs.output_spatial);
-  attrs.output_feature = places[attrs.output_feature];
-  node.attributes = std::move(attrs);
-  node.types = {{node.type().element, pick(node.type().dims, order)}};
-  return {builder.transpose(stored(builder, convolve(builder, node, target)), places)};
+Dims around(int64_t first, const Dims& middle, int64_t last) {
+  return concatenated(concatenated(Dims{first}, middle), Dims{last});
 }
 
 }  // namespace
 
 bool pays_in_phases(const Node& node) {
-  constexpr int64_t kMostPhases = 8;
-  constexpr double kLeastFlopsForEach = 4e6;
-  const int64_t phases = node.op == Op::Convolution ? passes::count_phases(node) : 1;
-  return phases > 1 && phases <= kMostPhases && cost_of(node).flops >= kLeastFlopsForEach * static_cast<double>(phases);
+  // Each convolution takes milliseconds to compile, and so has to save about this much at each run.
+  constexpr double kLeastFlopsSaved = 1e7;
+  const int64_t count = node.op == Op::Convolution ? passes::count_phase_convolutions(node) : 0;
+  if (count == 0) return false;
+  const Type& kernel = node.operand(1).type();
+  const int64_t terms = kernel.size() / kernel.dims[node.attrs<ConvolutionAttrs>().kernel_output];
+  const double on_holes =
+      2 * static_cast<double>(node.type().size()) * static_cast<double>(terms) - cost_of(node).flops;
+  return on_holes >= kLeastFlopsSaved * static_cast<double>(count);
 }
 
-Replacement convolution(Builder& builder, const Node& node, const plan::Target& target) {
-  if (pays_to_have_features_last(node, target)) return with_features_last(builder, node, target);
-  return Values{convolve(builder, node, target)};
+bool pays_as_product(const Node& node, const plan::Target& target) {
+  if (node.op != Op::Convolution) return false;
+  const auto& attrs = node.attrs<ConvolutionAttrs>();
+  const Type& kernel = node.operand(1).type();
+  const int64_t outputs = kernel.dims[attrs.kernel_output];
+  if (attrs.feature_groups * attrs.batch_groups > 1 || node.type().size() == 0) return false;
+  return pays_as_gemm(node.type().size() / outputs, {kernel.element, {kernel.size() / outputs, outputs}}, true, target);
+}
+
+// The input is stored with its padding and with its features last, so that a patch is a few long runs of it. Only the
+// GEMM's packs ever make patches.
+Values as_product(Builder& builder, const Node& convolution) {
+  ConvolutionAttrs attrs = convolution.attrs<ConvolutionAttrs>();
+  const Value padded = passes::with_explicit_padding(builder, narrowest(convolution.operand(0)), attrs);
+  const Value input = builder.transpose(padded, around(attrs.input_batch, attrs.input_spatial, attrs.input_feature));
+  const int64_t rank = input.type().rank();
+  Window window = {{}};
+  Dims reversed;
+  for (size_t i = 0; i < attrs.window.size(); ++i) {
+    window.push_back(attrs.window[i]);
+    if (std::exchange(window.back().reversed, false)) reversed.push_back(attrs.kernel_spatial[i]);
+  }
+  window.push_back({.size = input.dims().back()});
+  const Value patches =
+      builder.add({.op = Op::Patches, .operands = {stored(builder, input)}, .attributes = window}).result();
+
+  const DotAttrs product = {.lhs_contracting = other_axes(2 * rank, all_axes(rank + 1)),
+                            .rhs_contracting = concatenated(attrs.kernel_spatial, Dims{attrs.kernel_input}),
+                            .keeps_subnormals = attrs.keeps_subnormals};
+  const Dims order = around(attrs.output_batch, attrs.output_spatial, attrs.output_feature);
+  const Value kernel = builder.reverse(narrowest(convolution.operand(1)), reversed);
+  const ElementType sum = convolution.type().element;
+  const Value sums = builder.dot(builder.convert(patches, sum), builder.convert(kernel, sum), product);
+  return {builder.transpose(builder.reshape(sums, pick(convolution.type().dims, order)), inverse_permutation(order))};
+}
+
+Replacement convolution(Builder& builder, const Node& node) {
+  ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
+  const Value input = passes::with_explicit_padding(builder, node.operand(0), attrs);
+  const Value kernel = with_outputs_last(builder, node.operand(1), node.type(), attrs);
+  return builder.add({.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs})
+      .results();
 }
 
 }  // namespace rabbet::cpu::rules

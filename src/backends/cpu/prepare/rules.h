@@ -15,20 +15,38 @@ using Replacement = std::optional<Values>;
 // Whether `node` is a convolution that spends enough on the holes in its input to be worth several kernels.
 bool pays_in_phases(const Node& node);
 
-Replacement convolution(Builder& builder, const Node& node, const plan::Target& target);
+// Whether a convolution is better run as a GEMM, and the product of its kernel with its input's patches (im2col).
+bool pays_as_product(const Node& node, const plan::Target& target);
+Values as_product(Builder& builder, const Node& convolution);
+
+// A Dot as an Op::Gemm of packed operands, if that pays.
+Replacement gemm(Builder& builder, const Node& node, const plan::Target& target);
+// The rest are for the loops that the planner makes of any reduction.
+Replacement convolution(Builder& builder, const Node& node);
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target);
 Replacement reduce(Builder& builder, const Node& node);
 
 // `x`, which no consumer may recompute or read through.
 inline Value stored(Builder& builder, Value x) { return builder.add({.op = Op::Barrier, .operands = {x}}).result(); }
 
-// Copying a product's right operand pays once this many rows use it: sooner if its columns are not yet side by side.
-inline constexpr int64_t kRowsToTranspose = 12, kRowsToPack = 96;
+// Transposing a product's right operand pays once this many rows use it.
+inline constexpr int64_t kRowsToTranspose = 12;
+// Fewer columns than this waste too much of a vector.
+inline constexpr int64_t kFewestColumns = 8;
 
-// The columns of a register tile, or all of them if the matrix stays in the cache as it is.
-int64_t panel_width(const Type& matrix, const plan::Target& target);
-// `x` with the same elements, stored as panels of `width` along its last axis. The first `batch` axes stay outermost.
-Value in_panels(Builder& builder, Value x, int64_t batch, int64_t width);
+// Whether a product of these sizes gains more from a GEMM's blocking than its packing costs. `is_laid_out` says that
+// the columns of the right operand are already side by side.
+bool pays_as_gemm(int64_t rows, const Type& rhs, bool is_laid_out, const plan::Target& target);
+
+// The integers that `x` was widened from, or else itself.
+Value narrowest(Value x);
+
+// The last axis of `x` that is longer than 1.
+inline int64_t innermost_axis(Value x) {
+  int64_t axis = x.type().rank() - 1;
+  while (axis > 0 && x.dims()[axis] == 1) --axis;
+  return axis;
+}
 
 // A reduction of few results keeps only one thread busy. This is into how many parts to cut the `extent` of its first
 // reduced axis, so that each part is reduced alone; 1 if it should stay whole.

@@ -1,0 +1,145 @@
+// Turns a nest's tree of loops (plan/tree.h) into code.
+
+#include "kernel/lower/tree.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+
+#include "base/arithmetic.h"
+#include "kernel/code/operators.h"
+#include "kernel/lower/microkernel.h"
+#include "kernel/lower/stage.h"
+#include "support/context.h"
+
+namespace rabbet::kernel {
+namespace {
+
+class TreeLowering {
+ public:
+  TreeLowering(Frame& frame, const plan::Nest& nest, Val worker)
+      : frame_(frame), procedure_(frame.procedure), builder_(procedure_.builder), nest_(nest) {
+    if (nest.scratch.empty()) return;
+    const Val table = builder_.load({Scalar::Ptr}, procedure_.context(), offsetof(support::Context, scratch), {});
+    scratch_ = builder_.load({Scalar::Ptr}, builder_.offset(table, worker * int64_t{sizeof(char*)}), 0, {});
+  }
+
+  void loop(int64_t variable, Val begin, Val end, int64_t most_trips, const plan::Block& body) {
+    if (most_trips == 1) return lower_with(variable, {builder_.index(0), {}}, body);
+    builder_.counted_loop(begin, end, 1, {}, [&](Val counter, const Vals&) {
+      if (procedure_.is_in_long_tile) procedure_.return_if_cancelled();
+      lower_with(variable, {counter, {0, most_trips - 1}}, body);
+      return Vals();
+    });
+  }
+
+ private:
+  struct Counter {
+    Val value;
+    plan::Range range;
+  };
+
+  void lower_with(int64_t variable, Counter counter, const plan::Block& block) {
+    std::swap(counters_[variable], counter);
+    const int64_t scratch_bytes = scratch_bytes_;
+    for (const plan::Statement& statement : block) visit(statement, [&](const auto& node) { lower(node); });
+    scratch_bytes_ = scratch_bytes;
+    counters_[variable] = counter;
+  }
+
+  // The plan's index, for this trip of each loop. It may name the starts of the dynamic slices of `stage`.
+  Index here(const Index& index, const plan::Stage* stage = nullptr) {
+    const auto counter_of = [&](const plan::Atom& atom) -> std::optional<Index> {
+      if (const Value start = stage ? plan::slice_start_of(*stage, atom) : Value())
+        return procedure_.indexer.start_of(frame_.read(start, 0).real, start.element(), atom.range.high);
+      if (atom.kind != plan::Atom::Kind::Variable) return std::nullopt;
+      const Counter& counter = counters_.at(atom.number);
+      return procedure_.indexer.index_of(counter.value, counter.range);
+    };
+    return procedure_.indexer.space().substitute(index, counter_of).within(index.range());
+  }
+
+  void lower(const plan::For& statement) {
+    const Index count = here(statement.count);
+    loop(statement.variable, builder_.index(0), procedure_.indexer.value_of(count), count.range().high, statement.body);
+  }
+
+  void lower(const plan::If& statement) {
+    const Counter counter = counters_.at(statement.variable);
+    const auto arm = [&](plan::Range range, const plan::Block& block) {
+      lower_with(statement.variable, {counter.value, range}, block);
+      return Vals();
+    };
+    builder_.branch(
+        counter.value < statement.limit, [&] { return arm({counter.range.low, statement.limit - 1}, statement.below); },
+        [&] { return arm({statement.limit, counter.range.high}, statement.rest); });
+  }
+
+  void lower(const plan::Allocate& statement) {
+    scratch_arrays_[statement.value.id()] = {&statement, scratch_bytes_};
+    scratch_bytes_ += round_up(statement.size * byte_width(statement.value.element()), support::kScratchAlignment);
+    procedure_.lowered.scratch_bytes = std::max(procedure_.lowered.scratch_bytes, scratch_bytes_);
+  }
+
+  void lower(const plan::Compute& statement) {
+    const plan::TiledStage& stage = nest_.stages[statement.stage];
+    locate_scratch(stage);
+    Point origin;
+    for (const Index& index : statement.origin) origin.push_back(here(index));
+    lower_stage(frame_, stage, statement.is_ragged ? stage.ragged : stage.full, origin, false, nullptr);
+  }
+
+  void lower(const plan::Prefetch& run) {
+    const Array array = frame_.array(run.value);
+    const int64_t width = byte_width(array.type);
+    const Val first =
+        builder_.offset(array.address, procedure_.indexer.value_of(here(run.offset, &nest_.stages[run.stage]) * width));
+    builder_.counted_loop(builder_.index(0), builder_.index(run.count * width), plan::kCacheLine, {},
+                          [&](Val at, const Vals&) {
+                            builder_.prefetch(builder_.offset(first, at), 0);
+                            return Vals();
+                          });
+  }
+
+  void lower(plan::Multiply call) {
+    locate_scratch(nest_.stages[call.stage]);
+    for (Index& row : call.lhs) row = here(row);
+    for (Index* index : {&call.rhs, &call.result, &call.last_row, &call.depth, &call.block}) *index = here(*index);
+    call_microkernel(frame_, nest_.stages[call.stage], call);
+  }
+
+  // A branch knows more about a counter than the code around it does. An origin cancels against an offset only if both
+  // are written in the same terms, so it is worked out where it is used.
+  void locate_scratch(const plan::Stage& stage) {
+    const auto locate = [&](Value value) {
+      const auto found = scratch_arrays_.find(value.id());
+      if (found == scratch_arrays_.end()) return;
+      const auto [scratch, offset] = found->second;
+      frame_.set_scratch(value, {.type = value.element(),
+                                 .address = builder_.offset(scratch_, builder_.index(offset)),
+                                 .size = scratch->size,
+                                 .origin = here(scratch->origin),
+                                 .row_length = scratch->pitch == 0 ? 0 : value.dims().back(),
+                                 .pitch = scratch->pitch});
+    };
+    for (const plan::Read& read : stage.reads) locate(read.source);
+    std::ranges::for_each(stage.outputs, locate);
+  }
+
+  Frame& frame_;
+  Procedure& procedure_;
+  Builder& builder_;
+  const plan::Nest& nest_;
+  Val scratch_;                // The worker's.
+  int64_t scratch_bytes_ = 0;  // What the open blocks have taken of it.
+  std::map<int64_t, Counter> counters_;
+  std::map<int, std::pair<const plan::Allocate*, int64_t>> scratch_arrays_;  // By value, with their offsets.
+};
+
+}  // namespace
+
+void lower_tiles(Frame& frame, const plan::Nest& nest, Val worker, Val begin, Val end) {
+  TreeLowering(frame, nest, worker).loop(0, begin, end, nest.tiles, nest.body);
+}
+
+}  // namespace rabbet::kernel

@@ -1,0 +1,108 @@
+// What a GEMM's shape says about how to run it. gemm_tiles.cc writes its loops.
+
+#include "plan/gemm.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+
+namespace rabbet::plan {
+namespace {
+
+// The microkernel has a pointer for each row, and x86 has no registers for more.
+constexpr int64_t kMostRegisterRows = 8;
+// An operand that a tile packs is packed again by each other tile that reads it. Up to this many rows or columns of the
+// other operand go into one tile, and make up for that.
+constexpr int64_t kLongestTileSide = 512;
+// A pack of more instructions than this for each element is never repeated.
+constexpr double kCheapPackInstructions = 8;
+
+int64_t lanes_of(const MultiplyUnit& unit, const Target& target) {
+  return widest_lanes(byte_width(unit.accumulator), target);
+}
+
+// Short ones too, which have variables for their terms as an anchor does.
+bool has_reduction(const Stage& stage) { return stage.extents != stage.dims; }
+
+// Whether the right operand is small beside an array of all rows and `width` columns. A few rows at a time read all of
+// it, so it has to be close at hand, unless that array would be too large to store.
+bool is_tall(const Gemm& gemm, int64_t width, const Target& target) {
+  const int64_t rhs = gemm.terms * gemm.columns, tall = gemm.rows * width;
+  return tall >= (rhs * byte_width(gemm.unit.rhs) <= 2 * target.l2_bytes ? 2 : 16) * rhs;
+}
+
+}  // namespace
+
+Gemm::Gemm(const Node& node)
+    : unit(unit_taking(node.operand(0).element(), node.operand(1).element(), node.type().element)),
+      batch(node.type().dims[0]),
+      rows(node.type().dims[1]),
+      columns(node.type().dims[2]),
+      terms(node.operand(0).dims()[1] * node.operand(0).dims()[3]),
+      blocks(node.operand(1).dims()[1]),
+      depth(node.operand(1).dims()[3] * unit.group),
+      panels(node.operand(1).dims()[2]),
+      panel(node.operand(1).dims()[4]),
+      lhs_stride(node.operand(0).dims()[3]) {}
+
+// An eighth of the registers leaves room for six rows: 6 by 2 vectors of 16, and 6 by 4 of 32.
+int64_t panel_columns(const MultiplyUnit& unit, int64_t columns, const Target& target) {
+  const int64_t lanes = lanes_of(unit, target);
+  return std::min(target.vector_registers / 8 * lanes, round_up(columns, lanes));
+}
+
+// Beside its accumulators, a tile holds a row of the panel and an element of the left operand.
+int64_t register_rows(const Gemm& gemm, const Target& target) {
+  const int64_t vectors = gemm.panel / lanes_of(gemm.unit, target);
+  return std::min((target.vector_registers - gemm.unit.spare_registers - vectors - 1) / vectors, kMostRegisterRows);
+}
+
+bool spreads_rows(const Gemm& gemm, const Target& target) {
+  return gemm.lhs_stride == gemm.terms && gemm.columns >= 2 * gemm.terms && is_tall(gemm, gemm.columns, target);
+}
+
+bool gathers_rows(const Gemm& gemm, const Target& target) {
+  return gemm.lhs_stride == gemm.terms && gemm.terms >= 2 * gemm.columns && is_tall(gemm, gemm.terms, target);
+}
+
+bool packs_in_tiles(const Node& gemm, int operand, const Stage& pack, const Target& target) {
+  const Gemm sizes(gemm);
+  const Type& packed = gemm.operand(operand).type();
+  if (has_reduction(pack) || updates_in_place(*pack.root) || pack.outputs.size() > 1 || pack.dims != packed.dims ||
+      packed.dims[1] != sizes.blocks) {
+    return false;
+  }
+  double instructions = 0;
+  for (const Work& work : pack.work) instructions += work.instructions;
+  const bool is_packed_once = (operand == 0 ? sizes.columns : sizes.rows) <= kLongestTileSide;
+  // A whole copy that outgrows the caches costs more than packing twice.
+  return is_packed_once || (instructions <= kCheapPackInstructions && packed.bytes() > 16 * target.l2_bytes);
+}
+
+std::optional<Stage> as_epilogue(const Stage& stage, const Node& gemm, IndexSpace& space) {
+  const Dims& dims = gemm.type().dims;
+  if (has_reduction(stage) || stage.root->op == Op::Gemm || updates_in_place(*stage.root) || !stage.cuts.empty() ||
+      product(stage.dims) != product(dims)) {
+    return std::nullopt;
+  }
+  Stage moved = stage;
+  moved.extents = moved.dims = dims;
+  moved.written = flatten({space.variable(0, dims[0]), space.variable(1, dims[1]), space.variable(2, dims[2])}, dims);
+  const Point point = unflatten(space, moved.written, stage.dims);
+  for (auto& [source, offset] : moved.reads) {
+    offset = offset_at(offset, point, space);
+    // An epilogue runs a row at a time, which is no way to transpose.
+    const bool suits = source.node == &gemm ? offset == moved.written : step_of(offset, 2, space) <= 1;
+    if (!suits) return std::nullopt;
+  }
+  for (Work& work : moved.work) {
+    const Variables before = std::exchange(work.variables, 0);
+    for (int64_t axis = 0; axis < std::ssize(point); ++axis) {
+      if (before & variable_bit(axis)) work.variables |= point[axis].variables();
+    }
+  }
+  return moved;
+}
+
+}  // namespace rabbet::plan

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "ir/graph.h"
+#include "plan/index.h"
+
+// What a nest does for one tile, as a small tree of loops. The tiles are a parallel loop around it, whose counter is
+// variable 0. A softmax of 2,000 rows of 900 is:
+//
+//   parallel for t0 < 125:
+//     allocate max[16], exp[14400], sum[16]     // Scratch, which each worker has of its own.
+//     compute max over [16] at [16*t0]
+//     compute exp and sum over [16] at [16*t0]
+//     compute divide over [16, 900] at [16*t0, 0]
+//
+// A few recipes write these trees (tiles.cc and gemm.cc), and kernel/lower/tree.cc turns them into code. Indices here
+// are in the variables of the enclosing loops.
+
+namespace rabbet::plan {
+
+inline constexpr int64_t kCacheLine = 64;
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+// A serial loop. It runs at least once.
+struct For {
+  int64_t variable = 0;
+  Index count;
+  Block body;
+};
+
+// Each branch knows on which side of `limit` the variable is, so tests for edges fold away in it.
+struct If {
+  int64_t variable = 0;
+  int64_t limit = 0;
+  Block below, rest;
+};
+
+// For the rest of its block, only a part of `value` exists, in `size` elements of the worker's scratch. The part starts
+// at the offset `origin`. It is contiguous, unless it has a `pitch`: then it has that many elements of each row.
+struct Allocate {
+  Value value;
+  int64_t size = 0;
+  Index origin;
+  int64_t pitch = 0;
+};
+
+// Runs a stage of the nest over its full or its ragged box, from `origin`.
+struct Compute {
+  size_t stage = 0;
+  Point origin;
+  bool is_ragged = false;
+};
+
+// Asks for `count` elements of `value` to be brought into the cache for a stage. They need not exist.
+struct Prefetch {
+  size_t stage = 0;
+  Value value;
+  Index offset;
+  int64_t count = 0;
+};
+
+// Calls a GEMM's microkernel, for a row of `panels` register tiles of `rows` by `columns`.
+struct Multiply {
+  size_t stage = 0;
+  int64_t rows = 0, columns = 0, panels = 1;
+  int64_t lhs_ahead = 0;   // How far on the rows of the next call are likely to be.
+  std::vector<Index> lhs;  // Where each row starts. At the bottom edge, those past the last repeat it.
+  Index rhs, result;       // The offsets of their first elements.
+  Index last_row;
+  Index depth;  // How many of the unit's groups of terms there are.
+  Index block;  // Of K. All but the first add to the result.
+};
+
+struct Statement : std::variant<For, If, Allocate, Compute, Prefetch, Multiply> {
+  using variant::variant;
+};
+
+template <typename Visitor>
+void visit(const Statement& statement, const Visitor& visitor) {
+  std::visit(visitor, static_cast<const Statement::variant&>(statement));
+}
+
+}  // namespace rabbet::plan

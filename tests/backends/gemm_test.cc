@@ -1,0 +1,137 @@
+// The differential test shows that GEMMs are right. These show that their plans are good, on each kind of processor.
+
+#include "plan/gemm.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "backends/cpu/prepare.h"
+#include "codegen/codegen.h"
+#include "formats/hlo_text.h"
+#include "kernel/lower/lower.h"
+#include "passes/passes.h"
+#include "testing/targets.h"
+
+namespace rabbet::cpu {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr int64_t kMegabyte = 1 << 20;
+
+struct Planned {
+  Planned(std::string_view entry, const plan::Target& target)
+      : module(formats::read_hlo_text(text(R"(
+      sum {{ a = f32[] parameter(0)  b = f32[] parameter(1)  c = add(a, b) }}
+      largest {{ a = f32[] parameter(0)  b = f32[] parameter(1)  c = maximum(a, b) }}
+      ENTRY main {{ {} }})",
+                                           entry))) {
+    module.entry = prepare(passes::optimize(module.entry), target);
+    program = plan::plan_program(module, target);
+    kernel::lower(program, target, lowered);
+  }
+
+  // The last one.
+  const plan::Nest& gemm_nest() const {
+    const plan::Nest* found = nullptr;
+    for (const plan::Step& step : program.entry.steps) {
+      const auto is_gemm = [](const plan::Stage& stage) { return stage.root->op == Op::Gemm; };
+      if (step.nest && std::ranges::any_of(step.nest->stages, is_gemm)) found = &*step.nest;
+    }
+    if (found == nullptr) throw bug("there is no GEMM in {}", program);
+    return *found;
+  }
+
+  Module module;
+  plan::ProgramPlan program;
+  kernel::Lowered lowered;
+};
+
+std::string product(std::string_view lhs, std::string_view rhs, std::string_view result, int left = 1, int right = 0) {
+  return text(
+      "a = {} parameter(0)  b = {} parameter(1) c = {} dot(a, b), lhs_contracting_dims={{{}}}, "
+      "rhs_contracting_dims={{{}}}",
+      lhs, rhs, result, left, right);
+}
+
+class GemmPlans : public ::testing::TestWithParam<testing::NamedTarget> {
+ protected:
+  static Planned plan(std::string_view entry) { return {entry, GetParam().target}; }
+};
+
+TEST_P(GemmPlans, NarrowWeightsAreWidenedABlockAtATime) {
+  const Planned planned = plan(product("bf16[128,4096]", "bf16[4096,4096]", "bf16[128,4096]"));
+  EXPECT_LE(planned.program.workspace_bytes, 3 * kMegabyte);
+  EXPECT_LE(planned.lowered.scratch_bytes, 2 * GetParam().target.l2_bytes);
+  EXPECT_GE(planned.gemm_nest().tiles, 8);
+}
+
+TEST_P(GemmPlans, AnyTranspositionOfALargeProductNeedsNoWholeCopy) {
+  for (const int left : {0, 1}) {
+    for (const int right : {0, 1}) {
+      const Planned planned = plan(product("f32[4096,4096]", "f32[4096,4096]", "f32[4096,4096]", left, right));
+      EXPECT_EQ(planned.program.workspace_bytes, 0);
+      EXPECT_GE(planned.gemm_nest().tiles, 16);
+    }
+  }
+}
+
+TEST_P(GemmPlans, FewResultsOfManyTermsAreSplitAlongK) {
+  const Planned planned = plan(product("f32[100000,50]", "f32[100000,50]", "f32[50,50]", 0, 0));
+  EXPECT_GE(planned.gemm_nest().tiles, 32);
+  EXPECT_LE(planned.program.workspace_bytes, kMegabyte);
+}
+
+TEST_P(GemmPlans, AnEpilogueOfAnyLengthRunsInTheTile) {
+  const Planned planned =
+      plan(product("f32[256,1024]", "f32[1024,1024]", "f32[256,1024]") + " y = multiply(c, tanh(exponential(c)))");
+  EXPECT_EQ(planned.program.workspace_bytes, 0);
+}
+
+TEST_P(GemmPlans, APackWithAShortSumRunsOnceForAllTiles) {
+  const Planned planned = plan(R"(a = f32[128,1024] parameter(0)  terms = f32[1024,3,1024] parameter(1)
+      b = reduce(terms, f32[] constant(0)), dimensions={1}, to_apply=sum
+      c = f32[128,1024] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0})");
+  EXPECT_EQ(planned.gemm_nest().stages.size(), 1);
+}
+
+TEST_P(GemmPlans, AConvolutionStoresNoPatches) {
+  const Planned planned = plan(R"(x = f32[32,56,56,128] parameter(0)  w = f32[3,3,128,128] parameter(1)
+      y = f32[32,54,54,128] convolution(x, w), window={size=3x3}, dim_labels=b01f_01io->b01f)");
+  EXPECT_LE(planned.program.workspace_bytes, kMegabyte);
+  EXPECT_GE(planned.gemm_nest().tiles, 32);
+}
+
+TEST_P(GemmPlans, AttentionStoresNeitherItsScoresNorItsMask) {
+  const Planned planned =
+      plan(R"(q = f32[8,8192,64] parameter(0)  k = f32[8,8192,64] parameter(1)  v = f32[8,8192,64] parameter(2)
+      s = f32[8,8192,8192] dot(q, k), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={2}
+      row = s32[8192,8192] iota(), iota_dimension=0  column = s32[8192,8192] iota(), iota_dimension=1
+      causal = compare(row, column), direction=GE  mask = pred[8,8192,8192] broadcast(causal), dimensions={1,2}
+      lowest = f32[] constant(-inf)  m = select(mask, s, f32[8,8192,8192] broadcast(lowest))
+      top = reduce(m, lowest), dimensions={2}, to_apply=largest  tops = f32[8,8192,8192] broadcast(top), dimensions={0,1}
+      e = exponential(subtract(m, tops))
+      total = reduce(e, f32[] constant(0)), dimensions={2}, to_apply=sum  totals = f32[8,8192,8192] broadcast(total), dimensions={0,1}
+      y = f32[8,8192,64] dot(divide(e, totals), v), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1})");
+  EXPECT_LE(planned.program.workspace_bytes, 40 * kMegabyte);
+  EXPECT_LE(planned.lowered.scratch_bytes, 4 * kMegabyte);
+  EXPECT_GE(planned.gemm_nest().tiles, 128);
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, GemmPlans, ::testing::ValuesIn(testing::kTargets),
+                         ::testing::PrintToStringParamName());
+
+TEST(MultiplyUnits, ServeProductsOfBytesOnTheProcessorsThatHaveThem) {
+  const std::tuple<std::string, std::string, std::string> cases[] = {{"x86_64", "haswell", "vpmaddwd\t%ymm"},
+                                                                     {"x86_64", "alderlake", "vpdpbusd\t%ymm"},
+                                                                     {"x86_64", "cascadelake", "vpdpbusd\t%zmm"},
+                                                                     {"aarch64", "neoverse-n1", "sdot\tv"}};
+  for (const auto& [architecture, cpu, instruction] : cases) {
+    const codegen::Machine machine = codegen::machine_named(architecture, cpu);
+    const Planned planned(product("s8[96,512]", "s8[512,256]", "s32[96,256]"), machine.target);
+    EXPECT_THAT(codegen::print_assembly(planned.lowered.program, machine), HasSubstr(instruction)) << cpu;
+  }
+}
+
+}  // namespace
+}  // namespace rabbet::cpu
