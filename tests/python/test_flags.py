@@ -86,17 +86,18 @@ def test_fast_math_flushes_subnormals_unless_they_are_asked_for():
 @pytest.mark.parametrize("setting", [{"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}, {"PJRT_NPROC": "1"}])
 def test_one_thread_can_be_asked_for(setting):
     script = """
-        import pathlib, jax, jax.numpy as jnp, numpy as np
+        import contextlib, os, pathlib, time, jax, jax.numpy as jnp
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         work, x = jax.jit(lambda x: jnp.sin(jnp.sin(x))), jnp.ones(2**22)
-        work(x)
+        work(x).block_until_ready()
         def spent():
-            return np.array([int(task.read_text().split()[0]) for task in tasks])
-        tasks = list(pathlib.Path("/proc/self/task").glob("*/schedstat"))
-        before = spent()
-        for _ in range(20):
-            work(x)
-        print(max(spent() - before) / sum(spent() - before))
+            for thread in os.listdir("/proc/self/task"):
+                with contextlib.suppress(OSError):  # It has ended.
+                    yield thread, int(pathlib.Path("/proc/self/task", thread, "schedstat").read_text().split()[0])
+        before, start = dict(spent()), time.process_time_ns()
+        for _ in range(100):
+            work(x).block_until_ready()
+        print(max(now - before.get(thread, 0) for thread, now in spent()) / (time.process_time_ns() - start))
     """
     largest_share = output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS="4", OPENBLAS_NUM_THREADS="1", **setting)
     assert float(largest_share) > 0.9
