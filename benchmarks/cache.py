@@ -35,7 +35,7 @@ def seconds(name: str, platform: str, cache: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["transformer_training", "numpyro_nuts"])
+    parser.add_argument("names", nargs="*", default=["transformer_training"])
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.here:
