@@ -17,6 +17,8 @@ Value convolve_in_phases(Builder& builder, const Node& convolution);
 // As a ReduceWindow that finds the winners, and a Scatter unless the windows stay apart.
 Values expand_select_and_scatter(Builder& builder, const Node& node);
 
+// `x` with zeros at the end of `axis`, up to `length`.
+Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length);
 // `x` with `axis` as two, of which the first has `parts`. What does not divide is left out.
 Value cut_axis(Builder& builder, Value x, int64_t axis, int64_t parts);
 // These reduce each part of the terms alone, and then combine the parts. A reduction must have a combiner, and a dot is
@@ -32,5 +34,16 @@ GraphPtr recompute_scores_in_blocks(const GraphPtr& graph, int64_t least_bytes);
 inline Dims free_axes(Value x, const Dims& batch, const Dims& contracting) {
   return other_axes(x.type().rank(), concatenated(batch, contracting));
 }
+
+// An operand of a dot, and the parts that its axes play.
+struct DotOperand {
+  DotOperand(Value x, const Dims& batch, const Dims& contracting)
+      : array(x), batch(batch), free(free_axes(x, batch, contracting)), contracting(contracting) {}
+
+  int64_t size_of(const Dims& axes) const { return product(pick(array.dims(), axes)); }
+
+  Value array;
+  Dims batch, free, contracting;
+};
 
 }  // namespace rabbet::passes

@@ -15,8 +15,8 @@
 //     compute exp and sum over [16] at [16*t0]
 //     compute divide over [16, 900] at [16*t0, 0]
 //
-// A few recipes write these trees (tiles.cc and gemm.cc), and kernel/lower/tree.cc turns them into code. Indices here
-// are in the variables of the enclosing loops.
+// A few recipes write these trees (tiles.cc and gemm_tiles.cc), and kernel/lower/tree.cc turns them into code. Indices
+// here are in the variables of the enclosing loops.
 
 namespace rabbet::plan {
 

@@ -20,6 +20,13 @@ Dims after_cut(Dims axes, int64_t cut) {
 
 }  // namespace
 
+Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length) {
+  const size_t rank = x.dims().size();
+  PadAttrs padding = {Dims(rank), Dims(rank), Dims(rank)};
+  padding.high[axis] = length - x.dims()[axis];
+  return builder.pad(x, builder.splat(Type{x.element(), {}}, 0), padding);
+}
+
 Value cut_axis(Builder& builder, Value x, int64_t axis, int64_t parts) {
   Dims dims = x.dims();
   dims[axis] /= parts;

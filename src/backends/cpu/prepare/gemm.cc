@@ -29,12 +29,8 @@ constexpr int64_t kRowsToPack = 96, kRowsToStream = 4;
 constexpr int64_t kMostBlocks = 512;
 constexpr int64_t kMostParts = 64, kLeastTermsInPart = 512;
 
-// An operand of a dot, and the parts that its axes play.
-struct Factor {
-  Factor(Value x, const Dims& batch, const Dims& contracting)
-      : array(x), batch(batch), free(passes::free_axes(x, batch, contracting)), contracting(contracting) {}
-
-  int64_t size_of(const Dims& axes) const { return product(pick(array.dims(), axes)); }
+struct Factor : passes::DotOperand {
+  using DotOperand::DotOperand;
 
   // Whether neighbouring terms are neighbours in memory.
   bool runs_along_terms() const {
@@ -48,9 +44,6 @@ struct Factor {
     return builder.reshape(builder.transpose(array, concatenated(concatenated(batch, free), contracting)),
                            {size_of(batch), size_of(free), size_of(contracting)});
   }
-
-  Value array;
-  Dims batch, free, contracting;
 };
 
 // What to subtract from any value of `from` so that `to` holds it.
@@ -183,11 +176,7 @@ class GemmBuilder {
         .result();
   }
 
-  Value padded(Value x, int64_t axis, int64_t length) {
-    PadAttrs padding = {Dims(3), Dims(3), Dims(3)};
-    padding.high[axis] = length - x.dims()[axis];
-    return builder_.pad(x, builder_.splat(Type{x.element(), {}}, 0), padding);
-  }
+  Value padded(Value x, int64_t axis, int64_t length) { return passes::pad_axis(builder_, x, axis, length); }
 
   Builder& builder_;
   const plan::Target& target_;
@@ -208,11 +197,9 @@ bool pays_to_swap(const Factor& lhs, const Factor& rhs) {
 }  // namespace
 
 Value narrowest(Value x) {
-  const auto widens = [](Value y) {
-    return y.op() == Op::Convert && is(y.element(), kInteger) && is(y->operand(0).element(), kInteger) &&
-           bit_width(y->operand(0).element()) < bit_width(y.element());
-  };
-  return widens(x) ? x->operand(0) : x;
+  const bool widens = x.op() == Op::Convert && is(x.element(), kInteger) && is(x->operand(0).element(), kInteger) &&
+                      bit_width(x->operand(0).element()) < bit_width(x.element());
+  return widens ? x->operand(0) : x;
 }
 
 bool pays_as_gemm(int64_t rows, const Type& rhs, bool is_laid_out, const plan::Target& target) {

@@ -12,15 +12,8 @@ constexpr double kLeastWork = 1 << 18;
 // These many roundings of 2^-24 in a row, and those of adding up the parts, stay within a product's bound of 1e-4.
 constexpr int64_t kLongestLibraryChain = 1536;
 
-// An operand of a dot, and the parts that its axes play.
-struct Factor {
-  Value array;
-  Dims batch, free, contracting;
-
-  Factor(Value x, const Dims& batch, const Dims& contracting)
-      : array(x), batch(batch), free(passes::free_axes(x, batch, contracting)), contracting(contracting) {}
-
-  int64_t size_of(const Dims& axes) const { return product(pick(array.dims(), axes)); }
+struct Factor : passes::DotOperand {
+  using DotOperand::DotOperand;
 
   void see_through_transposes() {
     for (; array.op() == Op::Transpose; array = array->operand(0)) {
@@ -78,9 +71,7 @@ Value call_library_in_parts(Builder& builder, const Node& dot) {
     const Value ordered =
         builder.transpose(factor.array, concatenated(concatenated(factor.contracting, factor.batch), factor.free));
     const Value flat = builder.reshape(ordered, {terms, batch, factor.size_of(factor.free)});
-    const Value zero = builder.splat(Type{flat.element(), {}}, 0);
-    return passes::cut_axis(builder, builder.pad(flat, zero, {Dims(3), {parts * part - terms, 0, 0}, Dims(3)}), 0,
-                            parts);
+    return passes::cut_axis(builder, passes::pad_axis(builder, flat, 0, parts * part), 0, parts);
   };
   const Value left = matrices(lhs), right = matrices(rhs);
   const int64_t at_once = std::max<int64_t>((left.type().size() + right.type().size()) / dot.type().size(), 1);
