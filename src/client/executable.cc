@@ -193,11 +193,13 @@ Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments
     throw blame(error, largest_of(module().entry->results));
   }
 
-  bool keeps_inputs = queued;
+  const bool keeps_packs = compiled_.code->keeps_packs();
+  bool keeps_inputs = queued || keeps_packs;
   run.addresses.reserve(arguments.size() + types.size());
   for (const BufferPtr& argument : arguments) {
     const bool moves = argument->storage->memory() != run.memory;
     run.addresses.push_back(moves ? nullptr : argument->data());
+    if (keeps_packs) run.arguments.push_back(argument->storage.get());
     keeps_inputs |= moves || argument->written != nullptr;
   }
   for (const auto& storage : run.held) run.addresses.push_back(storage->data());
@@ -285,6 +287,7 @@ void Executable::perform(Run& run) const {
     run.options.user_data.launch = run.launch.get();
     const bool is_alone = placement_.seats.size() == 1;
     compiled_.code->run({.buffers = run.addresses,
+                         .arguments = run.arguments,
                          .workspace = workspace ? workspace->data() : nullptr,
                          .user_data = &run.options.user_data,
                          .cancelled = cancelled,

@@ -94,7 +94,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
     const Seat* seat;
     RunOptions options;
     runtime::RemoteMemory* memory;
-    std::vector<void*> addresses;  // Of the parameters, then the results.
+    std::vector<void*> addresses;                    // Of the parameters, then the results.
+    std::vector<const runtime::Storage*> arguments;  // As in Invocation.
     std::vector<std::shared_ptr<const runtime::Storage>>
         held;                             // The results, or else whatever stands for the caller's memory.
     std::vector<runtime::Buffer> inputs;  // If it has to wait for them, or to move them.

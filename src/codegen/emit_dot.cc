@@ -1,55 +1,97 @@
-// The instructions that multiply narrow integers and add the products to 32-bit lanes.
+// The instructions of the multiply units, which multiply narrow numbers and add the products to 32-bit sums.
 
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include "codegen/emitter.h"
+#include "plan/multiply_units.h"
 
 namespace rabbet::codegen {
 namespace {
 
-using plan::DotInstruction;
+using enum plan::DotInstruction;
+using kernel::Opcode;
 namespace intrinsic = llvm::Intrinsic;
 
-// What `machine` has for `instruction` on this many lanes, or not_intrinsic.
-intrinsic::ID intrinsic_for(const Machine& machine, DotInstruction instruction, int lanes) {
-  if (instruction == DotInstruction::QuadsOfS8 && lanes == 4 && machine.has("dotprod"))
-    return intrinsic::aarch64_neon_sdot;
-  if (instruction == DotInstruction::QuadsOfS8ByU8) {
-    if (lanes == 16 && machine.has("avx512vnni")) return intrinsic::x86_avx512_vpdpbusd_512;
-    if (lanes == 8 && (machine.has("avxvnni") || machine.has("avx512vnni"))) return intrinsic::x86_avx512_vpdpbusd_256;
-  }
-  if (instruction == DotInstruction::PairsOfS16 && machine.is_x86()) {
-    if (lanes == 16 && machine.has("avx512bw")) return intrinsic::x86_avx512_pmaddw_d_512;
-    if (lanes == 8 && machine.has("avx2")) return intrinsic::x86_avx2_pmadd_wd;
-    if (lanes == 4) return intrinsic::x86_sse2_pmadd_wd;
-  }
-  return intrinsic::not_intrinsic;
-}
+struct Form {
+  plan::DotInstruction instruction;
+  int lanes;
+  const char* feature;
+  intrinsic::ID id;
+};
+
+constexpr Form kForms[] = {
+    {PairsOfS16, 4, "sse2", intrinsic::x86_sse2_pmadd_wd},
+    {PairsOfS16, 8, "avx2", intrinsic::x86_avx2_pmadd_wd},
+    {PairsOfS16, 16, "avx512bw", intrinsic::x86_avx512_pmaddw_d_512},
+    {QuadsOfS8ByU8, 8, "avxvnni", intrinsic::x86_avx512_vpdpbusd_256},
+    {QuadsOfS8ByU8, 8, "avx512vnni", intrinsic::x86_avx512_vpdpbusd_256},
+    {QuadsOfS8ByU8, 16, "avx512vnni", intrinsic::x86_avx512_vpdpbusd_512},
+    {PairsOfBf16, 16, "avx512bf16", intrinsic::x86_avx512bf16_dpbf16ps_512},
+    {QuadsOfS8, 4, "dotprod", intrinsic::aarch64_neon_sdot},
+    {MatricesOfS8, 4, "i8mm", intrinsic::aarch64_neon_smmla},
+    {MatricesOfBf16, 4, "bf16", intrinsic::aarch64_neon_bfmmla},
+};
 
 }  // namespace
 
-llvm::Value* Emitter::dot_accumulate(DotInstruction instruction, Value* sum, Value* a, Value* b) {
+llvm::Value* Emitter::dot_accumulate(plan::DotInstruction instruction, Value* sum, Value* a, Value* b) {
   llvm::Type* type = sum->getType();
-  const int lanes = lanes_of(type), bits = instruction == DotInstruction::PairsOfS16 ? 16 : 8;
-  const auto narrow = [&](Value* x) {
-    return CreateBitCast(x, llvm::FixedVectorType::get(getIntNTy(bits), lanes * 32 / bits));
+  const auto* form = std::ranges::find_if(kForms, [&](const Form& known) {
+    return known.instruction == instruction && known.lanes == lanes_of(type) && machine_.has(known.feature);
+  });
+  if (form == std::end(kForms)) return spell_out_dot(instruction, sum, a, b);
+  if (instruction == QuadsOfS8ByU8) return CreateIntrinsic(type, form->id, {sum, b, a});  // The unsigned one is first.
+
+  llvm::Type* element = type->isFPOrFPVectorTy()    ? getBFloatTy()
+                        : instruction == PairsOfS16 ? getInt16Ty()
+                                                    : getInt8Ty();
+  llvm::Type* narrow = llvm::FixedVectorType::get(element, form->lanes * 32 / element->getScalarSizeInBits());
+  a = CreateBitCast(a, narrow);
+  b = CreateBitCast(b, narrow);
+  return instruction == PairsOfS16 ? CreateAdd(sum, CreateIntrinsic(type, form->id, {a, b}))
+                                   : CreateIntrinsic(type, form->id, {sum, a, b});
+}
+
+// Tests run the plans of one machine on another, which lacks its instructions.
+llvm::Value* Emitter::spell_out_dot(plan::DotInstruction instruction, Value* sum, Value* a, Value* b) {
+  const plan::MultiplyUnit unit = plan::unit_of(instruction, {});
+  const int bits = bit_width(unit.lhs);
+  const auto widened = [&](Value* words, int low, ElementType element) {
+    Value* high = CreateShl(words, 32 - bits - low);
+    if (is(element, kFloat)) return CreateBitCast(CreateAnd(high, 0xFFFF0000), sum->getType());
+    return is(element, kSigned) ? CreateAShr(high, 32 - bits) : CreateLShr(high, 32 - bits);
   };
-  const intrinsic::ID id = intrinsic_for(machine_, instruction, lanes);
-  if (id != intrinsic::not_intrinsic) {
-    if (instruction == DotInstruction::PairsOfS16)
-      return CreateAdd(sum, CreateIntrinsic(type, id, {narrow(a), narrow(b)}));
-    if (instruction == DotInstruction::QuadsOfS8) return CreateIntrinsic(type, id, {sum, narrow(a), narrow(b)});
-    return CreateIntrinsic(type, id, {sum, b, a});  // The unsigned operand comes first.
-  }
-  // Tests run the plans of one machine on another, which spells the instruction out.
-  for (int low = 0; low < 32; low += bits) {
-    Value* left = CreateAShr(CreateShl(a, 32 - bits - low), 32 - bits);
-    Value* right = CreateShl(b, 32 - bits - low);
-    right = instruction == DotInstruction::QuadsOfS8ByU8 ? CreateLShr(right, 32 - bits) : CreateAShr(right, 32 - bits);
-    sum = CreateAdd(sum, CreateMul(left, right));
+  // Of 2 by 2 sums, each row and each column has two lanes of its operand.
+  for (int lane = 0; lane < unit.rows; ++lane) {
+    Value* rows = unit.rows == 1 ? a : CreateShuffleVector(a, {lane, lane, lane + 2, lane + 2});
+    Value* columns = unit.rows == 1 ? b : CreateShuffleVector(b, {lane, lane + 2, lane, lane + 2});
+    for (int low = 0; low < 32; low += bits) {
+      Value *left = widened(rows, low, unit.lhs), *right = widened(columns, low, unit.rhs);
+      sum = is(unit.lhs, kFloat) ? CreateFAdd(sum, CreateFMul(left, right)) : CreateAdd(sum, CreateMul(left, right));
+    }
   }
   return sum;
+}
+
+// These intrinsics name their registers, so none of LLVM's passes for AMX has to run.
+llvm::Value* Emitter::on_tiles(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands) {
+  llvm::SmallVector<Value*> arguments;
+  for (const int tile : instruction.pattern) arguments.push_back(getInt8(tile));
+  arguments.append(operands.begin(), operands.end());
+  const auto id = [&] {
+    switch (instruction.opcode) {
+      case Opcode::TileConfigure: return intrinsic::x86_ldtilecfg;
+      case Opcode::TileRelease: return intrinsic::x86_tilerelease;
+      case Opcode::TileZero: return intrinsic::x86_tilezero;
+      case Opcode::TileLoad:
+        return instruction.immediate == 0 ? intrinsic::x86_tileloadd64 : intrinsic::x86_tileloaddt164;
+      case Opcode::TileStore: return intrinsic::x86_tilestored64;
+      default:
+        return instruction.immediate == static_cast<int>(TilesOfS8) ? intrinsic::x86_tdpbssd : intrinsic::x86_tdpbf16ps;
+    }
+  };
+  return CreateIntrinsic(getVoidTy(), id(), arguments);
 }
 
 }  // namespace rabbet::codegen

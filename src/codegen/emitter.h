@@ -37,6 +37,9 @@ class Emitter : public llvm::IRBuilder<> {
   Value* start_flushing();
   void restore_mode(Value* kept);
 
+  // Any opcode from TileConfigure to TileMultiply.
+  Value* on_tiles(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands);
+
   // Makes `function` a GPU's kernel, which is the next to be emitted.
   void start_kernel(const kernel::Function& source, llvm::Function& function);
   // Any opcode from ThreadNumber to Atomic.
@@ -48,6 +51,7 @@ class Emitter : public llvm::IRBuilder<> {
   Value* integer_arithmetic(kernel::Opcode opcode, Value* a, Value* b);
   Value* convert(const kernel::Instruction& instruction, Value* x);
   Value* dot_accumulate(plan::DotInstruction instruction, Value* sum, Value* a, Value* b);
+  Value* spell_out_dot(plan::DotInstruction instruction, Value* sum, Value* a, Value* b);
   Value* select(Value* condition, Value* a, Value* b);
   Value* blend_mask(Value* condition, llvm::FixedVectorType* type);
 

@@ -14,10 +14,12 @@
 
 #include "base/error.h"
 #include "codegen/llvm_target.h"
+#include "support/standalone/features.h"
 
 namespace rabbet::codegen {
 namespace {
 
+using enum plan::DotInstruction;
 using Features = llvm::StringMap<bool>;
 
 bool is_held_to_avx2() {
@@ -36,7 +38,8 @@ void describe_x86(Machine& machine, Features& features, bool may_use_avx512) {
                           features.lookup("avx512bw") && features.lookup("avx512dq");
   for (auto& feature : features) {
     const llvm::StringRef name = feature.getKey();
-    if (!has_avx512 && (name.starts_with("avx512") || name.starts_with("avx10") || name == "evex512")) {
+    if (!has_avx512 &&
+        (name.starts_with("avx512") || name.starts_with("amx") || name.starts_with("avx10") || name == "evex512")) {
       feature.setValue(false);
     }
   }
@@ -46,10 +49,14 @@ void describe_x86(Machine& machine, Features& features, bool may_use_avx512) {
   machine.target.vector_bytes = has_avx512 ? 64 : has_avx2 ? 32 : 16;
   machine.target.vector_registers = has_avx512 ? 32 : 16;
   machine.target.has_cheap_masks = has_avx512;
-  machine.target.dot_instructions = static_cast<unsigned>(plan::DotInstruction::PairsOfS16);
-  if (has_avx512 ? features.lookup("avx512vnni") : features.lookup("avxvnni")) {
-    machine.target.dot_instructions |= static_cast<unsigned>(plan::DotInstruction::QuadsOfS8ByU8);
-  }
+  machine.target.costs = has_avx512 ? plan::kAvx512Costs : plan::kAvx2Costs;
+  plan::DotInstructions& units = machine.target.dot_instructions;
+  units.set(PairsOfS16, true);
+  units.set(QuadsOfS8ByU8, features.lookup(has_avx512 ? "avx512vnni" : "avxvnni"));
+  // Only AMD's vdpbf16ps has the rate of its multiply-adds, and so does twice their work. Intel's does half.
+  units.set(PairsOfBf16, features.lookup("avx512bf16") && features.lookup("sse4a"));
+  units.set(TilesOfS8, features.lookup("amx-int8"));
+  units.set(TilesOfBf16, features.lookup("amx-bf16"));
   machine.target.has_slow_subnormals = has_slow_subnormals(machine);
 }
 
@@ -75,8 +82,10 @@ Machine describe(std::string triple, std::string cpu, Features features, bool ma
   } else {
     machine.target.vector_bytes = 16;
     machine.target.vector_registers = 32;
-    if (features.lookup("dotprod"))
-      machine.target.dot_instructions = static_cast<unsigned>(plan::DotInstruction::QuadsOfS8);
+    machine.target.costs = plan::kNeonCosts;
+    machine.target.dot_instructions.set(QuadsOfS8, features.lookup("dotprod"));
+    machine.target.dot_instructions.set(MatricesOfS8, features.lookup("i8mm"));
+    machine.target.dot_instructions.set(MatricesOfBf16, features.lookup("bf16"));
   }
   machine.features = spell(features);
   return machine;
@@ -86,7 +95,8 @@ Machine describe_host() {
   Machine machine = describe(llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(),
                              llvm::sys::getHostCPUFeatures(), !is_held_to_avx2());
   describe_caches(machine.target);
-  return machine.is_x86() ? machine : as_allowed_by(machine, getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+  if (!machine.is_x86()) return as_allowed_by(machine, getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+  return machine.has("amx-tile") && !support::request_tiles() ? without_tiles(machine) : machine;
 }
 
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget_of(const Machine& machine) {
@@ -112,6 +122,28 @@ Machine as_allowed_by(Machine machine, uint64_t hwcap, uint64_t hwcap2) {
        {std::pair("sve", hwcap & kSve), {"sve2", hwcap2 & kSve2}, {"sme", hwcap2 & kSme}}) {
     if (allowed == 0) machine.features += text("{}-{}", machine.features.empty() ? "" : ",", name);
   }
+  // LLVM finds a feature of the host's only if it knows its name in /proc/cpuinfo.
+  constexpr uint64_t kDotProduct = 1 << 20, kI8mm = 1 << 13, kBf16 = 1 << 14;
+  for (const auto& [name, instruction, allowed] : {std::tuple("dotprod", QuadsOfS8, hwcap & kDotProduct),
+                                                   {"i8mm", MatricesOfS8, hwcap2 & kI8mm},
+                                                   {"bf16", MatricesOfBf16, hwcap2 & kBf16}}) {
+    machine.target.dot_instructions.set(instruction, allowed != 0);
+    if (allowed != 0) machine.features += text("{}+{}", machine.features.empty() ? "" : ",", name);
+  }
+  return machine;
+}
+
+Machine without_tiles(Machine machine) {
+  machine.features += ",-amx-tile";
+  for (const plan::DotInstruction instruction : {TilesOfS8, TilesOfBf16})
+    machine.target.dot_instructions.set(instruction, false);
+  return machine;
+}
+
+Machine planning_for(Machine machine, const plan::Target& target) {
+  machine.target = target;
+  if (target.dot_instructions.has(TilesOfS8) || target.dot_instructions.has(TilesOfBf16))
+    machine.features += ",+amx-int8,+amx-bf16";
   return machine;
 }
 

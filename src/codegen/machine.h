@@ -25,6 +25,12 @@ const Machine& host_machine();
 // implies all that its design has, but firmware, a hypervisor or the kernel may have turned SVE off.
 Machine as_allowed_by(Machine machine, uint64_t hwcap, uint64_t hwcap2);
 
+// An x86 machine without AMX, as when the system refuses a process the tile registers. The next multiply unit serves.
+Machine without_tiles(Machine machine);
+
+// `machine`, for the plans of another. Instructions that it lacks are spelt out, except AMX's, which then trap.
+Machine planning_for(Machine machine, const plan::Target& target);
+
 // `target` is an architecture or a triple, and defaults to this machine's. `cpu` is one of LLVM's names or "native",
 // and defaults to "native" if there is no target, and otherwise to what most machines of that architecture have.
 Machine machine_named(const std::string& target, const std::string& cpu);

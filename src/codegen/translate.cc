@@ -319,8 +319,9 @@ class FunctionTranslator {
       default: {
         Values operands;
         for (const Instruction* input : instruction.operands) operands.push_back(local(input));
-        return instruction.opcode >= Opcode::ThreadNumber ? emit_.cooperate(instruction, operands)
-                                                          : emit_.compute(instruction, operands);
+        if (instruction.opcode >= Opcode::ThreadNumber) return emit_.cooperate(instruction, operands);
+        return instruction.opcode >= Opcode::TileConfigure ? emit_.on_tiles(instruction, operands)
+                                                           : emit_.compute(instruction, operands);
       }
     }
   }

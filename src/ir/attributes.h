@@ -116,6 +116,12 @@ struct DotAttrs {
   bool operator==(const DotAttrs&) const = default;
 };
 
+struct GemmAttrs {
+  int64_t instruction = 0;  // The multiply unit that the operands are packed for, as a plan::DotInstruction.
+  bool keeps_subnormals = false;
+  bool operator==(const GemmAttrs&) const = default;
+};
+
 struct ConvolutionAttrs {
   Window window;  // One for each spatial axis.
   int64_t input_batch = 0, input_feature = 0;
@@ -231,6 +237,6 @@ using Attributes =
     std::variant<std::monostate, ParameterAttrs, Literal, AxisAttrs, AxesAttrs, CompareAttrs, PrecisionAttrs,
                  SliceAttrs, PadAttrs, GatherAttrs, ScatterAttrs, Window, ScanAttrs, SortAttrs, TopKAttrs, DotAttrs,
                  ConvolutionAttrs, FftAttrs, CholeskyAttrs, TriangularSolveAttrs, BatchNormAttrs, RngAttrs,
-                 RngBitsAttrs, CustomCallAttrs, RoutineAttrs, CollectiveAttrs, Sharding>;
+                 RngBitsAttrs, CustomCallAttrs, RoutineAttrs, CollectiveAttrs, Sharding, GemmAttrs>;
 
 }  // namespace rabbet

@@ -58,8 +58,8 @@ class Builder {
   Value dynamic_update_slice(Value x, Value update, const Values& starts);
   // With `combiner`, an op that has an identity (see reducer.h), starting from that identity.
   Value reduce(Op combiner, Value x, Dims axes);
-  // The result has the element type of `lhs`.
-  Value dot(Value lhs, Value rhs, DotAttrs attrs);
+  // The result has the element type `sum`, or else that of `lhs`.
+  Value dot(Value lhs, Value rhs, DotAttrs attrs, std::optional<ElementType> sum = {});
 
  private:
   struct State;

@@ -138,7 +138,7 @@ Value Builder::reduce(Op combiner, Value x, Dims axes) {
       .result();
 }
 
-Value Builder::dot(Value lhs, Value rhs, DotAttrs attrs) {
+Value Builder::dot(Value lhs, Value rhs, DotAttrs attrs, std::optional<ElementType> sum) {
   // Axes out of range are skipped here, and reported when the node is checked.
   Dims dims;
   for (const int64_t axis : attrs.lhs_batch) {
@@ -151,7 +151,7 @@ Value Builder::dot(Value lhs, Value rhs, DotAttrs attrs) {
   };
   append_free(lhs, attrs.lhs_batch, attrs.lhs_contracting);
   append_free(rhs, attrs.rhs_batch, attrs.rhs_contracting);
-  return typed(*this, Op::Dot, {lhs, rhs}, {lhs.element(), std::move(dims)}, std::move(attrs));
+  return typed(*this, Op::Dot, {lhs, rhs}, {sum.value_or(lhs.element()), std::move(dims)}, std::move(attrs));
 }
 
 }  // namespace rabbet

@@ -146,6 +146,18 @@ ElementType complex_type(ElementType part) {
 
 ElementType unsigned_type(int bits) { return element_of(kUnsigned, bits); }
 
+bool holds_all(ElementType wide, ElementType narrow) {
+  if (wide == narrow) return true;
+  if (!is(wide, kInteger | kFloat) || !is(narrow, kInteger | kFloat)) return false;
+  const auto magnitude_bits = [](ElementType type) { return bit_width(type) - (is(type, kSigned) ? 1 : 0); };
+  if (is(wide, kInteger))
+    return is(narrow, is(wide, kSigned) ? kInteger : kUnsigned) && magnitude_bits(narrow) <= magnitude_bits(wide);
+  const FloatFormat &outer = info(wide).format, &inner = info(narrow).format;
+  if (bit_width(wide) < 16) return false;
+  if (is(narrow, kInteger)) return magnitude_bits(narrow) <= outer.mantissa_bits + 1;
+  return inner.has_sign && inner.exponent_bits <= outer.exponent_bits && inner.mantissa_bits <= outer.mantissa_bits;
+}
+
 ElementType signed_type(int bits) { return element_of(kSigned, bits); }
 
 double decode_float(ElementType type, uint64_t bits) {

@@ -67,6 +67,9 @@ ElementType real_type(ElementType type);
 ElementType complex_type(ElementType part);
 ElementType unsigned_type(int bits);
 ElementType signed_type(int bits);
+// Whether `wide` has every value of `narrow`, so that an array of one can be kept as the other, zero padding included.
+// It says no for a `wide` float of under 16 bits, and for the one `narrow` float that has no zero.
+bool holds_all(ElementType wide, ElementType narrow);
 
 // Between a double and the bits of any float type. Encoding rounds once, to nearest even. What overflows becomes
 // infinity, or NaN where there is none, or the largest value where there is neither.

@@ -32,6 +32,7 @@ template SharedAttributes::SharedAttributes(ScanAttrs);
 template SharedAttributes::SharedAttributes(SortAttrs);
 template SharedAttributes::SharedAttributes(TopKAttrs);
 template SharedAttributes::SharedAttributes(DotAttrs);
+template SharedAttributes::SharedAttributes(GemmAttrs);
 template SharedAttributes::SharedAttributes(ConvolutionAttrs);
 template SharedAttributes::SharedAttributes(FftAttrs);
 template SharedAttributes::SharedAttributes(CholeskyAttrs);

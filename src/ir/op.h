@@ -58,7 +58,7 @@ enum class Op : uint8_t {
 
   Dot,              // DotAttrs; typed.
   Convolution,      // ConvolutionAttrs; typed.
-  Gemm,             // DotAttrs, without axes; typed. A product of packed operands: see plan/gemm.h.
+  Gemm,             // GemmAttrs; typed. A product of packed operands: see plan/gemm.h.
   Fft,              // FftAttrs.
   Cholesky,         // CholeskyAttrs.
   TriangularSolve,  // TriangularSolveAttrs.

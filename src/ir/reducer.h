@@ -37,5 +37,9 @@ bool rounds(const Graph& region);
 
 // How many windows of updates a scatter has, if it adds floats that may land on one element, and otherwise 0.
 int64_t colliding_float_terms(const Node& scatter);
+// Whether it has fewer updates than its array has elements, so that a pass over the array would cost more than it does.
+inline bool is_sparse_scatter(const Node& scatter) {
+  return scatter.operands.back().type().size() < scatter.type().size();
+}
 
 }  // namespace rabbet

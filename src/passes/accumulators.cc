@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ir/reducer.h"
 #include "passes/rewriting.h"
 #include "passes/stages.h"
@@ -25,43 +27,27 @@ ElementType reduction_accumulator(const Node& node) {
   return op == Op::Multiply && element == ElementType::F32 && terms > kLongestChain ? ElementType::F64 : element;
 }
 
-// Only the indices know how many updates meet, so a scatter cannot keep subtotals as other sums do. It gets more digits
-// instead, unless converting its array would cost more than all the updates.
-ElementType scatter_accumulator(const Node& node) {
-  const ElementType element = node.type().element;
-  const int64_t terms = colliding_float_terms(node);
-  if (terms <= kShortSum || node.operands.back().type().size() < node.type().size()) return element;
-  if (is_narrow_float(element)) return ElementType::F32;
-  if (terms <= kLongestChain) return element;
-  return is(element, kComplex) ? ElementType::C128 : ElementType::F64;
-}
-
 bool is_product(const Node& node) { return node.op == Op::Dot || node.op == Op::Convolution; }
 
 ElementType accumulator_of(const Node& node) {
-  if (node.op == Op::Scatter) return scatter_accumulator(node);
   if (!is_product(node)) return reduction_accumulator(node);
   return is_narrow_float(node.type().element) ? ElementType::F32 : node.type().element;
 }
 
 bool needs_widening(const Node& node) {
-  if (is_product(node)) {
-    const ElementType accumulator = accumulator_of(node);
-    return node.type().element != accumulator || node.operand(0).element() != accumulator ||
-           node.operand(1).element() != accumulator;
-  }
-  const bool accumulates =
-      node.op == Op::Reduce || node.op == Op::ReduceWindow || node.op == Op::Scan || node.op == Op::Scatter;
-  return accumulates && accumulator_of(node) != node.type().element;
+  if (!is_product(node) && node.op != Op::Reduce && node.op != Op::ReduceWindow && node.op != Op::Scan) return false;
+  const ElementType accumulator = accumulator_of(node);
+  const auto fits = [&](Value operand) { return holds_all(accumulator, operand.element()); };
+  return accumulator != node.type().element || (is_product(node) && !std::ranges::all_of(node.operands, fits));
 }
 
 Values widen(Builder& builder, const Node& node) {
   const ElementType accumulator = accumulator_of(node);
   Node wide = respecified(node, node.operands, node.regions);
   wide.types[0].element = accumulator;
-  for (size_t i = 0; i < wide.operands.size(); ++i) {
-    const bool is_indices = node.op == Op::Scatter && i == 1;
-    if (!is_indices) wide.operands[i] = builder.convert(wide.operands[i], accumulator);
+  for (Value& operand : wide.operands) {
+    if (!is_product(node) || !holds_all(accumulator, operand.element()))
+      operand = builder.convert(operand, accumulator);
   }
   for (GraphPtr& region : wide.regions) region = combining_region(combiner_of(*region).value(), accumulator);
   return {builder.convert(builder.add(std::move(wide)).result(), node.type().element)};

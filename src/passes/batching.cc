@@ -42,7 +42,7 @@ Value batched_dot(Builder& builder, const Node& node, const Values& operands) {
   }
   const int64_t axis =
       is_left ? std::ssize(dot.lhs_batch) : operands[0].type().rank() - std::ssize(dot.lhs_contracting);
-  const Value products = builder.dot(operands[0], operands[1], std::move(dot));
+  const Value products = builder.dot(operands[0], operands[1], std::move(dot), node.type().element);
   return builder.transpose(products, prepended(axis, other_axes(products.type().rank(), Dims{axis})));
 }
 
@@ -56,7 +56,7 @@ bool can_batch(const Node& node, const std::vector<bool>& is_batched) {
     case Op::Slice:
     case Op::Concatenate: return true;
     case Op::DynamicSlice: return !is_batched[0];
-    case Op::Dot: return !(is_batched[0] && is_batched[1]) && node.operand(0).element() == node.type().element;
+    case Op::Dot: return !(is_batched[0] && is_batched[1]);
     default: return has(node.op, kElementwise);
   }
 }

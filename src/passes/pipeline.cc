@@ -20,7 +20,8 @@ constexpr PassInfo kPasses[] = {{"expand-intrinsics", false},
                                 {"widen-accumulators", false},
                                 {"hoist", true},
                                 {"prune", true},
-                                {"look-ahead", true}};
+                                {"look-ahead", true},
+                                {"compensate-scatters", false}};
 
 class Pipeline {
  public:
@@ -38,7 +39,9 @@ class Pipeline {
     run("widen-accumulators", widen_accumulators);
     const GraphPtr simplified = finish_simplifying(graph_ != swept);
     run("look-ahead", look_ahead);
-    return graph_ == simplified ? simplified : simplify();
+    if (graph_ != simplified) simplify();
+    run("compensate-scatters", compensate_scatters);
+    return graph_;
   }
 
   GraphPtr simplify() {

@@ -12,8 +12,11 @@ GraphPtr expand_composites(const GraphPtr& graph);
 // Replaces LAPACK's Cholesky, LU and triangular solve of small matrices with elementwise ops on their entries.
 GraphPtr inline_small_lapack(const GraphPtr& graph);
 
-// Converts the operands of products and long sums to the type in which they accumulate.
+// Has products and long sums accumulate in a type that is wide enough.
 GraphPtr widen_accumulators(const GraphPtr& graph);
+
+// Gives long scatter-adds more digits. The simplifier would no longer know them for sums, so this comes last.
+GraphPtr compensate_scatters(const GraphPtr& graph);
 
 // Does the work of long loops that depends only on their counters for many trips at once. It follows hoisting.
 GraphPtr look_ahead(const GraphPtr& graph);

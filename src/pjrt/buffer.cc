@@ -178,6 +178,7 @@ void Buffer::pin() {
   const std::lock_guard lock(mutex_);
   if (!contents_) throw deleted();
   pinned_ = contents_;
+  pinned_->storage->expose();
   ++pins_;
 }
 
@@ -185,6 +186,7 @@ void Buffer::unpin() {
   runtime::BufferPtr last;
   const std::lock_guard lock(mutex_);
   if (pins_ == 0) throw invalid({}, "the array has no external reference to drop");
+  pinned_->storage->conceal();
   if (--pins_ == 0) last.swap(pinned_);
 }
 
@@ -193,6 +195,8 @@ void* Buffer::address() const {
   if (!contents_ && !pinned_) throw deleted();
   if (!is_on_host)
     throw unimplemented({}, "Rabbet hands out no pointers into a GPU's memory; copy the array to NumPy first");
+  // Without a reference to drop, nothing says when the caller has done with the address.
+  if (pins_ == 0) contents_->storage->expose();
   return (contents_ ? contents_ : pinned_)->data();
 }
 

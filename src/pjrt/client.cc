@@ -2,6 +2,7 @@
 #include <set>
 
 #include "pjrt/objects.h"
+#include "runtime/pack_cache.h"
 
 namespace rabbet::pjrt {
 namespace {
@@ -103,6 +104,7 @@ DeviceMemoryStatistics memory_statistics(const Device& device) {
   return {.in_use = own.now,
           .peak_in_use = {own.peak, true},
           .limit = {pool.limit, true},
+          .reserved = {runtime::PackCache::shared().bytes_in(device.device->allocator()), true},
           .pool = {pool.in_use + pool.idle, true}};
 }
 

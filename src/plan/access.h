@@ -38,8 +38,9 @@ void visit_concatenated(IndexSpace& space, const Node& concatenate, const Point&
 bool is_reduction(Op op);
 inline bool is_product(Op op) { return op == Op::Dot || op == Op::Convolution; }
 inline bool keeps_subnormals(const Node& product) {
-  return product.op != Op::Convolution ? product.attrs<DotAttrs>().keeps_subnormals
-                                       : product.attrs<ConvolutionAttrs>().keeps_subnormals;
+  if (product.op == Op::Gemm) return product.attrs<GemmAttrs>().keeps_subnormals;
+  return product.op == Op::Dot ? product.attrs<DotAttrs>().keeps_subnormals
+                               : product.attrs<ConvolutionAttrs>().keeps_subnormals;
 }
 Dims term_extents(const Node& reduction);
 // How many of its first operands hold terms. Any others are initial values.

@@ -104,6 +104,8 @@ class Assigner {
 
   void chain_tie(int step, Value operand, Value result) {
     if (result.op() != Op::Case && is_filled(operand)) {
+      const std::optional<Nest>& nest = plan_.steps[step].nest;
+      if (nest && std::ranges::count(nest->stages.front().sparse_outputs, result) > 0) return;
       copies_.push_back({step, {}, result, {.fill = splat_of(operand), .reason = "it starts as a constant"}});
       return;
     }

@@ -6,13 +6,17 @@
 #include <map>
 #include <memory>
 
+#include "ir/reducer.h"
 #include "plan/access.h"
+#include "plan/gemm.h"
 
 namespace rabbet::plan {
 namespace {
 
 // A store and a load, in instructions.
 constexpr double kStoreCost = 5;
+// Of a product's narrow operand: an extension, and a shift or a conversion.
+constexpr double kWideningInstructions = 2;
 // Reductions of up to this many terms are unrolled, and then fuse like elementwise ops.
 constexpr int64_t kUnrolledTerms = 9, kUnrolledProductTerms = 4, kMostUnrolled = 64;
 // A product's epilogue is compiled once for each of its many accumulators.
@@ -56,16 +60,14 @@ bool takes_whole_arrays(Op op) {
 
 bool fits_registers(const Node& node) {
   if (!is_tiny(node.type()) || has_general_region(node)) return false;
-  if (node.op == Op::Scatter || node.op == Op::Scan || node.op == Op::Convolution || node.op == Op::Gemm ||
-      node.op == Op::ReduceWindow) {
+  if (is_sequential(node) || node.op == Op::Convolution || node.op == Op::Gemm || node.op == Op::ReduceWindow)
     return false;
-  }
   return std::all_of(node.operands.begin(), node.operands.end(), [](Value operand) { return is_tiny(operand.type()); });
 }
 
 bool is_long_reduction(const Node& node) {
   if (!is_reduction(node.op)) return false;
-  return node.op == Op::Scan || has_general_region(node) ||
+  return is_sequential(node) || has_general_region(node) ||
          product(term_extents(node)) > (is_product(node.op) ? kUnrolledProductTerms : kUnrolledTerms);
 }
 
@@ -113,7 +115,7 @@ class Fuser {
   void estimate(const Node& node) {
     if (takes_whole_arrays(node.op) || fits_registers(node) || updates_in_place(node) || node.op == Op::Gemm) return;
     NodeState& state = nodes_[node.id];
-    state.is_fusable = !is_tiny(node.type()) && node.op != Op::Scan && !has_general_region(node) &&
+    state.is_fusable = !is_tiny(node.type()) && !is_sequential(node) && !has_general_region(node) &&
                        !(node.op == Op::Concatenate && node.operands.size() > kMostPieces) &&
                        !reads_ahead_of_update(node);
     if (is_long_reduction(node)) return;
@@ -203,8 +205,7 @@ class Fuser {
   // Why the stage of `use` cannot compute `node`. Empty if it can.
   std::string_view obstacle(const Node& node, const NodeState& state, const Use& use) const {
     const Draft& stage = stages_[use.stage];
-    const bool is_scalar =
-        has_general_region(*stage.root) || (stage.root->op == Op::Scatter && scatter_vector_axis(*stage.root) < 0);
+    const bool is_scalar = has_general_region(*stage.root) || (!stage.may_repeat() && stage.innermost_lanes() < 0);
     if (use.depth > kMostDepth) return "the fusion is too deep";
     if (is_scalar && state.tree_cost > kMostScalarWork) return "its reader has no vectors";
     const auto is_complex = [](const Index& index) { return index.complexity() > kMostIndexComplexity; };
@@ -255,8 +256,7 @@ class Fuser {
     const Draft& stage = stages_[use.stage];
     const auto in_stage = [&](const auto& other) { return other.first.stage == use.stage; };
     if (std::count_if(state.uses.begin(), state.uses.end(), in_stage) > 1) return nullptr;
-    if (stage.root->id >= state.first_whole_use || updates_in_place(*stage.root) || stage.root->op == Op::Scan)
-      return nullptr;
+    if (stage.root->id >= state.first_whole_use || updates_in_place(*stage.root) || stage.scans()) return nullptr;
     if (use.nesting > 0 || use.conditional || node.type().size() != product(stage.dims)) return nullptr;
     return flatten(*use.point, node.type().dims) == stage.written && obstacle(node, state, use).empty() ? &use
                                                                                                         : nullptr;
@@ -272,9 +272,7 @@ class Fuser {
     Draft& stage = stages_.emplace_back();
     stage.root = &root;
     stage.epilogue = nodes_[root.id].tree_cost;
-    stage.dims = root.type().dims;
-    if (root.op == Op::Scan) stage.dims[root.attrs<ScanAttrs>().axis] = 1;
-    if (updates_in_place(root)) stage.dims = (root.op == Op::Scatter ? root.operands.back() : root.operand(1)).dims();
+    static_cast<Domain&>(stage) = domain_of(root);
     add_outputs(stage, root);
 
     Point point;
@@ -303,7 +301,11 @@ class Fuser {
     const IndexingAxes& axes = scatter.attrs<ScatterAttrs>().axes;
     const size_t count = scatter.types.size();
     need_whole_operands(scatter, count);
-    for (size_t i = 0; i < count; ++i) want(scatter.operand(count + 1 + i), use);
+    for (const Value result : scatter.results()) {
+      want(scatter.operand(count + 1 + result.index), use);
+      if (use_counts_[result.id()] == 0 && is_filled(scatter.operand(result.index)) && is_sparse_scatter(scatter))
+        stages_[use.stage].sparse_outputs.push_back(result);
+    }
     const Dims window = window_extents(axes, scatter.type(), scatter.operands.back().type());
     const Point target = want_indexed(scatter, axes, scatter.operand(count), window, use);
     stages_[use.stage].written = flatten(target, scatter.type().dims);
@@ -324,7 +326,9 @@ class Fuser {
       at = view_source(space_, *source.node, at);
     const Index offset = flatten(at, source.dims());
     const bool is_stored = (takes_whole_arrays(source.op()) || source.op() == Op::Gemm) && !is_tiny(source.type());
-    if (is_stored && ((offset - term).variables() & term.variables()) == 0) rows = {source, offset};
+    // AMX loads rows that are evenly spaced, and wants them close together.
+    const bool is_in_one_piece = ((offset - term).variables() & term.variables()) == 0;
+    if (is_stored && is_in_one_piece && !Gemm(gemm).unit.has_tiles()) rows = {source, offset};
 
     const Index panel = space_.quotient(point[2], rhs[4]);
     const Index rhs_block = new_variable(stage, rhs[1]), within = new_variable(stage, rhs[3] * rhs[4] * rhs[5]);
@@ -397,10 +401,14 @@ class Fuser {
       }
     }
     for (int i = 0; i < term_operands(node); ++i) {
-      want(node.operand(i), inner.at(term_source(space_, node, i, *use.point, term)));
+      const Use source = inner.at(term_source(space_, node, i, *use.point, term));
+      if (is_product(node.op) && node.operand(i).element() != node.type().element)
+        add_work(stage, variables_of(*source.point), kWideningInstructions);
+      want(node.operand(i), source);
     }
     want_scalars(node, term_operands(node), use);
-    if (node.op == Op::Scan) stage.written = flatten(term_source(space_, node, 0, *use.point, term), node.type().dims);
+    if (&node == stage.root && stage.scans())
+      stage.written = flatten(term_source(space_, node, 0, *use.point, term), node.type().dims);
     term.insert(term.end(), use.point->begin(), use.point->end());
     note_work(node, inner.at(std::move(term)));
   }
@@ -475,8 +483,10 @@ class Fuser {
     // The index of an arg-reduction should not narrow the vectors of its values, and accumulators count for more.
     if (node.op != Op::Iota)
       note_width(stage, node.type().element, instructions * (&node == stage.anchor ? kRareWidth : 1));
-    if (instructions == 0) return;
-    const Variables variables = variables_of(*use.point);
+    if (instructions > 0) add_work(stage, variables_of(*use.point), instructions);
+  }
+
+  static void add_work(Stage& stage, Variables variables, double instructions) {
     const auto same =
         std::find_if(stage.work.begin(), stage.work.end(), [&](Work work) { return work.variables == variables; });
     (same == stage.work.end() ? stage.work.emplace_back(Work{variables}) : *same).instructions += instructions;

@@ -18,10 +18,6 @@ constexpr int64_t kLongestTileSide = 512;
 // A pack of more instructions than this for each element is never repeated.
 constexpr double kCheapPackInstructions = 8;
 
-int64_t lanes_of(const MultiplyUnit& unit, const Target& target) {
-  return widest_lanes(byte_width(unit.accumulator), target);
-}
-
 // Short ones too, which have variables for their terms as an anchor does.
 bool has_reduction(const Stage& stage) { return stage.extents != stage.dims; }
 
@@ -29,13 +25,14 @@ bool has_reduction(const Stage& stage) { return stage.extents != stage.dims; }
 // it, so it has to be close at hand, unless that array would be too large to store.
 bool is_tall(const Gemm& gemm, int64_t width, const Target& target) {
   const int64_t rhs = gemm.terms * gemm.columns, tall = gemm.rows * width;
-  return tall >= (rhs * byte_width(gemm.unit.rhs) <= 2 * target.l2_bytes ? 2 : 16) * rhs;
+  return tall >= (rhs * byte_width(gemm.rhs_element) <= 2 * target.l2_bytes ? 2 : 16) * rhs;
 }
 
 }  // namespace
 
 Gemm::Gemm(const Node& node)
-    : unit(unit_taking(node.operand(0).element(), node.operand(1).element(), node.type().element)),
+    : unit(unit_of(static_cast<DotInstruction>(node.attrs<GemmAttrs>().instruction), node.type().element)),
+      rhs_element(node.operand(1).element()),
       batch(node.type().dims[0]),
       rows(node.type().dims[1]),
       columns(node.type().dims[2]),
@@ -46,16 +43,21 @@ Gemm::Gemm(const Node& node)
       panel(node.operand(1).dims()[4]),
       lhs_stride(node.operand(0).dims()[3]) {}
 
-// An eighth of the registers leaves room for six rows: 6 by 2 vectors of 16, and 6 by 4 of 32.
+// An eighth of the registers leaves room for six rows: 6 by 2 vectors of 16, and 6 by 4 of 32. Arm's matrix
+// instructions fill theirs with 8 by 12, and AMX's eight registers hold 2 by 2 tiles of sums and two of each operand.
 int64_t panel_columns(const MultiplyUnit& unit, int64_t columns, const Target& target) {
-  const int64_t lanes = lanes_of(unit, target);
-  return std::min(target.vector_registers / 8 * lanes, round_up(columns, lanes));
+  const int64_t run = unit.has_tiles() ? unit.columns(target) : unit.columns(target) * unit.rows;
+  const int64_t runs = unit.has_tiles() ? 2 : unit.rows > 1 ? 3 : target.vector_registers / 8;
+  return std::min(runs * run, round_up(columns, run));
 }
 
 // Beside its accumulators, a tile holds a row of the panel and an element of the left operand.
 int64_t register_rows(const Gemm& gemm, const Target& target) {
-  const int64_t vectors = gemm.panel / lanes_of(gemm.unit, target);
-  return std::min((target.vector_registers - gemm.unit.spare_registers - vectors - 1) / vectors, kMostRegisterRows);
+  const MultiplyUnit& unit = gemm.unit;
+  if (unit.has_tiles()) return int64_t{2} * unit.rows;
+  const int64_t vectors = gemm.panel / unit.columns(target);
+  return std::min((target.vector_registers - unit.spare_registers - vectors - 1) / vectors * unit.rows,
+                  kMostRegisterRows);
 }
 
 bool spreads_rows(const Gemm& gemm, const Target& target) {
@@ -88,6 +90,7 @@ std::optional<Stage> as_epilogue(const Stage& stage, const Node& gemm, IndexSpac
   }
   Stage moved = stage;
   moved.extents = moved.dims = dims;
+  moved.axes.assign(dims.size(), {});
   moved.written = flatten({space.variable(0, dims[0]), space.variable(1, dims[1]), space.variable(2, dims[2])}, dims);
   const Point point = unflatten(space, moved.written, stage.dims);
   for (auto& [source, offset] : moved.reads) {

@@ -21,6 +21,8 @@
 //   rhs     [batch, blocks, panels, depth / group, panel, group], padded with zeros
 //   result  [batch, rows, columns]
 //
+// The rhs may be narrower than the multiply unit's operand. The microkernel then converts it in registers.
+//
 // A GEMM's stage has the variables batch, row, column, block of lhs and term in it, and reads lhs first and rhs second.
 // Only the blocks of k bear on the order of a sum, so tiles can be cut in any way without changing a bit.
 
@@ -31,6 +33,7 @@ struct Gemm {
   explicit Gemm(const Node& node);
 
   MultiplyUnit unit;
+  ElementType rhs_element;
   int64_t batch, rows, columns, terms;
   int64_t blocks, depth;  // Of k: how many, and the terms in each.
   int64_t panels, panel;  // Of n: how many, and the columns in each.

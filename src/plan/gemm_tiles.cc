@@ -20,14 +20,13 @@ constexpr int64_t kRowsAhead = 6;
 enum Counter : int64_t { kTile, kBatch, kDepth, kColumns, kRows };
 
 double multiply_cycles(const Gemm& gemm, int64_t rows, const Target& target) {
-  const int64_t lanes = widest_lanes(byte_width(gemm.unit.accumulator), target);
-  return static_cast<double>(rows * round_up(gemm.columns, lanes)) * static_cast<double>(gemm.terms) /
-         (static_cast<double>(lanes * gemm.unit.group) * gemm.unit.per_cycle);
+  return static_cast<double>(rows * round_up(gemm.columns, gemm.unit.columns(target))) *
+         static_cast<double>(gemm.terms) / gemm.unit.products_per_cycle(target);
 }
 
 // A block of the right operand takes half of L2, and leaves the rest to what streams past it.
 int64_t most_panels(const Gemm& gemm, const Target& target) {
-  const int64_t bytes = gemm.depth * gemm.panel * byte_width(gemm.unit.rhs);
+  const int64_t bytes = gemm.depth * gemm.panel * byte_width(gemm.rhs_element);
   return std::clamp<int64_t>(target.l2_bytes / 2 / bytes, 1, gemm.panels);
 }
 
@@ -66,33 +65,50 @@ class Multiplier {
   // are 2 of 6 and 4 of 5.
   Block multiply(const Index& batch, const Index& first_row, const Index& rows, const Index& panel,
                  int64_t columns) const {
-    const int64_t count = ceil_divide(rows.range().high, height_), height = ceil_divide(rows.range().high, count);
+    const int64_t count = ceil_divide(rows.range().high, height_);
+    const int64_t height = round_up(ceil_divide(rows.range().high, count), gemm_.unit.rows);
     const int64_t lower = count * height - rows.range().high;
-    const auto sweep = [&](const Index& first, const Index& extent, int64_t tall) {
+    const Index next = next_block_offset(batch, panel, ceil_divide(columns, gemm_.panel));
+    const auto sweep = [&](const Index& first, const Index& extent, int64_t tall, int64_t earlier_trips) {
       const Index trips = space_.quotient(extent + (tall - 1), tall);
       const Index row = space_.variable(kRows, trips.range().high) * tall;
       const Index last_row = space_.clamp(extent - row - 1, tall - 1);
-      return For{kRows, trips, across(batch, first + row, tall, last_row, panel, columns)};
+      For loop = {kRows, trips, across(batch, first + row, tall, last_row, panel, columns)};
+      // Each trip asks for an equal share of the next block.
+      Multiply& call = std::get<Multiply>(loop.body.front());
+      const int64_t share = ceil_divide(call.panels * gemm_.depth * gemm_.panel, count);
+      call.rhs_ahead = next + (space_.variable(kRows, trips.range().high) + earlier_trips) * share;
+      call.shares = count;
+      return loop;
     };
-    if (!rows.is_constant() || lower * 32 <= rows.constant()) return {sweep(first_row, rows, height)};
+    if (!rows.is_constant() || lower * 32 <= rows.constant() || gemm_.unit.rows > 1)
+      return {sweep(first_row, rows, height, 0)};
     const int64_t upper = (count - lower) * height;
-    return {sweep(first_row, upper, height), sweep(first_row + upper, rows - upper, height - 1)};
+    return {sweep(first_row, upper, height, 0), sweep(first_row + upper, rows - upper, height - 1, count - lower)};
   }
 
  private:
+  // Of the right operand, for a tile of `panels`. After its last block comes the first of the tile to its right.
+  Index next_block_offset(const Index& batch, const Index& panel, int64_t panels) const {
+    const Index wraps = space_.quotient(block() + 1, gemm_.blocks);
+    return rhs_offset(batch, panel + wraps * panels) +
+           (Index(1) - wraps * gemm_.blocks) * (gemm_.panels * gemm_.depth * gemm_.panel);
+  }
+
   // The whole panels, and then the one that the right edge cuts.
   Block across(const Index& batch, const Index& row, int64_t rows, const Index& last_row, const Index& panel,
                int64_t columns) const {
     const int64_t group = gemm_.unit.group, whole = columns / gemm_.panel;
     const Index depth = space_.clamp(Index(gemm_.terms / group) - block() * (gemm_.depth / group), gemm_.depth / group);
     std::vector<Index> lhs;
-    for (int64_t i = 0; i < rows; ++i) lhs.push_back(lhs_offset(batch, row + space_.clamp(last_row, i)));
+    for (int64_t i = 0; i < (gemm_.unit.has_tiles() ? 1 : rows); ++i)
+      lhs.push_back(lhs_offset(batch, row + space_.clamp(last_row, i)));
     const auto call = [&](const Index& first, int64_t width, int64_t panels) {
       return Multiply{.stage = stage_,
                       .rows = rows,
                       .columns = width,
                       .panels = panels,
-                      .lhs_ahead = rows * step_of(lhs_, 1, space_),
+                      .lhs_stride = step_of(lhs_, 1, space_),
                       .lhs = lhs,
                       .rhs = rhs_offset(batch, first),
                       .result = result_offset(batch, row, first),
@@ -224,9 +240,9 @@ class GemmTiler {
     }
     if (const std::optional<size_t> pack = pack_of(1)) {
       const int64_t panels = ceil_divide(columns, gemm_.panel);
-      inner.emplace_back(
-          Allocate{node_.operand(1), panels * gemm_.panel * gemm_.depth, multiplier_.rhs_offset(batch, panel)});
-      append(inner, packing(*pack, batch, panel, panels, is_ragged));
+      const Allocate block = {node_.operand(1), panels * gemm_.panel * gemm_.depth,
+                              multiplier_.rhs_offset(batch, panel)};
+      inner.emplace_back(Pack{block, packing(*pack, batch, panel, panels, is_ragged)});
     }
     append(inner, multiplier_.multiply(batch, row, rows, panel, columns));
 

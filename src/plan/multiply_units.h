@@ -7,22 +7,32 @@
 
 namespace rabbet::plan {
 
-// An instruction on which a GEMM microkernel can be built. In each lane it multiplies `group` elements of the left
-// operand by as many of the right, and adds the products to an accumulator.
+// An instruction on which a GEMM microkernel can be built. It adds to the sums of `rows` rows and some columns, each of
+// which takes in `terms` products. For vpdpbusd that is 1 row by a vector of columns by 4 terms, and for AMX's
+// tdpbf16ps it is 16 by 16 by 32.
 struct MultiplyUnit {
+  // Whether it works on AMX's tile registers, and not on vectors.
+  bool has_tiles() const { return terms > group; }
+  // The columns of one instruction.
+  int columns(const Target& target) const;
+  // Multiply-adds of single numbers, on one core.
+  double products_per_cycle(const Target& target) const { return rows * columns(target) * terms * per_cycle; }
+
   std::string_view name;
   DotInstruction instruction = DotInstruction::None;  // None is a multiply-add, which every target has for any type.
   ElementType lhs = ElementType::F32, rhs = ElementType::F32, accumulator = ElementType::F32;
-  int group = 1;
+  int rows = 1;
+  int terms = 1;
+  int group = 1;            // This many terms of one column of the right operand are neighbours in memory.
   int spare_registers = 0;  // For products that are not yet added.
   double per_cycle = 2;     // Instructions that a core starts.
 };
 
-// The fastest unit of `target` that gives the exact `accumulator` for operands of these types. An operand may differ in
-// signedness from the unit's, and is then shifted into its range.
-MultiplyUnit fastest_unit(const Target& target, ElementType lhs, ElementType rhs, ElementType accumulator);
+// The fastest unit of `target` that sums in `accumulator` and loses no bit of operands of these types. An integer may
+// differ in signedness from the unit's, and is then shifted into its range. Only a multiply-add keeps subnormals.
+MultiplyUnit fastest_unit(const Target& target, ElementType lhs, ElementType rhs, ElementType accumulator,
+                          bool keeps_subnormals);
 
-// The unit whose operands have these very types.
-MultiplyUnit unit_taking(ElementType lhs, ElementType rhs, ElementType accumulator);
+MultiplyUnit unit_of(DotInstruction instruction, ElementType accumulator);
 
 }  // namespace rabbet::plan

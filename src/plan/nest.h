@@ -45,8 +45,9 @@ struct Nest {
   int64_t rows = 1;
   bool is_gemm = false;
   int64_t tiles = 1;
-  Block body;      // What a CPU does for a tile.
-  Values scratch;  // Outputs that nothing else reads. Only the current tile of each is stored.
+  Block body;          // What a CPU does for a tile.
+  Values scratch;      // Outputs that nothing else reads. Only the current tile of each is stored.
+  int kept_pack = -1;  // Which of the program's kept packs the right operand of its GEMM is, if any.
   double cycles = 0;
   bool is_parallel = false;
   int64_t threads = 0;  // On a GPU, a tile is run by a block of this many.

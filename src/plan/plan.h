@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/digest.h"
 #include "ir/module.h"
 #include "plan/fusion.h"
 #include "plan/nest.h"
@@ -65,12 +66,20 @@ struct Plan {
   BufferId buffer_of(Value value) const { return buffers[storage_of(value).id()]; }
 };
 
+// A GEMM's packed weights, which the host may keep from one run to the next for as long as their source is unchanged.
+struct KeptPack {
+  int64_t source = 0;  // Among the entry point's buffers: a parameter or a constant.
+  int64_t bytes = 0;
+  Digest layout;  // Of the ops that make it from the source, so that programs can share it.
+};
+
 struct ProgramPlan {
   std::unique_ptr<IndexSpace> space = std::make_unique<IndexSpace>();
   Plan entry;
   std::vector<Buffer> buffers;
   std::vector<Literal> constants;  // The entry point's buffers after the parameters and the results.
   Dims overwritten;                // The tiny parameters whose memory a result takes that is not tiny.
+  std::vector<KeptPack> kept_packs;
   int64_t workspace_bytes = 0;
 };
 

@@ -63,6 +63,7 @@ class Printer {
     if (stage.anchor) line("  {} over {}, {} partials", stage.anchor->op, describe(schedule.terms), schedule.partials);
     if (stage.flush != Flush::None)
       line("  flushes subnormals {}", stage.flush == Flush::Stage ? "throughout" : "over the terms");
+    for (const Value output : stage.sparse_outputs) line("  first fills %{} where the updates land", output.id());
     for (const auto& [source, offset] : stage.reads) {
       if (source.type().size() > 1) line("  reads %{} {} at {}", source.id(), source.type(), offset);
     }
@@ -84,6 +85,12 @@ class Printer {
   void print(const Plan&, const Nest&, const Allocate& scratch) {
     line("allocate {} elements of %{} from {}{}", scratch.size, scratch.value.id(), in_tree(scratch.origin),
          scratch.pitch == 0 ? "" : text(", in rows of {}", scratch.pitch));
+  }
+
+  void print(const Plan& plan, const Nest& nest, const Pack& pack) {
+    print(plan, nest, pack.block);
+    if (nest.kept_pack >= 0) line("unless an earlier run has kept %{}:", pack.block.value.id());
+    print(plan, nest, pack.body, nest.kept_pack >= 0 ? 1 : 0);
   }
 
   void print(const Plan& plan, const Nest& nest, const Compute& compute) {

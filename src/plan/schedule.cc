@@ -62,9 +62,9 @@ class Search {
 
   Schedule run() {
     const Loops scalar_terms = plain_loops(stage_.terms);
-    if (has_general_region(*stage_.root) || stage_.root->op == Op::Scatter) {
+    if (has_general_region(*stage_.root) || !stage_.may_repeat()) {
       Loops points = plain_loops(extents_);
-      const int64_t axis = stage_.root->op == Op::Scatter ? scatter_vector_axis(*stage_.root) : -1;
+      const int64_t axis = stage_.innermost_lanes();
       try_copies({axis < 0 ? points : with_lanes(points, axis, width_), scalar_terms});
     } else if (is_flat()) {
       try_copies({with_lanes(plain_loops(extents_, 0), 0, width_)});
@@ -118,7 +118,7 @@ class Search {
         continue;
       }
       try_copies({plain_loops(extents_), terms});
-      if (stage_.root->op == Op::Scan) continue;
+      if (stage_.scans()) continue;
       for (int64_t axis = 0; axis < std::ssize(extents_); ++axis) {
         for (const int64_t lanes : {4, 8}) {
           if (lanes > std::min({extents_[axis], most_accumulators_, int64_t{width_}})) break;
@@ -152,14 +152,14 @@ class Search {
   void try_unrolling(Schedule& schedule, const ScheduleCost& cost) {
     std::vector<Loop>& loops = schedule.points.loops;
     const int64_t vector = schedule.points.vector_loop();
-    if (product(stage_.dims) <= kTinySize && stage_.root->op != Op::Scatter) {
+    if (product(stage_.dims) <= kTinySize && stage_.may_repeat()) {
       // With constant indices, its tiny operands and results stay in registers.
       for (Loop& loop : loops) loop.copies = vectors_in(loop);
       consider(schedule, cost);
       return;
     }
     consider(schedule, cost);
-    if (vector >= 0 && stage_.root->op != Op::Scatter) {
+    if (vector >= 0 && stage_.may_repeat()) {
       // A square block, for a transpose.
       for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
         if (loop == vector || loops[loop].extent < width_ || width_ > 16 || !cost.transposes_along(loop)) continue;
@@ -218,7 +218,7 @@ class Search {
     const bool along_terms = schedule.terms.vector_loop() >= 0;
     const auto try_partials = [&](int64_t copies) {
       consider(schedule, cost);
-      if (!stage_.regroups || stage_.root->op == Op::Scan || room < 2 || copies < 4) return;
+      if (!stage_.regroups || stage_.scans() || room < 2 || copies < 4) return;
       schedule.partials = room >= 4 && (along_terms || copies != 6) ? 4 : 2;
       consider(schedule, cost);
       schedule.partials = 1;

@@ -10,9 +10,8 @@
 namespace rabbet::plan {
 namespace {
 
-// In cycles.
-constexpr double kInstruction = 0.5, kLoad = 0.5, kStore = 1, kShuffle = 0.75, kGatherLane = 2, kTrip = 1;
-constexpr double kArithmeticLatency = 4, kLoopExit = 3, kStreamStart = 12, kDivision = 8;
+// About as many instructions work out the offsets of a gather.
+constexpr double kGatherSetup = 16;
 
 // The variables that a loop moves, when its axes start at the variable `first`.
 Variables variables_of(const Loops& loops, size_t loop, int64_t first, size_t rank) {
@@ -63,19 +62,19 @@ int lanes_of(const Loops& loops) { return loops.vector_loop() < 0 ? 1 : loops.lo
 
 ScheduleCost::ScheduleCost(const Stage& stage, const Dims& extents, const Schedule& shape, const Target& target,
                            IndexSpace& space)
-    : stage_(stage), extents_(extents), shape_(shape), target_(target), space_(space) {
+    : stage_(stage), extents_(extents), shape_(shape), target_(target), costs_(target.costs), space_(space) {
   for (int64_t i = 0; i < std::ssize(stage.extents); ++i) {
     const bool is_point = i < std::ssize(extents);
     const bool is_term = i >= stage.first_term && i < stage.first_term + std::ssize(stage.terms);
     if (!is_point) (is_term ? terms_ : unrolled_) |= variable_bit(i);
     if (is_point ? extents[i] > 1 : is_term && stage.extents[i] > 1) moving_ |= variable_bit(i);
   }
-  for (const Work& work : stage.work) add({work.variables, work.instructions * kInstruction, work.instructions});
+  for (const Work& work : stage.work) add({work.variables, work.instructions * costs_.instruction, work.instructions});
   for (const Read& read : stage.reads) {
     if (!read.offset.is_constant()) add_access(read.offset, read.source.type(), false);
   }
   for (const Value output : stage.outputs) add_access(stage.written, output.type(), true);
-  if (stage.anchor) latency_ = kArithmeticLatency * std::min(instructions_of(*stage.anchor), 3.0);
+  if (stage.anchor) latency_ = costs_.latency * std::min(instructions_of(*stage.anchor), 3.0);
 }
 
 void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_store) {
@@ -85,35 +84,35 @@ void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_sto
   const std::optional<Dims> pattern =
       lane_pattern(offset, loops, by_terms ? stage_.terms : extents_, by_terms ? stage_.first_term : 0, space_);
   const int lanes = lanes_of(loops);
-  const double plain = (is_store ? kStore : kLoad) * (is(type.element, kComplex) ? 4 : 1);
+  const double plain = (is_store ? costs_.store : costs_.load) * (is(type.element, kComplex) ? 4 : 1);
   Item item{variables, plain, 1};
   if (!pattern) {
-    item.cycles = lanes * kGatherLane + kDivision;
+    item.cycles = lanes * costs_.gather_per_lane + kGatherSetup * costs_.instruction;
     item.instructions = 6;
   } else if (!pattern->empty() && *pattern != all_axes(lanes)) {
     const auto [low, high] = std::minmax_element(pattern->begin(), pattern->end());
     const int width = widest_lanes(stage_.element_bytes, target_);
     const auto vectors = static_cast<double>(ceil_divide(*high - *low + 1, width));
-    item.cycles = std::min(vectors * (plain + kShuffle), lanes * kGatherLane);
-    if (is_store && vectors > 1) item.cycles = lanes * kGatherLane * 1.5;
+    item.cycles = std::min(vectors * (plain + costs_.shuffle), lanes * costs_.gather_per_lane);
+    if (is_store && vectors > 1) item.cycles = lanes * costs_.gather_per_lane * 1.5;
     item.instructions = std::min(2 * vectors, 8.0);
     const int64_t stride = (*pattern)[1];
     if (stride > 1 && pattern->back() == stride * (lanes - 1)) {
       item.neighbours = std::min<int64_t>(stride, lanes);
       const bool has_tree = stride >= lanes || std::has_single_bit(static_cast<uint64_t>(stride));
       const auto neighbours = static_cast<double>(item.neighbours);
-      item.transposed_cycles = plain + kShuffle * (has_tree ? std::log2(neighbours) : neighbours - 1);
+      item.transposed_cycles = plain + costs_.shuffle * (has_tree ? std::log2(neighbours) : neighbours - 1);
       for (const auto& [atom, coefficient] : offset.terms()) item.adjacent |= coefficient == 1 ? atom->variables : 0;
     }
   } else if (!std::has_single_bit(static_cast<unsigned>(lanes)) && !pattern->empty()) {
-    item.cycles *= target_.has_cheap_masks ? 1.5 : 3;
+    item.cycles *= costs_.partial_vector;
   }
   // A loop over several axes has to divide to find them again, unless the array is laid out as they are.
   const int64_t first = by_terms ? stage_.first_term : 0;
   const Dims& extents = by_terms ? stage_.terms : extents_;
   for (int64_t axis = std::ssize(loops.loops); axis < std::ssize(extents); ++axis) {
     if (offset.stride(first + axis - 1) == offset.stride(first + axis) * extents[axis] || extents[axis] == 1) continue;
-    add({variables_of(loops, loops.loops.size() - 1, first, extents.size()), 3 * kInstruction, 3});
+    add({variables_of(loops, loops.loops.size() - 1, first, extents.size()), 3 * costs_.instruction, 3});
   }
   if (type.bytes() > target_.l2_bytes / 2 && (moving_ & ~variables) == 0 && offset.is_linear()) item.streamed = &offset;
   add(item);
@@ -162,7 +161,7 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
       const Loop& loop = loops.loops[number];
       if (loop.extent == 1) continue;
       const int64_t trips = ceil_divide(loop.extent, loop.block());
-      if (trips > 1) total.cycles += runs * (kLoopExit + static_cast<double>(trips) * kTrip);
+      if (trips > 1) total.cycles += runs * (costs_.loop_exit + static_cast<double>(trips) * costs_.loop_trip);
       runs *= static_cast<double>(trips);
       const int64_t last = number + 1 == std::ssize(loops.loops) ? static_cast<int64_t>(rank) - 1 : number;
       levels.push_back({variables_of(loops, number, first, rank), runs, static_cast<double>(loop.copies),
@@ -195,12 +194,12 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
     }
     (in_terms ? term_cycles : total.cycles) += item_runs * copies * cycles;
     // LLVM takes long over each shuffle of a transpose.
-    total.instructions += copies * (cycles < item.cycles ? 2 * cycles / kShuffle : item.instructions);
+    total.instructions += copies * (cycles < item.cycles ? 2 * cycles / costs_.shuffle : item.instructions);
     // Prefetchers follow a stream that runs on, but not one that jumps at each trip.
     if (item.streamed && innermost != levels.rend()) {
       const int64_t step = std::abs(item.streamed->stride(innermost->last_variable)) * innermost->block;
       if (step > 2 * run_length && step * stage_.element_bytes > 512)
-        total.cycles += item_runs * streams * kStreamStart;
+        total.cycles += item_runs * streams * costs_.stream_start;
     }
   }
   if (!stage_.anchor) return total;
@@ -209,13 +208,13 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
   for (const Loop& loop : schedule.terms.loops) steps *= static_cast<double>(loop.copies);
   // The processor overlaps short chains of successive blocks.
   const double exposed = blocks > 1 && steps / blocks <= 16 ? 0.5 : 1;
-  const double combine = instructions_of(*stage_.anchor) * kInstruction;
+  const double combine = instructions_of(*stage_.anchor) * costs_.instruction;
   double fold = (accumulators - accumulators / schedule.partials) * combine;
   if (along_terms) {
     const double depth = std::log2(lanes_of(schedule.terms));
-    fold += (accumulators / schedule.partials + depth) * (combine + 2 * kShuffle);
+    fold += (accumulators / schedule.partials + depth) * (combine + 2 * costs_.shuffle);
     // A scan combines the lanes of every vector.
-    if (stage_.root->op == Op::Scan) term_cycles += steps * accumulators * depth * (combine + kShuffle);
+    if (stage_.scans()) term_cycles += steps * accumulators * depth * (combine + costs_.shuffle);
   }
   total.cycles += std::max(term_cycles, steps * latency_ * exposed) + blocks * fold;
   total.instructions += 2 * fold;

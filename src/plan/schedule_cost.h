@@ -39,6 +39,7 @@ class ScheduleCost {
   const Dims& extents_;
   const Schedule& shape_;
   const Target& target_;
+  const Costs& costs_;
   IndexSpace& space_;
   Variables terms_ = 0, unrolled_ = 0, moving_ = 0;
   double latency_ = 0;

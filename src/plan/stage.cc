@@ -37,6 +37,21 @@ double elementwise_instructions(const Node& node) {
   return instructions;
 }
 
+// Windows may overlap along an axis that the indices move them on, and may coincide unless they are in different
+// batches.
+Axis scatter_axis(const Node& scatter, int64_t axis) {
+  const IndexingAxes& axes = scatter.attrs<ScatterAttrs>().axes;
+  if (const auto window = std::ranges::find(axes.window, axis); window != axes.window.end()) {
+    const Dims windowed = other_axes(scatter.type().rank(), concatenated(axes.collapsed, axes.operand_batching));
+    return {.is_parallel = !contains(axes.indexed, windowed[window - axes.window.begin()]), .may_repeat = false};
+  }
+  const Dims batch = other_axes(scatter.operands.back().type().rank(), axes.window);
+  const int64_t place = std::ranges::find(batch, axis) - batch.begin();
+  return {.is_parallel = contains(axes.indices_batching, place < axes.index_vector ? place : place + 1),
+          .may_have_lanes = false,
+          .may_repeat = false};
+}
+
 }  // namespace
 
 bool updates_in_place(const Node& node) {
@@ -52,25 +67,33 @@ bool is_lanewise(const Graph& region) {
 
 bool has_general_region(const Node& node) { return !node.regions.empty() && !is_lanewise(*node.regions.front()); }
 
-int64_t scatter_vector_axis(const Node& scatter) {
-  const Dims& dims = scatter.operands.back().dims();
-  int64_t axis = std::ssize(dims) - 1;
-  while (axis >= 0 && dims[axis] == 1) --axis;
-  return contains(scatter.attrs<ScatterAttrs>().axes.window, axis) && !has_general_region(scatter) ? axis : -1;
+bool is_sequential(const Node& node) { return node.op == Op::Scan || node.op == Op::Scatter; }
+
+Domain domain_of(const Node& root) {
+  const Value counted = root.op == Op::Scatter   ? root.operands.back()
+                        : updates_in_place(root) ? root.operand(1)
+                                                 : root.result();
+  Domain domain = {counted.dims(), std::vector<Axis>(counted.dims().size())};
+  for (int64_t axis = 0; axis < std::ssize(domain.dims); ++axis) {
+    Axis& properties = domain.axes[axis];
+    if (root.op == Op::Scatter) properties = scatter_axis(root, axis);
+    if (root.op == Op::Scan && axis == root.attrs<ScanAttrs>().axis) {
+      properties.is_scanned = true;
+      domain.dims[axis] = 1;
+    }
+    if (has_general_region(root)) properties.is_parallel = properties.may_have_lanes = false;
+  }
+  return domain;
 }
 
-bool may_cut(const Stage& stage, int64_t axis) {
-  if (has_general_region(*stage.root)) return false;
-  if (stage.root->op != Op::Scatter) return true;
-  const IndexingAxes& axes = stage.root->attrs<ScatterAttrs>().axes;
-  const auto rank = std::ssize(stage.dims);
-  if (const auto window = std::ranges::find(axes.window, axis); window != axes.window.end()) {
-    const Dims windowed = other_axes(stage.root->type().rank(), concatenated(axes.collapsed, axes.operand_batching));
-    return !contains(axes.indexed, windowed[window - axes.window.begin()]);
-  }
-  const Dims batch = other_axes(rank, axes.window);
-  const int64_t place = std::ranges::find(batch, axis) - batch.begin();
-  return contains(axes.indices_batching, place < axes.index_vector ? place : place + 1);
+int64_t Stage::scanned_axis() const { return std::ranges::find_if(axes, &Axis::is_scanned) - axes.begin(); }
+
+bool Stage::may_repeat() const { return std::ranges::all_of(axes, &Axis::may_repeat); }
+
+int64_t Stage::innermost_lanes() const {
+  int64_t axis = std::ssize(dims) - 1;
+  while (axis >= 0 && dims[axis] == 1) --axis;
+  return axis >= 0 && axes[axis].may_have_lanes ? axis : -1;
 }
 
 bool may_regroup(const Node& reduction, bool is_first_used) {

@@ -30,15 +30,40 @@ struct Cut {
   auto operator<=>(const Cut&) const = default;
 };
 
-// One loop nest's worth of fused ops. Its first variables run over `dims`, in any order and in parallel unless the root
-// is a scatter. The variables from `first_term` run over the terms of its anchor, and any others over the terms of
-// reductions so short that they are unrolled.
-struct Stage {
-  const Node* root = nullptr;
-  // Of the root's result; of the update, for an op that updates in place; and 1 along a scan's axis.
+// What a schedule may do with the points along one axis of a stage. For a plain map, anything. For x.at[rows].add(u),
+// two rows of u may land on one row of x, so that axis runs in order, while the columns can be cut or made lanes.
+struct Axis {
+  bool is_parallel = true;     // Its points write different elements, so tiles may run them at the same time.
+  bool may_have_lanes = true;  // Its points are a fixed distance apart in the output.
+  bool may_repeat = true;      // Running a point twice does no harm, as it does not add to what is in memory.
+  bool is_scanned = false;  // Each element goes on from the last. The anchor's terms run along it, so its extent is 1.
+};
+
+// The points of the stage that makes `root`: of the root's result, or of the update for an op that updates in place.
+struct Domain {
   Dims dims;
+  std::vector<Axis> axes;
+};
+Domain domain_of(const Node& root);
+// Whether an element of `node` depends on others of its own, as in a scan or a scatter, so it cannot be made alone.
+bool is_sequential(const Node& node);
+
+// One loop nest's worth of fused ops. Its first variables run over its domain. The variables from `first_term` run over
+// the terms of its anchor, and any others over the terms of reductions so short that they are unrolled.
+struct Stage : Domain {
+  // The scanned axis, or the rank if there is none.
+  int64_t scanned_axis() const;
+  bool scans() const { return scanned_axis() < std::ssize(axes); }
+  bool may_repeat() const;
+  // The last axis that is longer than 1, if it may have lanes. Otherwise -1.
+  int64_t innermost_lanes() const;
+
+  const Node* root = nullptr;
   // The used results of the root, and of other nodes that it computes at the same offsets.
   Values outputs;
+  // Outputs of a sparse scatter that start as a constant and are never read afterwards. They are set to that constant
+  // only where updates land.
+  Values sparse_outputs;
   Index written;
   std::string_view reason;  // Why its root is stored, and not fused into what reads it.
 
@@ -63,10 +88,6 @@ bool updates_in_place(const Node& node);
 bool is_lanewise(const Graph& region);
 // Whether it runs one element at a time on one thread, because its region needs a plan of its own.
 bool has_general_region(const Node& node);
-// The axis along which a scatter can apply several updates at once, or -1.
-int64_t scatter_vector_axis(const Node& scatter);
-// Whether points that differ along `axis` may run at the same time. Those of a scatter must not meet in its operand.
-bool may_cut(const Stage& stage, int64_t axis);
 // Whether the terms of `reduction` may be combined in any order, given whether anything uses its first result.
 bool may_regroup(const Node& reduction, bool is_first_used);
 // How far `offset` moves as `variable` takes its first step. What is known only at run time stays where it is.

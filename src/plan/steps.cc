@@ -28,8 +28,7 @@ bool is_large(const Stage& stage) {
 int64_t rows_of(const Stage& stage) {
   if (updates_in_place(*stage.root) || has_general_region(*stage.root) || is_tiny(stage.root->type())) return 1;
   if (stage.root->op == Op::Gemm) return stage.dims[0] * stage.dims[1];
-  const size_t axes = stage.root->op == Op::Scan ? stage.root->attrs<ScanAttrs>().axis : stage.dims.size();
-  return product(std::span(stage.dims).first(axes));
+  return product(std::span(stage.dims).first(stage.scanned_axis()));
 }
 
 // The most rows such that each row of `stage` reads only the same row of the source.

@@ -53,7 +53,7 @@ bool is_known_ahead(const Index& index) {
 // The map by squares, if some read runs along another axis than the outputs do.
 std::optional<ThreadMap> map_squares(const Stage& stage, IndexSpace& space) {
   ThreadMap map = {.kind = Kind::Squares, .written_axis = fastest_axis(stage.dims)};
-  if (stage.anchor || stage.root->op == Op::Scatter || map.written_axis < 1) return std::nullopt;
+  if (stage.anchor || !stage.may_repeat() || map.written_axis < 1) return std::nullopt;
   if (stage.dims[map.written_axis] < kLeastSquare) return std::nullopt;
   int64_t bytes = 0;
   for (map.read_axis = map.written_axis - 1; map.read_axis >= 0; --map.read_axis) {
@@ -90,7 +90,7 @@ class Mapper {
       if (stage_.regroups && threads_ > 1) form_teams();
       if (map_.kind == Kind::Boxes) widen(is_alone);
     }
-    schedule(/*is_unrolled=*/stage_.root->op != Op::Scatter);
+    schedule(/*is_unrolled=*/stage_.may_repeat());
   }
 
   // All of a tiny stage, at offsets that are constants.
@@ -109,14 +109,14 @@ class Mapper {
       map_.kind = Kind::Atomics;
     } else if (threads_ == 1 || !attrs.unique || !has_whole_windows(scatter)) {
       for (int64_t axis = 0; axis < std::ssize(box_); ++axis)
-        box_[axis] = may_cut(stage_, axis) ? 1 : stage_.dims[axis];
+        box_[axis] = stage_.axes[axis].is_parallel ? 1 : stage_.dims[axis];
     }
   }
 
   // A team puts idle threads to work, and makes the reads of a long row coalesce.
   void form_teams() {
     const int64_t terms = product(stage_.terms);
-    const bool is_along = streams_terms(stage_, space_), is_scan = stage_.root->op == Op::Scan;
+    const bool is_along = streams_terms(stage_, space_), is_scan = stage_.scans();
     const int64_t run = is_along && !is_scan && terms >= 2 * kWarp ? run_in(stage_, terms) : 1;
     int64_t team = std::min({threads_ / points_, terms / kWidestAccess, kBlock});
     if (is_along && terms >= 2 * kWarp) team = std::max(team, std::min(terms / run, kWarp));
@@ -162,7 +162,7 @@ void map_one_thread(Nest& nest, IndexSpace& space) {
   TiledStage& stage = nest.stages.front();
   const Node& root = *stage.root;
   Mapper mapper(stage, product(stage.dims), 1, space);
-  const bool stays_tiny = is_tiny(root.type()) && root.op != Op::Scatter && !has_general_region(root);
+  const bool stays_tiny = is_tiny(root.type()) && !updates_in_place(root) && !has_general_region(root);
   stays_tiny ? mapper.run_unrolled() : mapper.run(true);
   stage.map.boxes = count_boxes(stage);
   nest.threads = 1;

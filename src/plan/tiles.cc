@@ -14,9 +14,8 @@
 namespace rabbet::plan {
 namespace {
 
-constexpr double kTileCycles = 60;
-// Cycles for each byte, where the work does not hide them.
-constexpr double kFromL2 = 1.0 / 64, kFromMemory = 1.0 / 12, kBetweenCores = 1.0 / 24;
+// About as many instructions find a tile's place and start one stage's loops.
+constexpr double kTileInstructions = 120;
 // A ragged tile doubles the code.
 constexpr double kRaggedPenalty = 1.04;
 constexpr double kUnfitPenalty = 16;
@@ -69,16 +68,17 @@ Dims cut_extents(int64_t extent, int64_t block) {
 class Tiler {
  public:
   Tiler(Nest& nest, double price, const Target& target, IndexSpace& space)
-      : nest_(nest), price_(price), target_(target), space_(space) {}
+      : nest_(nest), price_(price), target_(target), costs_(target.costs), space_(space) {}
 
   void run() {
     Shapes whole;
     double overhead = kParallelCycles;
     for (TiledStage& stage : nest_.stages) {
       stage.full = scheduled(stage, stage.dims);
-      nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * kFromMemory;
+      nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * costs_.from_memory;
       whole.push_back(stage.dims);
-      overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) * kBetweenCores /
+      // Another core has to fetch its half.
+      overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) / 2 * costs_.from_memory /
                   static_cast<double>(nest_.stages.size());
     }
     if (nest_.cycles >= overhead) {
@@ -118,9 +118,10 @@ class Tiler {
     const Loops& points = stage.full.schedule.points;
     const auto cuts_of = [&](int64_t axis) {
       const int64_t block = points.loops[std::min(axis, std::ssize(points.loops) - 1)].block();
-      return may_cut(stage, axis) ? cut_extents(stage.dims[axis], std::lcm(block, grain_of(stage, axis))) : Dims{};
+      return stage.axes[axis].is_parallel ? cut_extents(stage.dims[axis], std::lcm(block, grain_of(stage, axis)))
+                                          : Dims{};
     };
-    const int64_t vector = stage.anchor || stage.root->op == Op::Scatter ? points.vector_loop() : -1;
+    const int64_t vector = stage.anchor || !stage.may_repeat() ? points.vector_loop() : -1;
     const Dims columns = vector < 0 ? Dims{} : cuts_of(vector);
     const auto try_columns = [&](Dims tile) {
       for (const int64_t extent : columns) {
@@ -136,7 +137,7 @@ class Tiler {
         consider({tile});
         if (axis < vector) try_columns(tile);
       }
-      if (may_cut(stage, axis)) tile[axis] = 1;
+      if (stage.axes[axis].is_parallel) tile[axis] = 1;
     }
   }
 
@@ -147,17 +148,18 @@ class Tiler {
     double cycles = 0, written = 0;
     for (size_t i = 0; i < shapes.size(); ++i) {
       const TiledStage& stage = nest_.stages[i];
-      cycles += stage.full.schedule.cycles * waste(stage, shapes[i]) + tiles * kTileCycles;
-      cycles += traffic(stage, shapes[i]) * kFromMemory;
+      cycles += stage.full.schedule.cycles * waste(stage, shapes[i]) + tiles * kTileInstructions * costs_.instruction;
+      cycles += traffic(stage, shapes[i]) * costs_.from_memory;
       for (const Value output : stage.outputs) written += static_cast<double>(output.type().bytes());
     }
     if (shapes.size() > 1 && written * share > static_cast<double>(target_.l1_bytes) / 2) {
-      cycles += 2 * written * (written * share > static_cast<double>(target_.l2_bytes) / 2 ? kFromMemory : kFromL2);
+      cycles += 2 * written *
+                (written * share > static_cast<double>(target_.l2_bytes) / 2 ? costs_.from_memory : costs_.from_l2);
     }
     double scratch = 0;
     for (const Value value : nest_.scratch) scratch += static_cast<double>(value.type().bytes());
     // It would be stored whole, which takes a workspace of its full size and two trips to memory.
-    if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * kFromMemory;
+    if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
     cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share);
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
@@ -315,6 +317,7 @@ class Tiler {
   Nest& nest_;
   double price_;
   const Target& target_;
+  const Costs& costs_;
   IndexSpace& space_;
   Shapes best_;
   double best_cycles_ = std::numeric_limits<double>::infinity();

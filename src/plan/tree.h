@@ -48,6 +48,13 @@ struct Allocate {
   int64_t pitch = 0;
 };
 
+// Allocates a block of a GEMM's right operand, which `body` packs. If the host has given the nest memory for the whole
+// packed operand, the block lies in that instead, and `body` is skipped once that has been filled: see KeptPack.
+struct Pack {
+  Allocate block;
+  Block body;
+};
+
 // Runs a stage of the nest over its full or its ragged box, from `origin`.
 struct Compute {
   size_t stage = 0;
@@ -67,15 +74,19 @@ struct Prefetch {
 struct Multiply {
   size_t stage = 0;
   int64_t rows = 0, columns = 0, panels = 1;
-  int64_t lhs_ahead = 0;   // How far on the rows of the next call are likely to be.
+  int64_t lhs_stride = 0;  // From row to row, as a rule. For AMX it is exact, and `lhs` has only the first row.
   std::vector<Index> lhs;  // Where each row starts. At the bottom edge, those past the last repeat it.
   Index rhs, result;       // The offsets of their first elements.
+  // The next block of the right operand is prefetched in this many `shares`, of which this call's starts at
+  // `rhs_ahead`.
+  Index rhs_ahead;
+  int64_t shares = 0;
   Index last_row;
   Index depth;  // How many of the unit's groups of terms there are.
   Index block;  // Of K. All but the first add to the result.
 };
 
-struct Statement : std::variant<For, If, Allocate, Compute, Prefetch, Multiply> {
+struct Statement : std::variant<For, If, Allocate, Pack, Compute, Prefetch, Multiply> {
   using variant::variant;
 };
 

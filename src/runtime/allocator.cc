@@ -95,8 +95,12 @@ void PoolAllocator::resume_in_child() {
 }
 
 std::byte* PoolAllocator::allocate(int64_t bytes) {
-  std::byte* block = nullptr;
-  if (bytes <= limit_ - in_use_.now) block = bytes < kSmallestPooled ? allocate_small(bytes) : allocate_pooled(bytes);
+  const auto attempt = [&]() -> std::byte* {
+    if (bytes > limit_ - in_use_.now) return nullptr;
+    return bytes < kSmallestPooled ? allocate_small(bytes) : allocate_pooled(bytes);
+  };
+  std::byte* block = attempt();
+  if (const Reclaimer reclaim = reclaimer_; block == nullptr && reclaim != nullptr && reclaim()) block = attempt();
   if (block == nullptr) {
     throw Error(ErrorCode::ResourceExhausted,
                 text("out of memory: cannot allocate {}, with {} of {} in use by arrays", describe_bytes(bytes),

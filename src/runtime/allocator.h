@@ -89,6 +89,10 @@ class PoolAllocator final : public Allocator {
   std::byte* allocate(int64_t bytes) override;
   void release(std::byte* block, int64_t bytes) override;
 
+  // Before it refuses, it calls this, which releases what is only a cache and says whether there was any.
+  using Reclaimer = bool (*)();
+  void set_reclaimer(Reclaimer reclaimer) { reclaimer_ = reclaimer; }
+
   Statistics statistics() const;
   // For the devices with this ordinal. It lasts as long as the pool, as arrays may outlive their device.
   Account& account(int ordinal);
@@ -108,6 +112,7 @@ class PoolAllocator final : public Allocator {
   const std::chrono::milliseconds patience_;
   const bool is_capped_;
   Tally in_use_;
+  std::atomic<Reclaimer> reclaimer_ = nullptr;
 
   mutable std::mutex mutex_;
   std::map<int, Account> accounts_;

@@ -11,7 +11,7 @@
 #include "base/function_ref.h"
 #include "base/thread_pool.h"
 #include "ir/archive.h"
-#include "runtime/allocator.h"
+#include "runtime/buffer.h"
 #include "runtime/custom_call.h"
 #include "runtime/profile.h"
 
@@ -56,6 +56,8 @@ struct Invocation {
   // Parameters, then results. Arrays are aligned to their element. A result that the module aliases to a parameter has
   // that parameter's address, and no other parameter is written.
   std::span<void* const> buffers;
+  // The arrays that hold the parameters, if they are Rabbet's and Executable::keeps_packs. Otherwise empty.
+  std::span<const Storage* const> arguments;
   void* workspace = nullptr;  // Footprint::workspace_bytes, aligned to 64.
   const UserData* user_data = nullptr;
   const std::atomic<int32_t>* cancelled = nullptr;
@@ -80,6 +82,8 @@ class Executable {
   virtual RemoteMemory* memory(int /*ordinal*/) const { return nullptr; }
   // Whether a run is known to take less time than handing it to another thread is worth.
   virtual bool is_short() const = 0;
+  // Whether it gains from being told which arrays its arguments are, by keeping what it makes of them in the PackCache.
+  virtual bool keeps_packs() const { return false; }
   // Empty unless it was compiled for profiling.
   virtual std::span<const Kernel> kernels() const { return {}; }
   // Returns when the results are written.

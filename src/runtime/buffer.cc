@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/pack_cache.h"
 #include "runtime/transfer.h"
 
 namespace rabbet::runtime {
@@ -13,6 +14,7 @@ Storage::Storage(const void* data, std::function<void()> give_back)
     : data_(static_cast<std::byte*>(const_cast<void*>(data))), give_back_(std::move(give_back)) {}
 
 Storage::~Storage() {
+  forget_packs();
   if (allocator_ != nullptr) allocator_->release(data_, bytes_);
   if (give_back_) give_back_();
 }
@@ -30,7 +32,22 @@ std::byte* Storage::data_in(RemoteMemory* memory, int64_t bytes) const {
   return copies_.front().data_;
 }
 
+void Storage::expose() const {
+  ++exposures_;
+  forget_packs();
+}
+
+bool Storage::watch() const {
+  is_watched_ = true;
+  return !is_borrowed() && exposures_ == 0;
+}
+
+void Storage::forget_packs() const {
+  if (is_watched_) PackCache::shared().forget(this);
+}
+
 void Storage::forget_copies() const {
+  forget_packs();
   const std::lock_guard lock(mutex_);
   copies_.clear();
 }

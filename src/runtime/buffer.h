@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <forward_list>
 #include <functional>
@@ -32,12 +33,22 @@ class Storage {
   // Before it is overwritten.
   void forget_copies() const;
 
+  // Between these, outside code has its address and may write through it, as a DLPack consumer does.
+  void expose() const;
+  void conceal() const { --exposures_; }
+  // Has it tell the PackCache when it changes or dies. False if it could change unnoticed.
+  bool watch() const;
+
  private:
+  void forget_packs() const;
+
   std::byte* data_;
   int64_t bytes_ = 0;
   Allocator* allocator_ = nullptr;
   RemoteMemory* memory_ = nullptr;
   std::function<void()> give_back_;
+  mutable std::atomic<int> exposures_ = 0;
+  mutable std::atomic<bool> is_watched_ = false;
   mutable std::mutex mutex_;
   mutable std::forward_list<Storage> copies_;
 };

@@ -9,6 +9,15 @@ namespace rabbet::support {
 // Within one parallel-for, no two calls that run at once have the same `worker`.
 using Task = void (*)(void* closure, int64_t worker, int64_t begin, int64_t end);
 
+// Memory for the whole packed right operand of a GEMM, which outlasts the run. Where it is absent, each tile packs its
+// own blocks. A GEMM that finds it empty fills it, and then changes its state.
+struct KeptPack {
+  static constexpr int64_t kAbsent = 0, kEmpty = 1, kFilled = 2;
+
+  char* data = nullptr;
+  int64_t state = kAbsent;
+};
+
 struct Context {
   // Loops and long steps poll it, and return kCancelled once it is not zero. Generated code expects it first.
   const volatile int32_t* cancelled;
@@ -19,6 +28,7 @@ struct Context {
   void (*parallel_for)(Context* context, Task task, void* closure, int64_t count);
   // Runs the program's custom call number `site` on its operands, then its results. Anything but 0 ends the run.
   int32_t (*custom_call)(Context* context, int64_t site, void* const* buffers);
+  KeptPack* kept_packs;  // One for each that the program's plan lists.
   void* host;
 };
 

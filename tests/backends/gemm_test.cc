@@ -15,7 +15,9 @@
 namespace rabbet::cpu {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 constexpr int64_t kMegabyte = 1 << 20;
 
@@ -59,7 +61,16 @@ class GemmPlans : public ::testing::TestWithParam<testing::NamedTarget> {
   static Planned plan(std::string_view entry) { return {entry, GetParam().target}; }
 };
 
-TEST_P(GemmPlans, NarrowWeightsAreWidenedABlockAtATime) {
+TEST_P(GemmPlans, NarrowWeightsStayNarrowWhenPacked) {
+  for (const std::string element : {"bf16", "s8", "s4"}) {
+    const Planned planned = plan(text(R"(x = f32[16,2048] parameter(0)  w = {}[2048,1024] parameter(1)
+        y = f32[16,1024] dot(x, f32[2048,1024] convert(w)), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}})",
+                                      element));
+    EXPECT_EQ(to_string(plan::Gemm(*planned.gemm_nest().stages.back().root).rhs_element), element);
+  }
+}
+
+TEST_P(GemmPlans, NarrowOperandsHaveNoWideCopy) {
   const Planned planned = plan(product("bf16[128,4096]", "bf16[4096,4096]", "bf16[128,4096]"));
   EXPECT_LE(planned.program.workspace_bytes, 3 * kMegabyte);
   EXPECT_LE(planned.lowered.scratch_bytes, 2 * GetParam().target.l2_bytes);
@@ -121,16 +132,35 @@ TEST_P(GemmPlans, AttentionStoresNeitherItsScoresNorItsMask) {
 INSTANTIATE_TEST_SUITE_P(Targets, GemmPlans, ::testing::ValuesIn(testing::kTargets),
                          ::testing::PrintToStringParamName());
 
-TEST(MultiplyUnits, ServeProductsOfBytesOnTheProcessorsThatHaveThem) {
-  const std::tuple<std::string, std::string, std::string> cases[] = {{"x86_64", "haswell", "vpmaddwd\t%ymm"},
-                                                                     {"x86_64", "alderlake", "vpdpbusd\t%ymm"},
-                                                                     {"x86_64", "cascadelake", "vpdpbusd\t%zmm"},
-                                                                     {"aarch64", "neoverse-n1", "sdot\tv"}};
-  for (const auto& [architecture, cpu, instruction] : cases) {
-    const codegen::Machine machine = codegen::machine_named(architecture, cpu);
-    const Planned planned(product("s8[96,512]", "s8[512,256]", "s32[96,256]"), machine.target);
-    EXPECT_THAT(codegen::print_assembly(planned.lowered.program, machine), HasSubstr(instruction)) << cpu;
-  }
+std::string assembly_of(const codegen::Machine& machine, std::string_view operand, std::string_view attributes = "") {
+  const std::string result = operand == "s8" ? "s32[96,256]" : "f32[96,256]";
+  const Planned planned(product(text("{}[96,512]", operand), text("{}[512,256]", operand), result) += attributes,
+                        machine.target);
+  return codegen::print_assembly(planned.lowered.program, machine);
+}
+
+TEST(MultiplyUnits, ServeNarrowProductsOnTheProcessorsThatHaveThem) {
+  const std::array<std::string, 4> cases[] = {
+      {"x86_64", "haswell", "s8", "vpmaddwd\t%ymm"},     {"x86_64", "alderlake", "s8", "vpdpbusd\t%ymm"},
+      {"x86_64", "cascadelake", "s8", "vpdpbusd\t%zmm"}, {"x86_64", "cooperlake", "bf16", "vfmadd"},
+      {"x86_64", "znver4", "bf16", "vdpbf16ps\t%zmm"},   {"x86_64", "sapphirerapids", "s8", "tdpbssd"},
+      {"x86_64", "sapphirerapids", "bf16", "tdpbf16ps"}, {"aarch64", "neoverse-n1", "s8", "sdot\tv"},
+      {"aarch64", "neoverse-v1", "s8", "smmla\tv"},      {"aarch64", "neoverse-v1", "bf16", "bfmmla\tv"}};
+  for (const auto& [architecture, cpu, operand, instruction] : cases)
+    EXPECT_THAT(assembly_of(codegen::machine_named(architecture, cpu), operand), HasSubstr(instruction)) << cpu;
+}
+
+TEST(MultiplyUnits, TheNextServesIfTheSystemRefusesAmx) {
+  const codegen::Machine machine = codegen::without_tiles(codegen::machine_named("x86_64", "sapphirerapids"));
+  EXPECT_THAT(assembly_of(machine, "s8"), AllOf(HasSubstr("vpdpbusd"), Not(HasSubstr("tmm"))));
+  EXPECT_THAT(assembly_of(machine, "bf16"), AllOf(HasSubstr("vfmadd"), Not(HasSubstr("tmm"))));
+}
+
+TEST(MultiplyUnits, FollowThePrecisionAndTheAlgorithm) {
+  const codegen::Machine machine = codegen::machine_named("x86_64", "sapphirerapids");
+  EXPECT_THAT(assembly_of(machine, "f32", ", algorithm=dot_bf16_bf16_f32"), HasSubstr("tdpbf16ps"));
+  EXPECT_THAT(assembly_of(machine, "f32"), Not(HasSubstr("tmm")));
+  EXPECT_THAT(assembly_of(machine, "bf16", ", operand_precision={highest,highest}"), Not(HasSubstr("tmm")));
 }
 
 }  // namespace

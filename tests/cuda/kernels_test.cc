@@ -174,6 +174,16 @@ TEST_F(Kernels, ALargeProductOfHalvesGoesToTheLibraryAsItIs) {
   EXPECT_TRUE(product.lhs_is_transposed && product.rhs_is_transposed);
 }
 
+TEST_F(Kernels, ALongProductOfHalvesIsSplitAlongK) {
+  check(module_with(R"(x = bf16[16,4000] parameter(0)  y = bf16[4000,16] parameter(1)
+      ROOT r = f32[16,16] dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={0})"),
+        {.of_largest = 1e-5});
+  const auto is_product = [](const Step& step) { return std::holds_alternative<Product>(step.action); };
+  const auto& product = std::get<Product>(std::ranges::find_if(program_.steps, is_product)->action);
+  EXPECT_EQ(product.operand_element, ElementType::BF16);
+  EXPECT_EQ(product.batch, 3);
+}
+
 TEST_F(Kernels, AThreadHasATileOfALargeProduct) {
   check(module_with(R"(x = s32[512,5] parameter(0)  y = s32[5,512] parameter(1)
       ROOT r = s32[512,512] dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={0})"));

@@ -64,7 +64,8 @@ class GuardedBuffer {
 };
 
 // `addresses` are those of the buffers in `memory`, and last that of the workspace.
-void run(const runtime::Executable& executable, std::deque<GuardedBuffer>& memory, std::vector<void*> addresses) {
+void run(const runtime::Executable& executable, std::deque<GuardedBuffer>& memory, std::vector<void*> addresses,
+         std::span<const runtime::Storage* const> arguments) {
   runtime::RemoteMemory* remote = executable.memory(0);
   if (remote != nullptr) {
     std::map<void*, void*> sent;
@@ -73,6 +74,7 @@ void run(const runtime::Executable& executable, std::deque<GuardedBuffer>& memor
   }
   const std::atomic<int32_t> cancelled = 0;
   executable.run({.buffers = std::span(addresses).first(addresses.size() - 1),
+                  .arguments = arguments,
                   .workspace = addresses.back(),
                   .cancelled = &cancelled});
   for (GuardedBuffer& buffer : memory) {
@@ -105,7 +107,7 @@ std::string compare_results(const Program& program, std::span<const Literal> exp
 }
 
 std::string check_run(const runtime::Executable& executable, const Program& program, std::span<const Literal> expected,
-                      Fence fence) {
+                      Fence fence, std::span<const runtime::Storage* const> arguments) {
   const Module& module = program.module;
   const size_t first_result = program.arguments.size();
   std::deque<GuardedBuffer> memory;
@@ -118,7 +120,7 @@ std::string check_run(const runtime::Executable& executable, const Program& prog
   for (const Literal& result : expected) buffers.push_back(memory.emplace_back(result.type().bytes(), fence).data());
   for (const Alias& alias : module.aliases) buffers[first_result + alias.result] = buffers[alias.operand];
   buffers.push_back(memory.emplace_back(round_up(executable.footprint().workspace_bytes, 64), fence).data());
-  run(executable, memory, buffers);
+  run(executable, memory, buffers, arguments);
 
   for (size_t i = 0; i < memory.size(); ++i) {
     if (!memory[i].guards_hold()) return text("a write strayed from buffer {} (the workspace is the last)", i);
@@ -154,10 +156,17 @@ std::string check_backend(const runtime::Backend& backend, const Program& progra
     const std::vector<Literal> expected =
         interpret(program.reference ? *program.reference : *program.module.entry, program);
     const auto executable = backend.generate(backend.optimize(program.module, {}), {});
-    const std::string fault = check_run(*executable, program, expected, Fence::Before);
+    // These stand for arrays that come back unchanged. The second run keeps its packed weights, and a third uses them.
+    std::deque<runtime::Storage> arrays;
+    std::vector<const runtime::Storage*> arguments;
+    while (arguments.size() < program.arguments.size())
+      arguments.push_back(&arrays.emplace_back(runtime::PoolAllocator::shared(), 1));
     // A GPU's arrays are aligned, so they cannot end where a page does.
-    return fault.empty() && executable->memory(0) == nullptr ? check_run(*executable, program, expected, Fence::After)
-                                                             : fault;
+    const int runs = executable->memory(0) != nullptr ? 1 : executable->keeps_packs() ? 3 : 2;
+    std::string fault;
+    for (int i = 0; i < runs && fault.empty(); ++i)
+      fault = check_run(*executable, program, expected, i == 0 ? Fence::Before : Fence::After, arguments);
+    return fault;
   });
 }
 

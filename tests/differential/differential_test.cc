@@ -14,11 +14,13 @@
 #include "backends/cuda/driver/driver.h"
 #include "backends/interpreter/backend.h"
 #include "client/saved.h"
+#include "differential/amx_stand_in.h"
 #include "differential/program.h"
 #include "differential/steps.h"
 #include "formats/hlo_text.h"
 #include "ir/builder.h"
 #include "passes/passes.h"
+#include "plan/multiply_units.h"
 #include "testing/targets.h"
 
 namespace rabbet::differential {
@@ -149,7 +151,7 @@ TEST(Differential, Cpu) { check_programs(kCpuPrograms, &check_cpu); }
 TEST(Differential, CpuAt512Bits) { check_programs(kCpuPrograms / 2, &check_cpu_at_512_bits); }
 
 // With caches this small, the products of random programs are blocked and packed as large ones are. Each target has its
-// own register tiles and multiply units, whose instructions are spelt out if this processor lacks them.
+// own register tiles and multiply units, whose instructions are spelt out or emulated if this processor lacks them.
 plan::Target with_small_caches(plan::Target target) {
   target.l1_bytes = 256;
   target.l2_bytes = 8192;
@@ -157,6 +159,7 @@ plan::Target with_small_caches(plan::Target target) {
 }
 
 std::string check_with_small_caches(const plan::Target& target, const Program& program) {
+  if (target.dot_instructions.has(plan::DotInstruction::TilesOfS8)) emulate_missing_amx();
   return check_backend(*cpu::make_backend(with_small_caches(target)), program);
 }
 
@@ -267,6 +270,32 @@ TEST(Harness, MostProgramsOfProductsHaveAGemm) {
     count += uses(program, Op::Gemm) ? 1 : 0;
   }
   EXPECT_GT(count, kProductPrograms / 2);
+}
+
+TEST_P(Gemms, ProgramsUseEachUnitThatServesFirst) {
+  const plan::Target target = with_small_caches(GetParam().target);
+  std::set<int64_t> used;
+  for (uint64_t seed = 0; seed < kProductPrograms; ++seed) {
+    for_each_node(*cpu::prepare(passes::optimize(generate_products(seed).module.entry), target), [&](const Node& node) {
+      if (node.op == Op::Gemm) used.insert(node.attrs<GemmAttrs>().instruction);
+    });
+  }
+  using enum ElementType;
+  for (const auto& [operand, sum] : {std::pair(F32, F32), {BF16, F32}, {S8, S32}}) {
+    const plan::MultiplyUnit unit = plan::fastest_unit(target, operand, operand, sum, /*keeps_subnormals=*/false);
+    EXPECT_TRUE(used.contains(static_cast<int64_t>(unit.instruction))) << unit.name;
+  }
+}
+
+TEST(Harness, SomeProgramsOfProductsKeepTheirPacks) {
+  register_custom_calls();
+  const auto backend = cpu::make_backend(with_small_caches({}));
+  const auto keeps_packs = [&](uint64_t seed) {
+    return backend->generate(backend->optimize(generate_products(seed).module, {}), {})->keeps_packs();
+  };
+  uint64_t count = 0;
+  for (uint64_t seed = 0; seed < kProductPrograms / 2; ++seed) count += keeps_packs(seed) ? 1 : 0;
+  EXPECT_GT(count, 2);
 }
 
 TEST(Harness, ProgramsHaveSizesOnBothSidesOfThresholds) {

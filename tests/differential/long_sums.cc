@@ -22,7 +22,6 @@ struct Sum {
   std::vector<Dims> operands;
   Operation build;
   double bound = kSumBound;
-  bool holds_in_f64 = true;
 };
 
 // Equal terms round the same way each time, and small ones are lost beside a large total.
@@ -63,15 +62,17 @@ Operation reduction(Random& random, Op op, const SharedAttributes& attributes) {
   };
 }
 
-// Adds the rows of an array to two rows in turn.
-Values scatter_add(Builder& builder, const Values& operands) {
-  const Value x = operands.front();
-  const Term row(builder, builder.iota({ElementType::S32, {x.dims()[0]}}, 0));
-  const ScatterAttrs attrs = {{.window = {1}, .collapsed = {0}, .indexed = {0}, .index_vector = 1}};
-  const Value zeros = builder.splat(Type{x.element(), {2, x.dims()[1]}}, 0);
-  return builder
-      .add({Op::Scatter, {zeros, row & row.filled(1), x}, {}, attrs, {combining_region(Op::Add, x.element())}})
-      .results();
+// Adds the rows of an array to two of `rows` in turn.
+Operation scatter_add(int64_t rows) {
+  return [=](Builder& builder, const Values& operands) {
+    const Value x = operands.front();
+    const Term row(builder, builder.iota({ElementType::S32, {x.dims()[0]}}, 0));
+    const ScatterAttrs attrs = {{.window = {1}, .collapsed = {0}, .indexed = {0}, .index_vector = 1}};
+    const Value zeros = builder.splat(Type{x.element(), {rows, x.dims()[1]}}, 0);
+    return builder
+        .add({Op::Scatter, {zeros, row & row.filled(1), x}, {}, attrs, {combining_region(Op::Add, x.element())}})
+        .results();
+  };
 }
 
 // `length` is that of each sum, and `room` says about how many of them there may be.
@@ -112,7 +113,7 @@ Sum pick_sum(Random& random, int64_t length, int64_t room) {
       };
       return {{{1, columns + 1, rows}, {columns, rows, others}}, convolve, kProductBound};
     }
-    default: return {.operands = {{length, others}}, .build = scatter_add, .holds_in_f64 = false};
+    default: return {{{length, others}}, scatter_add(random.chance(0.5) ? 2 : length + 1)};
   }
 }
 
@@ -135,7 +136,7 @@ Program generate_long_sum(uint64_t seed, bool is_huge) {
   const auto length = is_huge ? random.between(1'000'000, 1'250'000) : std::lround(std::exp(random.uniform(4, 11.5)));
   const Sum sum = pick_sum(random, length, (is_huge ? kHugeSize : kModestSize) / length);
   // The interpreter sums f64 with more digits still.
-  const ElementType element = sum.holds_in_f64 && random.chance(0.25) ? F64 : F32;
+  const ElementType element = random.chance(0.25) ? F64 : F32;
   Program program = {
       .module = module_of(graph_of(sum, element, element)),
       .reference = graph_of(sum, element, F64),

@@ -82,7 +82,8 @@ void add_dot(Scope& scope) {
 
 void add_layers(Scope& scope) {
   Random& random = scope.random();
-  const ElementType element = scope.pick_element(kNumber);
+  using enum ElementType;
+  const ElementType element = random.chance(0.4) ? random.one_of({BF16, BF16, S8, U8}) : scope.pick_element(kNumber);
   const int64_t batch = random.one_of({1, 1, 2, 3}), rows = scope.pick_length(300);
   const auto pick_width = [&] { return scope.pick_length(scope.room(batch * rows)); };
   // Either operand may be transposed, or come from a stack of them, as in a loop over layers.
@@ -103,7 +104,8 @@ void add_layers(Scope& scope) {
   for (int64_t layers = random.between(1, 3); layers > 0; --layers) {
     const int64_t terms = x.dims()[2], columns = std::min(pick_width(), scope.room(batch * terms));
     const bool mixes_signs = bit_width(element) == 8 && is(element, kInteger) && random.chance(0.4);
-    const ElementType other = !mixes_signs ? element : element == ElementType::S8 ? ElementType::U8 : ElementType::S8;
+    ElementType other = !mixes_signs ? element : element == S8 ? U8 : S8;
+    if ((element == F32 || element == BF16) && random.chance(0.3)) other = random.one_of({BF16, F16, S4, U4, S8});
     const Type type = {is(element, kInteger) ? ElementType::S32 : pick_result_element(random, element),
                        {batch, rows, columns}};
     Value y = scope.make(Op::Dot, {x, matrix(other, terms, columns)}, DotAttrs{{0}, {0}, {2}, {1}}, {type});

@@ -24,7 +24,8 @@ const char* broken_promise(const Node& node) {
   if (node.op == Dot || node.op == Convolution) {
     const ElementType element = node.type().element;
     if (is_narrow_float(element)) return "sums narrow floats";
-    if (node.operand(0).element() != element || node.operand(1).element() != element) return "mixes element types";
+    const auto fits = [&](Value operand) { return holds_all(element, operand.element()); };
+    if (!std::ranges::all_of(node.operands, fits)) return "has an operand that its sums cannot hold";
   }
   const auto is_padded = [](const WindowAxis& axis) {
     return axis.pad_low != 0 || axis.pad_high != 0 || axis.base_dilation != 1;

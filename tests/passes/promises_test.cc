@@ -34,13 +34,16 @@ TEST(Optimize, ConvolvesThePaddingOfAnEmptyInput) {
                     r = f32[1,2,1] convolution(zeros, k), window={size=2}, dim_labels=b0f_0io->b0f)");
 }
 
-TEST(Optimize, GivesProductsOneWideType) {
+TEST(Optimize, GivesProductsWideSumsAndNarrowOperands) {
   const std::string axes = ", lhs_contracting_dims={0}, rhs_contracting_dims={0} ";
-  expect_rewrite(optimize, "bf16[4] x, bf16[4] y", "r = bf16[] dot(x, y)" + axes,
-                 "d = f32[] dot(f32[4] convert(x), f32[4] convert(y))" + axes + "r = bf16[] convert(d)");
+  expect_rewrite(optimize, "bf16[4] x, s8[4] y", "r = bf16[] dot(x, bf16[4] convert(y))" + axes,
+                 "d = f32[] dot(x, y)" + axes + "r = bf16[] convert(d)");
+  expect_rewrite(optimize, "f64[4] x, s16[4] y", "r = f32[] dot(x, bf16[4] convert(y))" + axes,
+                 "n = bf16[4] convert(y)  r = f32[] dot(f32[4] convert(x), n)" + axes);
   const std::string window = ", window={size=2}, dim_labels=b0f_0io->b0f";
-  expect_rewrite(optimize, "s8[1,4,2] x, s8[2,2,3] k", "r = s32[1,3,3] convolution(x, k)" + window,
-                 "r = s32[1,3,3] convolution(s32[1,4,2] convert(x), s32[2,2,3] convert(k))" + window);
+  expect_rewrite(optimize, "s8[1,4,2] x, s8[2,2,3] k",
+                 "r = s32[1,3,3] convolution(s32[1,4,2] convert(x), s32[2,2,3] convert(k))" + window,
+                 "r = s32[1,3,3] convolution(x, k)" + window);
 }
 
 TEST(Optimize, WidensOnlyLongSumsOfNarrowFloats) {

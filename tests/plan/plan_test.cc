@@ -217,6 +217,18 @@ TEST(Buffers, OnlyADonatedArgumentIsUpdatedWithoutACopy) {
   EXPECT_EQ(copies_in(Planned(entry, "", {{0, 0}}).program.entry), 0);
 }
 
+TEST(Buffers, AScattersUnreadArrayIsFilledOnlyWhereUpdatesLand) {
+  const Planned planned(
+      R"(x = f32[9000] parameter(0)  i = s32[100,1] parameter(1)  u = f32[100] parameter(2)
+      both = (f32[9000], f32[9000]) scatter(x, f32[9000] broadcast(f32[] constant(0)), i, u, u), update_window_dims={},
+          inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=pairs
+      y = f32[9000] get-tuple-element(both), index=0)",
+      R"(pairs { a = f32[] parameter(0)  b = f32[] parameter(1)  c = f32[] parameter(2)  d = f32[] parameter(3)
+          ROOT t = (f32[], f32[]) tuple(add(a, b), add(c, d)) })",
+      {{0, 0}});
+  for (const Step& step : planned.program.entry.steps) EXPECT_TRUE(step.copies.empty());
+}
+
 TEST(Order, WhatOnlyTakesMemoryWaitsUntilItIsNeeded) {
   constexpr int kLayers = 10;
   std::string entry = "y0 = f32[64,64] parameter(0)\n";

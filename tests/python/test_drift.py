@@ -58,11 +58,29 @@ def test_a_combiner_with_a_branch():
     assert_allclose(jitted(lambda x: lax.reduce(x, 0.0, add, (0,)), x), x.sum(dtype=float), rtol=1e-5)
 
 
-@pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 1e-5), (jnp.bfloat16, 2**-8)])
-def test_sums_by_segments(dtype, rtol):
-    x = np.full(LONG, 0.1, dtype)
-    sums = jitted(lambda x: jax.ops.segment_sum(x, jnp.arange(LONG) % 4, 4), x)
-    assert_allclose(sums.astype(float), float(x[0]) * LONG / 4, rtol=rtol)
+@pytest.mark.parametrize("segments", [4, 2 * LONG])
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "rtol"), [(np.float32, 1e-5), (np.complex64, 1e-5), (jnp.bfloat16, 2**-8), (np.float64, 2e-14)]
+)
+def test_sums_by_segments(dtype, rtol, is_sorted, segments):
+    x = np.full(LONG // 4, 0.1, dtype)
+    ids = np.sort(np.arange(len(x)) % 4) if is_sorted else np.arange(len(x)) % 4
+    with jax.enable_x64(dtype == np.float64):
+        sums = jitted(lambda x, ids: jax.ops.segment_sum(x, ids, segments, indices_are_sorted=is_sorted), x, ids)
+    assert_allclose(sums[:4].astype(complex), complex(x[0]) * len(x) / 4, rtol=rtol)
+    assert not sums[4:].any()
+
+
+@pytest.mark.parametrize("size", [4, 1000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_long_scatter_keeps_infinities_and_signed_zeros(dtype, size):
+    updates = np.tile(np.array([1, 1, 1, -0.0], dtype), 50)
+    updates[[0, 1, 101]] = np.inf, np.inf, -np.inf
+    with jax.enable_x64(dtype == np.float64):
+        sums = jitted(lambda x, u: x.at[jnp.arange(200) % 4].add(u), np.full(size, -0.0, dtype), updates)
+    np.testing.assert_array_equal(sums[:4], [np.inf, np.nan, 50, 0])
+    assert np.signbit(sums[3:]).all()
 
 
 @pytest.mark.generated_code

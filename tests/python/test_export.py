@@ -238,7 +238,8 @@ def test_narrowing_keeps_every_lane_on_aarch64():
 
 
 @on_x86
-def test_a_product_of_bytes_runs_on_the_dot_instructions_of_aarch64():
+@pytest.mark.parametrize(("cpu", "instruction"), [("neoverse-n1", "sdot"), ("neoverse-v1", "smmla")])
+def test_a_product_of_bytes_runs_on_the_dot_instructions_of_aarch64(cpu, instruction):
     hlo = """ENTRY e { a = u8[50,700] parameter(0)  b = s8[700,70] parameter(1)
         ROOT c = s32[50,70] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0} }"""
     main = """static uint8_t a[50 * 700];
@@ -249,8 +250,48 @@ def test_a_product_of_bytes_runs_on_the_dot_instructions_of_aarch64():
         k_run(a, b, c, workspace);
         for (int i = 0; i < 50 * 70; ++i) printf("%d ", c[i]);"""
     a, b = np.arange(50 * 700).reshape(50, 700) * 37 % 256, np.arange(700 * 70).reshape(700, 70) * 11 % 255 - 128
-    assert output_on_aarch64(hlo, main, "--cpu", "neoverse-n1").split() == [str(x) for x in (a @ b).flat]
-    assert "sdot" in succeed("aarch64-linux-gnu-objdump", "-d", "libk.a")
+    assert output_on_aarch64(hlo, main, "--cpu", cpu).split() == [str(x) for x in (a @ b).flat]
+    assert instruction in succeed("aarch64-linux-gnu-objdump", "-d", "libk.a")
+
+
+@on_x86
+def test_a_product_of_halves_runs_on_the_matrix_instruction_of_aarch64():
+    hlo = """ENTRY e { a = f32[51,701] parameter(0)  b = f32[701,70] parameter(1)
+        ROOT c = f32[51,70] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0},
+            algorithm=dot_bf16_bf16_f32 }"""
+    main = """static float a[51 * 701], b[701 * 70], c[51 * 70];
+        for (int i = 0; i < 51 * 701; ++i) a[i] = i * 37 % 101;
+        for (int i = 0; i < 701 * 70; ++i) b[i] = i * 11 % 255 - 128;
+        k_run(a, b, c, workspace);
+        for (int i = 0; i < 51 * 70; ++i) printf("%d ", (int)c[i]);"""
+    a, b = np.arange(51 * 701).reshape(51, 701) * 37 % 101, np.arange(701 * 70).reshape(701, 70) * 11 % 255 - 128
+    assert output_on_aarch64(hlo, main, "--cpu", "neoverse-v1").split() == [str(x) for x in (a @ b).flat]
+    assert "bfmmla" in succeed("aarch64-linux-gnu-objdump", "-d", "libk.a")
+
+
+@on_x86
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_a_library_asks_for_amx_only_if_it_uses_it(dtype):
+    x = np.ones((64, 512), dtype)
+    rabbet.export(lambda x: jnp.matmul(x, x.T, preferred_element_type=jnp.zeros((), dtype).sum().dtype), x, to="k", cpu="sapphirerapids")
+    assert ("amx-tile" in Path("k.h").read_text()) == (dtype == np.int8)
+
+
+@on_x86
+def test_constant_weights_are_exported_packed():
+    w = (np.arange(700 * 72).reshape(700, 72) * 11 % 255 - 128).astype(np.float32)
+    hlo = f"""ENTRY e {{ a = f32[16,700] parameter(0)
+        b = f32[700,72] constant({str(w.tolist()).replace("[", "{").replace("]", "}")})
+        ROOT c = f32[16,72] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}} }}"""
+    main = """static float a[16 * 700], c[16 * 72];
+        for (int i = 0; i < 16 * 700; ++i) a[i] = i % 7;
+        k_run(a, c, workspace);
+        for (int i = 0; i < 16 * 72; ++i) printf("%d ", (int)c[i]);"""
+    a = np.arange(16 * 700).reshape(16, 700) % 7
+    assert output_on_aarch64(hlo, main).split() == [str(int(x)) for x in (a @ w).flat]
+    library = Path("libk.a").read_bytes()
+    assert w[:4, :16].tobytes() in library
+    assert w[:2].tobytes() not in library
 
 
 @on_x86

@@ -15,25 +15,35 @@ struct NamedTarget {
 
 inline std::ostream& operator<<(std::ostream& out, const NamedTarget& named) { return out << named.name; }
 
-inline constexpr auto kPairs = static_cast<unsigned>(plan::DotInstruction::PairsOfS16);
-inline constexpr auto kVnni = static_cast<unsigned>(plan::DotInstruction::QuadsOfS8ByU8);
-inline constexpr auto kSdot = static_cast<unsigned>(plan::DotInstruction::QuadsOfS8);
+using enum plan::DotInstruction;
+
+constexpr plan::Target avx512_with(plan::DotInstructions instructions) {
+  return {.vector_bytes = 64,
+          .vector_registers = 32,
+          .has_cheap_masks = true,
+          .dot_instructions = instructions,
+          .l1_bytes = 48 << 10,
+          .l2_bytes = 2 << 20,
+          .costs = plan::kAvx512Costs};
+}
+
+constexpr plan::Target neon_with(plan::DotInstructions instructions) {
+  return {.vector_bytes = 16,
+          .vector_registers = 32,
+          .dot_instructions = instructions,
+          .l1_bytes = 64 << 10,
+          .l2_bytes = 1 << 20,
+          .costs = plan::kNeonCosts};
+}
 
 inline constexpr NamedTarget kTargets[] = {
-    {"Avx2", {.dot_instructions = kPairs}},
-    {"Avx512",
-     {.vector_bytes = 64,
-      .vector_registers = 32,
-      .has_cheap_masks = true,
-      .dot_instructions = kPairs | kVnni,
-      .l1_bytes = 48 << 10,
-      .l2_bytes = 2 << 20}},
-    {"Neon",
-     {.vector_bytes = 16,
-      .vector_registers = 32,
-      .dot_instructions = kSdot,
-      .l1_bytes = 64 << 10,
-      .l2_bytes = 1 << 20}},
+    {"Avx2", {.dot_instructions = {PairsOfS16}}},
+    {"Avx512", avx512_with({PairsOfS16, QuadsOfS8ByU8, PairsOfBf16})},
+    {"Neon", neon_with({QuadsOfS8})},
+    {"NeonWithMatrices", neon_with({QuadsOfS8, MatricesOfS8, MatricesOfBf16})},
+#ifdef __x86_64__
+    {"Amx", avx512_with({PairsOfS16, QuadsOfS8ByU8, TilesOfS8, TilesOfBf16})},
+#endif
 };
 
 }  // namespace rabbet::testing

@@ -6,6 +6,7 @@
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/tune.h"
+#include "backends/cpu/weights.h"
 #include "base/thread_pool.h"
 #include "base/trace.h"
 #include "ir/builder.h"
@@ -21,10 +22,15 @@ using runtime::CompileOptions;
 // The sorts and transforms of a library have scratch memory for this many threads.
 constexpr int kExportedThreads = 8;
 
-plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target, int threads) {
+plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target, bool is_export) {
   const Span span("compile", "plan");
-  module.entry = call_routines(prepare(passes::call_collectives(module.entry, module.grid), target), threads);
-  return plan::plan_program(module, target);
+  module.entry = prepare(passes::call_collectives(module.entry, module.grid), target);
+  // The JIT packs constants in its first run instead, as nothing that is made from them may reach the disk cache.
+  if (is_export) module.entry = pack_constants(module.entry);
+  module.entry = call_routines(module.entry, is_export ? kExportedThreads : ThreadPool::shared().threads());
+  plan::ProgramPlan program = plan::plan_program(module, target);
+  if (!is_export) choose_kept_packs(module, program);
+  return program;
 }
 
 GraphPtr without_sinks(const GraphPtr& graph) {
@@ -48,7 +54,7 @@ class Backend final : public runtime::Backend {
   std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
     const codegen::Machine machine = host();
     Module module = optimized;
-    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, ThreadPool::shared().threads());
+    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, /*is_export=*/false);
     const bool is_provisional = options.autotunes && !tune(plan, machine, options);
     Image image = make_image(module.name, plan, machine, options);
     image.is_provisional = is_provisional;
@@ -66,7 +72,7 @@ class Backend final : public runtime::Backend {
     const codegen::Machine machine = codegen::machine_named(request.target, request.cpu);
     Module module = optimized;
     module.entry = without_sinks(module.entry);
-    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, kExportedThreads);
+    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, /*is_export=*/true);
     if (options.autotunes && runs_here(machine)) tune(plan, machine, options);
     writer.write(module, make_image(module.name, plan, machine, options, writer.symbol_prefix()), machine);
   }
@@ -82,9 +88,7 @@ class Backend final : public runtime::Backend {
 
  private:
   codegen::Machine host() const {
-    codegen::Machine machine = codegen::host_machine();
-    machine.target = target_.value_or(machine.target);
-    return machine;
+    return target_ ? codegen::planning_for(codegen::host_machine(), *target_) : codegen::host_machine();
   }
 
   // The plan is made again and comes out the same, as keeping it would cost every program memory. It is not tuned.
@@ -92,7 +96,7 @@ class Backend final : public runtime::Backend {
     return [backend = Backend(target_)](Module source) {
       codegen::Machine machine = backend.host();
       machine.target.avoids_assists = true;
-      const plan::ProgramPlan plan = prepare_and_plan(source, machine.target, ThreadPool::shared().threads());
+      const plan::ProgramPlan plan = prepare_and_plan(source, machine.target, /*is_export=*/false);
       return make_image(source.name, plan, machine, {});
     };
   }

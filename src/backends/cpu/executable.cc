@@ -3,6 +3,7 @@
 #include <chrono>
 #include <exception>
 
+#include "backends/cpu/borrowed_packs.h"
 #include "backends/cpu/profile.h"
 #include "backends/cpu/race.h"
 #include "base/cancellation.h"
@@ -166,7 +167,9 @@ class Executable final : public runtime::Executable {
         code_(image_),
         assist_free_(image_, std::move(recompile)),
         race_(seconds_to_compile(image_)),
-        float_mode_(support::standard_float_mode(image_.flushes_subnormals)) {}
+        float_mode_(support::standard_float_mode(image_.flushes_subnormals)) {
+    for (const Literal& constant : image_.constants) constants_.emplace_back(constant.data(), nullptr);
+  }
 
   runtime::Footprint footprint() const override {
     runtime::Footprint footprint = {.workspace_bytes = image_.scratch_offset() + workers_ * image_.scratch_bytes,
@@ -175,6 +178,7 @@ class Executable final : public runtime::Executable {
     return footprint;
   }
   bool is_short() const override { return image_.is_short; }
+  bool keeps_packs() const override { return !image_.kept_packs.empty(); }
   std::span<const runtime::Kernel> kernels() const override { return image_.kernels; }
   void save(ArchiveWriter& archive) const override { write_image(image_, archive); }
   bool is_provisional() const override { return image_.is_provisional; }
@@ -226,10 +230,12 @@ class Executable final : public runtime::Executable {
     std::vector<char*> scratch(image_.scratch_bytes > 0 ? threads : 0);
     for (int64_t i = 0; i < std::ssize(scratch); ++i)
       scratch[i] = static_cast<char*>(invocation.workspace) + image_.scratch_offset() + i * image_.scratch_bytes;
+    BorrowedPacks packs(image_.kept_packs, invocation, constants_);
     support::Context context = {.cancelled = reinterpret_cast<const int32_t*>(&cancelled),
                                 .scratch = scratch.data(),
                                 .parallel_for = parallel_for,
                                 .custom_call = custom_call,
+                                .kept_packs = packs.slots(),
                                 .host = &host};
     const int32_t status = code.entry(constants.empty() ? invocation.buffers.data() : with_constants.data(),
                                       invocation.workspace, &context);
@@ -240,6 +246,7 @@ class Executable final : public runtime::Executable {
   }
 
   Image image_;
+  std::deque<runtime::Storage> constants_;  // The image's, as the PackCache knows them.
   CustomCalls calls_;
   Code code_;
   mutable AssistFreeCode assist_free_;

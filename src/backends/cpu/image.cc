@@ -17,6 +17,21 @@ constexpr int64_t kScratchGrain = 4096;
 // For the routines of src/support, the host's own frames, and a signal's.
 constexpr int64_t kHostStackBytes = 48 << 10;
 
+Dims words_of(const std::vector<plan::KeptPack>& packs) {
+  Dims words;
+  for (const auto& [source, bytes, layout] : packs)
+    words.insert(words.end(), {source, bytes, static_cast<int64_t>(layout.high), static_cast<int64_t>(layout.low)});
+  return words;
+}
+
+std::vector<plan::KeptPack> packs_of(const Dims& words) {
+  std::vector<plan::KeptPack> packs;
+  for (size_t i = 0; i + 3 < words.size(); i += 4)
+    packs.push_back(
+        {words[i], words[i + 1], {static_cast<uint64_t>(words[i + 2]), static_cast<uint64_t>(words[i + 3])}});
+  return packs;
+}
+
 }  // namespace
 
 int64_t Image::scratch_offset() const { return round_up(workspace_bytes, support::kScratchAlignment); }
@@ -28,6 +43,7 @@ Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen:
   const bool is_fast = options.floats == runtime::FloatMode::Fast;
   Image image = {.name = std::move(name),
                  .constants = plan.constants,
+                 .kept_packs = plan.kept_packs,
                  .is_short = plan.entry.cycles < kShortCycles,
                  .flushes_subnormals = is_fast};
   if (options.dump) options.dump("plan", [&] { return to_string(plan); });
@@ -37,6 +53,7 @@ Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen:
     const Span span("compile", "lower");
     kernel::lower(plan, machine.target, lowered);
   }
+  image.uses_tiles = lowered.uses_tiles;
   image.workspace_bytes = lowered.workspace_bytes;
   image.scratch_bytes = round_up(lowered.scratch_bytes, kScratchGrain);
   for (const Node* call : lowered.custom_calls) image.custom_calls.push_back(passes::holder_of(*call));
@@ -61,6 +78,7 @@ void write_image(const Image& image, ArchiveWriter& archive) {
   archive.write(image.objects);
   archive.write(image.constants);
   archive.write(image.custom_calls);
+  archive.write(words_of(image.kept_packs));
   archive.write(image.workspace_bytes);
   archive.write(image.scratch_bytes);
   archive.write(image.is_short ? 1 : 0);
@@ -74,6 +92,7 @@ Image read_image(ArchiveReader& archive) {
           .objects = archive.next<std::vector<std::string>>(),
           .constants = archive.next<std::vector<Literal>>(),
           .custom_calls = archive.next<std::vector<GraphPtr>>(),
+          .kept_packs = packs_of(archive.next<Dims>()),
           .workspace_bytes = archive.next<int64_t>(),
           .scratch_bytes = archive.next<int64_t>(),
           .is_short = archive.next<int64_t>() != 0,

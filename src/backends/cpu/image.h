@@ -21,6 +21,7 @@ struct Image {
   std::vector<std::string> objects;
   std::vector<Literal> constants;      // The entry point's buffers after the parameters and the results.
   std::vector<GraphPtr> custom_calls;  // By site. Each is the last node of a graph of its own.
+  std::vector<plan::KeptPack> kept_packs;
   int64_t workspace_bytes = 0;
   int64_t scratch_bytes = 0;  // For each worker.
   bool is_short = false;
@@ -32,6 +33,7 @@ struct Image {
   std::vector<std::string> externals;  // Without the prefix.
   std::vector<runtime::Kernel> kernels;
   bool is_provisional = false;
+  bool uses_tiles = false;  // AMX's.
 };
 
 // `prefix` goes before the name of each function that the objects define, or want from src/support.

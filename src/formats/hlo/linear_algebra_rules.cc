@@ -39,9 +39,10 @@ Value add_dot_by_algorithm(const Site& site, std::string_view name, DotAttrs att
   return builder.convert(builder.dot(operands[0], operands[1], std::move(attrs)), site.type().element);
 }
 
-// Whether the instruction asks for anything but the default precision.
+// Whether the instruction asks for anything but the default precision, or an algorithm for the bf16 units, which flush.
 bool keeps_subnormals(const Site& site) {
-  return site.get_or<std::string>("algorithm", "unset") != "unset" ||
+  const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
+  return (algorithm != "unset" && !algorithm.starts_with("dot_bf16")) ||
          std::ranges::any_of(site.get_or<Dims>("operand_precision"), [](int64_t precision) { return precision != 0; });
 }
 

@@ -143,6 +143,11 @@ class AttributeWriter {
     put_precision(attrs.keeps_subnormals);
   }
 
+  void write(const GemmAttrs& attrs) {
+    put("instruction", text("{}", attrs.instruction));
+    put_precision(attrs.keeps_subnormals);
+  }
+
   void write(const ConvolutionAttrs& attrs) {
     if (attrs.window.size() > 10) throw unimplemented(node_.location, "HLO text has labels for only 10 spatial axes");
     const auto labels = [](std::string_view letters, int64_t first, int64_t second, const Dims& spatial) {

@@ -20,13 +20,13 @@ Dims free_axes(const Site& site, Value x, const Dims& batch, const Dims& contrac
   return other_axes(x.type().rank(), used);
 }
 
-// Whether the op asks for anything but the default precision.
+// Whether the op asks for anything but the default precision, or an algorithm for the bf16 units, which flush.
 bool keeps_subnormals(const Site& site) {
   const mlir::Attribute* precisions = site.find("precision_config", mlir::Attribute::Kind::Array);
   const auto is_raised = [](const mlir::NamedAttribute& precision) {
     return precision.value->string.starts_with("HIGH");
   };
-  return !site.string("accumulation_type", "").empty() ||
+  return site.string("lhs_precision_type", "bf16") != "bf16" ||
          (precisions != nullptr && std::ranges::any_of(precisions->members, is_raised));
 }
 

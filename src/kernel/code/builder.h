@@ -94,6 +94,8 @@ class Builder {
   void scatter(Val value, Val pointer, Val elements, Val mask = {});
   Val poll(Val pointer);
   void prefetch(Val pointer, int64_t displacement);
+  // Any opcode from TileConfigure to TileMultiply.
+  void on_tiles(Opcode opcode, const std::vector<int>& tiles = {}, const Vals& operands = {}, int64_t immediate = 0);
 
   Val thread_number();
   Val block_number();

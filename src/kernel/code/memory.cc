@@ -186,4 +186,10 @@ void Builder::prefetch(Val pointer, int64_t displacement) {
   state_->effect({Opcode::Prefetch, {}, {pointer}, displacement});
 }
 
+void Builder::on_tiles(Opcode opcode, const std::vector<int>& tiles, const Vals& operands, int64_t immediate) {
+  Recipe recipe(opcode, {}, operands, immediate);
+  recipe.pattern = tiles;
+  state_->effect(recipe);
+}
+
 }  // namespace rabbet::kernel

@@ -18,6 +18,7 @@ constexpr const char* kOpcodeNames[] = {
     "splat", "pack", "extract", "shuffle", "any", "opaque", "dot_accumulate",
     "offset", "stack", "data", "function_address",
     "epoch", "load", "gather", "store", "scatter", "poll", "prefetch",
+    "tile_configure", "tile_release", "tile_zero", "tile_load", "tile_store", "tile_multiply",
     "thread_number", "block_number", "shared", "barrier", "exchange", "atomic",
     "call", "call_external", "bail", "loop", "if", "flushed", "result",
 };
@@ -77,6 +78,10 @@ class Printer {
       case Opcode::FunctionAddress:
         return program_ ? " @" + program_->functions[immediate]->name : text(" @{}", immediate);
       case Opcode::CallExternal: return program_ ? " @" + program_->externals[immediate] : text(" @{}", immediate);
+      case Opcode::TileZero:
+      case Opcode::TileLoad:
+      case Opcode::TileStore:
+      case Opcode::TileMultiply: return text(" [tiles {}]", join(instruction.pattern));
       case Opcode::Atomic: return text(" [{}]", static_cast<Opcode>(immediate));
       case Opcode::Extract:
       case Opcode::Stack:

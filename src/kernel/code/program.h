@@ -52,8 +52,8 @@ enum class Opcode : uint8_t {
   Shuffle,  // (a, b), vectors of one kind: the lanes `pattern` of the two end to end, where -1 means any value.
   Any,      // (I1 vector): whether some lane is set.
   Opaque,   // (x): x, but nothing may be deduced about it.
-  // (sum, a, b), all I32. Each lane of a and b holds narrow integers, whose products are added to that of the sum.
-  // `immediate` is a plan::DotInstruction, which says how narrow.
+  // (sum, a, b). The lanes of a and b are I32, and hold narrow numbers whose products are added to the sum. `immediate`
+  // is a plan::DotInstruction, which says which.
   DotAccumulate,
 
   Offset,           // (Ptr, I64 bytes)
@@ -70,6 +70,14 @@ enum class Opcode : uint8_t {
   Scatter,   // (Ptr, value, element numbers, [mask]), in lane order.
   Poll,      // (Ptr): a volatile load of an I32.
   Prefetch,  // (Ptr), which may point anywhere.
+
+  // AMX. `pattern` names the tile registers, which hold their contents from TileConfigure until TileRelease.
+  TileConfigure,  // (Ptr to the 64 bytes that give each tile's rows and their length)
+  TileRelease,
+  TileZero,
+  TileLoad,      // (Ptr, I64 bytes from row to row). `immediate` is 1 if the memory will not be read again soon.
+  TileStore,     // Likewise.
+  TileMultiply,  // Adds the product of the second and third tiles to the first, by the plan::DotInstruction `immediate`.
 
   // On a GPU. Every thread of a block must reach a Barrier, and every thread of a warp an Exchange.
   ThreadNumber, BlockNumber,  // These give I32.

@@ -54,13 +54,8 @@ void update_run(Frame& frame, const plan::Stage& scatter, const Point& point) {
   };
   builder.when(first.is_inside & ~member_at(point.front() - 1).is_inside, [&] {
     const Combiner combiner(procedure, *scatter.root);
-    std::vector<Array> arrays;
-    Elements total;
-    for (const Value result : scatter.root->results()) {
-      arrays.push_back(frame.array(result));
-      arrays.back().epoch = builder.epoch();
-      total.push_back(load(procedure, arrays.back(), first.offset));
-    }
+    if (!scatter.sparse_outputs.empty()) body.fill_sparse_outputs({{point}});
+    Elements total = body.load_totals(first.offset);
     const auto state_of = [&](Val number) {
       Vals state;
       append_parts(total, state);
@@ -80,7 +75,7 @@ void update_run(Frame& frame, const plan::Stage& scatter, const Point& point) {
     const Vals last = builder.while_loop(state_of(indexer.value_of(point.front())), goes_on, include);
     std::span<const Val> parts = last;
     take_parts(total, parts);
-    for (size_t i = 0; i < arrays.size(); ++i) store(procedure, arrays[i], first.offset, total[i]);
+    body.store_totals(first.offset, total);
   });
 }
 

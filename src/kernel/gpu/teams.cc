@@ -54,7 +54,7 @@ class Teams {
     frame_.refresh();
     kernel_.deal(product(stage_.dims), stage_.map.boxes, team_, teams_, [&](const Index& number, Val exists) {
       const Point point = plan::unflatten(space_, number, stage_.dims);
-      stage_.root->op == Op::Scan ? scan(point, exists) : reduce(point, exists);
+      stage_.scans() ? scan(point, exists) : reduce(point, exists);
     });
   }
 

@@ -78,7 +78,11 @@ Element Evaluator::compute(Value value, Site& site) {
 Elements Evaluator::terms_at(const Node& reduction, const Point& point, const Point& term, Val mask) {
   Elements terms;
   for (int i = 0; i < plan::term_operands(reduction); ++i) {
-    terms.push_back(at(reduction.operand(i), site_at(plan::term_source(space(), reduction, i, point, term), mask)));
+    const Value operand = reduction.operand(i);
+    terms.push_back(at(operand, site_at(plan::term_source(space(), reduction, i, point, term), mask)));
+    // A product's narrow operands are converted in registers.
+    if (plan::is_product(reduction.op))
+      terms.back() = lower_convert(terms.back(), operand.element(), reduction.type().element);
   }
   return terms;
 }

@@ -22,6 +22,7 @@ struct Lowered {
   Program program;
   int64_t workspace_bytes = 0;            // The plan's, and then room for the tiny arrays that need an address.
   int64_t scratch_bytes = 0;              // What each worker needs for its tiles, in the nest that needs most.
+  bool uses_tiles = false;                // AMX's.
   std::vector<const Node*> custom_calls;  // By site.
   // The steps to time, and their numbers. The caller fills it in first.
   std::unordered_map<const plan::Step*, int64_t> timed_steps;

@@ -1,16 +1,6 @@
-// A GEMM's microkernel. With AVX2 and f32, it is:
-//
-//   for each panel:
-//     sums[6][2] = 0                                   // 12 of the 16 registers
-//     for each term:
-//       b[2] = the next 16 elements of the panel
-//       for each row: sums[row] += broadcast(lhs[row][term]) * b
-//     result[6 rows, the panel's columns] = sums, or += sums
-//
-// At the bottom edge, the rows past the last one repeat it, and store the same numbers in the same place.
-
 #include "kernel/lower/microkernel.h"
 
+#include <array>
 #include <numeric>
 
 #include "base/arithmetic.h"
@@ -20,130 +10,58 @@
 namespace rabbet::kernel {
 namespace {
 
-constexpr Kind kPointer = {Scalar::Ptr}, kWord = {Scalar::I64};
 constexpr int64_t kUnroll = 4;
 
-// All that its code depends on.
-struct Shape {
-  plan::MultiplyUnit unit;
-  int64_t rows = 0, columns = 0, panel = 0, unroll = 1;
-  bool flushes = false;
-};
+// In the order of the function's parameters.
+std::vector<Val*> fields_of(MicrokernelArguments& arguments) {
+  auto& [lhs_rows, rhs, rhs_ahead, result, lhs_stride, panel_stride, result_stride, ahead_step, last_row, panels, depth,
+         block] = arguments;
+  std::vector<Val*> fields = {&rhs,        &rhs_ahead, &result, &lhs_stride, &panel_stride, &result_stride,
+                              &ahead_step, &last_row,  &panels, &depth,      &block};
+  for (Val& row : lhs_rows) fields.push_back(&row);
+  return fields;
+}
 
-class Microkernel {
- public:
-  Microkernel(Program& program, std::string name, const Shape& shape, int lanes)
-      : builder_(program, std::move(name)),
-        shape_(shape),
-        lanes_(lanes),
-        vectors_(ceil_divide(shape.columns, lanes)),
-        scalar_(memory_scalar(shape.unit.accumulator)),
-        bytes_(byte_width(shape.unit.accumulator)) {}
-
-  // Strides are in bytes.
-  std::unique_ptr<Function> build() {
-    Vals lhs_rows;
-    for (int64_t row = 0; row < shape_.rows; ++row) lhs_rows.push_back(builder_.parameter(kPointer));
-    const Val rhs = builder_.parameter(kPointer), result = builder_.parameter(kPointer);
-    const Val lhs_ahead = builder_.parameter(kWord), panel_stride = builder_.parameter(kWord);
-    const Val result_stride = builder_.parameter(kWord), last_row = builder_.parameter(kWord);
-    const Val panels = builder_.parameter(kWord), depth = builder_.parameter(kWord), block = builder_.parameter(kWord);
-    const auto sweep = [&] {
-      return builder_.counted_loop(builder_.index(0), panels, 1, {}, [&](Val panel, const Vals&) {
-        Vals result_rows;
-        for (int64_t row = 0; row < shape_.rows; ++row) {
-          result_rows.push_back(
-              builder_.offset(result, min(last_row, row) * result_stride + panel * (shape_.panel * bytes_)));
-          for (int64_t at = 0; at < shape_.columns * bytes_; at += plan::kCacheLine)
-            builder_.prefetch(result_rows[row], at);
-          // A line of each row of the next call comes in during each panel.
-          builder_.prefetch(builder_.offset(lhs_rows[row], lhs_ahead + panel * plan::kCacheLine), 0);
-        }
-        store(sum(lhs_rows, builder_.offset(rhs, panel * panel_stride), depth), result_rows, ne(block, 0));
-        return Vals();
-      });
-    };
-    shape_.flushes ? builder_.flushed(sweep) : sweep();
-    return builder_.finish();
-  }
-
- private:
-  // A group of narrow terms is as wide as an accumulator's lane, and is loaded as one.
-  Vals sum(const Vals& lhs_rows, Val panel, Val depth) {
-    const Vals zeros(shape_.rows * vectors_, builder_.splat(builder_.bits(scalar_, 0), lanes_));
-    const Val epoch = builder_.epoch();
-    const auto take_terms = [&](Val offset, Vals sums) {
-      for (int64_t term = 0; term < shape_.unroll; ++term) {
-        Vals columns;
-        for (int64_t i = 0; i < vectors_; ++i) {
-          columns.push_back(builder_.load({scalar_, lanes_}, builder_.offset(panel, offset * shape_.panel),
-                                          (term * shape_.panel + i * lanes_) * bytes_, epoch));
-        }
-        for (int64_t row = 0; row < shape_.rows; ++row) {
-          const Val factor = builder_.load({scalar_}, builder_.offset(lhs_rows[row], offset), term * bytes_, epoch);
-          for (int64_t i = 0; i < vectors_; ++i)
-            sums[row * vectors_ + i] = accumulate(sums[row * vectors_ + i], factor, columns[i]);
-        }
-      }
-      return sums;
-    };
-    return builder_.counted_loop(builder_.index(0), depth * bytes_, shape_.unroll * bytes_, zeros, take_terms, 64);
-  }
-
-  Val accumulate(Val sum, Val a, Val b) {
-    const plan::MultiplyUnit& unit = shape_.unit;
-    if (unit.instruction != plan::DotInstruction::None) return builder_.dot_accumulate(unit.instruction, sum, a, b);
-    return multiply_add(unit.accumulator, {a}, {b}, {sum}, /*may_take_assists=*/true).real;
-  }
-
-  void store(Vals sums, const Vals& rows, Val adds) {
-    const auto column_of = [&](size_t i) { return static_cast<int64_t>(i) % vectors_ * lanes_; };
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const int64_t used = std::min<int64_t>(shape_.columns - column_of(i), lanes_);
-      sums[i] = builder_.shuffle(sums[i], {}, lane_run(0, static_cast<int>(used)));
-    }
-    const auto with_earlier_blocks = [&] {
-      const Val epoch = builder_.epoch();
-      Vals totals;
-      for (size_t i = 0; i < sums.size(); ++i)
-        totals.push_back(sums[i] + builder_.load(sums[i].kind(), rows[i / vectors_], column_of(i) * bytes_, epoch));
-      return totals;
-    };
-    const Vals totals = builder_.branch(adds, with_earlier_blocks, [&] { return sums; });
-    for (size_t i = 0; i < totals.size(); ++i) builder_.store(totals[i], rows[i / vectors_], column_of(i) * bytes_);
-  }
-
-  Builder builder_;
-  Shape shape_;
-  int lanes_;
-  int64_t vectors_;
-  Scalar scalar_;
-  int64_t bytes_;
-};
-
-int microkernel_for(Procedure& procedure, const Shape& shape) {
-  Program& program = procedure.lowered.program;
-  const std::string name = text("gemm_{}_{}_{}x{}_of_{}_by_{}{}", shape.unit.name, shape.unit.accumulator, shape.rows,
-                                shape.columns, shape.panel, shape.unroll, shape.flushes ? "_flushed" : "");
-  const int known = program.find_function(name);
-  if (known >= 0) return known;
-  return program.add_function(Microkernel(program, name, shape, procedure.lanes_of(shape.unit.accumulator)).build());
+// `arguments` are only looked at for their kinds.
+int microkernel_for(Program& program, const RegisterTile& tile, MicrokernelArguments arguments) {
+  const std::string name =
+      text("gemm_{}_{}_{}_{}x{}_of_{}_by_{}_ahead_{}{}", tile.unit.name, tile.rhs, tile.unit.accumulator, tile.rows,
+           tile.columns, tile.panel, tile.unroll, tile.prefetches, tile.flushes ? "_flushed" : "");
+  if (const int known = program.find_function(name); known >= 0) return known;
+  Builder builder(program, name);
+  for (Val* field : fields_of(arguments)) *field = builder.parameter(field->kind());
+  (tile.unit.has_tiles() ? multiply_in_tiles : multiply_in_vectors)(tile, arguments);
+  return program.add_function(builder.finish());
 }
 
 }  // namespace
 
-void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Multiply& call) {
+Val prefetch_share(const RegisterTile& tile, Val ahead, Val step) {
+  Builder& builder = ahead.builder();
+  for (int64_t line = 0; line < tile.prefetches; ++line) builder.prefetch(ahead, line * plan::kCacheLine);
+  return tile.prefetches == 0 ? ahead : builder.offset(ahead, step);
+}
+
+void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Multiply& call, Val is_whole) {
   Procedure& procedure = frame.procedure;
   Builder& builder = procedure.builder;
   const Node& node = *gemm.root;
   const plan::Gemm sizes(node);
-  const int64_t group = sizes.unit.group;
-  const Shape shape = {.unit = sizes.unit,
-                       .rows = call.rows,
-                       .columns = call.columns,
-                       .panel = sizes.panel,
-                       .unroll = std::gcd(std::gcd(sizes.depth / group, sizes.terms / group), kUnroll),
-                       .flushes = gemm.flush != plan::Flush::None};
+  const plan::MultiplyUnit& unit = sizes.unit;
+  RegisterTile tile = {
+      .unit = unit,
+      .rhs = sizes.rhs_element,
+      .rows = call.rows,
+      .columns = call.columns,
+      .panel = sizes.panel,
+      .lanes = unit.columns(procedure.target),
+      .unroll = unit.has_tiles() ? 1 : std::gcd(std::gcd(sizes.depth, sizes.terms) / unit.terms, kUnroll),
+      .flushes = gemm.flush != plan::Flush::None};
+  const int64_t ahead_step =
+      call.shares == 0 || is_whole.as_integer() == 0 ? 0 : ceil_divide(tile.bytes_in_trip(), call.shares);
+  tile.prefetches = ceil_divide(ahead_step, plan::kCacheLine);
+  procedure.lowered.uses_tiles |= unit.has_tiles();
+
   const Array lhs = frame.array(gemm.reads[0].source), rhs = frame.array(node.operand(1)),
               result = frame.array(node.result());
   const auto address = [&](const Array& array, const Index& offset) {
@@ -153,13 +71,24 @@ void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Mu
     return builder.index(elements * byte_width(array.type));
   };
   const auto word = [&](const Index& index) { return procedure.indexer.value_of(index); };
-  Vals arguments;
-  for (const Index& row : call.lhs) arguments.push_back(address(lhs, row));
-  arguments.insert(arguments.end(), {address(rhs, call.rhs), address(result, call.result), stride(lhs, call.lhs_ahead),
-                                     stride(rhs, sizes.depth * sizes.panel),
-                                     stride(result, result.pitch != 0 ? result.pitch : sizes.columns),
-                                     word(call.last_row), word(call.panels), word(call.depth), word(call.block)});
-  builder.call(microkernel_for(procedure, shape), arguments);
+  // With nothing to prefetch, it keeps asking for a line that it has.
+  const Val distance = ahead_step == 0 ? builder.index(0)
+                                       : select(is_whole, word((call.rhs_ahead - call.rhs) * byte_width(rhs.type)), 0);
+  MicrokernelArguments arguments = {.rhs = address(rhs, call.rhs),
+                                    .rhs_ahead = builder.offset(address(rhs, call.rhs), distance),
+                                    .result = address(result, call.result),
+                                    .lhs_stride = stride(lhs, call.lhs_stride),
+                                    .panel_stride = stride(rhs, sizes.depth * sizes.panel),
+                                    .result_stride = stride(result, result.pitch != 0 ? result.pitch : sizes.columns),
+                                    .ahead_step = select(is_whole, builder.index(ahead_step), 0),
+                                    .last_row = word(call.last_row),
+                                    .panels = word(call.panels),
+                                    .depth = word(call.depth),
+                                    .block = word(call.block)};
+  for (const Index& row : call.lhs) arguments.lhs_rows.push_back(address(lhs, row));
+  Vals values;
+  for (const Val* field : fields_of(arguments)) values.push_back(*field);
+  builder.call(microkernel_for(procedure.lowered.program, tile, arguments), values);
 }
 
 }  // namespace rabbet::kernel

@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <cstddef>
 #include <utility>
 
+#include "kernel/code/operators.h"
 #include "kernel/lower/graph.h"
 #include "kernel/lower/stage.h"
 #include "kernel/lower/tree.h"
+#include "support/context.h"
 
 namespace rabbet::kernel {
 namespace {
@@ -21,7 +24,7 @@ bool has_long_tiles(const Nest& nest) {
   return nest.cycles > kMostUnpolledTileCycles * static_cast<double>(nest.tiles);
 }
 
-void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
+void call_nest(Frame& outer, const plan::Step& step, const Nest& nest, KeptPack kept) {
   Procedure& caller = outer.procedure;
   Procedure task(caller, text("nest_{}", step.node->op));
   const Val worker = task.builder.parameter({Scalar::I64});
@@ -35,7 +38,8 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
       if (plan::is_tiny(value.type())) frame.tiny(value);
     }
   }
-  lower_tiles(frame, nest, worker, begin, end);
+  lower_tiles(frame, nest, kept.data ? KeptPack{task.capture(kept.data), task.capture(kept.state)} : kept, worker,
+              begin, end);
 
   std::unique_ptr<Function> function = task.builder.finish();
   function->cold = caller.loop_depth == 0 && is_negligible(caller.plan, nest.cycles);
@@ -48,6 +52,18 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest) {
   } else {
     builder.call(number, {closure, builder.index(0), builder.index(0), builder.index(nest.tiles)});
   }
+}
+
+// A pack counts as filled only once no tile can have been left undone.
+void call_nest_with_kept_pack(Frame& frame, const plan::Step& step, const Nest& nest) {
+  using Slot = support::KeptPack;
+  Builder& builder = frame.procedure.builder;
+  const Val slots = builder.load({Scalar::Ptr}, frame.procedure.context(), offsetof(support::Context, kept_packs), {});
+  const Val slot = builder.offset(slots, builder.index(nest.kept_pack * int64_t{sizeof(Slot)}));
+  const Val state = builder.load({Scalar::I64}, slot, offsetof(Slot, state), builder.epoch());
+  call_nest(frame, step, nest, {builder.load({Scalar::Ptr}, slot, offsetof(Slot, data), {}), state});
+  frame.procedure.return_if_cancelled();
+  builder.store(select(eq(state, Slot::kEmpty), Slot::kFilled, state), slot, offsetof(Slot, state));
 }
 
 bool is_only_nest(const plan::Plan& entry, const plan::Step& step) {
@@ -72,8 +88,10 @@ void lower_nest(Frame& frame, const plan::Step& step) {
     for (const TiledStage& stage : nest.stages) lower_stage(frame, stage, stage.full, {}, in_registers, region);
     procedure.is_in_long_tile = was_in_long_tile;
     procedure.cycles += nest.cycles;
+  } else if (nest.kept_pack >= 0) {
+    call_nest_with_kept_pack(frame, step, nest);
   } else {
-    call_nest(frame, step, nest);
+    call_nest(frame, step, nest, {});
   }
   if (nest.is_parallel || nest.cycles > kMostUnpolledCycles) procedure.return_if_cancelled();
   if (!in_registers) publish_tiny_results(frame, step.writes);

@@ -46,6 +46,12 @@ class StageLowering {
       if (in_registers_) frame_.define(output, {.elements = Elements(output.type().size())});
     }
     frame_.refresh();
+    if (!stage_.sparse_outputs.empty()) {
+      walk(procedure_, schedule_.points, box, Overlap::None, {}, [&](const Places& places, const Vals&) {
+        body_.fill_sparse_outputs(places);
+        return Vals();
+      });
+    }
     if (scatters_in_runs()) return scatter_runs(box);
     const auto walk_points = [&] {
       return walk(procedure_, schedule_.points, box, overlap(), {}, [&](const Places& places, const Vals&) {
@@ -82,7 +88,7 @@ class StageLowering {
   }
 
   Overlap overlap() const {
-    if (stage_.overwrites_input || root_.op == Op::Scatter || schedule_.instructions < kLeastOverlapInstructions) {
+    if (stage_.overwrites_input || !stage_.may_repeat() || schedule_.instructions < kLeastOverlapInstructions) {
       return Overlap::None;
     }
     // Indices that are divided stay simple only while vectors start at multiples of their length.
@@ -96,13 +102,13 @@ class StageLowering {
     return is_aligned ? Overlap::ScalarLoops : Overlap::All;
   }
 
-  // As a sum by sorted segments does.
+  // Whether it is a scatter in which many updates in a row are likely to go to one element, as in a sorted segment sum.
   bool scatters_in_runs() const {
-    if (root_.op != Op::Scatter || !root_.attrs<ScatterAttrs>().sorted || root_.types.size() > 1) return false;
+    if (root_.op != Op::Scatter || !root_.attrs<ScatterAttrs>().sorted) return false;
     const Type &array = root_.type(), &updates = root_.operands.back().type();
     const Dims window = plan::window_extents(root_.attrs<ScatterAttrs>().axes, array, updates);
     return product(window) == 1 && updates.size() >= kLongRun * array.size() && !region_ &&
-           !is(array.element, kComplex);
+           std::ranges::none_of(root_.types, [](const Type& type) { return is(type.element, kComplex); });
   }
 
   // Each update would wait for the last to come back from memory, so that also stays in a register. Nothing relies on
@@ -111,31 +117,29 @@ class StageLowering {
     Builder& builder = procedure_.builder;
     const Combiner combiner(procedure_, root_);
     const auto apply_after = [&](const Update& update, const Vals& last) {
-      Array array = frame_.array(root_.result());
       const Val offset = procedure_.indexer.value_of(update.offset);
-      const Vals old = builder.branch(
-          eq(offset, last[0]), [&] { return Vals{last[1]}; },
-          [&] {
-            array.epoch = builder.epoch();
-            return Vals{load(procedure_, array, update.offset).real};
-          });
-      Element total = update.values.front();
-      total.real = old.front();
-      total = combiner.include({total}, update.values).front();
-      Stores stores(procedure_, array);
-      stores.add(update.offset, total);
-      stores.flush();
-      return Vals{offset, total.real};
+      const auto load_totals = [&] { return parts_of({body_.load_totals(update.offset)}); };
+      const Vals old =
+          builder.branch(eq(offset, last.back()), [&] { return Vals(last.begin(), last.end() - 1); }, load_totals);
+      Elements total;
+      for (const Val part : old) total.push_back({part});
+      total = combiner.include(total, update.values);
+      body_.store_totals(update.offset, total);
+      Vals next = parts_of({total});
+      next.push_back(offset);
+      return next;
     };
-    const Val unused = builder.bits(register_scalar(root_.type().element), 0);
-    walk(procedure_, schedule_.points, box, Overlap::None, {builder.index(-1), unused},
-         [&](const Places& places, Vals last) {
-           for (const Place& place : places) {
-             const Update update = body_.update_at(place.point);
-             last = builder.branch(update.is_inside, [&] { return apply_after(update, last); }, [&] { return last; });
-           }
-           return last;
-         });
+    // The totals that were stored last, and then their offset.
+    Vals initial;
+    for (const Type& type : root_.types) initial.push_back(builder.bits(register_scalar(type.element), 0));
+    initial.push_back(builder.index(-1));
+    walk(procedure_, schedule_.points, box, Overlap::None, initial, [&](const Places& places, Vals last) {
+      for (const Place& place : places) {
+        const Update update = body_.update_at(place.point);
+        last = builder.branch(update.is_inside, [&] { return apply_after(update, last); }, [&] { return last; });
+      }
+      return last;
+    });
   }
 
   Frame& frame_;
@@ -152,8 +156,7 @@ class StageLowering {
 
 bool stays_in_registers(const plan::TiledStage& stage) {
   const Node& root = *stage.root;
-  return plan::is_tiny(root.type()) && root.op != Op::Scatter && root.op != Op::Scan &&
-         stage.full.schedule.points.is_unrolled();
+  return plan::is_tiny(root.type()) && !plan::is_sequential(root) && stage.full.schedule.points.is_unrolled();
 }
 
 void lower_stage(Frame& frame, const plan::TiledStage& stage, const plan::TileSchedule& tile, const Point& origin,

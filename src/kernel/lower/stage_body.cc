@@ -31,7 +31,7 @@ void StageBody::run(const Places& places, const plan::Schedule& schedule, bool f
   } else {
     const Combiner combiner(procedure_, *stage_.anchor, stage_.regroups, region_);
     Reduction reduction(procedure_, evaluator_, combiner, stage_, schedule);
-    if (root_.op == Op::Scan) {
+    if (stage_.scans()) {
       Stores stores(procedure_, frame_.array(root_.result()));
       reduction.scan(places, stores);
     } else {
@@ -96,31 +96,48 @@ StageBody::Update StageBody::update_at(const Point& point) {
   return update;
 }
 
-void StageBody::apply(const Update& update, const Combiner& combiner) {
-  std::vector<Array> arrays;
-  Elements old;
+Elements StageBody::load_totals(const Index& offset) {
+  Elements totals;
   for (const Value result : root_.results()) {
-    arrays.push_back(frame_.array(result));
-    arrays.back().epoch = procedure_.builder.epoch();
-    old.push_back(load(procedure_, arrays.back(), update.offset));
+    Array array = frame_.array(result);
+    array.epoch = procedure_.builder.epoch();
+    totals.push_back(load(procedure_, array, offset));
   }
-  const Elements combined = combiner.include(old, update.values);
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    Stores stores(procedure_, arrays[i]);
-    stores.add(update.offset, combined[i]);
-    stores.flush();
-  }
+  return totals;
+}
+
+void StageBody::store_total(Value result, const Index& offset, Element total) {
+  Stores stores(procedure_, frame_.array(result));
+  stores.add(offset, total);
+  stores.flush();
+}
+
+void StageBody::store_totals(const Index& offset, const Elements& totals) {
+  for (const Value result : root_.results()) store_total(result, offset, totals[result.index]);
+}
+
+void StageBody::fill_sparse_outputs(const Places& places) {
+  for_updates_inside(places, [&](const Update& update) {
+    for (const Value output : stage_.sparse_outputs)
+      store_total(output, update.offset, constant_element(procedure_.builder, *splat_of(root_.operand(output.index))));
+  });
 }
 
 void StageBody::scatter(const Places& places) {
   const Combiner combiner(procedure_, root_, false, region_);
+  for_updates_inside(places, [&](const Update& update) {
+    store_totals(update.offset, combiner.include(load_totals(update.offset), update.values));
+  });
+}
+
+void StageBody::for_updates_inside(const Places& places, FunctionRef<void(const Update&)> visit) {
   std::vector<Update> updates;
   for (const Place& place : places) updates.push_back(update_at(place.point));
   for (auto first = updates.begin(); first != updates.end();) {
     const auto end =
         std::find_if(first, updates.end(), [&](const Update& other) { return other.is_inside != first->is_inside; });
     procedure_.builder.when(first->is_inside, [&] {
-      for (const Update& update : std::span(first, end)) apply(update, combiner);
+      for (const Update& update : std::span(first, end)) visit(update);
     });
     first = end;
   }

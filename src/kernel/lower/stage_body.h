@@ -32,12 +32,18 @@ class StageBody {
   void run(const Places& places, const plan::Schedule& schedule, bool flushes_terms = false);
   // Given the anchor's results at each place, if there is an anchor.
   void write_outputs(const Places& places, std::vector<Elements> anchors);
+
+  // These are for a scatter. Its totals are an element of each of its results.
   Update update_at(const Point& point);
+  Elements load_totals(const Index& offset);
+  void store_totals(const Index& offset, const Elements& totals);
+  void fill_sparse_outputs(const Places& places);
 
  private:
   void update(const Places& places);
   void scatter(const Places& places);
-  void apply(const Update& update, const Combiner& combiner);
+  void for_updates_inside(const Places& places, FunctionRef<void(const Update&)> visit);
+  void store_total(Value result, const Index& offset, Element total);
 
   plan::IndexSpace& space() { return procedure_.indexer.space(); }
 

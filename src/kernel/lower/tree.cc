@@ -15,10 +15,12 @@
 namespace rabbet::kernel {
 namespace {
 
+constexpr int64_t kAbsent = support::KeptPack::kAbsent, kFilled = support::KeptPack::kFilled;
+
 class TreeLowering {
  public:
-  TreeLowering(Frame& frame, const plan::Nest& nest, Val worker)
-      : frame_(frame), procedure_(frame.procedure), builder_(procedure_.builder), nest_(nest) {
+  TreeLowering(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker)
+      : frame_(frame), procedure_(frame.procedure), builder_(procedure_.builder), nest_(nest), kept_(kept) {
     if (nest.scratch.empty()) return;
     const Val table = builder_.load({Scalar::Ptr}, procedure_.context(), offsetof(support::Context, scratch), {});
     scratch_ = builder_.load({Scalar::Ptr}, builder_.offset(table, worker * int64_t{sizeof(char*)}), 0, {});
@@ -39,11 +41,20 @@ class TreeLowering {
     plan::Range range;
   };
 
-  void lower_with(int64_t variable, Counter counter, const plan::Block& block) {
-    std::swap(counters_[variable], counter);
+  struct Allocation {
+    const plan::Allocate* statement;
+    Val address;
+  };
+
+  void lower(const plan::Block& block) {
     const int64_t scratch_bytes = scratch_bytes_;
     for (const plan::Statement& statement : block) visit(statement, [&](const auto& node) { lower(node); });
     scratch_bytes_ = scratch_bytes;
+  }
+
+  void lower_with(int64_t variable, Counter counter, const plan::Block& block) {
+    std::swap(counters_[variable], counter);
+    lower(block);
     counters_[variable] = counter;
   }
 
@@ -76,9 +87,20 @@ class TreeLowering {
   }
 
   void lower(const plan::Allocate& statement) {
-    scratch_arrays_[statement.value.id()] = {&statement, scratch_bytes_};
+    scratch_arrays_[statement.value.id()] = {&statement, builder_.offset(scratch_, builder_.index(scratch_bytes_))};
     scratch_bytes_ += round_up(statement.size * byte_width(statement.value.element()), support::kScratchAlignment);
     procedure_.lowered.scratch_bytes = std::max(procedure_.lowered.scratch_bytes, scratch_bytes_);
+  }
+
+  void lower(const plan::Pack& pack) {
+    lower(pack.block);
+    if (!kept_.data) return lower(pack.body);
+    Val& address = scratch_arrays_.at(pack.block.value.id()).address;
+    const Val in_kept =
+        address_at(procedure_, kept_.data, memory_scalar(pack.block.value.element()), here(pack.block.origin));
+    address =
+        builder_.branch(ne(kept_.state, kAbsent), [&] { return Vals{in_kept}; }, [&] { return Vals{address}; }).front();
+    builder_.when(ne(kept_.state, kFilled), [&] { lower(pack.body); });
   }
 
   void lower(const plan::Compute& statement) {
@@ -104,8 +126,14 @@ class TreeLowering {
   void lower(plan::Multiply call) {
     locate_scratch(nest_.stages[call.stage]);
     for (Index& row : call.lhs) row = here(row);
-    for (Index* index : {&call.rhs, &call.result, &call.last_row, &call.depth, &call.block}) *index = here(*index);
-    call_microkernel(frame_, nest_.stages[call.stage], call);
+    for (Index* index : {&call.rhs, &call.rhs_ahead, &call.result, &call.last_row, &call.depth, &call.block})
+      *index = here(*index);
+    // The next block is there to be prefetched only if the whole operand is packed, and is worth it only if that is
+    // large.
+    const Value rhs = nest_.stages[call.stage].root->operand(1);
+    const bool is_stored = !scratch_arrays_.contains(rhs.id()) && rhs.type().bytes() > 2 * procedure_.target.l2_bytes;
+    const Val is_whole = kept_.data ? eq(kept_.state, kFilled) : builder_.boolean(is_stored);
+    call_microkernel(frame_, nest_.stages[call.stage], call, is_whole);
   }
 
   // A branch knows more about a counter than the code around it does. An origin cancels against an offset only if both
@@ -114,9 +142,9 @@ class TreeLowering {
     const auto locate = [&](Value value) {
       const auto found = scratch_arrays_.find(value.id());
       if (found == scratch_arrays_.end()) return;
-      const auto [scratch, offset] = found->second;
+      const auto [scratch, address] = found->second;
       frame_.set_scratch(value, {.type = value.element(),
-                                 .address = builder_.offset(scratch_, builder_.index(offset)),
+                                 .address = address,
                                  .size = scratch->size,
                                  .origin = here(scratch->origin),
                                  .row_length = scratch->pitch == 0 ? 0 : value.dims().back(),
@@ -130,16 +158,17 @@ class TreeLowering {
   Procedure& procedure_;
   Builder& builder_;
   const plan::Nest& nest_;
+  KeptPack kept_;
   Val scratch_;                // The worker's.
   int64_t scratch_bytes_ = 0;  // What the open blocks have taken of it.
   std::map<int64_t, Counter> counters_;
-  std::map<int, std::pair<const plan::Allocate*, int64_t>> scratch_arrays_;  // By value, with their offsets.
+  std::map<int, Allocation> scratch_arrays_;  // By value.
 };
 
 }  // namespace
 
-void lower_tiles(Frame& frame, const plan::Nest& nest, Val worker, Val begin, Val end) {
-  TreeLowering(frame, nest, worker).loop(0, begin, end, nest.tiles, nest.body);
+void lower_tiles(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker, Val begin, Val end) {
+  TreeLowering(frame, nest, kept, worker).loop(0, begin, end, nest.tiles, nest.body);
 }
 
 }  // namespace rabbet::kernel

@@ -4,7 +4,12 @@
 
 namespace rabbet::kernel {
 
+// The fields of the nest's support::KeptPack, if it has one.
+struct KeptPack {
+  Val data, state;
+};
+
 // Runs the tiles of `nest` from `begin` to `end`, in the scratch memory of `worker`.
-void lower_tiles(Frame& frame, const plan::Nest& nest, Val worker, Val begin, Val end);
+void lower_tiles(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker, Val begin, Val end);
 
 }  // namespace rabbet::kernel

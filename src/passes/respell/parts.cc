@@ -58,13 +58,14 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts) {
                             concatenated(Dims{right}, after_cut(attrs.rhs_batch, right)),
                             after_cut(attrs.lhs_contracting, left), after_cut(attrs.rhs_contracting, right),
                             attrs.keeps_subnormals};
+  const ElementType element = dot.type().element;
   const Value partials =
-      builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched);
-  const Op sum = dot.type().element == ElementType::Pred ? Op::Or : Op::Add;
+      builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched, element);
+  const Op sum = element == ElementType::Pred ? Op::Or : Op::Add;
   const Value total = builder.reduce(sum, partials, {0});
   const Value rest = rest_of_axis(builder, lhs, left, parts);
   if (!rest) return total;
-  return builder.binary(sum, total, builder.dot(rest, rest_of_axis(builder, rhs, right, parts), attrs));
+  return builder.binary(sum, total, builder.dot(rest, rest_of_axis(builder, rhs, right, parts), attrs, element));
 }
 
 }  // namespace rabbet::passes

@@ -152,10 +152,9 @@ Value simplify_binary(Simplifier& s, const Node& node) {
 // Whether `element` holds every value that `x` can have.
 bool holds(Simplifier& s, ElementType element, Value x) {
   if (has_range(x.element()) && has_range(element)) return s.range_of(x).within(limits_of(element));
-  if (element != ElementType::F32 && element != ElementType::F64) return false;
+  if (!is(element, kFloat) || bit_width(element) < 16) return false;
   const Wide whole = Wide{2} << info(element).format.mantissa_bits;
-  if (has_range(x.element())) return s.range_of(x).within({-whole, whole});
-  return is(x.element(), kFloat) && bit_width(x.element()) < bit_width(element);
+  return has_range(x.element()) ? s.range_of(x).within({-whole, whole}) : holds_all(element, x.element());
 }
 
 Value simplify_convert(Simplifier& s, Value x, ElementType to) {

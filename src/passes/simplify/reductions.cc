@@ -25,6 +25,16 @@ Values reduce_single_elements(Simplifier& s, const Node& node) {
   return s.inline_graph(*combine, arguments);
 }
 
+// A product converts its operands itself, so it can take one as it was before a conversion that changed no value.
+bool absorb_widening(const Node& product, Value& x) {
+  if (x.op() != Op::Convert || !holds_all(x.element(), x->operand(0).element()) ||
+      !holds_all(product.type().element, x.element())) {
+    return false;
+  }
+  x = x->operand(0);
+  return true;
+}
+
 // Reduces the source of a broadcast. Copies along a reduced axis count for nothing under an idempotent op.
 Value reduce_before_broadcasting(Simplifier& s, const Node& node, const Spread& spread) {
   const Dims& dims = node.operand(0).dims();
@@ -104,13 +114,14 @@ Value simplify_dot(Simplifier& s, const Node& node) {
   DotAttrs dot = node.attrs<DotAttrs>();
   const Dims& dims = node.type().dims;
   if (absorb_transpose(x, dot.lhs_batch, dot.lhs_contracting) ||
-      absorb_transpose(y, dot.rhs_batch, dot.rhs_contracting)) {
+      absorb_transpose(y, dot.rhs_batch, dot.rhs_contracting) || absorb_widening(node, x) || absorb_widening(node, y)) {
     return s.like(node, {x, y}, dims, std::move(dot));
   }
-  // With nothing to sum it is a product, once the operands have the type that it is worked out in.
+  // With nothing to sum it is a product, once the result has the type that it is worked out in.
   const ElementType element = node.type().element;
-  const bool is_plain = x.element() == element && y.element() == element && !is_narrow_float(element);
-  if (!is_plain || product(pick(x.dims(), dot.lhs_contracting)) != 1) return {};
+  if (is_narrow_float(element) || product(pick(x.dims(), dot.lhs_contracting)) != 1) return {};
+  x = s.convert(x, element);
+  y = s.convert(y, element);
   const int64_t rhs_free = x.type().rank() - std::ssize(dot.lhs_contracting);
   const Value left = spread_factor(s, x, dot.lhs_batch, dot.lhs_contracting, std::ssize(dot.lhs_batch), dims);
   return s.binary(Op::Multiply, left, spread_factor(s, y, dot.rhs_batch, dot.rhs_contracting, rhs_free, dims));
@@ -130,7 +141,7 @@ Value simplify_convolution(Simplifier& s, const Node& node) {
     for (int64_t i : positions_in(conv.kernel_spatial, axes_of(kernel)))
       conv.window[i].reversed = !conv.window[i].reversed;
     kernel = kernel->operand(0);
-  } else {
+  } else if (!absorb_widening(node, x) && !absorb_widening(node, kernel)) {
     return {};
   }
   return s.like(node, {x, kernel}, node.type().dims, std::move(conv));

@@ -4,6 +4,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #else
 #include <sys/auxv.h>
 #endif
@@ -24,6 +26,20 @@ struct Features {
     return true;
   }
 };
+
+// AMX's registers, as XCR0 numbers them.
+inline constexpr uint32_t kTileState = 3 << 17;
+
+// Linux traps AMX's instructions until a process has asked for them. It refuses if it is too old, or if a thread has a
+// signal stack with no room for the tiles.
+inline bool request_tiles() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
 
 inline Features features_of_this_processor() {
   Features features;

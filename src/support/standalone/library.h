@@ -20,7 +20,7 @@ struct Library {
       crew.parallel_for(context, task, closure, count);
     };
     char* const scratch = aligned + scratch_offset;
-    Context context = {&never, &scratch, parallel_for, custom_call, nullptr};
+    Context context = {&never, &scratch, parallel_for, custom_call, nullptr, nullptr};
     const ScopedFloatMode mode(standard_float_mode(flushes_subnormals));
     entry(buffers, aligned, &context);
     return kDone;
@@ -34,6 +34,7 @@ struct Library {
   bool is_supported() const {
     if (__atomic_load_n(&was_supported, __ATOMIC_RELAXED)) return true;
     if (!features_of_this_processor().includes(needs)) return false;
+    if ((needs.words[kSavedState] & kTileState) != 0 && !request_tiles()) return false;
     __atomic_store_n(&was_supported, true, __ATOMIC_RELAXED);
     return true;
   }

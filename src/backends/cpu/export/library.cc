@@ -91,7 +91,8 @@ void LibraryWriter::write(const Module& module, const Image& image, const codege
                                .is_shared = is_shared_,
                                .image = image,
                                .machine = machine,
-                               .requirements = requirements_of(machine),
+                               .requirements = requirements_of(
+                                   image.uses_tiles || !machine.is_x86() ? machine : codegen::without_tiles(machine)),
                                .signature = CSignature(module),
                                .lapack_calls = lapack_calls_of(image)};
   const std::string code = build(library), header = header_text(library), package = cmake_text(library);

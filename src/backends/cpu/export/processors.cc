@@ -17,7 +17,7 @@ struct Feature {
 
 constexpr uint32_t kYmm = 0x6, kZmm = 0xE6;
 
-// Only those with instructions that LLVM selects for plain arithmetic.
+// Only those with instructions that LLVM selects for plain arithmetic, or that a multiply unit has.
 // clang-format off
 constexpr Feature kX86[] = {
     {"sse3", kBasicEcx, 0}, {"ssse3", kBasicEcx, 9}, {"sse4.1", kBasicEcx, 19}, {"sse4.2", kBasicEcx, 20},
@@ -29,6 +29,7 @@ constexpr Feature kX86[] = {
     {"avx512vbmi", kSevenEcx, 1}, {"avx512vbmi2", kSevenEcx, 6}, {"gfni", kSevenEcx, 8}, {"avx512vnni", kSevenEcx, 11},
     {"avx512bitalg", kSevenEcx, 12}, {"avx512vpopcntdq", kSevenEcx, 14}, {"avx512fp16", kSevenEdx, 23},
     {"avxvnni", kSevenOneEax, 4}, {"avx512bf16", kSevenOneEax, 5}, {"avxifma", kSevenOneEax, 23},
+    {"amx-tile", kSevenEdx, 24, support::kTileState}, {"amx-bf16", kSevenEdx, 22}, {"amx-int8", kSevenEdx, 25},
 };
 constexpr Feature kAarch64[] = {
     {"fullfp16", support::kHwcap, 10}, {"rdm", support::kHwcap, 12}, {"complxnum", support::kHwcap, 14},
@@ -53,8 +54,10 @@ Requirements requirements_of(const codegen::Machine& machine) {
 }
 
 bool runs_here(const codegen::Machine& machine) {
+  const support::Features needs = requirements_of(machine).bits;
   return machine.is_x86() == codegen::host_machine().is_x86() &&
-         support::features_of_this_processor().includes(requirements_of(machine).bits);
+         support::features_of_this_processor().includes(needs) &&
+         ((needs.words[kSavedState] & support::kTileState) == 0 || support::request_tiles());
 }
 
 }  // namespace rabbet::cpu

@@ -42,14 +42,15 @@ bool pays_as_product(const Node& node, const plan::Target& target) {
   const Type& kernel = node.operand(1).type();
   const int64_t outputs = kernel.dims[attrs.kernel_output];
   if (attrs.feature_groups * attrs.batch_groups > 1 || node.type().size() == 0) return false;
-  return pays_as_gemm(node.type().size() / outputs, {kernel.element, {kernel.size() / outputs, outputs}}, true, target);
+  return pays_as_gemm(node.type().size() / outputs, {node.type().element, {kernel.size() / outputs, outputs}}, true,
+                      target);
 }
 
 // The input is stored with its padding and with its features last, so that a patch is a few long runs of it. Only the
 // GEMM's packs ever make patches.
 Values as_product(Builder& builder, const Node& convolution) {
   ConvolutionAttrs attrs = convolution.attrs<ConvolutionAttrs>();
-  const Value padded = passes::with_explicit_padding(builder, narrowest(convolution.operand(0)), attrs);
+  const Value padded = passes::with_explicit_padding(builder, convolution.operand(0), attrs);
   const Value input = builder.transpose(padded, around(attrs.input_batch, attrs.input_spatial, attrs.input_feature));
   const int64_t rank = input.type().rank();
   Window window = {{}};
@@ -66,9 +67,8 @@ Values as_product(Builder& builder, const Node& convolution) {
                             .rhs_contracting = concatenated(attrs.kernel_spatial, Dims{attrs.kernel_input}),
                             .keeps_subnormals = attrs.keeps_subnormals};
   const Dims order = around(attrs.output_batch, attrs.output_spatial, attrs.output_feature);
-  const Value kernel = builder.reverse(narrowest(convolution.operand(1)), reversed);
-  const ElementType sum = convolution.type().element;
-  const Value sums = builder.dot(builder.convert(patches, sum), builder.convert(kernel, sum), product);
+  const Value kernel = builder.reverse(convolution.operand(1), reversed);
+  const Value sums = builder.dot(patches, kernel, product, convolution.type().element);
   return {builder.transpose(builder.reshape(sums, pick(convolution.type().dims, order)), inverse_permutation(order))};
 }
 

@@ -38,19 +38,19 @@ Replacement transpose_columns(Builder& builder, const Node& node, const plan::Ta
   DotAttrs attrs = node.attrs<DotAttrs>();
   const Value lhs = node.operand(0), rhs = node.operand(1);
   const Dims free = free_axes(rhs, attrs.rhs_batch, attrs.rhs_contracting);
-  const int64_t lanes = target.vector_bytes / byte_width(rhs.element());
+  const int64_t lanes = target.vector_bytes / byte_width(node.type().element);
   const int64_t rows = product(pick(lhs.dims(), free_axes(lhs, attrs.lhs_batch, attrs.lhs_contracting)));
   if (2 * product(pick(rhs.dims(), free)) > lanes || rows < kRowsToTranspose || attrs.lhs_contracting.empty())
     return std::nullopt;
   const int64_t terms = attrs.lhs_contracting.back();
   if (terms != innermost_axis(lhs) || lhs.dims()[terms] < 4 * lanes) return std::nullopt;
-  if (attrs.rhs_contracting.back() == innermost_axis(rhs)) return Values{builder.dot(lhs, rhs, attrs)};
+  if (attrs.rhs_contracting.back() == innermost_axis(rhs)) return builder.copy(node, node.operands).results();
 
   const Dims leading = concatenated(attrs.rhs_batch, free);
   const Value transposed = stored(builder, builder.transpose(rhs, concatenated(leading, attrs.rhs_contracting)));
   attrs.rhs_batch = all_axes(std::ssize(attrs.rhs_batch));
   attrs.rhs_contracting = other_axes(rhs.type().rank(), all_axes(std::ssize(leading)));
-  return Values{builder.dot(lhs, transposed, std::move(attrs))};
+  return Values{builder.dot(lhs, transposed, std::move(attrs), node.type().element)};
 }
 
 // A register tile loads the columns of a small right operand as vectors, so they should be side by side.
@@ -68,7 +68,9 @@ Replacement lay_out_columns(Builder& builder, const Node& node) {
                                        concatenated(pick(rhs.dims(), leading), Dims{columns}));
   attrs.rhs_batch = all_axes(std::ssize(attrs.rhs_batch));
   attrs.rhs_contracting = other_axes(std::ssize(leading), attrs.rhs_batch);
-  return Values{builder.reshape(builder.dot(lhs, stored(builder, matrix), std::move(attrs)), node.type().dims)};
+  const ElementType sum = node.type().element;
+  const Value laid_out = stored(builder, builder.convert(matrix, sum));
+  return Values{builder.reshape(builder.dot(lhs, laid_out, std::move(attrs), sum), node.type().dims)};
 }
 
 // A vector times a large matrix would go down one strip of columns after another, which no prefetcher follows. Split

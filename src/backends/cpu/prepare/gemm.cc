@@ -1,10 +1,11 @@
 // Spells a large Dot as an Op::Gemm, whose layouts plan/gemm.h describes. For f32[64,1000] by bf16[1000,100] with AVX2:
 //
 //   lhs = reshape(x, [1, 1, 64, 1000])                             // It is read where it lies.
-//   rhs = transpose(reshape(pad(convert(w))), [1, 5, 7, 200, 16, 1])   // 5 blocks of K, and 7 panels of 16 columns.
+//   rhs = transpose(reshape(pad(w)), [1, 5, 7, 200, 16, 1])   // 5 blocks of K, and 7 panels of 16 columns.
 //   y   = reshape(gemm(lhs, rhs), [64, 100])
 //
-// The conversion fuses into the pack, so narrow weights are widened a block at a time, on their way into the cache.
+// The weights stay narrow, and the microkernel converts them. For many rows it is quicker to convert each just once, so
+// there the pack does that, a block at a time on their way into the cache.
 
 #include "plan/gemm.h"
 
@@ -25,8 +26,11 @@ using plan::MultiplyUnit;
 constexpr int64_t kFewestTerms = 16;
 // A right operand that is laid out already is packed for this many rows: sooner if it does not stay in the cache.
 constexpr int64_t kRowsToPack = 96, kRowsToStream = 4;
+// Up to this many rows, narrow weights are converted in the register tile.
+constexpr int64_t kRowsToConvertInRegisters = 128;
 // Blocks of K are added up in a row, and so count towards the longest chain of roundings.
 constexpr int64_t kMostBlocks = 512;
+constexpr int64_t kFewPanels = 4;
 constexpr int64_t kMostParts = 64, kLeastTermsInPart = 512;
 
 struct Factor : passes::DotOperand {
@@ -78,18 +82,21 @@ class GemmBuilder {
   GemmBuilder(Builder& builder, const plan::Target& target, bool keeps_subnormals, int64_t run)
       : builder_(builder), target_(target), keeps_subnormals_(keeps_subnormals), run_(run) {}
 
-  // Of [batch, rows, terms] and [batch, columns, terms], into [batch, rows, columns]. The operands may be integers that
-  // are narrower than the `sum`.
+  // Of [batch, rows, terms] and [batch, columns, terms], into [batch, rows, columns]. The operands may be narrower than
+  // the `sum`.
   Value multiply(Value lhs, Value rhs, ElementType sum) {
     if (is(sum, kComplex)) return multiply_complex(lhs, rhs);
-    const MultiplyUnit unit = plan::fastest_unit(target_, lhs.element(), rhs.element(), sum);
-    const bool is_narrow = unit.group > 1;
+    const MultiplyUnit unit = plan::fastest_unit(target_, lhs.element(), rhs.element(), sum, keeps_subnormals_);
+    const bool is_narrow = unit.group > 1 && is(sum, kInteger);
     const int64_t left = is_narrow ? zero_point(lhs.element(), unit.lhs) : 0;
     const int64_t right = is_narrow ? zero_point(rhs.element(), unit.rhs) : 0;
     const auto shifted = [&](Value x, int64_t zero, ElementType type) {
       return zero == 0 ? Term(builder_, x).to(type) : (Term(builder_, x).to(sum) - static_cast<double>(zero)).to(type);
     };
-    const Term a = shifted(lhs, left, unit.lhs), b = shifted(rhs, right, unit.rhs);
+    // Floats of under 16 bits take too many instructions to convert again for each register tile.
+    const bool stays_narrow = unit.group == 1 && lhs.dims()[1] <= kRowsToConvertInRegisters &&
+                              (is(rhs.element(), kInteger) || bit_width(rhs.element()) >= 16);
+    const Term a = shifted(lhs, left, unit.lhs), b = shifted(rhs, right, stays_narrow ? rhs.element() : unit.rhs);
     Term product = a.with(multiply_in_parts(a, b, unit));
     // (a + left) . (b + right) = a . b + right * sum(a) + left * sum(b + right)
     const auto sums = [&](Value x, int64_t axis) {
@@ -119,15 +126,18 @@ class GemmBuilder {
 
   // Few columns leave room in L2 for deeper blocks.
   int64_t ideal_depth(int64_t columns, const MultiplyUnit& unit) const {
+    // The 32 rows of AMX's register tile take two thirds of L1.
+    if (unit.has_tiles()) return round_up(ceil_divide(target_.l1_bytes / 48, byte_width(unit.lhs)), unit.terms);
     const int64_t filling = target_.l2_bytes / 2 / (columns * byte_width(unit.accumulator));
-    return std::min(std::max(least_depth(), filling / 2), kLongestProductChain / 2) * unit.group;
+    const int64_t most = kLongestProductChain / 2 * (is(unit.accumulator, kFloat) ? 1 : unit.group);
+    return std::min(std::max(least_depth(), filling / 2) * unit.group, most);
   }
 
   // Blocks that divide the terms need no padding.
   int64_t depth_for(int64_t terms, int64_t columns, const MultiplyUnit& unit) const {
-    const int64_t ideal = ideal_depth(columns, unit), step = 8 * unit.group;
+    const int64_t ideal = ideal_depth(columns, unit), step = std::max(8 * unit.group, unit.terms);
     if (3 * run_ >= least_depth() && terms % run_ == 0 && unit.group == 1) terms = run_;
-    if (2 * terms <= 3 * ideal) return round_up(terms, unit.group);
+    if (2 * terms <= 3 * ideal) return round_up(terms, unit.terms);
     for (int64_t away = 0; 2 * away <= ideal; away += step) {
       for (const int64_t depth : {round_up(ideal, step) - away, round_up(ideal, step) + away}) {
         if (depth > 0 && terms % depth == 0) return depth;
@@ -144,7 +154,9 @@ class GemmBuilder {
     const bool has_few_tiles = rows <= 1024 && columns <= 1024 && batch * rows * columns <= 1 << 20;
     const int64_t wanted = has_few_tiles ? std::min({affordable, terms / kLeastTermsInPart, kMostParts / batch}) : 1;
     const int64_t even = largest_divisor(terms / std::gcd(terms, int64_t{8}), std::max<int64_t>(wanted, 1));
-    const int64_t needed = ceil_divide(terms, kMostBlocks * ideal_depth(columns, unit) / 2);
+    // AMX goes on from the sums of the last block, with one rounding for each instruction.
+    const int64_t needed = ceil_divide(
+        terms, unit.has_tiles() ? kLongestProductChain * unit.terms : kMostBlocks * ideal_depth(columns, unit) / 2);
     const int64_t parts = std::max(wanted < 4 ? 1 : 2 * even >= wanted ? even : wanted, needed);
     if (parts == 1) return multiply_packed(lhs, rhs, unit);
 
@@ -160,7 +172,9 @@ class GemmBuilder {
     const int64_t batch = lhs.dims()[0], rows = lhs.dims()[1], terms = lhs.dims()[2], columns = rhs.dims()[1];
     const int64_t depth = depth_for(terms, columns, unit), blocks = ceil_divide(terms, depth);
     const int64_t panel = plan::panel_columns(unit, columns, target_), panels = ceil_divide(columns, panel);
-    if (is_laid_out(lhs) && terms % unit.group == 0) {
+    // AMX reads 32 rows again for each panel. If they lie far apart, they may meet in a few sets of the cache.
+    const bool suits_unit = terms % unit.terms == 0 && (!unit.has_tiles() || blocks == 1 || panels <= kFewPanels);
+    if (is_laid_out(lhs) && suits_unit) {
       lhs = builder_.reshape(lhs, {batch, 1, rows, terms});
     } else {
       lhs = builder_.transpose(builder_.reshape(padded(lhs, 2, blocks * depth), {batch, rows, blocks, depth}),
@@ -172,7 +186,7 @@ class GemmBuilder {
         .add({.op = Op::Gemm,
               .operands = {lhs, builder_.transpose(rhs, {0, 3, 1, 4, 2, 5})},
               .types = {{unit.accumulator, {batch, rows, columns}}},
-              .attributes = DotAttrs{.keeps_subnormals = keeps_subnormals_}})
+              .attributes = GemmAttrs{static_cast<int64_t>(unit.instruction), keeps_subnormals_}})
         .result();
   }
 
@@ -196,12 +210,6 @@ bool pays_to_swap(const Factor& lhs, const Factor& rhs) {
 
 }  // namespace
 
-Value narrowest(Value x) {
-  const bool widens = x.op() == Op::Convert && is(x.element(), kInteger) && is(x->operand(0).element(), kInteger) &&
-                      bit_width(x->operand(0).element()) < bit_width(x.element());
-  return widens ? x->operand(0) : x;
-}
-
 bool pays_as_gemm(int64_t rows, const Type& rhs, bool is_laid_out, const plan::Target& target) {
   const int64_t terms = rhs.dims[0], columns = rhs.dims[1];
   if (!is(rhs.element, kFloat | kComplex | kInteger) || bit_width(rhs.element) < 16) return false;
@@ -213,13 +221,14 @@ bool pays_as_gemm(int64_t rows, const Type& rhs, bool is_laid_out, const plan::T
 
 Replacement gemm(Builder& builder, const Node& node, const plan::Target& target) {
   const auto& attrs = node.attrs<DotAttrs>();
-  Factor lhs(narrowest(node.operand(0)), attrs.lhs_batch, attrs.lhs_contracting);
-  Factor rhs(narrowest(node.operand(1)), attrs.rhs_batch, attrs.rhs_contracting);
+  Factor lhs(node.operand(0), attrs.lhs_batch, attrs.lhs_contracting);
+  Factor rhs(node.operand(1), attrs.rhs_batch, attrs.rhs_contracting);
   const ElementType sum = node.type().element;
   const Type matrix = {sum, {rhs.size_of(rhs.contracting), rhs.size_of(rhs.free)}};
   const int64_t rows = lhs.size_of(lhs.free);
-  // Only a microkernel uses the dot instructions, so a small product of narrow integers gains from one too.
-  const bool has_dot_unit = plan::fastest_unit(target, lhs.array.element(), rhs.array.element(), sum).group > 1;
+  // Only a microkernel uses the dot instructions, so a small product of narrow numbers gains from one too.
+  const bool has_dot_unit =
+      plan::fastest_unit(target, lhs.array.element(), rhs.array.element(), sum, attrs.keeps_subnormals).group > 1;
   const bool pays_for_unit = has_dot_unit && std::min({rows, matrix.dims[0], matrix.dims[1]}) >= 2 * kFewestTerms;
   if (!pays_for_unit && !pays_as_gemm(rows, matrix, !rhs.runs_along_terms(), target)) return std::nullopt;
   const bool swaps = pays_to_swap(lhs, rhs);

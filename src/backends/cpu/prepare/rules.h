@@ -38,9 +38,6 @@ inline constexpr int64_t kFewestColumns = 8;
 // the columns of the right operand are already side by side.
 bool pays_as_gemm(int64_t rows, const Type& rhs, bool is_laid_out, const plan::Target& target);
 
-// The integers that `x` was widened from, or else itself.
-Value narrowest(Value x);
-
 // The last axis of `x` that is longer than 1.
 inline int64_t innermost_axis(Value x) {
   int64_t axis = x.type().rank() - 1;

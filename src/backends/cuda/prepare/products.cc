@@ -21,13 +21,6 @@ struct Factor : passes::DotOperand {
     }
   }
 
-  // The library multiplies halves as they are, and sums them in f32.
-  std::optional<ElementType> widened_half() const {
-    if (array.op() != Op::Convert || array.element() != ElementType::F32) return std::nullopt;
-    const ElementType source = array->operand(0).element();
-    return source == ElementType::F16 || source == ElementType::BF16 ? std::optional(source) : std::nullopt;
-  }
-
   // Lays it out as a batch of matrices, and says whether their rows run along the terms.
   bool lay_out(Builder& builder) {
     see_through_transposes();
@@ -40,10 +33,6 @@ struct Factor : passes::DotOperand {
 Value call_library(Builder& builder, const Type& result, Factor lhs, Factor rhs) {
   Dims parameters = {lhs.size_of(lhs.batch), lhs.size_of(lhs.free), rhs.size_of(rhs.free),
                      lhs.size_of(lhs.contracting)};
-  for (Factor* factor : {&lhs, &rhs}) factor->see_through_transposes();
-  if (lhs.widened_half() && lhs.widened_half() == rhs.widened_half()) {
-    for (Factor* factor : {&lhs, &rhs}) factor->array = factor->array->operand(0);
-  }
   parameters.push_back(lhs.lay_out(builder) ? 0 : 1);
   parameters.push_back(rhs.lay_out(builder) ? 1 : 0);
   return builder
@@ -54,17 +43,22 @@ Value call_library(Builder& builder, const Type& result, Factor lhs, Factor rhs)
       .result();
 }
 
-// The library may add all the terms of a result one after another, so a long f32 or f64 product is split along K. The
-// parts run as a batch. They take turns where their results would outgrow the operands. Products of halves are
-// left whole, as their operands have far fewer digits than their sums.
+// The library multiplies two f16 or two bf16 operands as they are, and sums in f32. Others need the result's type.
+ElementType library_operand(const Node& dot) {
+  const ElementType element = dot.operand(0).element();
+  const bool are_halves = is_narrow_float(element) && bit_width(element) == 16 && dot.operand(1).element() == element;
+  return are_halves && dot.type().element == ElementType::F32 ? element : dot.type().element;
+}
+
+// The library may add all the terms of a result one after another, so a long product is split along K. The parts run
+// as a batch. They take turns where their results would outgrow the operands.
 Value call_library_in_parts(Builder& builder, const Node& dot) {
   const auto& attrs = dot.attrs<DotAttrs>();
-  Factor lhs(dot.operand(0), attrs.lhs_batch, attrs.lhs_contracting);
-  Factor rhs(dot.operand(1), attrs.rhs_batch, attrs.rhs_contracting);
+  const ElementType element = library_operand(dot);
+  const Factor lhs(builder.convert(dot.operand(0), element), attrs.lhs_batch, attrs.lhs_contracting);
+  const Factor rhs(builder.convert(dot.operand(1), element), attrs.rhs_batch, attrs.rhs_contracting);
   const int64_t terms = lhs.size_of(lhs.contracting), parts = ceil_divide(terms, kLongestLibraryChain);
-  Factor bare = lhs;
-  bare.see_through_transposes();
-  if (parts == 1 || bare.widened_half()) return call_library(builder, dot.type(), lhs, rhs);
+  if (parts == 1) return call_library(builder, dot.type(), lhs, rhs);
 
   const int64_t batch = lhs.size_of(lhs.batch), part = ceil_divide(terms, parts);
   const auto matrices = [&](const Factor& factor) {
