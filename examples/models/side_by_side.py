@@ -25,8 +25,11 @@ def _note_compile(event: str, duration_secs: float, **_: str | int) -> None:
         _compile_seconds.append(duration_secs)
 
 
-def run(prepare: Callable[[], Callable[[], Result]], rounds: int = 5) -> tuple[Result, Result]:
-    """`prepare` makes the arguments, and gives the work. Each side calls it, and then they take turns at the work."""
+def run(prepare: Callable[[], Callable[[], Result]], rounds: int = 5, counted: tuple[str, int] | None = None) -> tuple[Result, Result]:
+    """`prepare` makes the arguments, and gives the work. Each side calls it, and then they take turns at the work.
+
+    `counted` is the label of a rate to print, and how many things one piece of work makes.
+    """
     devices = [jax.devices(name)[0] for name in ("rabbet", "xla_cpu")]
     works, results, compiles = [], [], []
     for device in devices:
@@ -46,4 +49,7 @@ def run(prepare: Callable[[], Callable[[], Result]], rounds: int = 5) -> tuple[R
     print(f"{'':12}{'Rabbet':>12}{'XLA':>12}")
     for label, (ours, peer) in ("compile, ms", compiles), ("run, ms", runs):
         print(f"{label:12}{1e3 * ours:12.1f}{1e3 * peer:12.1f}{peer / ours:8.2f}x")
+    if counted:
+        label, count = counted
+        print(f"{label:12}{count / runs[0]:12.1f}{count / runs[1]:12.1f}")
     return results[0], results[1]

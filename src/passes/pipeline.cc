@@ -40,7 +40,9 @@ class Pipeline {
     const GraphPtr simplified = finish_simplifying(graph_ != swept);
     run("look-ahead", look_ahead);
     if (graph_ != simplified) simplify();
+    const GraphPtr finished = graph_;
     run("compensate-scatters", compensate_scatters);
+    run("hoist", hoist_invariants, graph_ != finished);
     return graph_;
   }
 

@@ -27,8 +27,9 @@ Value reduce_in_parts(Builder& builder, const Node& reduce, int64_t axis, int64_
 Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts);
 
 // Where attention's gradient would store scores of `least_bytes` or more, it runs as a loop over blocks of queries that
-// recomputes them. This takes a whole graph.
-GraphPtr recompute_scores_in_blocks(const GraphPtr& graph, int64_t least_bytes);
+// recomputes them. So does any attention with a mask and `least_masked_bytes` of scores, to skip the keys that are
+// masked. This takes a whole graph. See attention/loop.h.
+GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t least_masked_bytes);
 
 // Of an operand of a dot.
 inline Dims free_axes(Value x, const Dims& batch, const Dims& contracting) {

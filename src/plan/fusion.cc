@@ -71,6 +71,14 @@ bool is_long_reduction(const Node& node) {
          product(term_extents(node)) > (is_product(node.op) ? kUnrolledProductTerms : kUnrolledTerms);
 }
 
+// Whether a scatter's indices are chosen to be out of bounds for some updates, which are then never computed.
+bool skips_updates(Value indices) {
+  const auto is_negative = [](Value x) {
+    return is(x.element(), kSigned) && splat_of(x) && splat_of(x)->integer(0) < 0;
+  };
+  return indices.op() == Op::Select && std::ranges::any_of(indices->operands, is_negative);
+}
+
 // Works from the results backwards, so that each node is decided when all its uses are known.
 class Fuser {
  public:
@@ -301,8 +309,10 @@ class Fuser {
     const IndexingAxes& axes = scatter.attrs<ScatterAttrs>().axes;
     const size_t count = scatter.types.size();
     need_whole_operands(scatter, count);
+    Use applied = use;
+    if (skips_updates(scatter.operand(count))) applied.count /= 2;
     for (const Value result : scatter.results()) {
-      want(scatter.operand(count + 1 + result.index), use);
+      want(scatter.operand(count + 1 + result.index), applied);
       if (use_counts_[result.id()] == 0 && is_filled(scatter.operand(result.index)) && is_sparse_scatter(scatter))
         stages_[use.stage].sparse_outputs.push_back(result);
     }

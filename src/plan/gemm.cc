@@ -15,6 +15,8 @@ constexpr int64_t kMostRegisterRows = 8;
 // An operand that a tile packs is packed again by each other tile that reads it. Up to this many rows or columns of the
 // other operand go into one tile, and make up for that.
 constexpr int64_t kLongestTileSide = 512;
+// The features of an attention head, at most.
+constexpr int64_t kWidestHead = 256;
 // A pack of more instructions than this for each element is never repeated.
 constexpr double kCheapPackInstructions = 8;
 
@@ -25,7 +27,10 @@ bool has_reduction(const Stage& stage) { return stage.extents != stage.dims; }
 // it, so it has to be close at hand, unless that array would be too large to store.
 bool is_tall(const Gemm& gemm, int64_t width, const Target& target) {
   const int64_t rhs = gemm.terms * gemm.columns, tall = gemm.rows * width;
-  return tall >= (rhs * byte_width(gemm.rhs_element) <= 2 * target.l2_bytes ? 2 : 16) * rhs;
+  const bool is_near = rhs * byte_width(gemm.rhs_element) <= 2 * target.l2_bytes;
+  const bool has_many_heads = gemm.batch > 1 && std::min(gemm.terms, gemm.columns) <= kWidestHead &&
+                              gemm.batch * tall * byte_width(gemm.unit.accumulator) > 64 * target.l2_bytes;
+  return tall >= (is_near || has_many_heads ? 2 : 16) * rhs;
 }
 
 }  // namespace

@@ -218,8 +218,8 @@ class Search {
     const bool along_terms = schedule.terms.vector_loop() >= 0;
     const auto try_partials = [&](int64_t copies) {
       consider(schedule, cost);
-      if (!stage_.regroups || stage_.scans() || room < 2 || copies < 4) return;
-      schedule.partials = room >= 4 && (along_terms || copies != 6) ? 4 : 2;
+      if (!stage_.regroups || stage_.scans() || room < 2 || copies < (along_terms ? 2 : 4)) return;
+      schedule.partials = room >= 4 && copies >= 4 && (along_terms || copies != 6) ? 4 : 2;
       consider(schedule, cost);
       schedule.partials = 1;
     };

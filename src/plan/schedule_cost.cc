@@ -216,7 +216,10 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
     // A scan combines the lanes of every vector.
     if (stage_.scans()) term_cycles += steps * accumulators * depth * (combine + costs_.shuffle);
   }
-  total.cycles += std::max(term_cycles, steps * latency_ * exposed) + blocks * fold;
+  // The work on a product's operands is often overestimated, and one chain of sums then shows. A second costs little.
+  const double chains = steps * latency_ * exposed;
+  const bool has_one_chain = accumulators == 1 && is_product(stage_.anchor->op);
+  total.cycles += std::max(term_cycles, chains) + (has_one_chain ? chains / 4 : 0) + blocks * fold;
   total.instructions += 2 * fold;
   return total;
 }

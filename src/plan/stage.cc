@@ -33,7 +33,8 @@ double elementwise_instructions(const Node& node) {
     instructions = 3;
   }
   if (is(operand, kComplex)) instructions *= 3;
-  if (is_narrow_float(node.type().element)) instructions += 5;
+  const bool is_exact = node.op == Op::Convert && holds_all(node.type().element, operand);
+  if (is_narrow_float(node.type().element) && !is_exact) instructions += 5;
   return instructions;
 }
 

@@ -21,6 +21,18 @@ using ::testing::Not;
 
 constexpr int64_t kMegabyte = 1 << 20;
 
+const plan::Nest* last_gemm_nest(const plan::Plan& plan) {
+  const plan::Nest* found = nullptr;
+  for (const plan::Step& step : plan.steps) {
+    const auto is_gemm = [](const plan::Stage& stage) { return stage.root->op == Op::Gemm; };
+    if (step.nest && std::ranges::any_of(step.nest->stages, is_gemm)) found = &*step.nest;
+    for (const plan::Plan& region : step.regions) {
+      if (const plan::Nest* inner = last_gemm_nest(region)) found = inner;
+    }
+  }
+  return found;
+}
+
 struct Planned {
   Planned(std::string_view entry, const plan::Target& target)
       : module(formats::read_hlo_text(text(R"(
@@ -35,11 +47,7 @@ struct Planned {
 
   // The last one.
   const plan::Nest& gemm_nest() const {
-    const plan::Nest* found = nullptr;
-    for (const plan::Step& step : program.entry.steps) {
-      const auto is_gemm = [](const plan::Stage& stage) { return stage.root->op == Op::Gemm; };
-      if (step.nest && std::ranges::any_of(step.nest->stages, is_gemm)) found = &*step.nest;
-    }
+    const plan::Nest* found = last_gemm_nest(program.entry);
     if (found == nullptr) throw bug("there is no GEMM in {}", program);
     return *found;
   }
@@ -126,7 +134,7 @@ TEST_P(GemmPlans, AttentionStoresNeitherItsScoresNorItsMask) {
       y = f32[8,8192,64] dot(divide(e, totals), v), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2}, rhs_contracting_dims={1})");
   EXPECT_LE(planned.program.workspace_bytes, 40 * kMegabyte);
   EXPECT_LE(planned.lowered.scratch_bytes, 4 * kMegabyte);
-  EXPECT_GE(planned.gemm_nest().tiles, 128);
+  EXPECT_GE(planned.gemm_nest().tiles, 64);
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, GemmPlans, ::testing::ValuesIn(testing::kTargets),

@@ -287,6 +287,18 @@ TEST_P(Gemms, ProgramsUseEachUnitThatServesFirst) {
   }
 }
 
+TEST(Harness, SomeProgramsOfProductsSkipMaskedKeys) {
+  int count = 0;
+  for (uint64_t seed = 0; seed < kProductPrograms; ++seed) {
+    const GraphPtr prepared =
+        cpu::prepare(passes::optimize(generate_products(seed).module.entry), with_small_caches({}));
+    for_each_node(*prepared, [&](const Node& node) {
+      count += node.op == Op::Case && node.regions[0]->name.starts_with("attend") ? 1 : 0;
+    });
+  }
+  EXPECT_GT(count, 2);
+}
+
 TEST(Harness, SomeProgramsOfProductsKeepTheirPacks) {
   register_custom_calls();
   const auto backend = cpu::make_backend(with_small_caches({}));

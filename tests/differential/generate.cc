@@ -152,7 +152,7 @@ Program generate_products(uint64_t seed) {
     profile.lengths.push_back(random.one_of({3, 8, 12, 16, 17, 24, 32, 33, 48, 50, 64, 96, 101, 128, 257, 1024, 2051}));
   Program program;
   Scope scope(random, profile, program.arguments);
-  if (random.chance(0.1)) add_attention(scope);
+  if (random.chance(0.2)) add_attention(scope);
   for (int64_t count = random.between(1, 2); count > 0; --count) {
     random.chance(0.25) ? add_convolution(scope) : add_layers(scope);
     grow(scope, random.between(0, 2));

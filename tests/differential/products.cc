@@ -51,6 +51,28 @@ Dims part(const Dims& items, size_t start, size_t count) {
   return {items.begin() + start, items.begin() + start + count};
 }
 
+// Under a band of keys that may hide whole rows. The scores are so far apart that each exponential is 0 or 1, and the
+// weights are not divided by their sum, so all is exact.
+void add_masked_softmax(Scope& scope, Value scores, Value q, Value k) {
+  Random& random = scope.random();
+  const Type type = scores.type(), places = {ElementType::S32, {type.dims[1], type.dims[2]}};
+  const Value lag = scope.binary(Op::Subtract, scope.iota(places, 0), scope.iota(places, 1));
+  const auto against = [&](Comparison direction, int64_t limit) {
+    return scope.broadcast(scope.compare(direction, lag, scope.splat(places, static_cast<double>(limit))), type.dims,
+                           {1, 2});
+  };
+  const Value is_seen = scope.binary(Op::And, against(Comparison::Ge, random.one_of({0, 0, 3, -70})),
+                                     against(Comparison::Lt, random.one_of({20, 64, 1000})));
+  const Value scaled = scope.binary(Op::Multiply, scores, scope.splat(type, 256)), low = scope.splat(type, -0x1p100);
+  const Value logits = random.chance(0.5)
+                           ? scope.select(is_seen, scaled, low)
+                           : scope.binary(Op::Add, scaled, scope.select(is_seen, scope.splat(type, 0), low));
+  const Value top = scope.broadcast(scope.reduce(Op::Maximum, logits, {2}), type.dims, {0, 1});
+  const Value weights = scope.unary(Op::Exp, scope.binary(Op::Subtract, logits, top));
+  scope.keep_as_result(scope.dot(weights, factor(scope, k.type()), {{0}, {0}, {2}, {1}}));
+  if (random.chance(0.5)) scope.keep_as_result(scope.dot(weights, q, {{0}, {0}, {1}, {1}}));
+}
+
 }  // namespace
 
 void add_dot(Scope& scope) {
@@ -129,6 +151,7 @@ void add_attention(Scope& scope) {
   const Value q = scope.small({F32, {heads, queries, features}}), k = scope.small({F32, {heads, keys, features}});
   Value scores = scope.dot(q, k, {{0}, {0}, {2}, {2}});
   const Type type = scores.type();
+  if (random.chance(0.5)) return add_masked_softmax(scope, scores, q, k);
   if (random.chance(0.6)) {
     const Type places = {S32, {queries, keys}};
     const Value is_seen = scope.compare(Comparison::Ge, scope.iota(places, 0), scope.iota(places, 1));

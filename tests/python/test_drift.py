@@ -72,6 +72,13 @@ def test_sums_by_segments(dtype, rtol, is_sorted, segments):
     assert not sums[4:].any()
 
 
+@pytest.mark.parametrize("rows", [4_000, 200_000])
+def test_the_gradient_of_an_embedding_with_one_common_token(rows):
+    tokens = np.where(np.arange(60_000) % 8 == 0, np.arange(60_000) % rows, 3)
+    gradient = jitted(jax.grad(lambda table: 0.1 * table[tokens].sum()), np.zeros((rows, 16), np.float32))
+    assert_allclose(gradient[:, 5], float(np.float32(0.1)) * np.bincount(tokens, minlength=rows), rtol=1e-5)
+
+
 @pytest.mark.parametrize("size", [4, 1000])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_long_scatter_keeps_infinities_and_signed_zeros(dtype, size):

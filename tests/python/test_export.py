@@ -279,14 +279,14 @@ def test_a_library_asks_for_amx_only_if_it_uses_it(dtype):
 
 @on_x86
 def test_constant_weights_are_exported_packed():
-    w = (np.arange(700 * 72).reshape(700, 72) * 11 % 255 - 128).astype(np.float32)
+    w = (np.arange(700 * 144).reshape(700, 144) * 11 % 255 - 128).astype(np.float32)
     hlo = f"""ENTRY e {{ a = f32[16,700] parameter(0)
-        b = f32[700,72] constant({str(w.tolist()).replace("[", "{").replace("]", "}")})
-        ROOT c = f32[16,72] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}} }}"""
-    main = """static float a[16 * 700], c[16 * 72];
+        b = f32[700,144] constant({str(w.tolist()).replace("[", "{").replace("]", "}")})
+        ROOT c = f32[16,144] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}} }}"""
+    main = """static float a[16 * 700], c[16 * 144];
         for (int i = 0; i < 16 * 700; ++i) a[i] = i % 7;
         k_run(a, c, workspace);
-        for (int i = 0; i < 16 * 72; ++i) printf("%d ", (int)c[i]);"""
+        for (int i = 0; i < 16 * 144; ++i) printf("%d ", (int)c[i]);"""
     a = np.arange(16 * 700).reshape(16, 700) % 7
     assert output_on_aarch64(hlo, main).split() == [str(int(x)) for x in (a @ w).flat]
     library = Path("libk.a").read_bytes()

@@ -25,8 +25,10 @@ GraphPtr with_patches(const GraphPtr& graph, const plan::Target& target) {
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
-  // Scores of this size would leave a typical last-level cache.
-  const GraphPtr blocked = passes::recompute_scores_in_blocks(graph, 64 * target.l2_bytes);
+  // Scores of the first size would leave a typical last-level cache. Those of the second take milliseconds to make,
+  // which is worth compiling more code for.
+  const GraphPtr blocked =
+      passes::attend_in_blocks(graph, 64 * target.l2_bytes, std::min<int64_t>(64 * target.l2_bytes, 8 << 20));
   const GraphPtr prepared = rewrite(with_patches(without_holes(blocked), target),
                                     [&](Builder& builder, const Node& original, const Values& operands,
                                         const std::vector<GraphPtr>& regions) -> rules::Replacement {

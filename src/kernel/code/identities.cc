@@ -202,6 +202,11 @@ Val simplify(Opcode opcode, Val a, Val b, Val c) {
 }
 
 Val simplify_conversion(Opcode opcode, Val x, Scalar to) {
+  // The fields of a byte then share one extension. Besides, x86 has no shifts for vectors of bytes.
+  const bool is_field = is_with_constant(x, And) || is_with_constant(x, LShr);
+  if (opcode == ZeroExtend && is_field && x.scalar() == Scalar::I8 && x.lanes() > 1)
+    return apply(x->opcode, x.builder().cast(opcode, operand(x, 0), to),
+                 x.builder().bits(to, operand(x, 1)->immediate));
   if (x->opcode < Bitcast || x->opcode > FloatResize) return {};
   Builder& builder = x.builder();
   const Val source = operand(x, 0);

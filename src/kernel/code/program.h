@@ -163,7 +163,9 @@ class Program {
   std::vector<std::unique_ptr<Function>> functions;
   std::vector<std::string> data;
   std::vector<std::string> externals;
-  bool avoids_assists = false;  // As in plan::Target. It is set before any function is built.
+  // These are set before any function is built.
+  bool avoids_assists = false;      // As in plan::Target.
+  bool keeps_nan_payloads = false;  // Whether arithmetic passes a NaN's bits on, as a CPU's does and a GPU's does not.
 
  private:
   struct Indexes;

@@ -7,6 +7,7 @@ namespace rabbet::kernel {
 void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered) {
   lowered.workspace_bytes = plan.workspace_bytes;
   lowered.program.avoids_assists = target.avoids_assists;
+  lowered.program.keeps_nan_payloads = true;
   Procedure entry(plan, target, lowered);
   const Graph& graph = *plan.entry.graph;
   const int64_t parameters = std::ssize(graph.parameters);

@@ -77,6 +77,19 @@ void StageBody::update(const Places& places) {
 }
 
 StageBody::Update StageBody::update_at(const Point& point) {
+  Update update = target_at(point);
+  update.values = values_at(point);
+  return update;
+}
+
+Elements StageBody::values_at(const Point& point) {
+  Elements values;
+  for (const Value updates : std::span(root_.operands).last(root_.types.size()))
+    values.push_back(evaluator_.at(updates, point));
+  return values;
+}
+
+StageBody::Update StageBody::target_at(const Point& point) {
   const IndexingAxes& axes = root_.attrs<ScatterAttrs>().axes;
   const size_t count = root_.types.size();
   const Value indices = root_.operand(count);
@@ -91,8 +104,6 @@ StageBody::Update StageBody::update_at(const Point& point) {
     starts.push_back(procedure_.indexer.index_of(start, {0, slack}));
   }
   update.offset = plan::flatten(plan::indexed_point(axes, root_.type(), point, starts), root_.type().dims);
-  for (const Value updates : std::span(root_.operands).last(count))
-    update.values.push_back(evaluator_.at(updates, point));
   return update;
 }
 
@@ -117,27 +128,28 @@ void StageBody::store_totals(const Index& offset, const Elements& totals) {
 }
 
 void StageBody::fill_sparse_outputs(const Places& places) {
-  for_updates_inside(places, [&](const Update& update) {
+  for_updates_inside(places, [&](const Index& offset, const Point&) {
     for (const Value output : stage_.sparse_outputs)
-      store_total(output, update.offset, constant_element(procedure_.builder, *splat_of(root_.operand(output.index))));
+      store_total(output, offset, constant_element(procedure_.builder, *splat_of(root_.operand(output.index))));
   });
 }
 
 void StageBody::scatter(const Places& places) {
   const Combiner combiner(procedure_, root_, false, region_);
-  for_updates_inside(places, [&](const Update& update) {
-    store_totals(update.offset, combiner.include(load_totals(update.offset), update.values));
+  for_updates_inside(places, [&](const Index& offset, const Point& point) {
+    const Elements values = values_at(point);
+    store_totals(offset, combiner.include(load_totals(offset), values));
   });
 }
 
-void StageBody::for_updates_inside(const Places& places, FunctionRef<void(const Update&)> visit) {
+void StageBody::for_updates_inside(const Places& places, FunctionRef<void(const Index& offset, const Point&)> visit) {
   std::vector<Update> updates;
-  for (const Place& place : places) updates.push_back(update_at(place.point));
+  for (const Place& place : places) updates.push_back(target_at(place.point));
   for (auto first = updates.begin(); first != updates.end();) {
     const auto end =
         std::find_if(first, updates.end(), [&](const Update& other) { return other.is_inside != first->is_inside; });
     procedure_.builder.when(first->is_inside, [&] {
-      for (const Update& update : std::span(first, end)) visit(update);
+      for (auto update = first; update != end; ++update) visit(update->offset, places[update - updates.begin()].point);
     });
     first = end;
   }

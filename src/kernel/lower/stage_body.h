@@ -42,7 +42,9 @@ class StageBody {
  private:
   void update(const Places& places);
   void scatter(const Places& places);
-  void for_updates_inside(const Places& places, FunctionRef<void(const Update&)> visit);
+  void for_updates_inside(const Places& places, FunctionRef<void(const Index& offset, const Point&)> visit);
+  Update target_at(const Point& point);  // Without its values.
+  Elements values_at(const Point& point);
   void store_total(Value result, const Index& offset, Element total);
 
   plan::IndexSpace& space() { return procedure_.indexer.space(); }

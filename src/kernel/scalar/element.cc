@@ -60,6 +60,8 @@ Val float_op(Op op, ElementType type, Val x, Val y) {
     if (op == Op::Negate) return x ^ sign;
   }
   const Val result = wide_float_op(op, decode(type, x), y ? decode(type, y) : y);
+  if (type == BF16 && (op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Divide))
+    return encode_arithmetic_result(type, result);
   // In a format without a NaN the sign of one would show, and processors differ in it.
   return encode(type, format.specials == Specials::None ? select(is_nan(result), 0, result) : result);
 }

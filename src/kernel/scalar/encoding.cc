@@ -1,5 +1,8 @@
 #include "kernel/scalar/encoding.h"
 
+#include <bit>
+#include <cmath>
+
 #include "kernel/scalar/element.h"
 #include "kernel/scalar/floats.h"
 
@@ -73,7 +76,46 @@ Val encode_small(const FloatFormat& format, Val x) {
   return select(is_nan(x), sign ^ sign_mask(format), sign | min(code, magnitude_mask(format)));
 }
 
+using Bounds = std::optional<std::pair<double, double>>;
+
+// Of an integer that is an extended byte, or a field of one.
+Bounds range_of_byte(const Instruction& x) {
+  if (x.opcode == Opcode::And || x.opcode == Opcode::LShr) {
+    const Bounds range = range_of_byte(*x.operands[0]);
+    return range && range->first == 0 ? range : std::nullopt;
+  }
+  const bool is_extended = x.opcode == Opcode::SignExtend || x.opcode == Opcode::ZeroExtend;
+  if (!is_extended || x.operands[0]->kind.scalar != Scalar::I8) return std::nullopt;
+  return x.opcode == Opcode::SignExtend ? std::pair(-128.0, 127.0) : std::pair(0.0, 255.0);
+}
+
+// The least and the greatest value of an f32 that is a byte plus some whole constants, as a quantised weight is.
+Bounds range_of_whole(const Instruction& x) {
+  if (x.opcode == Opcode::SignedToFloat) return range_of_byte(*x.operands[0]);
+  if (x.opcode != Opcode::Add || x.operands[1]->opcode != Opcode::Constant) return std::nullopt;
+  const double step = std::bit_cast<float>(static_cast<uint32_t>(x.operands[1]->immediate));
+  const auto range = step == std::trunc(step) && std::abs(step) <= 256 ? range_of_whole(*x.operands[0]) : std::nullopt;
+  return range ? std::optional(std::pair(range->first + step, range->second + step)) : std::nullopt;
+}
+
+bool is_exactly_bf16(const Instruction& x) {
+  const auto range = x.kind.scalar == Scalar::F32 ? range_of_whole(x) : std::nullopt;
+  return range && range->first >= -256 && range->second <= 256;
+}
+
+// The f32 whose upper half `x` is, if its lower half is known to be zero.
+Val unrounded_source(Val x) {
+  Instruction* source = x.get();
+  for (const Opcode opcode : {Opcode::Truncate, Opcode::LShr, Opcode::Bitcast}) {
+    if (source->opcode != opcode) return {};
+    if (opcode == Opcode::LShr && Val(&x.builder(), source->operands[1]).as_integer() != 16) return {};
+    source = source->operands[0];
+  }
+  return is_exactly_bf16(*source) ? Val(&x.builder(), source) : Val();
+}
+
 Val encode_in_low_bits(ElementType type, Val x) {
+  if (type == BF16 && is_exactly_bf16(*x.get())) return lshr(to_bits(x), 16);
   if (type == F16 && is_f32(x)) return bitcast(resize_float(x, Scalar::F16), Scalar::I16);
   // Rounding could carry a NaN's payload into an infinity or the sign, so a NaN is only made quiet.
   if (type == BF16 && is_f32(x)) return lshr(select(is_nan(x), to_bits(x) | 1 << 22, add_rounding(to_bits(x), 16)), 16);
@@ -99,6 +141,7 @@ Val reduce_ieee_precision(PrecisionAttrs attrs, const FloatFormat& format, Val b
 Val decode(ElementType type, Val x) {
   if (!is_narrow_float(type)) return x;
   if (type == F16) return resize_float(bitcast(x, Scalar::F16), Scalar::F32);
+  if (const Val source = type == BF16 ? unrounded_source(x) : Val()) return source;
   const Val bits = zero_extend(x, Scalar::I32);
   if (type == BF16) return from_bits(bits << 16);
   return type == F8E8M0FNU ? decode_exponent(bits) : decode_small(info(type).format, bits);
@@ -107,6 +150,12 @@ Val decode(ElementType type, Val x) {
 Val encode(ElementType type, Val x) {
   if (!is_narrow_float(type)) return resize_float(x, register_scalar(type));
   return zero_extend(encode_in_low_bits(type, x), register_scalar(type));
+}
+
+// On a CPU such a NaN is an operand's or the default one. Its lower half is zero, so rounding leaves it alone.
+Val encode_arithmetic_result(ElementType type, Val x) {
+  if (type != BF16 || !x.builder().program().keeps_nan_payloads || is_exactly_bf16(*x.get())) return encode(type, x);
+  return zero_extend(lshr(add_rounding(to_bits(x), 16), 16), Scalar::I16);
 }
 
 Val total_order_key(ElementType type, Val x) {

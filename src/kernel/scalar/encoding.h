@@ -11,6 +11,8 @@ namespace rabbet::kernel {
 Val decode(ElementType type, Val x);
 // Rounds an F32 or F64 once, as encode_float does.
 Val encode(ElementType type, Val x);
+// The same, in fewer instructions, for the sum, difference, product or quotient of two decoded numbers.
+Val encode_arithmetic_result(ElementType type, Val x);
 
 // A signed integer that orders floats as IEEE 754's totalOrder does.
 Val total_order_key(ElementType type, Val x);

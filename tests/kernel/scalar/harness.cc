@@ -160,6 +160,7 @@ Literal Trial::interpreted() const { return eval::evaluate(*node_, operands_)[0]
 Literal Trial::compiled(const std::vector<Passing>& passing, bool avoids_assists) const {
   Program program;
   program.avoids_assists = avoids_assists;
+  program.keeps_nan_payloads = true;
   add_kernel(program, "scalars", *node_, operands_, passing, 1);
   add_kernel(program, "vectors", *node_, operands_, passing, kVectorLanes);
   const codegen::LoadedCode code(codegen::compile(program, codegen::host_machine()),

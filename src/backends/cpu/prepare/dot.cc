@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "backends/cpu/prepare/rules.h"
 #include "base/arithmetic.h"
@@ -16,6 +17,7 @@ constexpr int64_t kStreams = 8;
 // The partial results of a thin product stay small beside the matrix up to this many rows, and shorter rows than this
 // are close enough together as they are.
 constexpr int64_t kMostStreamingRows = 3, kLeastStreamedRowBytes = 1024;
+constexpr int kMostUnpackingOps = 8;
 
 // Few results of many terms are computed in parts, as a batch.
 Replacement cut_terms(Builder& builder, const Node& node) {
@@ -90,11 +92,63 @@ Replacement stream_rows(Builder& builder, const Node& node, const plan::Target& 
   return Values{passes::dot_in_parts(builder, node, parts)};
 }
 
+// The lengths of the runs in which the elements of `x` were made, by elementwise ops on arrays of other shapes.
+void find_runs(Value x, std::set<int64_t>& runs, int depth = kMostUnpackingOps) {
+  if (x.op() != Op::Reshape && !has(x.op(), kElementwise)) return;
+  for (const Value operand : x->operands) {
+    if (operand.op() == Op::Broadcast || operand.op() == Op::Concatenate) {
+      for (const int64_t stride : strides_of(operand.dims())) runs.insert(stride);
+    }
+    if (depth > 0) find_runs(operand, runs, depth - 1);
+  }
+}
+
+// Quantised weights are unpacked in runs: two from each byte, say, and 128 for each scale. If the terms of a thin
+// product have an axis for each, here [32, 64, 2] for 4,096, its loops load whole vectors of bytes and hoist the
+// scales.
+Replacement split_terms_into_runs(Builder& builder, const Node& node) {
+  DotAttrs attrs = node.attrs<DotAttrs>();
+  const int large = node.operand(0).type().size() > node.operand(1).type().size() ? 0 : 1;
+  const Value matrix = node.operand(large);
+  Dims* const contracting[] = {&attrs.lhs_contracting, &attrs.rhs_contracting};
+  for (const int i : {0, 1}) {
+    if (*contracting[i] != Dims{node.operand(i).type().rank() - 1}) return std::nullopt;
+  }
+  std::set<int64_t> runs;
+  find_runs(matrix, runs);
+  Dims axes = {matrix.dims().back()};
+  int64_t inner = 1;
+  for (const int64_t run : runs) {
+    if (run == inner || run % inner != 0 || run >= matrix.dims().back() || matrix.dims().back() % run != 0) continue;
+    axes.front() /= run / inner;
+    axes.insert(axes.begin() + 1, run / inner);
+    inner = run;
+  }
+  if (axes.size() == 1) return std::nullopt;
+
+  Values operands;
+  for (const int i : {0, 1}) {
+    const Dims leading(node.operand(i).dims().begin(), node.operand(i).dims().end() - 1);
+    Value x = builder.reshape(node.operand(i), concatenated(leading, axes));
+    *contracting[i] = other_axes(x.type().rank(), all_axes(std::ssize(leading)));
+    if (i != large && axes.back() < kFewestColumns) {
+      // Vectors will run along the last axis but one, so the other operand is stored to match.
+      std::iter_swap(contracting[i]->rbegin(), contracting[i]->rbegin() + 1);
+      x = builder.transpose(builder.convert(x, node.type().element),
+                            concatenated(all_axes(std::ssize(leading)), *contracting[i]));
+      x = stored(builder, x);
+    }
+    operands.push_back(x);
+  }
+  return Values{builder.dot(operands[0], operands[1], std::move(attrs), node.type().element)};
+}
+
 }  // namespace
 
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target) {
   if (Replacement blocked = gemm(builder, node, target)) return blocked;
   if (Replacement streamed = stream_rows(builder, node, target)) return streamed;
+  if (Replacement split = split_terms_into_runs(builder, node)) return split;
   if (Replacement cut = cut_terms(builder, node)) return cut;
   if (Replacement transposed = transpose_columns(builder, node, target)) return transposed;
   return lay_out_columns(builder, node);

@@ -151,7 +151,9 @@ class GemmBuilder {
     const int64_t batch = lhs.dims()[0], rows = lhs.dims()[1], terms = lhs.dims()[2], columns = rhs.dims()[1];
     // The partial results are an eighth of the operands at most.
     const int64_t affordable = terms * (rows + columns) / (8 * rows * columns);
-    const bool has_few_tiles = rows <= 1024 && columns <= 1024 && batch * rows * columns <= 1 << 20;
+    // Tall matrices, as attention's weights are, have enough rows to share out.
+    const bool is_tall = rows >= 2 * columns && batch * rows >= 512;
+    const bool has_few_tiles = !is_tall && rows <= 1024 && columns <= 1024 && batch * rows * columns <= 1 << 20;
     const int64_t wanted = has_few_tiles ? std::min({affordable, terms / kLeastTermsInPart, kMostParts / batch}) : 1;
     const int64_t even = largest_divisor(terms / std::gcd(terms, int64_t{8}), std::max<int64_t>(wanted, 1));
     // AMX goes on from the sums of the last block, with one rounding for each instruction.

@@ -1,0 +1,209 @@
+// Writes the loops over blocks of queries. Shapes are static, so under a mask the body has a version for each of a few
+// numbers of keys, and takes the smallest that covers the block's:
+//
+//   for each block of queries:
+//     first, last = the keys that its rows of the mask let through
+//     case the least of 256, 512, ..., 2048 that is more than last - first:
+//       attend to that many keys from `first`
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "ir/reducer.h"
+#include "ir/term.h"
+#include "passes/attention/loop.h"
+#include "passes/respell.h"
+#include "passes/rewriting.h"
+
+namespace rabbet::passes::attention {
+namespace {
+
+const Type kPosition = {ElementType::S32, {}};
+// Where nothing sums over the queries, larger blocks pack the keys and values less often.
+constexpr int64_t kMostForwardBlock = 512;
+// With n versions, a causal mask leaves (n + 1) / 2n of the work, but each version is compiled. So each has to have
+// this many bytes of scores to its name.
+constexpr int64_t kMostVersions = 8, kScoresBytesForVersion = 16 << 20;
+constexpr int64_t kKeyGrain = 64;
+
+struct Range {
+  Value first;  // Null for a whole axis.
+  int64_t size = 0;
+};
+
+// The parts of a loop, for some queries and keys.
+class Block {
+ public:
+  // `state` is the results of the products, and then the inputs.
+  Block(Builder& builder, const Loop& loop, Range queries, Range keys, Values state)
+      : builder_(builder), loop_(loop), queries_(queries), keys_(keys), state_(std::move(state)) {}
+
+  // The new results of the products.
+  Values run() {
+    make_parts(/*has_products=*/true);
+    Values totals;
+    for (const Parts& product : loop_.products) {
+      const Part& result = product.back();
+      const Value total = state_[totals.size()];
+      Value share = remade(result, std::span(product).first(2));
+      if (result.axis == kWhole) share = builder_.binary(Op::Add, slice(total, result), share);
+      totals.push_back(share.type() == total.type() ? share
+                                                    : builder_.dynamic_update_slice(total, share, starts_of(result)));
+    }
+    return totals;
+  }
+
+  // `logits`, if the product of queries and keys were zero.
+  Value bias(const Part& logits) {
+    make_parts(/*has_products=*/false);
+    return made_.at(logits);
+  }
+
+ private:
+  Range range_of(const Part& part, int64_t axis) const {
+    if (axis == part.axis) return queries_;
+    if (loop_.mask && keys_.first) {
+      const auto found = loop_.mask->key_axes.find(part);
+      if (found != loop_.mask->key_axes.end() && found->second == axis) return keys_;
+    }
+    return {{}, part.value.dims()[axis]};
+  }
+
+  Dims dims_of(const Part& part) const {
+    Dims dims;
+    for (int64_t axis = 0; axis < part.value.type().rank(); ++axis) dims.push_back(range_of(part, axis).size);
+    return dims;
+  }
+
+  Values starts_of(const Part& part) {
+    Values starts;
+    for (int64_t axis = 0; axis < part.value.type().rank(); ++axis) {
+      const Value first = range_of(part, axis).first;
+      starts.push_back(first ? first : builder_.splat(kPosition, 0));
+    }
+    return starts;
+  }
+
+  Value slice(Value whole, const Part& part) {
+    return dims_of(part) == whole.dims() ? whole : builder_.dynamic_slice(whole, starts_of(part), dims_of(part));
+  }
+
+  Value remade(const Part& part, std::span<const Part> sources) {
+    Node node = respecified(*part.value.node, {}, part.value->regions);
+    for (const Part& source : sources) node.operands.push_back(made_.at(source));
+    node.types[0].dims = dims_of(part);
+    const Term value(builder_, builder_.add(std::move(node)).result());
+    const Value first =
+        part.value.op() == Op::Iota ? range_of(part, part.value->attrs<AxisAttrs>().axis).first : Value();
+    return first ? value + value.with(first).to(value.element()).broadcast(value.dims()) : value;
+  }
+
+  void make_parts(bool has_products) {
+    auto input = state_.begin() + std::ssize(loop_.products);
+    for (const Part& part : loop_.inputs) made_[part] = slice(*input++, part);
+    for (const auto& [part, sources] : loop_.recomputed) {
+      const bool is_zero = part.value.op() == Op::Dot && !has_products;
+      made_[part] = is_zero ? builder_.splat(Type{part.value.element(), dims_of(part)}, 0) : remade(part, sources);
+    }
+  }
+
+  Builder& builder_;
+  const Loop& loop_;
+  Range queries_, keys_;
+  Values state_;
+  std::map<Part, Value> made_;
+};
+
+// The numbers of keys that the body has versions for, ascending.
+Dims key_counts(const Loop& loop, int64_t keys, int64_t block) {
+  const int64_t versions =
+      std::clamp<int64_t>(std::min(loop.scores_bytes / kScoresBytesForVersion, keys / block), 2, kMostVersions);
+  Dims counts;
+  for (int64_t i = 1; i < versions; ++i) counts.push_back(round_up(ceil_divide(keys * i, versions), kKeyGrain));
+  std::erase_if(counts, [&](int64_t count) { return count >= keys; });
+  counts.push_back(keys);
+  return counts;
+}
+
+// The state ends with the mask's radius.
+Values run_masked_block(Builder& builder, const Loop& loop, const Mask& mask, Range queries, const Values& state) {
+  const auto [first, last] =
+      live_keys(builder, mask, Block(builder, loop, queries, {}, state).bias(mask.logits), state.back());
+  const Term span = Term(builder, last) - Term(builder, first);
+  Term index = span.filled(0);
+  Node choice = {.op = Op::Case, .operands = {Value(), queries.first, first}};
+  choice.operands.insert(choice.operands.end(), state.begin(), state.end());
+  for (const int64_t count : key_counts(loop, mask.keys, queries.size)) {
+    if (count < mask.keys) index = index + span.is(Comparison::Ge, static_cast<double>(count)).to(kPosition.element);
+    Builder branch(text("attend_to_{}", count));
+    Values given;
+    for (const Value operand : std::span(choice.operands).subspan(1)) given.push_back(branch.parameter(operand.type()));
+    const Value start =
+        branch.binary(Op::Minimum, given[1], branch.splat(kPosition, static_cast<double>(mask.keys - count)));
+    const Range keys = count < mask.keys ? Range{start, count} : Range{};
+    choice.regions.push_back(
+        branch.finish(Block(branch, loop, {given[0], queries.size}, keys, {given.begin() + 2, given.end()}).run()));
+  }
+  choice.operands.front() = index;
+  return builder.add(std::move(choice)).results();
+}
+
+int64_t block_size(const Loop& loop) {
+  // A total takes in one term for each block, so there are few enough of those not to drift.
+  const int64_t wanted = loop.sums_over_queries() || loop.reorders_rows
+                             ? ceil_divide(loop.length, kLongestProductChain / 2)
+                             : std::min(loop.length / kMostVersions, kMostForwardBlock);
+  const int64_t least = std::max(kLeastBlock, wanted), even = largest_divisor(loop.length, 3 * least / 2);
+  return 3 * even >= 2 * least ? even : least;
+}
+
+// Builds `loop` on what `table` has for its inputs, and enters its products there.
+void build_loop(Builder& builder, const Loop& loop, Values& table) {
+  const int64_t size = block_size(loop);
+  Values state;
+  for (const Parts& product : loop.products) state.push_back(builder.splat(product.back().value.type(), 0));
+  for (const Part& input : loop.inputs) state.push_back(table[input.value.id()]);
+  if (loop.mask) state.push_back(radius_of(builder, *loop.mask, table));
+  const auto step = [&](Builder& body, Value counter, Values now) {
+    const Range queries = {Term(body, counter).to(kPosition.element) * static_cast<double>(size), size};
+    std::ranges::copy(
+        loop.mask ? run_masked_block(body, loop, *loop.mask, queries, now) : Block(body, loop, queries, {}, now).run(),
+        now.begin());
+    return now;
+  };
+  state = counted_loop(builder, loop.length / size, state, step);
+  if (const int64_t rest = loop.length % size; rest > 0)
+    state = Block(builder, loop, {builder.splat(kPosition, static_cast<double>(loop.length - rest)), rest}, {}, state)
+                .run();
+  for (size_t i = 0; i < loop.products.size(); ++i) table[loop.products[i].back().value.id()] = state[i];
+}
+
+}  // namespace
+}  // namespace rabbet::passes::attention
+
+namespace rabbet::passes {
+
+GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t least_masked_bytes) {
+  const auto is_large = [&](const Node& node) {
+    return node.op == Op::Dot && node.type().bytes() >= std::min(least_bytes, least_masked_bytes);
+  };
+  if (!any_node(*graph, is_large)) return graph;
+  const std::vector<attention::Loop> loops = attention::find_loops(*graph, least_bytes, least_masked_bytes);
+  auto next = loops.begin();
+  Builder builder(graph->name);
+  Values table(graph->value_count);
+  for (const Value parameter : graph->parameters) copy_node(builder, *parameter.node, table);
+  for (const auto& node : graph->nodes) {
+    builder.set_location(node->location);
+    if (next != loops.end() && next->products.front().back().value.node == node.get())
+      attention::build_loop(builder, *next++, table);
+    if (!node->types.empty() && table[node->first_value]) continue;
+    std::vector<GraphPtr> regions = node->regions;
+    for (GraphPtr& region : regions) region = attend_in_blocks(region, least_bytes, least_masked_bytes);
+    const Values results = builder.copy(*node, looked_up(table, node->operands), std::move(regions)).results();
+    std::ranges::copy(results, table.begin() + node->first_value);
+  }
+  return builder.finish(looked_up(table, graph->results));
+}
+
+}  // namespace rabbet::passes
