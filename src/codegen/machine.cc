@@ -95,6 +95,8 @@ Machine describe_host() {
   Machine machine = describe(llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(),
                              llvm::sys::getHostCPUFeatures(), !is_held_to_avx2());
   describe_caches(machine.target);
+  if (const char* settings = std::getenv("RABBET_COSTS"))
+    machine.target.costs = plan::with_settings(machine.target.costs, settings);
   if (!machine.is_x86()) return as_allowed_by(machine, getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
   return machine.has("amx-tile") && !support::request_tiles() ? without_tiles(machine) : machine;
 }
@@ -181,8 +183,8 @@ std::vector<std::string> features_of(const Machine& machine) {
 }
 
 std::string to_string(const Machine& machine) {
-  return text("{} {} {} {} {}", machine.triple, machine.cpu, machine.features, machine.target.l1_bytes,
-              machine.target.l2_bytes);
+  return text("{} {} {} {} {} {}", machine.triple, machine.cpu, machine.features, machine.target.l1_bytes,
+              machine.target.l2_bytes, machine.target.costs);
 }
 
 }  // namespace rabbet::codegen

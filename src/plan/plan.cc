@@ -142,7 +142,7 @@ class Planner {
 }  // namespace
 
 ProgramPlan plan_program(const Module& module, const Target& target) {
-  ProgramPlan program;
+  ProgramPlan program = {.costs = target.costs};
   Planner(program, target).plan_entry(module);
   return program;
 }

@@ -25,6 +25,7 @@ class Printer {
   std::string run() {
     line("workspace {} bytes", program_.workspace_bytes);
     print(program_.entry);
+    line("// The estimates take {}", program_.costs);
     return std::move(listing_);
   }
 
@@ -63,6 +64,8 @@ class Printer {
     if (stage.anchor) line("  {} over {}, {} partials", stage.anchor->op, describe(schedule.terms), schedule.partials);
     if (stage.flush != Flush::None)
       line("  flushes subnormals {}", stage.flush == Flush::Stage ? "throughout" : "over the terms");
+    if (schedule.streamed)
+      line("  prefetches %{}, {} elements ahead", schedule.streamed.id(), schedule.prefetch_distance);
     for (const Value output : stage.sparse_outputs) line("  first fills %{} where the updates land", output.id());
     for (const auto& [source, offset] : stage.reads) {
       if (source.type().size() > 1) line("  reads %{} {} at {}", source.id(), source.type(), offset);

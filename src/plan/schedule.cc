@@ -7,12 +7,15 @@
 #include "base/arithmetic.h"
 #include "plan/access.h"
 #include "plan/schedule_cost.h"
+#include "plan/tree.h"
 
 namespace rabbet::plan {
 namespace {
 
 // A schedule of this many instructions has to be twice as fast as one of none, as it takes longer to compile.
 constexpr double kInstructionsPerDoubling = 1500;
+// Hardware prefetchers stay within a page. Memory also delivers about that much while one line is on its way.
+constexpr int64_t kPageBytes = 4096;
 // Axes of up to this many points, together, may be unrolled whole.
 constexpr int64_t kShortAxes = 32;
 // How much code splitting a second loop at its cuts may make.
@@ -75,10 +78,31 @@ class Search {
     }
     split_at_cuts(best_.terms, stage_.terms, stage_.terms, stage_.first_term);
     split_at_cuts(best_.points, extents_, stage_.dims, 0);
+    if (stage_.anchor && is_product(stage_.anchor->op)) choose_prefetch();
     return std::move(best_);
   }
 
  private:
+  // A register tile reads several rows side by side. The hardware follows one stream in a page and not several, and
+  // loses each at the end of a short row, so each load asks for the same place in a later tile.
+  void choose_prefetch() {
+    for (const auto& [source, offset] : stage_.reads) {
+      const int64_t bytes = byte_width(source.element());
+      const bool is_read_once = 2 * source.type().size() > product(stage_.dims) * product(stage_.terms);
+      if (!is_read_once || source.type().bytes() <= target_.l2_bytes || !offset.is_linear()) continue;
+      int64_t step = 0;
+      for (int64_t axis = 0; axis < std::ssize(best_.points.loops); ++axis)
+        step = std::max(step, offset.stride(axis) * best_.points.loops[axis].block());
+      const bool has_short_rows = std::ranges::any_of(offset.terms(), [&](const Term& term) {
+        return term.coefficient * bytes >= kCacheLine && term.coefficient * bytes < kPageBytes &&
+               term.coefficient >= stage_.terms.back();
+      });
+      if (!has_short_rows || step < product(stage_.terms) || step * bytes > target_.l2_bytes / 4) continue;
+      best_.streamed = source;
+      best_.prefetch_distance = round_up(kPageBytes / bytes, step);
+    }
+  }
+
   // Whether it walks all its arrays in step, so that their shape does not matter.
   bool is_flat() const {
     const auto in_step = [&](const Read& read) { return read.offset.is_constant() || read.offset == stage_.written; };

@@ -34,6 +34,9 @@ struct Loops {
 struct Schedule {
   Loops points;
   Loops terms;
+  // A large matrix that a thin product reads once, and how many elements ahead of each load to prefetch it.
+  Value streamed;
+  int64_t prefetch_distance = 0;
   int partials = 1;  // Accumulators for each point, which take the copies of the terms in turn.
   double cycles = 0;
   double instructions = 0;  // Of code.

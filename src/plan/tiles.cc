@@ -16,6 +16,8 @@ namespace {
 
 // About as many instructions find a tile's place and start one stage's loops.
 constexpr double kTileInstructions = 120;
+// A core reads its L2 about this many times as fast as what lies beyond.
+constexpr double kL2Speedup = 5.3;
 // A ragged tile doubles the code.
 constexpr double kRaggedPenalty = 1.04;
 constexpr double kUnfitPenalty = 16;
@@ -154,7 +156,8 @@ class Tiler {
     }
     if (shapes.size() > 1 && written * share > static_cast<double>(target_.l1_bytes) / 2) {
       cycles += 2 * written *
-                (written * share > static_cast<double>(target_.l2_bytes) / 2 ? costs_.from_memory : costs_.from_l2);
+                (written * share > static_cast<double>(target_.l2_bytes) / 2 ? costs_.from_memory
+                                                                             : costs_.from_memory / kL2Speedup);
     }
     double scratch = 0;
     for (const Value value : nest_.scratch) scratch += static_cast<double>(value.type().bytes());

@@ -1,5 +1,6 @@
 """Attention, however it is spelt, has memory that is linear in the length, and skips the keys that are masked."""
 
+import os
 from pathlib import Path
 
 import jax
@@ -81,6 +82,22 @@ def test_a_block_of_queries_has_a_version_for_half_the_keys(attend, transform, l
     Path("attend.mlir").write_text(jax.jit(transform(attend)).lower(x, x, x).as_text())
     plan = command("show", "attend.mlir", "--as", "plan").stdout
     assert plan.count("region attend_to_512") == (loops if attend in MASKED else 0)
+
+
+@pytest.mark.parametrize("attend", [causal, einsum_with_a_bias, grouped_heads_in_a_window])
+def test_gradients_agree_when_a_block_takes_some_of_the_heads(attend):
+    operands = random(3, 3, 1030, 4, 8)
+    _, ours = jax.jit(with_gradient(attend))(*operands)
+    for gradient, expected in zip(ours, on_xla(with_gradient(attend), *operands)[1], strict=True):
+        np.testing.assert_allclose(gradient, expected, atol=1e-4 * abs(expected).max())
+
+
+@pytest.mark.parametrize("attend", [causal, jax.nn.dot_product_attention])
+def test_eight_heads_of_8192_tokens_need_little_workspace(attend):
+    x = jax.ShapeDtypeStruct((1, 8192, 8, 64), np.float32)
+    for fn, bound in (attend, 100e6), (with_gradient(attend), 300e6):
+        scratch = len(os.sched_getaffinity(0)) * 2**22
+        assert jax.jit(fn).lower(x, x, x).compile().memory_analysis().temp_size_in_bytes < bound + scratch
 
 
 def hostile_inputs(case):

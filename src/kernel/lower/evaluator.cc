@@ -38,7 +38,19 @@ Element Evaluator::at(Value value, Site& site) {
   if (computes(*value.node)) return site.known[value.id()] = compute(value, site);
   const auto hint = neighbours_.find(plan::storage_of(value).id());
   const Index offset = plan::flatten(site.point, value.dims());
+  if (plan::storage_of(value) == streamed_) prefetch(offset);
   return site.known[value.id()] = frame_.read(value, offset, site.mask, hint == neighbours_.end() ? 1 : hint->second);
+}
+
+// Of the loads that one trip makes from a line, only the first asks.
+void Evaluator::prefetch(const Index& offset) {
+  const Array array = frame_.array(streamed_);
+  const int64_t bytes = byte_width(array.type);
+  const Index first = plan::split_by_lanes(offset).uniform;
+  if (first.constant() * bytes % plan::kCacheLine >= offset.lanes() * bytes) return;
+  Builder& builder = frame_.procedure.builder;
+  const Val distance = frame_.procedure.indexer.value_of(position_in(frame_.procedure, array, first) * bytes);
+  builder.prefetch(builder.offset(array.address, distance), prefetch_distance_ * bytes);
 }
 
 Element Evaluator::compute(Value value, Site& site) {

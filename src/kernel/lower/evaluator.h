@@ -24,6 +24,11 @@ class Evaluator {
   // The results of the stage's anchor for the point that is evaluated next.
   void set_anchor(Elements results);
   void expect_neighbours(Value source, int64_t count) { neighbours_[source.id()] += count; }
+  // Each load of `source`, if that is not null, also prefetches what lies `distance` elements on.
+  void prefetch_ahead(Value source, int64_t distance) {
+    streamed_ = source;
+    prefetch_distance_ = distance;
+  }
 
  private:
   // Where `mask` is clear, the point may be out of bounds and the element is not used.
@@ -36,6 +41,7 @@ class Evaluator {
   Site& site_at(Point point, Val mask);
   bool computes(const Node& node) const;
   Element at(Value value, Site& site);
+  void prefetch(const Index& offset);
   Element compute(Value value, Site& site);
   Element reduce(Value value, Site& site);
   Element concatenate(const Node& node, const Site& site);
@@ -49,6 +55,8 @@ class Evaluator {
   const Node& root_;
   const plan::Stage* stage_ = nullptr;
   Elements anchor_results_;
+  Value streamed_;
+  int64_t prefetch_distance_ = 0;
   std::unordered_map<int, int64_t> neighbours_;
   std::unordered_multimap<uint64_t, Site> sites_;
 };

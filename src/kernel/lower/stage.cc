@@ -42,6 +42,7 @@ class StageLowering {
       const bool is_indexed = has_atom(offset, Atom::Kind::Unknown) || (!is_unrolled && !offset.is_constant());
       if (plan::is_tiny(source.type()) && is_indexed) frame_.array(source);
     }
+    body_.evaluator().prefetch_ahead(schedule_.streamed, schedule_.prefetch_distance);
     for (const Value output : stage_.outputs) {
       if (in_registers_) frame_.define(output, {.elements = Elements(output.type().size())});
     }

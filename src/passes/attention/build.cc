@@ -21,6 +21,8 @@ namespace {
 const Type kPosition = {ElementType::S32, {}};
 // Where nothing sums over the queries, larger blocks pack the keys and values less often.
 constexpr int64_t kMostForwardBlock = 512;
+// The others keep several arrays of a block's scores, which should stay in a last-level cache.
+constexpr int64_t kMostBlockBytes = 4 << 20;
 // With n versions, a causal mask leaves (n + 1) / 2n of the work, but each version is compiled. So each has to have
 // this many bytes of scores to its name.
 constexpr int64_t kMostVersions = 8, kScoresBytesForVersion = 16 << 20;
@@ -31,12 +33,16 @@ struct Range {
   int64_t size = 0;
 };
 
-// The parts of a loop, for some queries and keys.
+struct Box {
+  Range queries, heads, keys;
+};
+
+// The parts of a loop, for a box of its scores.
 class Block {
  public:
   // `state` is the results of the products, and then the inputs.
-  Block(Builder& builder, const Loop& loop, Range queries, Range keys, Values state)
-      : builder_(builder), loop_(loop), queries_(queries), keys_(keys), state_(std::move(state)) {}
+  Block(Builder& builder, const Loop& loop, Box box, Values state)
+      : builder_(builder), loop_(loop), box_(box), state_(std::move(state)) {}
 
   // The new results of the products.
   Values run() {
@@ -61,11 +67,9 @@ class Block {
 
  private:
   Range range_of(const Part& part, int64_t axis) const {
-    if (axis == part.axis) return queries_;
-    if (loop_.mask && keys_.first) {
-      const auto found = loop_.mask->key_axes.find(part);
-      if (found != loop_.mask->key_axes.end() && found->second == axis) return keys_;
-    }
+    if (axis == part.axis) return box_.queries;
+    if (loop_.heads && box_.heads.first && axis == loop_.heads->of(part)) return box_.heads;
+    if (loop_.mask && box_.keys.first && axis == loop_.mask->keys.of(part)) return box_.keys;
     return {{}, part.value.dims()[axis]};
   }
 
@@ -109,7 +113,7 @@ class Block {
 
   Builder& builder_;
   const Loop& loop_;
-  Range queries_, keys_;
+  Box box_;
   Values state_;
   std::map<Part, Value> made_;
 };
@@ -126,26 +130,34 @@ Dims key_counts(const Loop& loop, int64_t keys, int64_t block) {
 }
 
 // The state ends with the mask's radius.
-Values run_masked_block(Builder& builder, const Loop& loop, const Mask& mask, Range queries, const Values& state) {
-  const auto [first, last] =
-      live_keys(builder, mask, Block(builder, loop, queries, {}, state).bias(mask.logits), state.back());
+Values run_masked_block(Builder& builder, const Loop& loop, const Mask& mask, const Box& box, const Values& state) {
+  const auto [first, last] = live_keys(builder, mask, Block(builder, loop, box, state).bias(mask.logits), state.back());
   const Term span = Term(builder, last) - Term(builder, first);
   Term index = span.filled(0);
-  Node choice = {.op = Op::Case, .operands = {Value(), queries.first, first}};
-  choice.operands.insert(choice.operands.end(), state.begin(), state.end());
-  for (const int64_t count : key_counts(loop, mask.keys, queries.size)) {
-    if (count < mask.keys) index = index + span.is(Comparison::Ge, static_cast<double>(count)).to(kPosition.element);
+  Values operands = state;
+  operands.insert(operands.end(), {box.queries.first, box.heads.first ? box.heads.first : first, first});
+  std::vector<GraphPtr> versions;
+  for (const int64_t count : key_counts(loop, mask.keys.length, box.queries.size)) {
     Builder branch(text("attend_to_{}", count));
     Values given;
-    for (const Value operand : std::span(choice.operands).subspan(1)) given.push_back(branch.parameter(operand.type()));
-    const Value start =
-        branch.binary(Op::Minimum, given[1], branch.splat(kPosition, static_cast<double>(mask.keys - count)));
-    const Range keys = count < mask.keys ? Range{start, count} : Range{};
-    choice.regions.push_back(
-        branch.finish(Block(branch, loop, {given[0], queries.size}, keys, {given.begin() + 2, given.end()}).run()));
+    for (const Value operand : operands) given.push_back(branch.parameter(operand.type()));
+    const auto starts = std::span(given).last(3);
+    Box inner = {{starts[0], box.queries.size}, {box.heads.first ? starts[1] : Value(), box.heads.size}};
+    if (const int64_t slack = mask.keys.length - count; slack > 0) {
+      index = index + span.is(Comparison::Ge, static_cast<double>(count)).to(kPosition.element);
+      inner.keys = {branch.binary(Op::Minimum, starts[2], branch.splat(kPosition, static_cast<double>(slack))), count};
+    }
+    versions.push_back(branch.finish(Block(branch, loop, inner, given).run()));
   }
-  choice.operands.front() = index;
-  return builder.add(std::move(choice)).results();
+  return builder.add({.op = Op::Case, .operands = prepended<Value>(index, operands), .regions = std::move(versions)})
+      .results();
+}
+
+// Into how many groups the heads are cut.
+int64_t head_groups(const Loop& loop, int64_t block) {
+  if (!loop.heads || (!loop.sums_over_queries() && !loop.reorders_rows)) return 1;
+  const int64_t heads = loop.heads->length, bytes_for_head = loop.scores_bytes / loop.length * block / heads;
+  return heads / largest_divisor(heads, std::max<int64_t>(kMostBlockBytes / bytes_for_head, 1));
 }
 
 int64_t block_size(const Loop& loop) {
@@ -164,17 +176,22 @@ void build_loop(Builder& builder, const Loop& loop, Values& table) {
   for (const Parts& product : loop.products) state.push_back(builder.splat(product.back().value.type(), 0));
   for (const Part& input : loop.inputs) state.push_back(table[input.value.id()]);
   if (loop.mask) state.push_back(radius_of(builder, *loop.mask, table));
+  const int64_t blocks = loop.length / size, groups = head_groups(loop, size);
+  const int64_t heads = loop.heads ? loop.heads->length / groups : 1;
   const auto step = [&](Builder& body, Value counter, Values now) {
-    const Range queries = {Term(body, counter).to(kPosition.element) * static_cast<double>(size), size};
+    const Term trip = Term(body, counter).to(kPosition.element);
+    const Term group = groups > 1 ? trip / static_cast<double>(blocks) : trip.filled(0);
+    const Box box = {{(trip - group * static_cast<double>(blocks)) * static_cast<double>(size), size},
+                     {groups > 1 ? group * static_cast<double>(heads) : Value(), heads}};
     std::ranges::copy(
-        loop.mask ? run_masked_block(body, loop, *loop.mask, queries, now) : Block(body, loop, queries, {}, now).run(),
+        loop.mask ? run_masked_block(body, loop, *loop.mask, box, now) : Block(body, loop, box, now).run(),
         now.begin());
     return now;
   };
-  state = counted_loop(builder, loop.length / size, state, step);
+  state = counted_loop(builder, groups * blocks, state, step);
   if (const int64_t rest = loop.length % size; rest > 0)
-    state = Block(builder, loop, {builder.splat(kPosition, static_cast<double>(loop.length - rest)), rest}, {}, state)
-                .run();
+    state =
+        Block(builder, loop, {{builder.splat(kPosition, static_cast<double>(loop.length - rest)), rest}}, state).run();
   for (size_t i = 0; i < loop.products.size(); ++i) table[loop.products[i].back().value.id()] = state[i];
 }
 

@@ -21,7 +21,8 @@
 // No spelling is matched. A slice of the scores is pushed up through the ops that make them, by the same factors that
 // the partitioner uses, until it reaches small arrays (find.cc). The loop makes its own scores, so the forward pass
 // need not keep any (build.cc). Each op rounds as it did, and only sums are regrouped. Under a mask, a block also takes
-// only a slice of the keys (mask.cc).
+// only a slice of the keys (mask.cc). Where a block of all heads would outgrow the caches, the loop takes a few heads
+// at a time.
 
 namespace rabbet::passes::attention {
 
@@ -50,11 +51,21 @@ using Parts = std::vector<Part>;
 Parts parts_along(const Node& node, size_t array, int64_t axis);
 bool keeps_elements_apart(Op op);
 
+// Another axis of the scores than the queries', followed through a loop: that of the keys, or of the heads.
+struct Axis {
+  int64_t of(const Part& part) const {
+    const auto found = in_parts.find(part);
+    return found == in_parts.end() ? kWhole : found->second;
+  }
+
+  int64_t length = 0;
+  std::map<Part, int64_t> in_parts;
+};
+
 // The proof that keys whose logits are far below the largest of their row add exact zeros to every sum.
 struct Mask {
-  int64_t keys = 0;
-  std::map<Part, int64_t> key_axes;  // Of the parts that have one.
-  Part logits;                       // What the softmax takes.
+  Axis keys;
+  Part logits;  // What the softmax takes.
   // If no element of any factor is beyond m, which is from 1 to `limit`, nothing overflows. And then the logits are
   // within gain * m^degree of what they would be if the product of queries and keys were zero.
   Values factors;
@@ -70,6 +81,7 @@ struct Loop {
   std::map<Part, Parts> recomputed;  // With the parts of their operands.
   std::set<Part> inputs;
   bool reorders_rows = false;  // As grouped heads do. The planner then cannot keep the rows in one nest, even forwards.
+  std::optional<Axis> heads;   // An axis that nothing sums over, so that the loop can take a few of it at a time.
   std::optional<Mask> mask;
 
   bool sums_over_queries() const;
@@ -78,7 +90,9 @@ struct Loop {
 // The loops that are worth making, in the order of their first products.
 std::vector<Loop> find_loops(const Graph& graph, int64_t least_bytes, int64_t least_masked_bytes);
 
-// `roles` are by value.
+// `roles` are by value. The keys are the longest other axis of the scores, and each statistic reduces them.
+std::optional<Axis> find_keys(const Loop& loop, const std::vector<Role>& roles);
+std::optional<Axis> find_heads(const Loop& loop, const std::vector<Role>& roles);
 std::optional<Mask> find_mask(const Loop& loop, const std::vector<Role>& roles);
 // How far, at most, the product of queries and keys moves a logit. It is infinite if a factor is too large or a NaN.
 // `table` has what stands for each value of the original graph.

@@ -76,19 +76,18 @@ class Prover {
  public:
   Prover(const Loop& loop, const std::vector<Role>& roles) : loop_(loop), roles_(roles) {}
 
-  std::optional<Mask> run() {
-    mask_.limit = INFINITY;
-    if (!find_key_axes()) return std::nullopt;
+  std::optional<Mask> run(Axis keys) {
+    mask_ = {.keys = std::move(keys), .limit = INFINITY};
     for (const auto& [part, sources] : loop_.recomputed) {
       if (role_of(part) != Role::Scores) continue;
-      facts_[part] = mask_.key_axes.contains(part) ? infer(part, sources) : Fact();
+      facts_[part] = infer(part, sources);
       if (!is(part.value.element(), kFloat)) continue;
       // The fourth root of the type's range leaves room for a long sum of products.
       mask_.limit = std::min(mask_.limit, std::ldexp(0.5, (info(part.value.element()).format.bias + 1) / 4));
     }
     const auto ignores_masked_keys = [&](const auto& entry) {
       const auto& [part, sources] = entry;
-      if (part.value.op() != Op::Reduce || !mask_.key_axes.contains(sources[0])) return true;
+      if (part.value.op() != Op::Reduce || mask_.keys.of(sources[0]) == kWhole) return true;
       const std::optional<Op> combiner = combiner_of(*part.value->regions[0]);
       return combiner == Op::Add ? fact_of(sources[0]).kind == Fact::Zero
                                  : combiner == Op::Maximum && sources[0].value == mask_.logits.value;
@@ -106,54 +105,22 @@ class Prover {
     return found == facts_.end() ? Fact() : found->second;
   }
 
-  // The keys run along the longest axis of the scores that is not the queries'. Each part may have only one such axis.
-  bool find_key_axes() {
-    std::map<Part, int64_t> axes;
-    bool agree = true;
-    const auto assign = [&](const Part& part, int64_t axis) {
-      const bool is_apart = axis == kWhole || (axis != part.axis && part.value.dims()[axis] == mask_.keys);
-      agree &= axes.try_emplace(part, axis).first->second == axis && is_apart;
-    };
-    const auto spread = [&](const Node& node, const Parts& parts, size_t array, int64_t axis) {
-      const Parts along = axis == kWhole ? Parts(parts.size()) : parts_along(node, array, axis);
-      agree &= !along.empty();
-      for (size_t i = 0; i < parts.size() && agree; ++i) assign(parts[i], along[i].axis);
-    };
-    for (const Parts& product : loop_.products) {
-      const size_t operand = role_of(product[0]) == Role::Scores ? 0 : 1;
-      const Dims others = replaced(product[operand].value.dims(), product[operand].axis, 0);
-      const auto longest = std::ranges::max_element(others);
-      if (mask_.keys == 0) mask_.keys = *longest;
-      spread(*product.back().value.node, product, operand, longest - others.begin());
-    }
-    for (auto entry = loop_.recomputed.rbegin(); entry != loop_.recomputed.rend() && agree; ++entry) {
-      const auto& [part, sources] = *entry;
-      const Node& node = *part.value.node;
-      if (node.op == Op::Reduce && role_of(sources[0]) == Role::Scores) {
-        const Dims& reduced = node.attrs<AxesAttrs>().axes;
-        const auto key =
-            std::ranges::find(reduced, mask_.keys, [&](int64_t axis) { return node.operand(0).dims()[axis]; });
-        if (key == reduced.end() || axes.at(part) != kWhole) return false;
-        assign(sources[0], *key);
-        assign(sources[1], kWhole);
-      } else if (!sources.empty()) {
-        spread(node, sources, sources.size(), axes.at(part));
-      }
-    }
-    std::ranges::copy_if(axes, std::inserter(mask_.key_axes, mask_.key_axes.end()),
-                         [](const auto& entry) { return entry.second != kWhole; });
-    return agree && mask_.keys >= 2 * kLeastBlock;
-  }
-
   // A statistic of a row is finite if the row's live scores are.
   bool is_of_row(const Part& part) {
-    const auto key = mask_.key_axes.find(part);
-    return role_of(part) == Role::Statistic && (key == mask_.key_axes.end() || !varies_({part.value, key->second}));
+    return role_of(part) == Role::Statistic && !varies_({part.value, mask_.keys.of(part)});
   }
 
   // Whether `part` is known to be finite, or can be checked for that when the program runs.
   bool require_finite(const Part& part) {
-    if (role_of(part) != Role::Other) return is_of_row(part) || fact_of(part).is_finite();
+    if (role_of(part) == Role::Scores) return fact_of(part).is_finite();
+    if (role_of(part) == Role::Statistic) {
+      if (is_of_row(part)) return true;
+      // The gradient of a masked sum selects between a statistic and zero.
+      const Op op = part.value.op();
+      const auto sources = std::span(loop_.recomputed.at(part)).subspan(op == Op::Select ? 1 : 0);
+      return (op == Op::Select || !has(op, kElementwise)) &&
+             std::ranges::all_of(sources, [&](const Part& source) { return require_finite(source); });
+    }
     Value factor = part.value;
     while (factor.op() == Op::Broadcast || factor.op() == Op::Transpose || factor.op() == Op::Reshape)
       factor = factor->operand(0);
@@ -186,8 +153,7 @@ class Prover {
     if (decider.value && role_of(decider) != Role::Other) return {};
     const Value pattern = decider.value ? decider.value : y.value;
     fact.has_bias |= !(std::abs(constant_of(y.value)) < kLeastMaskingValue);
-    fact.is_masked |=
-        may_mask(y.value) && varies_({pattern, result.axis}) && varies_({pattern, mask_.key_axes.at(result)});
+    fact.is_masked |= may_mask(y.value) && varies_({pattern, result.axis}) && varies_({pattern, mask_.keys.of(result)});
     return fact;
   }
 
@@ -207,7 +173,7 @@ class Prover {
     for (Value x = top.value;;) {
       if (x.op() == Op::Reduce) {
         return x->operand(0) == logits.value && combiner_of(*x->regions[0]) == Op::Maximum &&
-               x.type().size() * mask_.keys == logits.value.type().size();
+               x.type().size() * mask_.keys.length == logits.value.type().size();
       }
       const bool keeps_order =
           x.op() == Op::Reshape || (x.op() == Op::Broadcast && std::ranges::is_sorted(x->attrs<AxesAttrs>().axes));
@@ -268,7 +234,10 @@ class Prover {
 
 }  // namespace
 
-std::optional<Mask> find_mask(const Loop& loop, const std::vector<Role>& roles) { return Prover(loop, roles).run(); }
+std::optional<Mask> find_mask(const Loop& loop, const std::vector<Role>& roles) {
+  std::optional<Axis> keys = find_keys(loop, roles);
+  return keys && keys->length >= 2 * kLeastBlock ? Prover(loop, roles).run(*std::move(keys)) : std::nullopt;
+}
 
 Value radius_of(Builder& builder, const Mask& mask, const Values& table) {
   Term largest(builder, builder.splat(Type{ElementType::F32, {}}, 1));
@@ -287,7 +256,7 @@ std::pair<Value, Value> live_keys(Builder& builder, const Mask& mask, Value bias
   // A mask is mostly the same for all heads, and then one of them will do.
   Variation varies;
   Dims dims = bias.dims();
-  const int64_t key_axis = mask.key_axes.at(mask.logits);
+  const int64_t key_axis = mask.keys.of(mask.logits);
   const Dims row_axes = other_axes(std::ssize(dims), Dims{key_axis});
   for (const int64_t axis : row_axes) dims[axis] = varies({bias, axis}) ? dims[axis] : 1;
   const Term distinct = Term(builder, builder.slice(bias, Dims(dims.size()), dims)).to(ElementType::F32);
@@ -297,8 +266,8 @@ std::pair<Value, Value> live_keys(Builder& builder, const Mask& mask, Value bias
   const Term floor = top - margin - (top.apply(Op::Abs) + margin) * kRoundingSlack;
   const Term is_dead =
       top.with(builder.reduce(Op::And, distinct.is(Comparison::Lt, floor.broadcast(dims, row_axes)), row_axes));
-  const Term keys = top.with(builder.iota({ElementType::S32, {mask.keys}}, 0));
-  return {builder.reduce(Op::Minimum, is_dead.select(keys.filled(static_cast<double>(mask.keys)), keys), {0}),
+  const Term keys = top.with(builder.iota({ElementType::S32, {mask.keys.length}}, 0));
+  return {builder.reduce(Op::Minimum, is_dead.select(keys.filled(static_cast<double>(mask.keys.length)), keys), {0}),
           builder.reduce(Op::Maximum, is_dead.select(keys.filled(0), keys), {0})};
 }
 

@@ -232,7 +232,11 @@ Replacement gemm(Builder& builder, const Node& node, const plan::Target& target)
   const bool has_dot_unit =
       plan::fastest_unit(target, lhs.array.element(), rhs.array.element(), sum, attrs.keeps_subnormals).group > 1;
   const bool pays_for_unit = has_dot_unit && std::min({rows, matrix.dims[0], matrix.dims[1]}) >= 2 * kFewestTerms;
-  if (!pays_for_unit && !pays_as_gemm(rows, matrix, !rhs.runs_along_terms(), target)) return std::nullopt;
+  // The planner's own loops would go down the columns of a large left operand, a page at each step.
+  const bool is_strided = !lhs.runs_along_terms() && rows * matrix.dims[0] * byte_width(sum) > target.l2_bytes &&
+                          std::min(matrix.dims[0], matrix.dims[1]) >= 2 * kFewestTerms && is(sum, kFloat);
+  if (!pays_for_unit && !is_strided && !pays_as_gemm(rows, matrix, !rhs.runs_along_terms(), target))
+    return std::nullopt;
   const bool swaps = pays_to_swap(lhs, rhs);
   if (swaps) std::swap(lhs, rhs);
   const Value product = GemmBuilder(builder, target, attrs.keeps_subnormals, run_of(lhs.array))
