@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Times a jitted call on four floats, on Rabbet and on stock XLA in turns, in one process."""
 
+import os
 import timeit
 from collections.abc import Callable
 
@@ -23,6 +24,7 @@ def ways_to_call(device: jax.Device) -> dict[str, Callable[[], object]]:
 
 
 def main() -> None:
+    os.environ.setdefault("RABBET_BACKEND", "cpu")  # One back end, so that nothing fails over.
     rabbet.enable()
     sides = [ways_to_call(jax.devices(name)[0]) for name in ("rabbet", "xla_cpu")]
     print(f"{'microseconds':16}{'Rabbet':>8}{'XLA':>8}")

@@ -30,6 +30,7 @@ def report(title: str, count: int, work: Callable[[int], object]) -> None:
 
 def main() -> None:
     os.environ["RABBET_CACHE"] = "off"
+    os.environ.setdefault("RABBET_BACKEND", "cpu")  # One back end, so that nothing fails over.
     rabbet.enable()
     x = jnp.ones(10_000)
     short = jax.jit(jnp.tanh)

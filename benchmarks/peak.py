@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Times Rabbet's matrix product in turns with a loop of nothing but multiply-adds, on all cores. Needs `cc`."""
 
+import os
 import ctypes
 import os
 import statistics
@@ -90,6 +91,7 @@ def measure(spin: Callable[[int], int], dtype: type, size: int) -> tuple[float, 
 
 
 def main() -> None:
+    os.environ.setdefault("RABBET_BACKEND", "cpu")  # One back end, so that nothing fails over.
     rabbet.enable()
     jax.config.update("jax_enable_x64", True)
     print(f"{'GFLOPS':14}{'Rabbet':>8}{'peak':>8}")

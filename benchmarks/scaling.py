@@ -118,6 +118,7 @@ def show_subnormals() -> None:
 
 def main() -> None:
     os.environ["RABBET_CACHE"] = "off"
+    os.environ.setdefault("RABBET_BACKEND", "cpu")
     jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS", "rabbet"))
     if sys.argv[1:] == ["--here"]:
         print(*subnormal_milliseconds())

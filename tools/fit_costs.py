@@ -4,7 +4,7 @@
 
 It times small loop nests of many kinds on one core, and asks the planner what it expects of each. Nudging one cost at a
 time, through RABBET_COSTS, shows how each estimate depends on it. A least-squares fit of the logarithms then moves the
-costs, and holds those that the nests say little about near where they were. It takes about a minute, on a quiet machine.
+costs, and holds those that the nests say little about near where they were. It takes under a minute, on a quiet machine.
 """
 
 import os

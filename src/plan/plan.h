@@ -81,7 +81,7 @@ struct ProgramPlan {
   Dims overwritten;                // The tiny parameters whose memory a result takes that is not tiny.
   std::vector<KeptPack> kept_packs;
   int64_t workspace_bytes = 0;
-  Costs costs;  // What its estimates rest on.
+  Costs costs = {};  // What its estimates rest on.
 };
 
 // The plan points into `module`.
