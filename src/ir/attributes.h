@@ -113,6 +113,9 @@ struct TopKAttrs {
 struct DotAttrs {
   Dims lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
   bool keeps_subnormals = false;
+  // If 3, 6 or 9, f32 operands may be split into bf16 parts, and only this many of the largest products of parts be
+  // added.
+  int64_t bf16_passes = 0;
   bool operator==(const DotAttrs&) const = default;
 };
 

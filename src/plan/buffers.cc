@@ -1,3 +1,9 @@
+// Gives each stored value a buffer, and updates arrays in place where it can. In a loop's body
+//
+//   b = dynamic-update-slice(a, ...)    c = scatter(b, ...)    return c
+//
+// a, b and c form a chain, and share the carry's buffer. If something read a after the update, b would start as a copy.
+
 #include "plan/buffers.h"
 
 #include <algorithm>

@@ -19,6 +19,7 @@ constexpr double kStoreCost = 5;
 constexpr double kWideningInstructions = 2;
 // Reductions of up to this many terms are unrolled, and then fuse like elementwise ops.
 constexpr int64_t kUnrolledTerms = 9, kUnrolledProductTerms = 4, kMostUnrolled = 64;
+constexpr double kMostTileRows = 12;
 // A product's epilogue is compiled once for each of its many accumulators.
 constexpr double kLightEpilogue = 4;
 // These bound the code of a stage, and how deep lowering recurses.
@@ -31,8 +32,8 @@ constexpr int64_t kMostIndexComplexity = 12;
 // One op in this many is rare.
 constexpr double kRareWidth = 4;
 constexpr int64_t kSmallPart = 4;
-// A larger mask would not stay in the cache, and a few instructions make its elements sooner than a load brings them.
-constexpr int64_t kMostStoredMask = 1 << 20, kLeastSpread = 256;
+// A larger array would not stay in the cache. A few instructions then make its elements sooner than a load brings them.
+constexpr int64_t kMostCachedElements = 1 << 20, kLeastSpread = 256;
 
 constexpr int kNever = std::numeric_limits<int>::max();
 
@@ -250,7 +251,7 @@ class Fuser {
     }
     const double recomputed = count / static_cast<double>(node.type().size()) - 1;
     const bool beats_loading =
-        state.is_generated && state.tree_cost <= kStoreCost && node.type().size() > kMostStoredMask;
+        state.is_generated && state.tree_cost <= kStoreCost && node.type().size() > kMostCachedElements;
     if (recomputed * state.tree_cost > kStoreCost && !beats_loading) return "that costs less than recomputing it";
     const bool is_too_long = static_cast<double>(state.uses.size() - 1) * state.tree_cost > kMostDuplicated;
     return is_too_long ? "its code would be repeated too often" : "";
@@ -411,7 +412,11 @@ class Fuser {
       }
     }
     for (int i = 0; i < term_operands(node); ++i) {
-      const Use source = inner.at(term_source(space_, node, i, *use.point, term));
+      Use source = inner.at(term_source(space_, node, i, *use.point, term));
+      // A register tile shares each element of a large operand among the few rows that use it.
+      const auto size = static_cast<double>(node.operand(i).type().size());
+      if (is_product(node.op) && size > kMostCachedElements && source.count <= kMostTileRows * size)
+        source.count = std::min(source.count, size);
       if (is_product(node.op) && node.operand(i).element() != node.type().element)
         add_work(stage, variables_of(*source.point), kWideningInstructions);
       want(node.operand(i), source);

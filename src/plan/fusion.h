@@ -4,6 +4,18 @@
 
 #include "plan/stage.h"
 
+// Loop fusion. It works back from the results, and asks of each value whether its readers should recompute it or load
+// it. For the softmax y = e / sum(e), where e = exp(x - max(x)) and the reductions run along rows:
+//
+//   divide    is a result, so it is stored. It is the root of stage 4, which wants e and the sum.
+//   sum       would be recomputed for each element of its row, so it is stage 3. It wants e.
+//   exp       has two readers and costs more than a store and a load, so it is stage 2.
+//   subtract  has one reader, and is fused into stage 2, as the broadcasts are into their readers.
+//   max       is stage 1.
+//
+// A wish for an element carries its index, so a slice or a transpose costs nothing: it only changes that index. The
+// long reduction that a stage computes, if any, is its *anchor*. steps.h then groups stages into nests.
+
 namespace rabbet::plan {
 
 enum class Placement : uint8_t {

@@ -339,8 +339,8 @@ std::vector<Nest> other_gemm_tilings(const Nest& nest, const Target& target, Ind
 
 Schedule gemm_schedule(const Stage& stage, const Dims& extents, const Target& target) {
   const Gemm gemm(*stage.root);
-  const Loop rows = {.extent = extents[1], .copies = register_rows(gemm, target)};
-  const Loop columns = {.extent = extents[2], .copies = most_panels(gemm, target) * gemm.panel};
+  const Loop rows = {.extent = extents[1], .unroll = register_rows(gemm, target)};
+  const Loop columns = {.extent = extents[2], .unroll = most_panels(gemm, target) * gemm.panel};
   return {.points = {{{extents[0]}, rows, columns}, {0, 2, 1}},
           .cycles = multiply_cycles(gemm, extents[0] * extents[1], target)};
 }

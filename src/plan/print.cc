@@ -10,7 +10,7 @@ std::string describe(const Loops& loops) {
     const Loop& loop = loops.loops[number];
     std::string& part = parts.emplace_back(text("{}:{}", number, loop.extent));
     if (loop.lanes > 1) part += text(" lanes {}", loop.lanes);
-    if (loop.copies > 1) part += text(" unroll {}", loop.copies);
+    if (loop.unroll > 1) part += text(" unroll {}", loop.unroll);
     if (!loop.splits.empty()) part += text(" split at {}", join(loop.splits));
   }
   return text("({})", join(parts, ", "));

@@ -68,12 +68,12 @@ class Search {
     if (has_general_region(*stage_.root) || !stage_.may_repeat()) {
       Loops points = plain_loops(extents_);
       const int64_t axis = stage_.innermost_lanes();
-      try_copies({axis < 0 ? points : with_lanes(points, axis, width_), scalar_terms});
+      try_unroll_factors({axis < 0 ? points : with_lanes(points, axis, width_), scalar_terms});
     } else if (is_flat()) {
-      try_copies({with_lanes(plain_loops(extents_, 0), 0, width_)});
+      try_unroll_factors({with_lanes(plain_loops(extents_, 0), 0, width_)});
     } else {
-      for (Loops& points : vector_shapes(extents_, 0)) try_copies({std::move(points), scalar_terms});
-      try_copies({plain_loops(extents_), scalar_terms});
+      for (Loops& points : vector_shapes(extents_, 0)) try_unroll_factors({std::move(points), scalar_terms});
+      try_unroll_factors({plain_loops(extents_), scalar_terms});
       if (stage_.regroups) try_along_terms();
     }
     split_at_cuts(best_.terms, stage_.terms, stage_.terms, stage_.first_term);
@@ -89,14 +89,14 @@ class Search {
     for (const auto& [source, offset] : stage_.reads) {
       const int64_t bytes = byte_width(source.element());
       const bool is_read_once = 2 * source.type().size() > product(stage_.dims) * product(stage_.terms);
-      if (!is_read_once || source.type().bytes() <= target_.l2_bytes || !offset.is_linear()) continue;
+      if (!is_read_once || source.type().bytes() <= target_.l2_bytes || offset.complexity() > 0) continue;
       int64_t step = 0;
       for (int64_t axis = 0; axis < std::ssize(best_.points.loops); ++axis)
         step = std::max(step, offset.stride(axis) * best_.points.loops[axis].block());
-      const bool has_short_rows = std::ranges::any_of(offset.terms(), [&](const Term& term) {
-        return term.coefficient * bytes >= kCacheLine && term.coefficient * bytes < kPageBytes &&
-               term.coefficient >= stage_.terms.back();
-      });
+      const bool is_along_terms = best_.terms.vector_loop() >= 0;
+      const int64_t row =
+          is_along_terms ? product(stage_.terms) : offset.stride(stage_.first_term + std::ssize(stage_.terms) - 1);
+      const bool has_short_rows = row * bytes < kPageBytes;
       if (!has_short_rows || step < product(stage_.terms) || step * bytes > target_.l2_bytes / 4) continue;
       best_.streamed = source;
       best_.prefetch_distance = round_up(kPageBytes / bytes, step);
@@ -141,18 +141,18 @@ class Search {
           terms.loops[terms.vector_loop()].extent > width_) {
         continue;
       }
-      try_copies({plain_loops(extents_), terms});
+      try_unroll_factors({plain_loops(extents_), terms});
       if (stage_.scans()) continue;
       for (int64_t axis = 0; axis < std::ssize(extents_); ++axis) {
         for (const int64_t lanes : {4, 8}) {
           if (lanes > std::min({extents_[axis], most_accumulators_, int64_t{width_}})) break;
-          try_copies({with_lanes(plain_loops(extents_), axis, lanes), terms});
+          try_unroll_factors({with_lanes(plain_loops(extents_), axis, lanes), terms});
         }
       }
     }
   }
 
-  void try_copies(Schedule schedule) {
+  void try_unroll_factors(Schedule schedule) {
     const ScheduleCost cost(stage_, extents_, schedule, target_, space_);
     if (has_general_region(*stage_.root)) {
       consider(schedule, cost);
@@ -178,7 +178,7 @@ class Search {
     const int64_t vector = schedule.points.vector_loop();
     if (product(stage_.dims) <= kTinySize && stage_.may_repeat()) {
       // With constant indices, its tiny operands and results stay in registers.
-      for (Loop& loop : loops) loop.copies = vectors_in(loop);
+      for (Loop& loop : loops) loop.unroll = vectors_in(loop);
       consider(schedule, cost);
       return;
     }
@@ -187,16 +187,16 @@ class Search {
       // A square block, for a transpose.
       for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
         if (loop == vector || loops[loop].extent < width_ || width_ > 16 || !cost.transposes_along(loop)) continue;
-        loops[loop].copies = width_;
+        loops[loop].unroll = width_;
         consider(schedule, cost);
-        loops[loop].copies = 1;
+        loops[loop].unroll = 1;
       }
     }
     int64_t copies = 1;
     for (int64_t loop = std::ssize(loops); loop-- > 0;) {
       copies *= vectors_in(loops[loop]);
       if (copies > (vector >= 0 && loop > vector ? kShortAxes : 4)) break;
-      loops[loop].copies = vectors_in(loops[loop]);
+      loops[loop].unroll = vectors_in(loops[loop]);
       consider(schedule, cost);
     }
   }
@@ -212,18 +212,18 @@ class Search {
     for (int64_t wide = 1; wide <= std::min(room, vectors); ++wide) {
       if (wide > 4 && wide != vectors && wide % 4 != 0) continue;
       if (grain > 1 && grain % wide != 0 && wide % grain != 0) continue;
-      if (vector >= 0) loops[vector].copies = wide;
-      try_term_copies(schedule, cost, room / wide);
+      if (vector >= 0) loops[vector].unroll = wide;
+      try_unrolling_terms(schedule, cost, room / wide);
       for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
         if (loop == vector) continue;
         const int64_t most = std::min({room / wide, loops[loop].extent, most_rows(wide, target_)});
         if (most < 2) continue;
         keep_wide_operand_cached(schedule.points, loop);
         for (const int64_t tall : {most, largest_divisor(loops[loop].extent, most)}) {
-          loops[loop].copies = tall;
-          try_term_copies(schedule, cost, room / wide / tall);
+          loops[loop].unroll = tall;
+          try_unrolling_terms(schedule, cost, room / wide / tall);
         }
-        loops[loop].copies = 1;
+        loops[loop].unroll = 1;
         std::sort(schedule.points.order.begin(), schedule.points.order.end());
       }
     }
@@ -236,7 +236,7 @@ class Search {
     std::rotate(points.order.begin() + tall_loop, points.order.begin() + vector, points.order.begin() + vector + 1);
   }
 
-  void try_term_copies(Schedule& schedule, const ScheduleCost& cost, int64_t room) {
+  void try_unrolling_terms(Schedule& schedule, const ScheduleCost& cost, int64_t room) {
     consider(schedule, cost);
     std::vector<Loop>& loops = schedule.terms.loops;
     const bool along_terms = schedule.terms.vector_loop() >= 0;
@@ -254,15 +254,15 @@ class Search {
       if (whole == 1) continue;
       for (const int64_t part : {int64_t{4}, int64_t{width_}}) {
         if (part >= whole || copies * part > kShortAxes) continue;
-        loops[loop].copies = part;
+        loops[loop].unroll = part;
         try_partials(copies * part);
       }
       copies *= whole;
       if (copies > kShortAxes) break;
-      loops[loop].copies = whole;
+      loops[loop].unroll = whole;
       try_partials(copies);
     }
-    for (Loop& loop : loops) loop.copies = 1;
+    for (Loop& loop : loops) loop.unroll = 1;
   }
 
   // Between cuts, the tests of pads and concatenations fold away.
@@ -327,7 +327,7 @@ std::vector<Schedule> other_register_tiles(const Stage& stage, const Schedule& s
   if (vector < 0 || schedule.terms.vector_loop() >= 0) return tiles;
   // The loop along which the tile is tall, or else the longest.
   int64_t other = -1;
-  const auto height = [&](int64_t loop) { return std::pair(loops[loop].copies, loops[loop].extent); };
+  const auto height = [&](int64_t loop) { return std::pair(loops[loop].unroll, loops[loop].extent); };
   for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
     if (loop != vector && (other < 0 || height(loop) > height(other))) other = loop;
   }
@@ -338,8 +338,8 @@ std::vector<Schedule> other_register_tiles(const Stage& stage, const Schedule& s
     const int64_t most = std::min({room / wide, loops[other].extent, most_rows(wide, target)});
     for (const int64_t tall : {most, largest_divisor(loops[other].extent, most), std::max<int64_t>(most * 2 / 3, 1)}) {
       Schedule tile = schedule;
-      tile.points.loops[vector].copies = wide;
-      tile.points.loops[other].copies = tall;
+      tile.points.loops[vector].unroll = wide;
+      tile.points.loops[other].unroll = tall;
       add(tile);
       Dims& order = tile.points.order;
       std::iter_swap(std::ranges::find(order, vector), std::ranges::find(order, other));

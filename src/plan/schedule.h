@@ -5,15 +5,25 @@
 #include "plan/stage.h"
 #include "plan/target.h"
 
+// Chooses the loops of one stage: which axis is vectorised, and the unroll factors. For C[i,j] = sum over k of
+// A[i,k] * B[k,j] on AVX2, the *points* are i and j, the *terms* are k, and the schedule is a register tile:
+//
+//   for j, 8 lanes, unrolled twice:
+//     for i, unrolled 6 times:
+//       for k: the 12 vectors of sums += A[i,k] * B[k,j]
+//
+// If B is transposed, the lanes go on k instead, and are added up at the end. schedule.cc lists the candidates, and
+// schedule_cost.cc estimates each from its loads, shuffles, arithmetic and chains of dependent additions.
+
 namespace rabbet::plan {
 
 struct Loop {
   int64_t extent = 1;
   int lanes = 1;       // More than 1 if it is the vector loop.
-  int64_t copies = 1;  // Of the body, side by side in each trip.
+  int64_t unroll = 1;  // How many copies of the body are side by side in each trip.
   Dims splits;         // It runs as separate loops between these positions.
 
-  int64_t block() const { return lanes * copies; }
+  int64_t block() const { return lanes * unroll; }
   bool operator==(const Loop&) const = default;
 };
 

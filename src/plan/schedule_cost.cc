@@ -164,7 +164,7 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
       if (trips > 1) total.cycles += runs * (costs_.loop_exit + static_cast<double>(trips) * costs_.loop_trip);
       runs *= static_cast<double>(trips);
       const int64_t last = number + 1 == std::ssize(loops.loops) ? static_cast<int64_t>(rank) - 1 : number;
-      levels.push_back({variables_of(loops, number, first, rank), runs, static_cast<double>(loop.copies),
+      levels.push_back({variables_of(loops, number, first, rank), runs, static_cast<double>(loop.unroll),
                         spreads_lanes ? loop.lanes : 1.0, loop.block(), first + last, trips > 1});
     }
   };
@@ -205,7 +205,7 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
   if (!stage_.anchor) return total;
 
   double steps = runs / schedule.partials;
-  for (const Loop& loop : schedule.terms.loops) steps *= static_cast<double>(loop.copies);
+  for (const Loop& loop : schedule.terms.loops) steps *= static_cast<double>(loop.unroll);
   // The processor overlaps short chains of successive blocks.
   const double exposed = blocks > 1 && steps / blocks <= 16 ? 0.5 : 1;
   const double combine = instructions_of(*stage_.anchor) * costs_.instruction;

@@ -1,3 +1,11 @@
+// Groups stages into nests, so that what one writes is still in the cache when the next reads it. In a softmax over
+// f32[2000,900], row r of each stage needs only row r of the earlier ones:
+//
+//   max[r] = ...x[r, :]    e[r, :] = ...max[r]    sum[r] = ...e[r, :]    y[r, :] = ...sum[r]
+//
+// So the four make one nest of 2,000 rows, which runs a few rows at a time. A sum over the columns would need all rows,
+// and so starts another nest. A GEMM takes in its packs and its epilogue instead.
+
 #include "plan/steps.h"
 
 #include <algorithm>
@@ -16,6 +24,7 @@ constexpr int64_t kLargeBytes = 32 << 10;
 constexpr int64_t kFewestRows = 4, kFewestGpuRows = 64;
 // A stage does not join a nest if its rows would then be too long for the cache.
 constexpr int64_t kMostRowBytes = 128 << 10;
+constexpr int64_t kFewRows = 16;
 constexpr size_t kMostStages = 32;
 
 bool is_large(const Stage& stage) {
@@ -25,10 +34,19 @@ bool is_large(const Stage& stage) {
 }
 
 // Into how many runs of consecutive points a stage can be cut, each of which writes consecutive elements.
-int64_t rows_of(const Stage& stage) {
+int64_t rows_of(const Stage& stage, const Target& target) {
   if (updates_in_place(*stage.root) || has_general_region(*stage.root) || is_tiny(stage.root->type())) return 1;
   if (stage.root->op == Op::Gemm) return stage.dims[0] * stage.dims[1];
-  return product(std::span(stage.dims).first(stage.scanned_axis()));
+  // A product of a few rows is better cut along its columns, as each tile of rows would read all of a large matrix.
+  int64_t axes = stage.scanned_axis();
+  for (const Read& read : stage.reads) {
+    if (!stage.anchor || !is_product(stage.anchor->op) || read.source.type().bytes() <= 2 * target.l2_bytes) continue;
+    const int64_t users = product(stage.dims) * product(stage.terms) / read.source.type().size();
+    for (int64_t axis = 0; axis < axes && users <= kFewRows; ++axis) {
+      if (stage.dims[axis] > 1 && (read.offset.variables() & variable_bit(axis)) == 0) axes = axis;
+    }
+  }
+  return product(std::span(stage.dims).first(axes));
 }
 
 // The most rows such that each row of `stage` reads only the same row of the source.
@@ -74,7 +92,7 @@ class Grouper {
     step.writes = stage.outputs;
     if (updates_in_place(*stage.root)) read_operands(step, stage.root->types.size());
     for (const Read& read : stage.reads) step.reads.push_back(read.source);
-    step.nest.emplace().rows = !target_.is_gpu || runs_along_rows(stage, space_) ? rows_of(stage) : 1;
+    step.nest.emplace().rows = !target_.is_gpu || runs_along_rows(stage, space_) ? rows_of(stage, target_) : 1;
     step.nest->stages.emplace_back(std::move(stage));
 
     if (start_gemm(group) || join_gemm(group)) return;

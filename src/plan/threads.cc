@@ -140,13 +140,13 @@ class Mapper {
   void schedule(bool is_unrolled) {
     Schedule& schedule = stage_.full.schedule;
     for (const int64_t extent : box_)
-      schedule.points.loops.push_back({.extent = extent, .copies = is_unrolled ? extent : 1});
+      schedule.points.loops.push_back({.extent = extent, .unroll = is_unrolled ? extent : 1});
     for (const int64_t extent : stage_.terms) schedule.terms.loops.push_back({.extent = extent});
     schedule.points.order = all_axes(std::ssize(box_));
     schedule.terms.order = all_axes(std::ssize(stage_.terms));
     const int64_t last = fastest_axis(stage_.terms);
     if (last >= 0 && map_.kind == Kind::Boxes && !has_general_region(*stage_.root))
-      schedule.terms.loops[last].copies = std::min(kUnrolledTerms, stage_.terms[last]);
+      schedule.terms.loops[last].unroll = std::min(kUnrolledTerms, stage_.terms[last]);
   }
 
   TiledStage& stage_;

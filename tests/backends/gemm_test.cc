@@ -78,6 +78,21 @@ TEST_P(GemmPlans, NarrowWeightsStayNarrowWhenPacked) {
   }
 }
 
+TEST_P(GemmPlans, DequantisedWeightsAreNeverStoredWhole) {
+  for (const int rows : {1, 2, 4, 8, 16, 64, 1024}) {
+    for (const int axis : {0, 1}) {
+      const Planned planned =
+          plan(text(R"(x = f32[{0},4096] parameter(0)  w = s8[4096,4096] parameter(1)  s = f32[4096] parameter(2)
+          scales = f32[4096,4096] broadcast(s), dimensions={{0}}  scaled = multiply(f32[4096,4096] convert(w), scales)
+          y = f32[{0},4096] dot(x, scaled), lhs_contracting_dims={{1}}, rhs_contracting_dims={{{1}}}  z = tanh(y))",
+                    rows, axis));
+      // A wide copy would take 64. The fewest rows have partial sums, and the most may be packed themselves.
+      EXPECT_LE(planned.program.workspace_bytes, (rows <= 2 || rows > 64 ? 33 : 8) * kMegabyte)
+          << rows << " rows, along axis " << axis;
+    }
+  }
+}
+
 TEST_P(GemmPlans, NarrowOperandsHaveNoWideCopy) {
   const Planned planned = plan(product("bf16[128,4096]", "bf16[4096,4096]", "bf16[128,4096]"));
   EXPECT_LE(planned.program.workspace_bytes, 3 * kMegabyte);
@@ -167,6 +182,8 @@ TEST(MultiplyUnits, TheNextServesIfTheSystemRefusesAmx) {
 TEST(MultiplyUnits, FollowThePrecisionAndTheAlgorithm) {
   const codegen::Machine machine = codegen::machine_named("x86_64", "sapphirerapids");
   EXPECT_THAT(assembly_of(machine, "f32", ", algorithm=dot_bf16_bf16_f32"), HasSubstr("tdpbf16ps"));
+  EXPECT_THAT(assembly_of(machine, "f32", ", algorithm=dot_bf16_bf16_f32_x3"), HasSubstr("tdpbf16ps"));
+  EXPECT_THAT(assembly_of(machine, "f32", ", algorithm=dot_bf16_bf16_f32_x6"), HasSubstr("tdpbf16ps"));
   EXPECT_THAT(assembly_of(machine, "f32"), Not(HasSubstr("tmm")));
   EXPECT_THAT(assembly_of(machine, "bf16", ", operand_precision={highest,highest}"), Not(HasSubstr("tmm")));
 }

@@ -174,6 +174,26 @@ TEST_P(Gemms, AgreeWithTheInterpreter) {
 INSTANTIATE_TEST_SUITE_P(Differential, Gemms, ::testing::ValuesIn(testing::kTargets),
                          ::testing::PrintToStringParamName());
 
+#ifdef __x86_64__
+// The factors of random programs are whole numbers, which one bf16 holds. These need every part.
+TEST(Differential, Bf16PassesKeepTheirDigits) {
+  for (const auto& [passes, bound] : {std::pair(3, 1e-4), {6, 1e-6}}) {
+    Random random(passes);
+    Builder builder("main");
+    const Type type = {ElementType::F32, {64, 64}};
+    const Value lhs = builder.parameter(type), rhs = builder.parameter(type);
+    const GraphPtr graph = builder.finish({builder.dot(lhs, rhs, {{}, {}, {1}, {0}, false, passes})});
+    Program program = {.module = module_of(graph), .reference = graph, .bound = bound};
+    for (int i = 0; i < 2; ++i)
+      program.arguments.push_back(testing::generate_literal(
+          type, [&](ElementType element) { return encode_float(element, random.uniform(1, 2)); }));
+    const plan::Target& amx = std::end(testing::kTargets)[-1].target;
+    EXPECT_EQ(check_in_child([&](const Program& given) { return check_with_small_caches(amx, given); }, program), "");
+    EXPECT_TRUE(uses({module_of(cpu::prepare(graph, amx))}, Op::Concatenate));
+  }
+}
+#endif
+
 TEST(Differential, CpuWithSmallCaches) {
   check_programs(kCpuPrograms / 2, [](const Program& program) { return check_with_small_caches({}, program); });
 }

@@ -130,7 +130,9 @@ void add_layers(Scope& scope) {
     if ((element == F32 || element == BF16) && random.chance(0.3)) other = random.one_of({BF16, F16, S4, U4, S8});
     const Type type = {is(element, kInteger) ? ElementType::S32 : pick_result_element(random, element),
                        {batch, rows, columns}};
-    Value y = scope.make(Op::Dot, {x, matrix(other, terms, columns)}, DotAttrs{{0}, {0}, {2}, {1}}, {type});
+    DotAttrs attrs = {{0}, {0}, {2}, {1}};
+    if (element == F32) attrs.bf16_passes = random.one_of({0, 3, 6});
+    Value y = scope.make(Op::Dot, {x, matrix(other, terms, columns)}, attrs, {type});
     if (is(element, kComplex)) y = scope.settle_zeros(y);
     if (random.chance(0.2)) scope.keep(y);
     if (random.chance(0.6)) y = combine(scope, y, scope.of(y.type()));

@@ -170,7 +170,7 @@ TEST(Schedule, AProductFillsTheRegistersWithoutSpilling) {
                rows, columns));
       const Loops points = nests_of(planned.program.entry)[0].stages[0].full.schedule.points;
       ASSERT_EQ(points.vector_loop(), 1);
-      const int64_t tall = points.loops[0].copies, wide = points.loops[1].copies;
+      const int64_t tall = points.loops[0].unroll, wide = points.loops[1].unroll;
       EXPECT_GE(tall * wide, rows == 600 ? 8 : 6);
       EXPECT_LE(tall * wide + wide + 1, Target().vector_registers);
     }

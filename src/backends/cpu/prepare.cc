@@ -22,6 +22,11 @@ GraphPtr with_patches(const GraphPtr& graph, const plan::Target& target) {
       graph, [&](const Node& node) { return rules::pays_as_product(node, target); }, &rules::as_product);
 }
 
+GraphPtr with_bf16_passes(const GraphPtr& graph, const plan::Target& target) {
+  return passes::expand_where(
+      graph, [&](const Node& node) { return rules::pays_in_bf16_passes(node, target); }, &rules::in_bf16_passes);
+}
+
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
@@ -29,7 +34,7 @@ GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
   // which is worth compiling more code for.
   const GraphPtr blocked =
       passes::attend_in_blocks(graph, 64 * target.l2_bytes, std::min<int64_t>(64 * target.l2_bytes, 8 << 20));
-  const GraphPtr prepared = rewrite(with_patches(without_holes(blocked), target),
+  const GraphPtr prepared = rewrite(with_patches(without_holes(with_bf16_passes(blocked, target)), target),
                                     [&](Builder& builder, const Node& original, const Values& operands,
                                         const std::vector<GraphPtr>& regions) -> rules::Replacement {
                                       if (!has_rule(original.op)) return std::nullopt;

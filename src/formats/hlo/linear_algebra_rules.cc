@@ -29,6 +29,7 @@ constexpr DotAlgorithm kDotAlgorithms[] = {
 Value add_dot_by_algorithm(const Site& site, std::string_view name, DotAttrs attrs) {
   const auto* algorithm = std::ranges::find(kDotAlgorithms, name, &DotAlgorithm::name);
   if (algorithm == std::end(kDotAlgorithms)) throw site.unimplemented("no support for the algorithm {}", name);
+  if (name.starts_with("dot_bf16_bf16_f32_x")) attrs.bf16_passes = name.back() - '0';
   Builder& builder = site.builder;
   Values operands = site.arrays(2);
   for (Value& x : operands) {

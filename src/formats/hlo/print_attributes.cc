@@ -140,6 +140,7 @@ class AttributeWriter {
     put_list("lhs_contracting_dims", attrs.lhs_contracting);
     put_list_if_any("rhs_batch_dims", attrs.rhs_batch);
     put_list("rhs_contracting_dims", attrs.rhs_contracting);
+    if (attrs.bf16_passes != 0) put("algorithm", text("dot_bf16_bf16_f32_x{}", attrs.bf16_passes));
     put_precision(attrs.keeps_subnormals);
   }
 

@@ -49,7 +49,10 @@ Value round_operand(const Site& site, Value x, std::string_view attribute) {
 Value add_dot_by_algorithm(const Site& site, Value lhs, Value rhs, DotAttrs dot) {
   Builder& builder = site.builder;
   const ElementType accumulator = algorithm_type(site, "accumulation_type");
-  if (site.integer("num_primitive_operations") == 1) {
+  const int64_t passes = site.integer("num_primitive_operations");
+  const bool splits_into_bf16 = site.string("lhs_precision_type") == "bf16" && accumulator == ElementType::F32;
+  if (splits_into_bf16 && (passes == 3 || passes == 6 || passes == 9)) dot.bf16_passes = passes;
+  if (passes == 1) {
     lhs = round_operand(site, lhs, "lhs_precision_type");
     rhs = round_operand(site, rhs, "rhs_precision_type");
   }

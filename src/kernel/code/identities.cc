@@ -207,6 +207,12 @@ Val simplify_conversion(Opcode opcode, Val x, Scalar to) {
   if (opcode == ZeroExtend && is_field && x.scalar() == Scalar::I8 && x.lanes() > 1)
     return apply(x->opcode, x.builder().cast(opcode, operand(x, 0), to),
                  x.builder().bits(to, operand(x, 1)->immediate));
+  if (opcode == SignExtend && x.scalar() == Scalar::I8 && x.lanes() > 1 && is_with_constant(x, AShr)) {
+    const bool is_raised = is_with_constant(operand(x, 0), Shl);
+    const int spare = bit_width(to) - 8, left = is_raised ? static_cast<int>(operand(operand(x, 0), 1)->immediate) : 0;
+    const Val byte = x.builder().cast(ZeroExtend, is_raised ? operand(operand(x, 0), 0) : operand(x, 0), to);
+    return ashr(byte << (spare + left), spare + static_cast<int>(operand(x, 1)->immediate));
+  }
   if (x->opcode < Bitcast || x->opcode > FloatResize) return {};
   Builder& builder = x.builder();
   const Val source = operand(x, 0);

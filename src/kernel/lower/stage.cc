@@ -72,7 +72,7 @@ class StageLowering {
     const std::vector<plan::Loop>& loops = (is_point ? schedule_.points : schedule_.terms).loops;
     const plan::Loop& loop = loops[std::min(axis, std::ssize(loops) - 1)];
     if (is_point && schedule_.terms.vector_loop() >= 0) return loop.block();
-    return loop.lanes > 1 ? 1 : loop.copies;
+    return loop.lanes > 1 ? 1 : loop.unroll;
   }
 
   int64_t neighbours_at(const Index& offset) const {

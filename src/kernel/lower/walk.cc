@@ -40,7 +40,7 @@ class Walker {
   // Works outwards, counting the terms that one trip of each loop puts into the totals.
   void choose_strips() {
     int64_t terms = 1;
-    for (const plan::Loop& loop : loops_.loops) terms *= loop.copies;
+    for (const plan::Loop& loop : loops_.loops) terms *= loop.unroll;
     for (size_t level = loops_.order.size(); level-- > 0;) {
       const plan::Loop& loop = loop_at(level);
       const int64_t segments = std::ssize(loop.splits) + 1, strip = cascade_->longest_strip(terms);

@@ -84,6 +84,10 @@ Bounds range_of_byte(const Instruction& x) {
     const Bounds range = range_of_byte(*x.operands[0]);
     return range && range->first == 0 ? range : std::nullopt;
   }
+  const auto shifts_down_to_byte = [&] {
+    return x.operands[1]->opcode == Opcode::Constant && x.operands[1]->immediate >= bit_width(x.kind.scalar) - 8;
+  };
+  if (x.opcode == Opcode::AShr && shifts_down_to_byte()) return std::pair(-128.0, 127.0);
   const bool is_extended = x.opcode == Opcode::SignExtend || x.opcode == Opcode::ZeroExtend;
   if (!is_extended || x.operands[0]->kind.scalar != Scalar::I8) return std::nullopt;
   return x.opcode == Opcode::SignExtend ? std::pair(-128.0, 127.0) : std::pair(0.0, 255.0);

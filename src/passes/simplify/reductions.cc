@@ -165,7 +165,8 @@ Value transpose_within_product(Simplifier& s, const Node& transpose) {
   std::rotate(exchanged.begin() + std::ssize(dot.lhs_batch), exchanged.begin() + rhs_free, exchanged.end());
   if (permutation != exchanged) return {};
   return s.like(*x.node, {x->operand(1), x->operand(0)}, transpose.type().dims,
-                DotAttrs{dot.rhs_batch, dot.lhs_batch, dot.rhs_contracting, dot.lhs_contracting, dot.keeps_subnormals});
+                DotAttrs{dot.rhs_batch, dot.lhs_batch, dot.rhs_contracting, dot.lhs_contracting, dot.keeps_subnormals,
+                         dot.bf16_passes});
 }
 
 }  // namespace rabbet::passes

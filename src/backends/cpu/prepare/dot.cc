@@ -17,7 +17,6 @@ constexpr int64_t kStreams = 8;
 // The partial results of a thin product stay small beside the matrix up to this many rows, and shorter rows than this
 // are close enough together as they are.
 constexpr int64_t kMostStreamingRows = 3, kLeastStreamedRowBytes = 1024;
-constexpr int kMostUnpackingOps = 8;
 
 // Few results of many terms are computed in parts, as a batch.
 Replacement cut_terms(Builder& builder, const Node& node) {

@@ -57,11 +57,20 @@ int64_t zero_point(ElementType from, ElementType to) {
   return is(to, kSigned) ? (bit_width(from) < bit_width(to) ? 0 : half) : -half;
 }
 
+// Whether `x` is made by a few elementwise ops from given arrays that each have fewer than `bytes`, as narrow weights
+// are widened or dequantised.
+bool is_expanded(Value x, int64_t bytes, int depth = kMostUnpackingOps) {
+  const Op op = x.op();
+  if (op == Op::Parameter || op == Op::Constant || op == Op::DynamicSlice) return x.type().bytes() < bytes;
+  const bool only_moves = op == Op::Reshape || op == Op::Broadcast || op == Op::Transpose || op == Op::Concatenate;
+  return depth > 0 && (only_moves || has(op, kElementwise)) &&
+         std::ranges::all_of(x->operands, [&](Value operand) { return is_expanded(operand, bytes, depth - 1); });
+}
+
 // Whether the rows of `matrices` are as the microkernel reads them, once any ops that are not packing have made them.
 bool is_laid_out(Value matrices) {
+  if (is_expanded(matrices, matrices.type().bytes())) return false;
   while (matrices.op() == Op::Reshape) matrices = matrices->operand(0);
-  if (matrices.op() == Op::Convert)
-    return matrices->operand(0).op() != Op::Parameter && matrices->operand(0).op() != Op::Constant;
   if (matrices.op() != Op::Transpose) return matrices.op() != Op::Patches;
   Dims moved = matrices->attrs<AxesAttrs>().axes;
   std::erase_if(moved, [&](int64_t axis) { return matrices->operand(0).dims()[axis] == 1; });

@@ -19,6 +19,10 @@ bool pays_in_phases(const Node& node);
 bool pays_as_product(const Node& node, const plan::Target& target);
 Values as_product(Builder& builder, const Node& convolution);
 
+// Whether `node` is a Dot whose algorithm has several bf16 passes, and the target runs those sooner than one in f32.
+bool pays_in_bf16_passes(const Node& node, const plan::Target& target);
+Values in_bf16_passes(Builder& builder, const Node& dot);
+
 // A Dot as an Op::Gemm of packed operands, if that pays.
 Replacement gemm(Builder& builder, const Node& node, const plan::Target& target);
 // The rest are for the loops that the planner makes of any reduction.
@@ -31,6 +35,8 @@ inline Value stored(Builder& builder, Value x) { return builder.add({.op = Op::B
 
 // Transposing a product's right operand pays once this many rows use it.
 inline constexpr int64_t kRowsToTranspose = 12;
+// How far back the making of an operand is followed, to see whether it is quantised weights.
+inline constexpr int kMostUnpackingOps = 12;
 // Fewer columns than this waste too much of a vector.
 inline constexpr int64_t kFewestColumns = 8;
 
