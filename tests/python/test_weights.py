@@ -1,6 +1,7 @@
 """Weights are packed once, and a packed copy never outlives the numbers that it was made of."""
 
 import ctypes
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ from helpers import random
 
 pytestmark = pytest.mark.generated_code
 
-X, W = random(16, 512), random(512, 384)
+X, W = random(16, 1024), random(1024, 768)
 multiply = jax.jit(lambda x, w: x @ w.astype(np.float32))
 
 
@@ -91,6 +92,15 @@ def test_a_write_through_an_exported_address_is_seen(way):
 
 def test_a_branch_that_was_not_taken_has_packed_nothing():
     w = unshared(W)
-    choose = jax.jit(lambda takes, x, w: lax.cond(takes, lambda: x @ w, lambda: jnp.zeros((16, 384))))
+    choose = jax.jit(lambda takes, x, w: lax.cond(takes, lambda: x @ w, lambda: jnp.zeros((16, 768))))
     thrice(choose, False, X, w)
     assert_product(thrice(choose, True, X, w), W)
+
+
+def test_threads_that_share_weights_get_the_same_bits():
+    expected = np.array(multiply(X, W))
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            w = unshared(W)
+            for result in pool.map(multiply, [X] * 12, [w] * 12):
+                assert_array_equal(result, expected)
