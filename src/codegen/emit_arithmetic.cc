@@ -213,6 +213,7 @@ Value* Emitter::compute(const kernel::Instruction& instruction, llvm::ArrayRef<V
   if (opcode == Opcode::DotAccumulate) {
     return dot_accumulate(static_cast<plan::DotInstruction>(instruction.immediate), x, operands[1], operands[2]);
   }
+  if (opcode == Opcode::LookUp) return look_up(x, operands[1]);
   if (opcode == Opcode::Any) {
     Value* mask = padded_mask(x, lanes_of(x->getType()));
     return CreateIsNotNull(CreateBitCast(mask, getIntNTy(lanes_of(mask->getType()))));

@@ -1,4 +1,5 @@
-// The instructions of the multiply units, which multiply narrow numbers and add the products to 32-bit sums.
+// The instructions of the multiply units, which multiply narrow numbers and add the products to 32-bit sums, and the
+// lookup that dequantises weights for them.
 
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
@@ -72,6 +73,16 @@ llvm::Value* Emitter::spell_out_dot(plan::DotInstruction instruction, Value* sum
     }
   }
   return sum;
+}
+
+llvm::Value* Emitter::look_up(Value* table, Value* indices) {
+  if (machine_.has("avx512f"))
+    return CreateIntrinsic(table->getType(), intrinsic::x86_avx512_permvar_sf_512, {table, indices});
+  Value* entries = table;
+  for (int lane = 0; lane < lanes_of(table->getType()); ++lane)
+    entries = CreateInsertElement(
+        entries, CreateExtractElement(table, CreateAnd(CreateExtractElement(indices, lane), 15)), lane);
+  return entries;
 }
 
 // These intrinsics name their registers, so none of LLVM's passes for AMX has to run.

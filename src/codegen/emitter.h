@@ -15,7 +15,7 @@ class Emitter : public llvm::IRBuilder<> {
 
   llvm::Type* type_of(kernel::Kind kind);
   llvm::Constant* constant(kernel::Kind kind, uint64_t bits);
-  // Any opcode from Add to FloatToUnsigned, and Any, Opaque and DotAccumulate.
+  // Any opcode from Add to FloatToUnsigned, and LookUp, Any, Opaque and DotAccumulate.
   Value* compute(const kernel::Instruction& instruction, llvm::ArrayRef<Value*> operands);
 
   // LLVM selects instructions a block at a time. Between blocks it breaks a vector of odd length into scalars, and
@@ -51,6 +51,7 @@ class Emitter : public llvm::IRBuilder<> {
   Value* integer_arithmetic(kernel::Opcode opcode, Value* a, Value* b);
   Value* convert(const kernel::Instruction& instruction, Value* x);
   Value* dot_accumulate(plan::DotInstruction instruction, Value* sum, Value* a, Value* b);
+  Value* look_up(Value* table, Value* indices);
   Value* spell_out_dot(plan::DotInstruction instruction, Value* sum, Value* a, Value* b);
   Value* select(Value* condition, Value* a, Value* b);
   Value* blend_mask(Value* condition, llvm::FixedVectorType* type);

@@ -173,6 +173,16 @@ TEST(MultiplyUnits, ServeNarrowProductsOnTheProcessorsThatHaveThem) {
     EXPECT_THAT(assembly_of(codegen::machine_named(architecture, cpu), operand), HasSubstr(instruction)) << cpu;
 }
 
+TEST(MultiplyUnits, TakeFourBitWeightsFromATableWithAvx512) {
+  const codegen::Machine machine = codegen::machine_named("x86_64", "x86-64-v4");
+  const Planned planned(
+      R"(x = bf16[1,32,128] parameter(0)  w = s4[512,32,128] parameter(1)  s = bf16[512,32] parameter(2)
+      scales = bf16[512,32,128] broadcast(s), dimensions={0,1}  scaled = multiply(bf16[512,32,128] convert(w), scales)
+      y = f32[1,512] dot(x, scaled), lhs_contracting_dims={1,2}, rhs_contracting_dims={1,2})",
+      machine.target);
+  EXPECT_THAT(codegen::print_assembly(planned.lowered.program, machine), ::testing::ContainsRegex("vperm(d|ps)\t%zmm"));
+}
+
 TEST(MultiplyUnits, TheNextServesIfTheSystemRefusesAmx) {
   const codegen::Machine machine = codegen::without_tiles(codegen::machine_named("x86_64", "sapphirerapids"));
   EXPECT_THAT(assembly_of(machine, "s8"), AllOf(HasSubstr("vpdpbusd"), Not(HasSubstr("tmm"))));

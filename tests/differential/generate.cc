@@ -153,6 +153,7 @@ Program generate_products(uint64_t seed) {
   Program program;
   Scope scope(random, profile, program.arguments);
   if (random.chance(0.2)) add_attention(scope);
+  if (random.chance(0.3)) add_quantised_layer(scope);
   for (int64_t count = random.between(1, 2); count > 0; --count) {
     random.chance(0.25) ? add_convolution(scope) : add_layers(scope);
     grow(scope, random.between(0, 2));

@@ -144,6 +144,33 @@ void add_layers(Scope& scope) {
   }
 }
 
+// Two weights come from each byte, side by side or half a group apart, or else each is a 4-bit integer.
+void add_quantised_layer(Scope& scope) {
+  using enum ElementType;
+  Random& random = scope.random();
+  const int64_t rows = random.one_of({1, 1, 2, 4, 8, 20}), columns = random.one_of({7, 32, 50});
+  const int64_t groups = random.one_of({1, 3, 4}), group = random.one_of({32, 64, 128});
+  const Type type = {random.one_of({F32, BF16, BF16, F16}), {columns, groups, group}};
+  Value levels;
+  if (random.chance(0.7)) {
+    const Value bytes = scope.of({U8, {columns, groups, group / 2, 1}});
+    const Value low = scope.binary(Op::And, bytes, scope.splat(bytes.type(), 15));
+    const Value high = scope.binary(Op::ShiftRightLogical, bytes, scope.splat(bytes.type(), 4));
+    levels = scope.reshape(scope.concatenate({low, high}, random.between(2, 3)), type.dims);
+  } else {
+    levels = scope.of(type.with(random.one_of({S4, U4, S8})));
+  }
+  // Scales of up to 111 make products that a bf16 has to round.
+  const Value scales = scope.broadcast(scope.small({type.element, {columns, groups}}), type.dims, {0, 1});
+  const Value weights =
+      scope.binary(Op::Multiply, scope.binary(Op::Subtract, scope.convert(levels, type.element), scope.splat(type, 8)),
+                   scope.binary(Op::Multiply, scales, scope.splat(type, levels.element() == S8 ? 3 : 37)));
+  const Values operands = {scope.small({type.element, {rows, groups * group}}),
+                           scope.reshape(weights, {columns, groups * group})};
+  const Value y = scope.make(Op::Dot, operands, DotAttrs{{}, {}, {1}, {1}}, {Type{F32, {rows, columns}}});
+  scope.keep_as_result(scope.binary(Op::Add, y, scope.splat(y.type(), 1)));
+}
+
 void add_attention(Scope& scope) {
   using enum ElementType;
   Random& random = scope.random();

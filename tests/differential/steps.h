@@ -64,6 +64,8 @@ void add_dot(Scope& scope);
 void add_convolution(Scope& scope);
 // Matrix products in a row, with epilogues and normalisations of the rows between them.
 void add_layers(Scope& scope);
+// A few rows by weights that are unpacked and scaled.
+void add_quantised_layer(Scope& scope);
 // The products of attention and of its gradient, around a normalisation that is exact.
 void add_attention(Scope& scope);
 

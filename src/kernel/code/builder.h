@@ -77,6 +77,7 @@ class Builder {
   Val extract(Val x, int lane);
   // `a` and `b` may differ in their lanes, and `b` may be null.
   Val shuffle(Val a, Val b, std::vector<int> pattern);
+  Val look_up(Val table, Val indices);
   Val any(Val mask);
 
   Val offset(Val pointer, Val bytes);

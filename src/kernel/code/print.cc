@@ -15,7 +15,7 @@ constexpr const char* kOpcodeNames[] = {
     "fma", "sqrt", "floor", "ceil", "trunc", "round_even", "select",
     "bitcast", "truncate", "sign_extend", "zero_extend", "float_resize",
     "signed_to_float", "unsigned_to_float", "float_to_signed", "float_to_unsigned",
-    "splat", "pack", "extract", "shuffle", "any", "opaque", "dot_accumulate",
+    "splat", "pack", "extract", "shuffle", "look_up", "any", "opaque", "dot_accumulate",
     "offset", "stack", "data", "function_address",
     "epoch", "load", "gather", "store", "scatter", "poll", "prefetch",
     "tile_configure", "tile_release", "tile_zero", "tile_load", "tile_store", "tile_multiply",

@@ -50,6 +50,7 @@ enum class Opcode : uint8_t {
   Pack,     // (one scalar for each lane)
   Extract,  // (vector): its lane `immediate`.
   Shuffle,  // (a, b), vectors of one kind: the lanes `pattern` of the two end to end, where -1 means any value.
+  LookUp,   // (16 lanes of F32, as many I32): for each of the latter, the lane that its low four bits number.
   Any,      // (I1 vector): whether some lane is set.
   Opaque,   // (x): x, but nothing may be deduced about it.
   // (sum, a, b). The lanes of a and b are I32, and hold narrow numbers whose products are added to the sum. `immediate`

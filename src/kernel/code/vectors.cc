@@ -170,6 +170,8 @@ Val Builder::shuffle(Val a, Val b, std::vector<int> pattern) {
   return build(a, widen(b), pattern);
 }
 
+Val Builder::look_up(Val table, Val indices) { return state_->share({Opcode::LookUp, table.kind(), {table, indices}}); }
+
 Val Builder::any(Val mask) {
   if (mask.scalar() != Scalar::I1) throw bug("a mask must be i1, not {}", mask.kind());
   if (is_uniform(mask)) return extract(mask, 0);

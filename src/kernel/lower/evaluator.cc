@@ -4,6 +4,7 @@
 
 #include "kernel/code/operators.h"
 #include "kernel/lower/combiner.h"
+#include "kernel/scalar/tabulate.h"
 
 namespace rabbet::kernel {
 
@@ -92,9 +93,10 @@ Elements Evaluator::terms_at(const Node& reduction, const Point& point, const Po
   for (int i = 0; i < plan::term_operands(reduction); ++i) {
     const Value operand = reduction.operand(i);
     terms.push_back(at(operand, site_at(plan::term_source(space(), reduction, i, point, term), mask)));
-    // A product's narrow operands are converted in registers.
-    if (plan::is_product(reduction.op))
-      terms.back() = lower_convert(terms.back(), operand.element(), reduction.type().element);
+    if (!plan::is_product(reduction.op)) continue;
+    // Narrow operands are converted in registers.
+    Element& factor = terms.back() = lower_convert(terms.back(), operand.element(), reduction.type().element);
+    if (frame_.procedure.lanes_of(ElementType::F32) == factor.real.lanes()) factor.real = tabulated(factor.real);
   }
   return terms;
 }
