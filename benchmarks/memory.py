@@ -83,7 +83,9 @@ def report(name: str) -> None:
     for platform in ("rabbet", "cpu"):
         command = [sys.executable, __file__, "--here", name]
         sides.append(
-            subprocess.check_output(command, env=dict(os.environ, JAX_PLATFORMS=platform, RABBET_BACKEND="cpu", RABBET_CACHE="off")).split()
+            subprocess.check_output(
+                command, env=dict(os.environ, JAX_PLATFORMS=platform, RABBET_BACKEND="cpu", RABBET_CACHE="off")
+            ).split()
         )
     print(
         f"{name:24}" + "".join(f"{float(ours):10.1f}{float(peer):8.1f}" for ours, peer in zip(*sides, strict=True)),

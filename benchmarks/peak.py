@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Times Rabbet's matrix product in turns with a loop of nothing but multiply-adds, on all cores. Needs `cc`."""
 
-import os
 import ctypes
 import os
 import statistics

@@ -4,7 +4,7 @@
 
 It times small loop nests of many kinds on one core, and asks the planner what it expects of each. Nudging one cost at a
 time, through RABBET_COSTS, shows how each estimate depends on it. A least-squares fit of the logarithms then moves the
-costs, and holds those that the nests say little about near where they were. It takes under a minute, on a quiet machine.
+costs, and holds those that the nests say little about near where they were. Run it on a quiet machine.
 """
 
 import os
@@ -47,7 +47,10 @@ def probes() -> Iterator[Probe]:
         yield lambda x: x[:, ::2] + 1, [shape]
         yield lambda x: x[:, 1:] - x[:, :-1], [shape]
         yield lambda x: jnp.cumsum(x, 1), [shape]
-        yield lambda x, table: table.at[(x * 1024).astype(np.int32) & 1023].get(mode="promise_in_bounds"), [shape, (1024,)]
+        yield (
+            lambda x, table: table.at[(x * 1024).astype(np.int32) & 1023].get(mode="promise_in_bounds"),
+            [shape, (1024,)],
+        )
         yield lambda x, v: x @ v, [shape, (columns,)]
     for size in 5, 12, 32, 64:
         yield jnp.matmul, [(2**19 // size**3 + 1, size, size)] * 2
@@ -68,7 +71,9 @@ def rabbet(*arguments: str | Path, costs: Costs | None = None) -> str:
     settings = {"RABBET_COSTS": ",".join(f"{name}={value}" for name, value in costs.items())} if costs else {}
     environment = os.environ | {"RABBET_BACKEND": "cpu", "RABBET_CACHE": "off"} | settings
     words = [sys.executable, "-m", "rabbet", *map(str, arguments)]
-    return subprocess.run(words, env=environment, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    return subprocess.run(
+        words, env=environment, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ).stdout
 
 
 def seconds_of(files: list[Path], costs: Costs) -> np.ndarray:
@@ -96,7 +101,9 @@ def fit(files: list[Path], start: Costs, cycle: float) -> Costs:
         weights = 1 / np.sqrt(1 + (misses / 0.5) ** 2)
         system = np.vstack([slopes * weights[:, None], RESTRAINT * np.eye(len(costs))])
         steps = np.linalg.lstsq(system, np.concatenate([misses * weights, -RESTRAINT * drift]))[0]
-        costs = {name: float(f"{value * np.exp(step):.2g}") for (name, value), step in zip(costs.items(), steps, strict=True)}
+        costs = {
+            name: float(f"{value * np.exp(step):.2g}") for (name, value), step in zip(costs.items(), steps, strict=True)
+        }
     return costs
 
 

@@ -25,7 +25,9 @@ def _note_compile(event: str, duration_secs: float, **_: str | int) -> None:
         _compile_seconds.append(duration_secs)
 
 
-def run(prepare: Callable[[], Callable[[], Result]], rounds: int = 5, counted: tuple[str, int] | None = None) -> tuple[Result, Result]:
+def run(
+    prepare: Callable[[], Callable[[], Result]], rounds: int = 5, counted: tuple[str, int] | None = None
+) -> tuple[Result, Result]:
     """`prepare` makes the arguments, and gives the work. Each side calls it, and then they take turns at the work.
 
     `counted` is the label of a rate to print, and how many things one piece of work makes.

@@ -55,7 +55,8 @@ Dims part(const Dims& items, size_t start, size_t count) {
 // weights are not divided by their sum, so all is exact.
 void add_masked_softmax(Scope& scope, Value scores, Value q, Value k) {
   Random& random = scope.random();
-  const Type type = scores.type(), places = {ElementType::S32, {type.dims[1], type.dims[2]}};
+  const Type& type = scores.type();
+  const Type places = {ElementType::S32, {type.dims[1], type.dims[2]}};
   const Value lag = scope.binary(Op::Subtract, scope.iota(places, 0), scope.iota(places, 1));
   const auto against = [&](Comparison direction, int64_t limit) {
     return scope.broadcast(scope.compare(direction, lag, scope.splat(places, static_cast<double>(limit))), type.dims,

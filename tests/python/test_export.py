@@ -273,7 +273,12 @@ def test_a_product_of_halves_runs_on_the_matrix_instruction_of_aarch64():
 @pytest.mark.parametrize("dtype", [np.float32, np.int8])
 def test_a_library_asks_for_amx_only_if_it_uses_it(dtype):
     x = np.ones((64, 512), dtype)
-    rabbet.export(lambda x: jnp.matmul(x, x.T, preferred_element_type=jnp.zeros((), dtype).sum().dtype), x, to="k", cpu="sapphirerapids")
+    rabbet.export(
+        lambda x: jnp.matmul(x, x.T, preferred_element_type=jnp.zeros((), dtype).sum().dtype),
+        x,
+        to="k",
+        cpu="sapphirerapids",
+    )
     assert ("amx-tile" in Path("k.h").read_text()) == (dtype == np.int8)
 
 
