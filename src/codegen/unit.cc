@@ -8,7 +8,7 @@ namespace {
 // Every function costs LLVM about as much as this many instructions more.
 constexpr int64_t kFunctionOverhead = 15;
 // With less in it, a unit does not earn back its own fixed cost.
-constexpr int64_t kLeastUnitSize = 200;
+constexpr int64_t kLeastUnitSize = 50;
 constexpr int64_t kLeastQuickSize = 40;
 constexpr int64_t kQuickSpeedUp = 4;
 
