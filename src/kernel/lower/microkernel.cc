@@ -10,7 +10,7 @@
 namespace rabbet::kernel {
 namespace {
 
-constexpr int64_t kUnroll = 2;
+constexpr int64_t kUnroll = 4;
 
 // In the order of the function's parameters.
 std::vector<Val*> fields_of(MicrokernelArguments& arguments) {
