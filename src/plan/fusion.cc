@@ -24,7 +24,7 @@ constexpr double kMostTileRows = 12;
 constexpr double kLightEpilogue = 4;
 // These bound the code of a stage, and how deep lowering recurses.
 constexpr size_t kMostUses = 40, kMostPieces = 4;
-constexpr double kMostDuplicated = 400, kMostScalarWork = 8;
+constexpr double kMostDuplicated = 400, kMostScalarWork = 8, kMostSerialWork = 4;
 constexpr int kMostDepth = 300, kMostGemmViews = 8;
 // Each round of reshaping and transposing at least doubles the divisions in an index, so a chain of them is stored
 // every few rounds. That keeps its run time and its compile time linear in its length.
@@ -216,7 +216,9 @@ class Fuser {
     const Draft& stage = stages_[use.stage];
     const bool is_scalar = has_general_region(*stage.root) || (!stage.may_repeat() && stage.innermost_lanes() < 0);
     if (use.depth > kMostDepth) return "the fusion is too deep";
-    if (is_scalar && state.tree_cost > kMostScalarWork) return "its reader has no vectors";
+    // With many elements, a stage of its own also has all the threads.
+    const double most_work = node.type().size() > kMostCachedElements ? kMostSerialWork : kMostScalarWork;
+    if (is_scalar && state.tree_cost > most_work) return "its reader has no vectors";
     const auto is_complex = [](const Index& index) { return index.complexity() > kMostIndexComplexity; };
     if (std::ranges::any_of(*use.point, is_complex)) return "its reader's index is too complex";
     if (is_long_reduction(node)) {

@@ -230,3 +230,12 @@ def test_check_finds_the_first_nan_even_if_it_is_masked() -> None:
     report = command("check", file, "--nan", "--use_fake_data", status=1).stderr
     assert report.startswith("p:4:9: error: in m: sqrt makes the first NaN")
     assert "no instruction makes a NaN" in command("check", write("sum", SUM), "--nan", "--use_fake_data").stdout
+
+
+def test_other_costs_change_the_estimates_and_bad_ones_are_refused():
+    Path("sum.hlo").write_text("ENTRY e { x = f32[4096] parameter(0)  ROOT y = add(x, x) }")
+    plans = [command("show", "sum.hlo", "--as", "plan", RABBET_COSTS=f"store={cost}").stdout for cost in (1, 9)]
+    cheap, dear = (int(re.search(r"about (\d+) cycles", plan)[1]) for plan in plans)
+    assert dear > 2 * cheap
+    for setting in "stor=1", "store", "store=nan", "store=0", "store=1x":
+        assert f'but has "{setting}"' in command("show", "sum.hlo", "--as", "plan", status=1, RABBET_COSTS=setting).stderr

@@ -22,7 +22,7 @@ const Type kPosition = {ElementType::S32, {}};
 // Where nothing sums over the queries, larger blocks pack the keys and values less often.
 constexpr int64_t kMostForwardBlock = 512;
 // The others keep several arrays of a block's scores, which should stay in a last-level cache.
-constexpr int64_t kMostBlockBytes = 4 << 20;
+constexpr int64_t kMostBlockBytes = 4 << 20, kArraysInBlock = 8;
 // With n versions, a causal mask leaves (n + 1) / 2n of the work, but each version is compiled. So each has to have
 // this many bytes of scores to its name.
 constexpr int64_t kMostVersions = 8, kScoresBytesForVersion = 16 << 20;
@@ -154,10 +154,10 @@ Values run_masked_block(Builder& builder, const Loop& loop, const Mask& mask, co
 }
 
 // Into how many groups the heads are cut.
-int64_t head_groups(const Loop& loop, int64_t block) {
+int64_t head_groups(const Loop& loop, int64_t block, int64_t most_bytes) {
   if (!loop.heads || (!loop.sums_over_queries() && !loop.reorders_rows)) return 1;
   const int64_t heads = loop.heads->length, bytes_for_head = loop.scores_bytes / loop.length * block / heads;
-  return heads / largest_divisor(heads, std::max<int64_t>(kMostBlockBytes / bytes_for_head, 1));
+  return heads / largest_divisor(heads, std::max<int64_t>(most_bytes / bytes_for_head, 1));
 }
 
 int64_t block_size(const Loop& loop) {
@@ -170,13 +170,14 @@ int64_t block_size(const Loop& loop) {
 }
 
 // Builds `loop` on what `table` has for its inputs, and enters its products there.
-void build_loop(Builder& builder, const Loop& loop, Values& table) {
+void build_loop(Builder& builder, const Loop& loop, int64_t cached_bytes, Values& table) {
   const int64_t size = block_size(loop);
   Values state;
   for (const Parts& product : loop.products) state.push_back(builder.splat(product.back().value.type(), 0));
   for (const Part& input : loop.inputs) state.push_back(table[input.value.id()]);
   if (loop.mask) state.push_back(radius_of(builder, *loop.mask, table));
-  const int64_t blocks = loop.length / size, groups = head_groups(loop, size);
+  const int64_t blocks = loop.length / size,
+                groups = head_groups(loop, size, std::min(kMostBlockBytes, cached_bytes / kArraysInBlock));
   const int64_t heads = loop.heads ? loop.heads->length / groups : 1;
   const auto step = [&](Builder& body, Value counter, Values now) {
     const Term trip = Term(body, counter).to(kPosition.element);
@@ -213,7 +214,7 @@ GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t le
   for (const auto& node : graph->nodes) {
     builder.set_location(node->location);
     if (next != loops.end() && next->products.front().back().value.node == node.get())
-      attention::build_loop(builder, *next++, table);
+      attention::build_loop(builder, *next++, least_bytes, table);
     if (!node->types.empty() && table[node->first_value]) continue;
     std::vector<GraphPtr> regions = node->regions;
     for (GraphPtr& region : regions) region = attend_in_blocks(region, least_bytes, least_masked_bytes);
