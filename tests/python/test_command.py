@@ -238,4 +238,5 @@ def test_other_costs_change_the_estimates_and_bad_ones_are_refused():
     cheap, dear = (int(re.search(r"about (\d+) cycles", plan)[1]) for plan in plans)
     assert dear > 2 * cheap
     for setting in "stor=1", "store", "store=nan", "store=0", "store=1x":
-        assert f'but has "{setting}"' in command("show", "sum.hlo", "--as", "plan", status=1, RABBET_COSTS=setting).stderr
+        refusal = command("show", "sum.hlo", "--as", "plan", status=1, RABBET_COSTS=setting)
+        assert f'but has "{setting}"' in refusal.stderr
