@@ -149,6 +149,7 @@ struct FftAttrs {
 // The other triangle of the result is zero, and a matrix that is not positive definite gives NaNs.
 struct CholeskyAttrs {
   bool lower = true;
+  bool keeps_zeros = false;  // Whether those NaNs fill only the factor's triangle.
   bool operator==(const CholeskyAttrs&) const = default;
 };
 
@@ -160,6 +161,13 @@ struct TriangularSolveAttrs {
   bool unit_diagonal = false;
   Transposition transposition = Transposition::None;
   bool operator==(const TriangularSolveAttrs&) const = default;
+};
+
+// Of Eigh and Svd. A matrix that is not finite gives NaNs. The sign or phase of each vector is unspecified.
+struct SpectrumAttrs {
+  bool vectors = true;  // Or else the values are the only result.
+  bool full = false;    // Of Svd: whether U and V are square.
+  bool operator==(const SpectrumAttrs&) const = default;
 };
 
 struct BatchNormAttrs {
@@ -240,6 +248,6 @@ using Attributes =
     std::variant<std::monostate, ParameterAttrs, Literal, AxisAttrs, AxesAttrs, CompareAttrs, PrecisionAttrs,
                  SliceAttrs, PadAttrs, GatherAttrs, ScatterAttrs, Window, ScanAttrs, SortAttrs, TopKAttrs, DotAttrs,
                  ConvolutionAttrs, FftAttrs, CholeskyAttrs, TriangularSolveAttrs, BatchNormAttrs, RngAttrs,
-                 RngBitsAttrs, CustomCallAttrs, RoutineAttrs, CollectiveAttrs, Sharding, GemmAttrs>;
+                 RngBitsAttrs, CustomCallAttrs, RoutineAttrs, CollectiveAttrs, Sharding, GemmAttrs, SpectrumAttrs>;
 
 }  // namespace rabbet

@@ -37,6 +37,7 @@ template SharedAttributes::SharedAttributes(ConvolutionAttrs);
 template SharedAttributes::SharedAttributes(FftAttrs);
 template SharedAttributes::SharedAttributes(CholeskyAttrs);
 template SharedAttributes::SharedAttributes(TriangularSolveAttrs);
+template SharedAttributes::SharedAttributes(SpectrumAttrs);
 template SharedAttributes::SharedAttributes(BatchNormAttrs);
 template SharedAttributes::SharedAttributes(RngAttrs);
 template SharedAttributes::SharedAttributes(RngBitsAttrs);

@@ -11,6 +11,7 @@ constexpr Families kAnything = kAnyElement | kToken;
 
 constexpr Traits kSymmetric = kElementwise | kCommutative;
 constexpr Traits kMath = kElementwise | kApproximate | kCostly;
+constexpr Traits kAlgebra = kApproximate | kCostly;
 
 constexpr OpInfo kOps[] = {
     {Op::Parameter, "", "parameter", 0, kAnything, 0, infer::parameter},
@@ -96,9 +97,6 @@ constexpr OpInfo kOps[] = {
     {Op::Convolution, "convolution", "convolution", 2, kAnyElement, kApproximate | kCostly, infer::convolution},
     {Op::Gemm, "", "gemm", 2, kNumber, kApproximate | kCostly | kInternal, infer::gemm},
     {Op::Fft, "fft", "fft", 1, kInexact, kApproximate | kCostly, infer::fft},
-    {Op::Cholesky, "cholesky", "cholesky", 1, kInexact, kApproximate | kCostly, infer::cholesky},
-    {Op::TriangularSolve, "triangular_solve", "triangular-solve", 2, kInexact, kApproximate | kCostly,
-     infer::triangular_solve},
     {Op::BatchNormInference, "batch_norm_inference", "batch-norm-inference", 5, kFloat, kApproximate | kCostly,
      infer::batch_norm_inference},
     {Op::BatchNormTraining, "batch_norm_training", "batch-norm-training", 3, kFloat, kApproximate | kCostly,
@@ -108,9 +106,19 @@ constexpr OpInfo kOps[] = {
     {Op::Rng, "rng", "rng", 2, kBits | kFloat, kCostly, infer::rng},
     {Op::RngBitGenerator, "rng_bit_generator", "rng-bit-generator", 1, kInteger, kCostly, infer::rng_bit_generator},
 
+    {Op::Cholesky, "cholesky", "cholesky", 1, kInexact, kAlgebra, infer::cholesky},
+    {Op::TriangularSolve, "triangular_solve", "triangular-solve", 2, kInexact, kAlgebra, infer::triangular_solve},
+    {Op::Lu, "", "lu", 1, kInexact, kAlgebra, infer::lu},
+    {Op::Qr, "", "qr", 1, kInexact, kAlgebra, infer::qr},
+    {Op::HouseholderProduct, "", "householder-product", 2, kInexact, kAlgebra, infer::householder_product},
+    {Op::TridiagonalSolve, "", "tridiagonal-solve", 4, kInexact, kAlgebra, infer::tridiagonal_solve},
+    {Op::Eigh, "", "eigh", 1, kInexact, kAlgebra, infer::eigh},
+    {Op::Svd, "", "svd", 1, kInexact, kAlgebra, infer::svd},
+
     {Op::While, "while", "while", kVariadic, kAnything, 0, infer::while_loop, 2},
     {Op::Case, "case", "conditional", kVariadic, kAnything, 0, infer::branch, kVariadic},
     {Op::Call, "", "call", kVariadic, kAnything, 0, infer::call, 1},
+    {Op::ForAll, "", "for-all", kVariadic, kAnyElement, kInternal, infer::for_all, 1},
     {Op::CustomCall, "custom_call", "custom-call", kVariadic, kAnything, 0, infer::custom_call},
     {Op::Routine, "", "routine", kVariadic, kAnything, kInternal, infer::routine},
     {Op::Barrier, "optimization_barrier", "opt-barrier", kVariadic, kAnything, 0, infer::barrier},

@@ -60,15 +60,25 @@ enum class Op : uint8_t {
   Convolution,      // ConvolutionAttrs; typed.
   Gemm,             // GemmAttrs; typed. A product of packed operands: see plan/gemm.h.
   Fft,              // FftAttrs.
-  Cholesky,         // CholeskyAttrs.
-  TriangularSolve,  // TriangularSolveAttrs.
   BatchNormInference, BatchNormTraining, BatchNormGrad,  // BatchNormAttrs.
   Rng,              // RngAttrs; typed. Of (a, b).
   RngBitGenerator,  // RngBitsAttrs; typed.
 
+  // Of matrices, which are the last two axes, with LAPACK's conventions. `info` is an s32 for each matrix: the
+  // position, from 1, of the first pivot that is zero, or else 0.
+  Cholesky,            // CholeskyAttrs.
+  TriangularSolve,     // TriangularSolveAttrs.
+  Lu,                  // As getrf: the packed factors, s32 pivots from 0, the s32 row that each came from, and info.
+  Qr,                  // As geqrf: R above the packed reflectors, and their taus.
+  HouseholderProduct,  // As orgqr: of (reflectors, taus), the first columns of Q.
+  TridiagonalSolve,    // As gtsv: of (lower, main and upper diagonals, b), x and info. With a zero pivot, x is NaN.
+  Eigh,                // SpectrumAttrs. From the lower triangle: ascending eigenvalues, and their vectors as columns.
+  Svd,                 // SpectrumAttrs. Descending singular values, U, and the adjoint of V.
+
   While,       // Regions condition and body.
   Case,        // Of (s32 or pred index, arguments...). Every branch takes all arguments; false picks the first.
   Call,        // One region.
+  ForAll,  // Typed; one region, of (s32 i, operands...). Element i of each result's first axis is the region's result.
   CustomCall,  // CustomCallAttrs; typed.
   Routine,     // RoutineAttrs; typed. A back end's call into src/support.
   Barrier,
@@ -128,6 +138,7 @@ inline bool has(Op op, Traits traits) { return (info(op).traits & traits) != 0; 
 // Of collectives: whether their groups are pairs of a source and a target, and whether they have an axis.
 inline bool lists_pairs(Op op) { return op == Op::CollectivePermute || op == Op::Send || op == Op::Receive; }
 inline bool splits_an_axis(Op op) { return op == Op::AllGather || op == Op::AllToAll || op == Op::ReduceScatter; }
+inline bool is_linear_algebra(Op op) { return op >= Op::Cholesky && op <= Op::Svd; }
 // The name for messages: StableHLO's if it has one.
 std::string to_string(Op op);
 // Where two rows share a name, these give the first.

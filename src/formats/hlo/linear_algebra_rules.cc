@@ -81,7 +81,13 @@ Item import_fft(const Site& site) {
   return import_with(site, FftAttrs{site.choice<FftKind>("fft_type", kFftKinds), site.get<Dims>("fft_length")});
 }
 
-Item import_cholesky(const Site& site) { return import_with(site, CholeskyAttrs{site.flag("lower")}); }
+Item import_cholesky(const Site& site) {
+  return import_with(site, CholeskyAttrs{site.flag("lower"), site.flag("keeps_zeros")});
+}
+
+Item import_spectrum(const Site& site) {
+  return import_with(site, SpectrumAttrs{site.flag("vectors"), site.flag("full")});
+}
 
 Item import_triangular_solve(const Site& site) {
   TriangularSolveAttrs attrs = {site.flag("left_side"), site.flag("lower"), site.flag("unit_diagonal")};
@@ -103,9 +109,11 @@ constexpr NamedRule kRules[] = {
     {"cholesky", import_cholesky},
     {"convolution", import_convolution},
     {"dot", import_dot},
+    {"eigh", import_spectrum},
     {"fft", import_fft},
     {"ragged-dot", refuse},
     {"scaled-dot", refuse},
+    {"svd", import_spectrum},
     {"triangular-solve", import_triangular_solve},
 };
 

@@ -172,7 +172,15 @@ class AttributeWriter {
     put_list("fft_length", attrs.lengths);
   }
 
-  void write(const CholeskyAttrs& attrs) { put_flag("lower", attrs.lower); }
+  void write(const CholeskyAttrs& attrs) {
+    put_flag("lower", attrs.lower);
+    put_flag("keeps_zeros", attrs.keeps_zeros);
+  }
+
+  void write(const SpectrumAttrs& attrs) {
+    put_flag("vectors", attrs.vectors);
+    put_flag("full", attrs.full);
+  }
 
   void write(const TriangularSolveAttrs& attrs) {
     put_flag("left_side", attrs.left_side);

@@ -147,26 +147,6 @@ Types fft(const Node& node) {
   return one({kind == FftKind::RealInverse ? real_type(operand.element) : operand.element, std::move(signal)});
 }
 
-Types cholesky(const Node& node) {
-  const Type& a = node.operand(0).type();
-  require(a.rank() >= 2, node, "C2", "the operand must have at least 2 axes, got {}", a);
-  require(a.dims.back() == a.dims[a.rank() - 2], node, "C3", "matrices must be square, got {}", a);
-  return one(a);
-}
-
-Types triangular_solve(const Node& node) {
-  const Type& a = node.operand(0).type();
-  const Type& b = node.operand(1).type();
-  require_same_element(node, "C1", a, b);
-  require(a.rank() >= 2 && a.rank() == b.rank(), node, "C2",
-          "operands must have one rank, of at least 2, got {} and {}", a, b);
-  Type wanted = b;
-  const int64_t order = b.dims[b.rank() - (node.attrs<TriangularSolveAttrs>().left_side ? 2 : 1)];
-  wanted.dims[b.rank() - 2] = wanted.dims[b.rank() - 1] = order;
-  require(a == wanted, node, "C3", "solving for {} needs the matrices {}, got {}", b, wanted, a);
-  return one(b);
-}
-
 Types batch_norm_inference(const Node& node) {
   feature_vectors(node, kForwardStatistics);
   return one(node.operand(0).type());

@@ -52,6 +52,19 @@ Types call(const Node& node) {
   return results;
 }
 
+Types for_all(const Node& node) {
+  Types parameters = types_of(node.operands);
+  parameters.insert(parameters.begin(), {ElementType::S32, {}});
+  Types slices = node.types;
+  for (Type& slice : slices) {
+    require(slice.rank() > 0 && slice.dims[0] == node.type().dims[0], node, "",
+            "all results must have the same first axis, got {} and {}", node.type(), slice);
+    slice.dims.erase(slice.dims.begin());
+  }
+  require_signature(node, "", "the body", *node.regions[0], parameters, slices);
+  return node.types;
+}
+
 Types custom_call(const Node& node) {
   const CustomCallAttrs& attrs = node.attrs<CustomCallAttrs>();
   check_layouts(node, attrs.operand_layouts, types_of(node.operands));

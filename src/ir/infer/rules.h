@@ -63,16 +63,25 @@ Types dot(const Node& node);
 Types convolution(const Node& node);
 Types gemm(const Node& node);
 Types fft(const Node& node);
-Types cholesky(const Node& node);
-Types triangular_solve(const Node& node);
 Types batch_norm_inference(const Node& node);
 Types batch_norm_training(const Node& node);
 Types batch_norm_grad(const Node& node);
+
+// matrices.cc
+Types cholesky(const Node& node);
+Types triangular_solve(const Node& node);
+Types lu(const Node& node);
+Types qr(const Node& node);
+Types householder_product(const Node& node);
+Types tridiagonal_solve(const Node& node);
+Types eigh(const Node& node);
+Types svd(const Node& node);
 
 // control.cc
 Types while_loop(const Node& node);
 Types branch(const Node& node);
 Types call(const Node& node);
+Types for_all(const Node& node);
 Types custom_call(const Node& node);
 Types routine(const Node& node);
 Types barrier(const Node& node);
