@@ -25,6 +25,24 @@ Value pick_comparison(Scope& scope, Value x) {
   return scope.compare(direction, scope.settle_nans(x), scope.settle_nans(y), /*total_order=*/true);
 }
 
+// A chain of ops on `known` values, to which it adds its own.
+Value piece_of(Scope& scope, Values& known, int depth) {
+  Random& random = scope.random();
+  const size_t shared = known.size();
+  Value x = random.one_of(known);
+  if (depth > 0 && random.chance(0.7)) {
+    const Value predicate = pick_comparison(scope, x), first = piece_of(scope, known, depth - 1);
+    x = scope.select(predicate, first, piece_of(scope, known, depth - 1));
+  }
+  for (int64_t links = random.between(0, 24); links > 0; --links) {
+    x = combine(scope, x, random.one_of(known));
+    if (random.chance(0.05)) x = scope.reverse(x, scope.pick_axes(x.type().rank(), 0.7));
+    if (random.chance(0.1)) known.push_back(x);
+  }
+  if (random.chance(0.7)) known.resize(shared);
+  return x;
+}
+
 }  // namespace
 
 Value combine(Scope& scope, Value x, Value y) {
@@ -64,6 +82,22 @@ void add_selection(Scope& scope) {
   const Value tested = random.chance(0.2) ? scope.of({x.element(), {}}) : x;
   const Value predicate = pick_comparison(scope, tested);
   scope.keep(scope.select(tested == x ? predicate : scope.broadcast(predicate, x.dims()), x, scope.of(x.type())));
+}
+
+void add_piecewise(Scope& scope) {
+  Random& random = scope.random();
+  const Value x = scope.array();
+  Values known = {x, scope.of(x.type()), scope.of(x.type())};
+  const Type index = x.type().with(ElementType::S32);
+  const Value first = piece_of(scope, known, 1), second = piece_of(scope, known, 1);
+  const Value is_early = scope.compare(Comparison::Lt, scope.iota(index, random.between(0, index.rank() - 1)),
+                                       scope.splat(index, random.one_of({0, 1, 5, 20})));
+  const Value chosen = scope.select(random.chance(0.7) ? is_early : pick_comparison(scope, x), first, second);
+  // A reduction of costly terms to one result has them made by another stage.
+  if (random.chance(0.3) && is(x.element(), kInteger | kFloat))
+    scope.keep(scope.reduce(Op::Maximum, chosen, all_axes(index.rank())));
+  scope.keep(chosen);
+  if (random.chance(0.3)) scope.keep(known.back());
 }
 
 void add_conversion(Scope& scope) {

@@ -56,6 +56,11 @@ void Evaluator::prefetch(const Index& offset) {
 
 Element Evaluator::compute(Value value, Site& site) {
   const Node& node = *value.node;
+  if (node.op == Op::Select && stage_) {
+    const Val condition = at(node.operand(0), site).real;
+    const Element on_true = arm_of(node, 1, condition, site);
+    return select(condition, on_true, arm_of(node, 2, ~condition, site));
+  }
   if (has(node.op, kElementwise)) {
     Element operands[3];
     for (size_t i = 0; i < node.operands.size(); ++i) operands[i] = at(node.operand(i), site);
@@ -85,6 +90,47 @@ Element Evaluator::compute(Value value, Site& site) {
     }
     case Op::Gather: return gather(node, site);
     default: throw unimplemented(node.location, "{} has no lowering to loops", node.op);
+  }
+}
+
+// An operand of a select, which is right only in the lanes where it `is_taken`.
+Element Evaluator::arm_of(const Node& select, int operand, Val is_taken, Site& site) {
+  if (!arms_) {
+    std::vector<const Node*> roots = {&root_};
+    for (const Value output : stage_->outputs) roots.push_back(output.node);
+    arms_.emplace(roots, [&](const Node& node) { return computes(node); });
+  }
+  const Value arm = select.operand(operand);
+  if (!arms_->is_worth_skipping(select, operand)) return at(arm, site);
+  std::unordered_set<int> seen;
+  compute_shared([&](const Node& node) { return arms_->owns(select, operand, node); }, arm, site, seen);
+  Builder& builder = frame_.procedure.builder;
+  const Element zero = constant_element(builder, Literal::scalar(arm.element(), 0));
+  const auto parts_of = [](Element element) {
+    Vals parts;
+    append_parts({element}, parts);
+    return parts;
+  };
+  const Vals parts =
+      builder.branch(builder.any(is_taken), [&] { return parts_of(at(arm, site)); }, [&] { return parts_of(zero); });
+  return {parts[0], zero.imag ? parts[1] : Val()};
+}
+
+// What is computed inside a branch cannot be seen after it, so whatever an arm shares is computed first.
+void Evaluator::compute_shared(FunctionRef<bool(const Node&)> is_owned, Value value, Site& site,
+                               std::unordered_set<int>& seen) {
+  const Node& node = *value.node;
+  if (!seen.insert(value.id()).second) return;
+  if (!is_owned(node)) {
+    at(value, site);
+  } else if (node.op == Op::Reshape) {
+    compute_shared(is_owned, node.operand(0), site_at(plan::view_source(space(), node, site.point), site.mask), seen);
+  } else if (node.op == Op::Gather) {
+    const Value indices = node.operand(1);
+    Point source = plan::start_source(node.attrs<GatherAttrs>().axes, indices.type(), site.point, 0);
+    compute_shared(is_owned, indices, site_at(std::move(source), site.mask), seen);
+  } else {
+    for (const Value operand : node.operands) compute_shared(is_owned, operand, site, seen);
   }
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "kernel/lower/arms.h"
 #include "kernel/lower/frame.h"
 
 namespace rabbet::kernel {
@@ -43,6 +46,8 @@ class Evaluator {
   Element at(Value value, Site& site);
   void prefetch(const Index& offset);
   Element compute(Value value, Site& site);
+  Element arm_of(const Node& select, int operand, Val is_taken, Site& site);
+  void compute_shared(FunctionRef<bool(const Node&)> is_owned, Value value, Site& site, std::unordered_set<int>& seen);
   Element reduce(Value value, Site& site);
   Element concatenate(const Node& node, const Site& site);
   Element choose_piece(const Node& node, std::span<const std::pair<Value, plan::Piece>> pieces, const Site& site);
@@ -54,6 +59,7 @@ class Evaluator {
   Frame& frame_;
   const Node& root_;
   const plan::Stage* stage_ = nullptr;
+  std::optional<Arms> arms_;  // Found when the first select is met.
   Elements anchor_results_;
   Value streamed_;
   int64_t prefetch_distance_ = 0;
