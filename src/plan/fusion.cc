@@ -35,6 +35,11 @@ constexpr int64_t kSmallPart = 4;
 // A larger array would not stay in the cache. A few instructions then make its elements sooner than a load brings them.
 constexpr int64_t kMostCachedElements = 1 << 20, kLeastSpread = 256;
 
+// A reduction with fewer results than this runs on one thread. If its terms take this many instructions, each and in
+// all, they are made by a stage of their own, which has all the threads.
+constexpr int64_t kFewestSharedResults = 4;
+constexpr double kCostlyTerm = 20, kCostlyTerms = 1 << 17;
+
 constexpr int kNever = std::numeric_limits<int>::max();
 
 // A stage's wish for an element of a node.
@@ -110,6 +115,7 @@ class Fuser {
     std::vector<std::pair<Use, Value>> uses;
     int first_whole_use = kNever;  // The id of the first node that needs it in memory.
     double tree_cost = 0;          // Of an element, with the operands that would probably be fused into it.
+    double shared_cost = 0;        // With all that leads to it, where readers split the cost of what they share.
     bool is_fusable = false;
     bool is_updated = false;
     bool is_generated = false;  // From iotas and far smaller arrays alone, as a causal mask is.
@@ -128,7 +134,7 @@ class Fuser {
                        !(node.op == Op::Concatenate && node.operands.size() > kMostPieces) &&
                        !reads_ahead_of_update(node);
     if (is_long_reduction(node)) return;
-    state.tree_cost = instructions_of(node);
+    state.shared_cost = state.tree_cost = instructions_of(node);
     state.is_generated = !is_reduction(node.op) && std::ranges::all_of(node.operands, [&](Value operand) {
       const bool is_small = node.op == Op::Broadcast && operand.type().size() * kLeastSpread <= node.type().size();
       return is_small || operand.type().size() == 1 || nodes_[operand->id].is_generated;
@@ -138,6 +144,8 @@ class Fuser {
       const bool is_reused = use_counts_[operand.id()] > 1 || node.op == Op::Broadcast || is_product(node.op);
       if (producer.is_fusable && (!is_reused || producer.tree_cost <= kStoreCost / 2))
         state.tree_cost += producer.tree_cost;
+      if (producer.is_fusable && node.op != Op::Broadcast)
+        state.shared_cost += producer.shared_cost / use_counts_[operand.id()];
     }
     if (is_reduction(node.op)) state.tree_cost *= static_cast<double>(product(term_extents(node)));
   }
@@ -219,6 +227,11 @@ class Fuser {
     // With many elements, a stage of its own also has all the threads.
     const double most_work = node.type().size() > kMostCachedElements ? kMostSerialWork : kMostScalarWork;
     if (is_scalar && state.tree_cost > most_work) return "its reader has no vectors";
+    if (stage.anchor && use.nesting > 0 && product(stage.dims) < kFewestSharedResults &&
+        state.shared_cost >= kCostlyTerm &&
+        state.shared_cost * static_cast<double>(node.type().size()) >= kCostlyTerms) {
+      return "its reader has one thread";
+    }
     const auto is_complex = [](const Index& index) { return index.complexity() > kMostIndexComplexity; };
     if (std::ranges::any_of(*use.point, is_complex)) return "its reader's index is too complex";
     if (is_long_reduction(node)) {

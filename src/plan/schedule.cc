@@ -20,6 +20,8 @@ constexpr int64_t kPageBytes = 4096;
 constexpr int64_t kShortAxes = 32;
 // How much code splitting a second loop at its cuts may make.
 constexpr double kSplitInstructions = 300;
+// About as many instructions fill the queue in which a core's vector instructions wait for their operands.
+constexpr double kLongChain = 20;
 
 int64_t vectors_in(const Loop& loop) { return ceil_divide(loop.extent, loop.lanes); }
 
@@ -64,6 +66,27 @@ class Search {
   }
 
   Schedule run() {
+    try_shapes();
+    if (has_long_chains()) {
+      width_ *= 2;
+      most_accumulators_ = std::max<int64_t>(most_accumulators_ / 2, 1);
+      try_shapes();
+    }
+    split_at_cuts(best_.terms, stage_.terms, stage_.terms, stage_.first_term);
+    split_at_cuts(best_.points, extents_, stage_.dims, 0);
+    if (stage_.anchor && is_product(stage_.anchor->op)) choose_prefetch();
+    return std::move(best_);
+  }
+
+ private:
+  // A processor cannot see past a long chain of dependent instructions, such as a few math functions, to the next trip.
+  // With lanes for two vectors, each instruction has a twin beside it that does not wait for it.
+  bool has_long_chains() const {
+    const auto is_long = [](const Work& work) { return work.instructions >= kLongChain; };
+    return !target_.is_gpu && stage_.may_repeat() && !stage_.scans() && std::ranges::any_of(stage_.work, is_long);
+  }
+
+  void try_shapes() {
     const Loops scalar_terms = plain_loops(stage_.terms);
     if (has_general_region(*stage_.root) || !stage_.may_repeat()) {
       Loops points = plain_loops(extents_);
@@ -76,13 +99,8 @@ class Search {
       try_unroll_factors({plain_loops(extents_), scalar_terms});
       if (stage_.regroups) try_along_terms();
     }
-    split_at_cuts(best_.terms, stage_.terms, stage_.terms, stage_.first_term);
-    split_at_cuts(best_.points, extents_, stage_.dims, 0);
-    if (stage_.anchor && is_product(stage_.anchor->op)) choose_prefetch();
-    return std::move(best_);
   }
 
- private:
   // A register tile reads several rows side by side. The hardware follows one stream in a page and not several, and
   // loses each at the end of a short row, so each load asks for the same place in a later tile.
   void choose_prefetch() {
@@ -352,14 +370,15 @@ std::vector<Schedule> other_register_tiles(const Stage& stage, const Schedule& s
 double instruction_price(std::span<const Stage> stages, double other_cycles, const Target& target) {
   // Running 1% sooner is worth compiling 10% longer.
   constexpr double kWeight = 0.1, kInstructionsInStage = 30, kFixedInstructions = 60;
-  double cycles = other_cycles;
+  double cycles = other_cycles, code = kFixedInstructions;
   for (const Stage& stage : stages) {
     double instructions = stage.anchor ? 0 : static_cast<double>(stage.reads.size() + stage.outputs.size());
     for (const Work& work : stage.work) instructions += work.instructions;
     const double points = static_cast<double>(product(stage.dims)) * static_cast<double>(product(stage.terms));
     cycles += points * instructions / 2 / widest_lanes(stage.element_bytes, target);
+    code += std::max(instructions, kInstructionsInStage);
   }
-  return kWeight * cycles / (kFixedInstructions + kInstructionsInStage * static_cast<double>(stages.size()));
+  return kWeight * cycles / code;
 }
 
 }  // namespace rabbet::plan

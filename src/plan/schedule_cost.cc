@@ -12,6 +12,9 @@ namespace {
 
 // About as many instructions work out the offsets of a gather.
 constexpr double kGatherSetup = 16;
+// How much longer a long chain of instructions takes on two vectors at once than on one, both to run and to compile.
+// On a Zen 3 it was from 1.1 to 1.8.
+constexpr double kTwinChains = 1.4;
 
 // The variables that a loop moves, when its axes start at the variable `first`.
 Variables variables_of(const Loops& loops, size_t loop, int64_t first, size_t rank) {
@@ -69,7 +72,12 @@ ScheduleCost::ScheduleCost(const Stage& stage, const Dims& extents, const Schedu
     if (!is_point) (is_term ? terms_ : unrolled_) |= variable_bit(i);
     if (is_point ? extents[i] > 1 : is_term && stage.extents[i] > 1) moving_ |= variable_bit(i);
   }
-  for (const Work& work : stage.work) add({work.variables, work.instructions * costs_.instruction, work.instructions});
+  const bool has_twins =
+      std::max(lanes_of(shape.points), lanes_of(shape.terms)) > widest_lanes(stage.element_bytes, target);
+  const double factor = has_twins ? kTwinChains : 1;
+  for (const auto& [variables, instructions] : stage.work) {
+    add({variables, instructions * costs_.instruction * factor, instructions * factor});
+  }
   for (const Read& read : stage.reads) {
     if (!read.offset.is_constant()) add_access(read.offset, read.source.type(), false);
   }
@@ -84,14 +92,15 @@ void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_sto
   const std::optional<Dims> pattern =
       lane_pattern(offset, loops, by_terms ? stage_.terms : extents_, by_terms ? stage_.first_term : 0, space_);
   const int lanes = lanes_of(loops);
+  const int width = widest_lanes(stage_.element_bytes, target_);
   const double plain = (is_store ? costs_.store : costs_.load) * (is(type.element, kComplex) ? 4 : 1);
-  Item item{variables, plain, 1};
+  const auto twins = static_cast<double>(ceil_divide(lanes, width));
+  Item item{variables, plain * twins, twins};
   if (!pattern) {
     item.cycles = lanes * costs_.gather_per_lane + kGatherSetup * costs_.instruction;
     item.instructions = 6;
   } else if (!pattern->empty() && *pattern != all_axes(lanes)) {
     const auto [low, high] = std::minmax_element(pattern->begin(), pattern->end());
-    const int width = widest_lanes(stage_.element_bytes, target_);
     const auto vectors = static_cast<double>(ceil_divide(*high - *low + 1, width));
     item.cycles = std::min(vectors * (plain + costs_.shuffle), lanes * costs_.gather_per_lane);
     if (is_store && vectors > 1) item.cycles = lanes * costs_.gather_per_lane * 1.5;
@@ -101,7 +110,7 @@ void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_sto
       item.neighbours = std::min<int64_t>(stride, lanes);
       const bool has_tree = stride >= lanes || std::has_single_bit(static_cast<uint64_t>(stride));
       const auto neighbours = static_cast<double>(item.neighbours);
-      item.transposed_cycles = plain + costs_.shuffle * (has_tree ? std::log2(neighbours) : neighbours - 1);
+      item.transposed_cycles = twins * (plain + costs_.shuffle * (has_tree ? std::log2(neighbours) : neighbours - 1));
       for (const auto& [atom, coefficient] : offset.terms()) item.adjacent |= coefficient == 1 ? atom->variables : 0;
     }
   } else if (!std::has_single_bit(static_cast<unsigned>(lanes)) && !pattern->empty()) {
