@@ -20,6 +20,7 @@ constexpr PassInfo kPasses[] = {{"expand-intrinsics", false},
                                 {"widen-accumulators", false},
                                 {"hoist", true},
                                 {"prune", true},
+                                {"unroll-searches", true},
                                 {"look-ahead", true},
                                 {"compensate-scatters", false}};
 
@@ -38,6 +39,7 @@ class Pipeline {
     run("lower-windows", lower_windows);
     run("widen-accumulators", widen_accumulators);
     const GraphPtr simplified = finish_simplifying(graph_ != swept);
+    run("unroll-searches", unroll_searches);
     run("look-ahead", look_ahead);
     if (graph_ != simplified) simplify();
     const GraphPtr finished = graph_;

@@ -18,6 +18,9 @@ GraphPtr widen_accumulators(const GraphPtr& graph);
 // Gives long scatter-adds more digits. The simplifier would no longer know them for sums, so this comes last.
 GraphPtr compensate_scatters(const GraphPtr& graph);
 
+// Unrolls binary searches of many queries, and skips them where the table is evenly spaced. It follows hoisting.
+GraphPtr unroll_searches(const GraphPtr& graph);
+
 // Does the work of long loops that depends only on their counters for many trips at once. It follows hoisting.
 GraphPtr look_ahead(const GraphPtr& graph);
 

@@ -25,12 +25,16 @@ struct Rows {
 inline constexpr int64_t kLongestRow = INT32_MAX;
 
 // rabbet_sort: a stable sort by one key after another. A KeyOrder for each key follows, and then each payload's width
-// in bytes. Buffers: the keys, the payloads; the sorted payloads, the positions if wanted, scratch.
+// in bytes. Buffers: the keys, the payloads; the sorted payloads, the positions if wanted, scratch. If there are
+// `runs`, their bounds come before the keys.
 struct SortParameters {
   Rows rows;
   int64_t keys = 1;
   int64_t payloads = 0;
   int64_t wants_positions = 0;  // Where in its row each element came from, as s32.
+  // If not 0, the results need be right only in this many runs of ranks. Their bounds are s32: the first rank of each,
+  // and then the limit of each.
+  int64_t runs = 0;
 };
 
 // rabbet_top_k: the first `k` of a stable sort. Buffers: the keys; the chosen keys, their positions, scratch.

@@ -13,6 +13,8 @@ void grow(Scope& scope, int64_t count);
 void add_unary(Scope& scope);
 void add_binary(Scope& scope);
 void add_selection(Scope& scope);
+// Selects whose arms are long, share values, and are taken by few elements, by most, or by none.
+void add_piecewise(Scope& scope);
 void add_conversion(Scope& scope);
 void add_bitcast(Scope& scope);
 void add_complex(Scope& scope);
@@ -58,6 +60,9 @@ GraphPtr pairwise_region(const std::vector<Op>& ops, const Values& operands);
 // sorts.cc
 void add_sort(Scope& scope);
 void add_top_k(Scope& scope);
+
+// searches.cc
+void add_search(Scope& scope);
 
 // products.cc
 void add_dot(Scope& scope);

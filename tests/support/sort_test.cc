@@ -90,6 +90,39 @@ void check_one_key(const Rows& rows, Data data, uint64_t seed) {
 }
 
 template <typename Key>
+void check_ranks(const Rows& rows, Data data, uint64_t seed) {
+  const Column<Key> column(rows, data, seed);
+  std::vector<int32_t> order = unsorted_positions(rows);
+  column.sort(rows, order);
+  const std::vector<Key> in_order = picked(column.keys, rows, order);
+  // Three runs, of which two overlap.
+  const auto length = static_cast<int32_t>(rows.length), first = static_cast<int32_t>(seed * 37 % length);
+  const std::vector<int32_t> bounds = {length / 2, first, first, length / 2 + 1, std::min(first + 70, length),
+                                       first + 1};
+  const auto wanted_of = [&](auto items) {
+    decltype(items) wanted;
+    for (size_t row = 0; row < items.size(); row += length) {
+      for (int run = 0; run < 3; ++run)
+        wanted.insert(wanted.end(), items.begin() + row + bounds[run], items.begin() + row + bounds[3 + run]);
+    }
+    return wanted;
+  };
+  const Fenced<Key> keys(column.keys), sorted(order.size());
+  const Fenced<int32_t> runs(bounds), positions(order.size());
+  const std::vector<int64_t> rest = {column.order.magnitude, column.order.flip, sizeof(Key)};
+  const SortParameters alone{rows, 1, 1, 0, 3}, with_positions{rows, 1, 1, 1, 3};
+  const Fenced<char> scratch(scratch_bytes(alone));
+  const auto expect_keys = [&] { EXPECT_TRUE(wanted_of(sorted.take()) == wanted_of(in_order)); };
+  run_at_each_level(&Routines::sort, parameters_of(alone, rest),
+                    {runs.data(), keys.data(), keys.data(), sorted.data(), scratch.data()}, expect_keys);
+  run_at_each_level(&Routines::sort, parameters_of(with_positions, rest),
+                    {runs.data(), keys.data(), keys.data(), sorted.data(), positions.data(), scratch.data()}, [&] {
+                      expect_keys();
+                      EXPECT_TRUE(wanted_of(positions.take()) == wanted_of(order));
+                    });
+}
+
+template <typename Key>
 void check_two_keys(const Rows& rows, Data data, uint64_t seed) {
   const Column<Key> major(rows, data, seed), minor(rows, static_cast<Data>(seed / 3 % kDataCount), seed + 1);
   std::vector<int32_t> order = unsorted_positions(rows);
@@ -154,6 +187,7 @@ void check_all_shapes(Check narrow, Check wide) {
 }
 
 TEST(Sort, ByOneKeyIsStable) { check_all_shapes(check_one_key<int32_t>, check_one_key<int64_t>); }
+TEST(Sort, GetsTheWantedRanksRight) { check_all_shapes(check_ranks<int32_t>, check_ranks<int64_t>); }
 TEST(Sort, ByTwoKeysIsStable) { check_all_shapes(check_two_keys<int32_t>, check_two_keys<int64_t>); }
 TEST(TopK, IsTheStartOfAStableSort) { check_all_shapes(check_top_k<int32_t>, check_top_k<int64_t>); }
 

@@ -40,22 +40,32 @@ class Rewriter {
     for (const Value parameter : graph.parameters) {
       replacements[parameter.id()] = builder.copy(*parameter.node, {}).result();
     }
+    const routines::RankFinder finder(graph);
     for (const auto& node : graph.nodes) {
       if (node->op == Op::Parameter) continue;
-      const auto result_uses = std::span(uses).subspan(node->first_value, node->types.size());
-      std::ranges::copy(build(builder, *node, replaced(node->operands), result_uses),
+      routines::Demand demand = {std::span(uses).subspan(node->first_value, node->types.size())};
+      if (node->op == Op::Sort || node->op == Op::TopK) demand.ranks = finder.ranks_read(*node);
+      // A program may work out the ranks that it reads after the sort, which needs them first.
+      for (routines::RankRun& run : demand.ranks) {
+        if (!run.starts) continue;
+        const std::vector<const Node*> needed = routines::needed_ahead(run.starts, *node).value();
+        for (const Node* later : needed)
+          replacements[later->first_value] = builder.copy(*later, replaced(later->operands)).result();
+        run.starts = replacements[run.starts.id()];
+      }
+      std::ranges::copy(build(builder, *node, replaced(node->operands), demand),
                         replacements.begin() + node->first_value);
     }
     return builder.finish(replaced(graph.results));
   }
 
-  Values build(Builder& builder, const Node& node, Values operands, std::span<const int> uses) {
+  Values build(Builder& builder, const Node& node, Values operands, const routines::Demand& demand) {
     builder.set_location(node.location);
     std::vector<GraphPtr> regions = node.regions;
     for (GraphPtr& region : regions) region = rewritten(region);
     switch (node.op) {
-      case Op::Sort: return routines::sort(builder, operands, node.attrs<SortAttrs>(), regions[0], uses, threads_);
-      case Op::TopK: return routines::top_k(builder, operands[0], node.attrs<TopKAttrs>(), threads_);
+      case Op::Sort: return routines::sort(builder, operands, node.attrs<SortAttrs>(), regions[0], demand, threads_);
+      case Op::TopK: return routines::top_k(builder, operands[0], node.attrs<TopKAttrs>(), demand, threads_);
       case Op::Fft: return {routines::fft(builder, operands[0], node.attrs<FftAttrs>(), node.type(), threads_)};
       default: return builder.copy(node, std::move(operands), std::move(regions)).results();
     }

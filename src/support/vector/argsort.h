@@ -92,7 +92,7 @@ class PackedSort {
   PackedSort(const KeyRows<Key>& keys, int64_t length, Word* words, Word* spare)
       : keys_(keys), length_(length), position_bits_(bit_length(length - 1)), words_(words), spare_(spare) {}
 
-  void run(const Team& team, int32_t* order) const {
+  void run(const Team& team, int32_t* order, Wanted wanted) const {
     Bounds<Key> bounds{std::numeric_limits<Key>::min(), std::numeric_limits<Key>::max()};
     if constexpr (sizeof(Key) == sizeof(Word)) {
       const Coding<Key> coding = keys_.coding(0);
@@ -100,9 +100,11 @@ class PackedSort {
     }
     const int dropped = dropped_bits(bounds);
     team.split(length_, [&](int64_t begin, int64_t end) { pack(begin, end, bounds.least, dropped); });
-    quicksort(team, Piece<Word>{words_, spare_, length_});
     const int64_t next_key = dropped > 0 ? 0 : 1;
-    if (next_key < keys_.count) break_ties_together(team, next_key);
+    // A run of ties may reach beyond the ranks that are wanted.
+    const bool may_tie = next_key < keys_.count;
+    quicksort(team, Piece<Word>{words_, spare_, length_}, may_tie ? Wanted{} : wanted);
+    if (may_tie) break_ties_together(team, next_key);
     team.split(length_, [&](int64_t begin, int64_t end) { unpack(begin, end, order); });
   }
 
@@ -203,7 +205,8 @@ class PackedSort {
 
 // Writes the row's positions in sorted order. `room` has space for 16 bytes an element.
 template <typename Key>
-RABBET_INLINE void argsort(const Team& team, const KeyRows<Key>& keys, int64_t length, int32_t* order, void* room) {
+RABBET_INLINE void argsort(const Team& team, const KeyRows<Key>& keys, int64_t length, int32_t* order, void* room,
+                           Wanted wanted = {}) {
   if (length <= kShortRow) {
     if (keys.count == 1) return argsort_by_rank(keys.row(0), keys.coding(0), length, order);
     for (int32_t i = 0; i < length; ++i) order[i] = i;
@@ -212,11 +215,11 @@ RABBET_INLINE void argsort(const Team& team, const KeyRows<Key>& keys, int64_t l
   if constexpr (sizeof(Key) == 4) {
     auto* words = static_cast<int32_t*>(room);
     if (length <= kLongestRowOfNarrowWords) {
-      return PackedSort<Key, int32_t>(keys, length, words, words + length).run(team, order);
+      return PackedSort<Key, int32_t>(keys, length, words, words + length).run(team, order, wanted);
     }
   }
   auto* words = static_cast<int64_t*>(room);
-  PackedSort<Key, int64_t>(keys, length, words, words + length).run(team, order);
+  PackedSort<Key, int64_t>(keys, length, words, words + length).run(team, order, wanted);
 }
 
 }  // namespace rabbet::support::RABBET_LEVEL

@@ -131,12 +131,42 @@ struct Piece {
   // After a poor pivot, the next halves the range of values. That can happen once for each bit of a word, so no input
   // takes quadratic time, and it finds runs of equal words.
   bool bisect;
+  int64_t rank;  // Of its least word, in the row.
+};
+
+// The runs of ranks that have to come out right, as in SortParameters. With none, all do.
+struct Wanted {
+  const int32_t* bounds = nullptr;
+  int64_t runs = 0;
+
+  template <typename Word>
+  RABBET_INLINE bool has_any_of(const Piece<Word>& piece) const {
+    for (int64_t i = 0; i < runs; ++i) {
+      if (bounds[i] < piece.rank + piece.count && piece.rank < bounds[runs + i]) return true;
+    }
+    return runs == 0;
+  }
+
+  // The first rank that is wanted of a row, and the limit of the last.
+  RABBET_INLINE Bounds<int64_t> hull(int64_t length) const {
+    Bounds<int64_t> hull = runs == 0 ? Bounds<int64_t>{0, length} : Bounds<int64_t>{bounds[0], bounds[runs]};
+    for (int64_t i = 1; i < runs; ++i)
+      hull = {min<int64_t>(hull.least, bounds[i]), max<int64_t>(hull.greatest, bounds[runs + i])};
+    return hull;
+  }
+
+  // Calls `visit(begin, end)` on the parts of each run that are in [first, limit).
+  template <typename Visit>
+  RABBET_INLINE void for_each(int64_t first, int64_t limit, const Visit& visit) const {
+    if (runs == 0) visit(first, limit);
+    for (int64_t i = 0; i < runs; ++i) visit(max<int64_t>(first, bounds[i]), min<int64_t>(limit, bounds[runs + i]));
+  }
 };
 
 // Leaves the larger part in `piece`, and returns the smaller.
 template <typename Word>
 Piece<Word> divide(Piece<Word>& piece) {
-  const auto [words, spare, count, ends_in_spare, bisect] = piece;
+  const auto [words, spare, count, ends_in_spare, bisect, rank] = piece;
   Word pivot;
   if (bisect) {
     const Bounds<Word> bounds = bounds_of(words, count, [](auto v) { return v; });
@@ -150,37 +180,39 @@ Piece<Word> divide(Piece<Word>& piece) {
     pivot = sample_pivot(words, count);
   }
   const int64_t low = partition(words, spare, count, pivot), high = count - low;
-  const Piece<Word> lower{spare, words, low, !ends_in_spare, !bisect && high < count / 16};
-  const Piece<Word> upper{spare + low, words + low, high, !ends_in_spare, !bisect && low < count / 16};
+  const Piece<Word> lower{spare, words, low, !ends_in_spare, !bisect && high < count / 16, rank};
+  const Piece<Word> upper{spare + low, words + low, high, !ends_in_spare, !bisect && low < count / 16, rank + low};
   piece = low < high ? upper : lower;
   return low < high ? lower : upper;
 }
 
 template <typename Word>
-void quicksort(Piece<Word> piece) {
-  while (piece.count > kLargestNetwork<Word>) quicksort(divide(piece));
-  if (piece.count > 0) sort_by_network(piece.words, piece.ends_in_spare ? piece.spare : piece.words, piece.count);
+void quicksort(Piece<Word> piece, Wanted wanted = {}) {
+  while (piece.count > kLargestNetwork<Word> && wanted.has_any_of(piece)) quicksort(divide(piece), wanted);
+  if (piece.count > 0 && wanted.has_any_of(piece))
+    sort_by_network(piece.words, piece.ends_in_spare ? piece.spare : piece.words, piece.count);
 }
 
 // Divides all pieces at once, round after round, until there are a few for each thread.
 template <typename Word>
-[[gnu::noinline]] void quicksort_together(const Team& team, const Piece<Word>& whole) {
+[[gnu::noinline]] void quicksort_together(const Team& team, const Piece<Word>& whole, Wanted wanted) {
   constexpr int64_t kMostPieces = 256;
   Piece<Word> pieces[kMostPieces];
   pieces[0] = whole;
   int64_t count = 1;
   for (; count < min(4 * team.size, kMostPieces); count *= 2) {
     team.share(count, [&](int64_t /*member*/, int64_t i) {
-      pieces[count + i] = pieces[i].count > kLargestNetwork<Word> ? divide(pieces[i]) : Piece<Word>{};
+      const bool divides = pieces[i].count > kLargestNetwork<Word> && wanted.has_any_of(pieces[i]);
+      pieces[count + i] = divides ? divide(pieces[i]) : Piece<Word>{};
     });
   }
-  team.share(count, [&](int64_t /*member*/, int64_t i) { quicksort(pieces[i]); });
+  team.share(count, [&](int64_t /*member*/, int64_t i) { quicksort(pieces[i], wanted); });
 }
 
 template <typename Word>
-RABBET_INLINE void quicksort(const Team& team, const Piece<Word>& piece) {
-  if (team.size > 1 && piece.count >= 2 * Team::kShortestPart) return quicksort_together(team, piece);
-  quicksort(piece);
+RABBET_INLINE void quicksort(const Team& team, const Piece<Word>& piece, Wanted wanted) {
+  if (team.size > 1 && piece.count >= 2 * Team::kShortestPart) return quicksort_together(team, piece, wanted);
+  quicksort(piece, wanted);
 }
 
 }  // namespace rabbet::support::RABBET_LEVEL

@@ -7,6 +7,7 @@ namespace rabbet::support::RABBET_LEVEL {
 // Consecutive rows of one length, counted in elements.
 struct Block {
   int64_t start, size, length;
+  Wanted wanted = {};
 };
 
 // Where a key is all there is to move, equal elements cannot be told apart, so no positions are needed.
@@ -18,12 +19,14 @@ void sort_keys(const Team& team, const Block& block, Coding<Key> coding, const K
     }
   });
   for (int64_t row = 0; row < block.size; row += block.length) {
-    quicksort(team, Piece<Key>{words + row, sorted + row, block.length, /*ends_in_spare=*/true});
+    quicksort(team, Piece<Key>{words + row, sorted + row, block.length, /*ends_in_spare=*/true}, block.wanted);
   }
   if (coding.magnitude == 0 && coding.flip == 0) return;
-  team.split(block.size, [=](int64_t begin, int64_t end) {
+  // Runs may overlap, and nothing may be decoded twice, so this covers them and all between.
+  const auto [first, limit] = block.size == block.length ? block.wanted.hull(block.size) : Wanted{}.hull(block.size);
+  team.split(limit - first, [=, from = sorted + first](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; i += kLanes<Key>) {
-      store_first(sorted + i, coding.decode(load_first(sorted + i, end - i)), end - i);
+      store_first(from + i, coding.decode(load_first(from + i, end - i)), end - i);
     }
   });
 }
@@ -32,12 +35,15 @@ template <int Bytes>
 void permute(const Team& team, const Block& block, const int32_t* order, const void* payload, void* sorted) {
   const char* from = static_cast<const char*>(payload) + block.start * Bytes;
   char* to = static_cast<char*>(sorted) + block.start * Bytes;
-  const auto move = [=](int64_t row, int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) std::memcpy(to + i * Bytes, from + (row + order[i]) * Bytes, Bytes);
+  const auto move = [=](int64_t row, int64_t first, int64_t limit) {
+    block.wanted.for_each(first, limit, [=](int64_t begin, int64_t end) {
+      for (int64_t i = row + begin; i < row + end; ++i)
+        std::memcpy(to + i * Bytes, from + (row + order[i]) * Bytes, Bytes);
+    });
   };
   if (block.size == block.length)
-    return team.split(block.size, [&](int64_t begin, int64_t end) { move(0, begin, end); });
-  for (int64_t row = 0; row < block.size; row += block.length) move(row, row, row + block.length);
+    return team.split(block.size, [&](int64_t first, int64_t limit) { move(0, first, limit); });
+  for (int64_t row = 0; row < block.size; row += block.length) move(row, 0, block.length);
 }
 
 inline void permute(const Team& team, const Block& block, const int32_t* order, int64_t width, const void* payload,
@@ -75,7 +81,8 @@ void sort_block(const SortParameters& sort, void* const* buffers, const Team& te
   int32_t* order = sort.wants_positions != 0 ? static_cast<int32_t*>(results[sort.payloads]) + block.start
                                              : scratch.take<int32_t>(capacity);
   for (int64_t row = 0; row < block.size; row += block.length) {
-    argsort(team, KeyRows<Key>{buffers, orders, sort.keys, block.start + row}, block.length, order + row, room);
+    argsort(team, KeyRows<Key>{buffers, orders, sort.keys, block.start + row}, block.length, order + row, room,
+            block.wanted);
   }
   for (int64_t i = 0; i < sort.payloads; ++i) permute(team, block, order, widths[i], payloads[i], results[i]);
 }
@@ -92,7 +99,9 @@ void for_each_block(const Rows& rows, Context* context, const Work& work) {
 
 inline void sort(const int64_t* parameters, void* const* buffers, Context* context) {
   const auto& sort = *reinterpret_cast<const SortParameters*>(parameters);
-  for_each_block(sort.rows, context, [&](const Team& team, int64_t worker, const Block& block) {
+  const Wanted wanted = sort.runs > 0 ? Wanted{static_cast<const int32_t*>(*buffers++), sort.runs} : Wanted{};
+  for_each_block(sort.rows, context, [&](const Team& team, int64_t worker, Block block) {
+    block.wanted = wanted;
     (sort.rows.key_bytes == 4 ? sort_block<int32_t> : sort_block<int64_t>)(sort, buffers, team, worker, block);
   });
 }

@@ -1,5 +1,7 @@
 #include "backends/cpu/routines/sort.h"
 
+#include <algorithm>
+
 #include "backends/cpu/routines/call.h"
 #include "backends/cpu/routines/comparator.h"
 #include "base/arithmetic.h"
@@ -10,6 +12,8 @@ namespace {
 
 // The elements that make about ten microseconds of work.
 constexpr int64_t kSortGrain = 8192, kScanGrain = 32768;
+// A shorter row is sorted in a few steps, so there is little to skip.
+constexpr int64_t kShortestSelectedRow = 128;
 
 // How the elements of one type become the routines' keys, which are words of 32 or 64 bits.
 class Words {
@@ -85,6 +89,7 @@ bool counts_positions(Value x, int64_t axis) {
 struct Cargo {
   Values payloads;
   bool wants_positions = false;
+  std::vector<RankRun> ranks;
 };
 
 // Returns the sorted payloads, and then the positions if they are wanted.
@@ -92,10 +97,15 @@ Values call_sort(Builder& builder, const std::vector<SortKey>& keys, Cargo cargo
   int bits = 0;
   for (const SortKey& key : keys) bits = std::max(bits, word_bits(key.values.element()));
   const Type& type = keys[0].values.type();
+  const int64_t length = type.dims.back();
+  Values operands;
+  if (!cargo.ranks.empty() && length >= kShortestSelectedRow)
+    operands.push_back(rank_bounds(builder, cargo.ranks, length));
   const support::SortParameters sort{.rows = with_sorting_threads(rows_of(type, bits), threads),
                                      .keys = std::ssize(keys),
                                      .payloads = std::ssize(cargo.payloads),
-                                     .wants_positions = cargo.wants_positions ? 1 : 0};
+                                     .wants_positions = cargo.wants_positions ? 1 : 0,
+                                     .runs = operands.empty() ? 0 : operands[0].type().size() / 2};
   // A lone payload that is stored as its key is lets the routine see when they are the same.
   const bool lone =
       sort.keys == 1 && sort.payloads == 1 && !cargo.wants_positions && cargo.payloads[0].element() == type.element;
@@ -103,7 +113,6 @@ Values call_sort(Builder& builder, const std::vector<SortKey>& keys, Cargo cargo
   if (lone) cargo.payloads[0] = lone_words.widen(builder, cargo.payloads[0]);
 
   Dims parameters = words_of(sort);
-  Values operands;
   for (const SortKey& key : keys) {
     const Words words(key.values.element(), bits);
     operands.push_back(words.widen(builder, key.values));
@@ -124,9 +133,10 @@ Values call_sort(Builder& builder, const std::vector<SortKey>& keys, Cargo cargo
 
 // `rows` are the `operands` with `axis` moved to the end.
 Values sort_by_keys(Builder& builder, const std::vector<SortKey>& keys, const Values& operands, int64_t axis,
-                    Values rows, std::span<const int> uses, int threads) {
+                    Values rows, const Demand& demand, int threads) {
   if (keys.empty()) return rows;
-  Cargo cargo;
+  const std::span<const int> uses = demand.uses;
+  Cargo cargo = {.ranks = demand.ranks};
   for (size_t i = 0; i < rows.size(); ++i) {
     if (uses[i] == 0) continue;
     if (counts_positions(operands[i], axis)) {
@@ -143,10 +153,22 @@ Values sort_by_keys(Builder& builder, const std::vector<SortKey>& keys, const Va
   return rows;
 }
 
+// For a `k` that is much of a long row. This is a sort of the first k ranks, or of those among them that are read.
+Values top_k_by_selection(Builder& builder, Value x, const TopKAttrs& attrs, Demand demand, int threads) {
+  const int64_t axis = x.type().rank() - 1;
+  // A start that is out of range would be clamped to k, and not to the length of the row.
+  if (demand.ranks.empty() || std::ranges::any_of(demand.ranks, [](const RankRun& run) { return bool(run.starts); }))
+    demand.ranks = {{.width = attrs.k}};
+  const Values operands = {x, builder.iota(x.type().with(ElementType::S32), axis)};
+  Values sorted = sort_by_keys(builder, {{x, attrs.largest}}, operands, axis, operands, demand, threads);
+  for (Value& result : sorted) result = builder.slice_axis(result, axis, 0, attrs.k);
+  return sorted;
+}
+
 }  // namespace
 
 Values sort(Builder& builder, const Values& operands, const SortAttrs& attrs, const GraphPtr& comparator,
-            std::span<const int> uses, int threads) {
+            const Demand& demand, int threads) {
   const Type& type = operands[0].type();
   const int64_t length = type.dims[attrs.axis];
   if (length == 1 || type.size() == 0) return operands;
@@ -155,7 +177,7 @@ Values sort(Builder& builder, const Values& operands, const SortAttrs& attrs, co
   for (Value& x : rows) x = builder.transpose(x, permutation);
   const auto keys = length <= support::kLongestRow ? build_sort_keys(builder, *comparator, rows) : std::nullopt;
   if (keys) {
-    rows = sort_by_keys(builder, *keys, operands, attrs.axis, rows, uses, threads);
+    rows = sort_by_keys(builder, *keys, operands, attrs.axis, rows, demand, threads);
   } else {
     const SortAttrs last{type.rank() - 1};
     rows = builder.add({.op = Op::Sort, .operands = rows, .attributes = last, .regions = {comparator}}).results();
@@ -164,7 +186,7 @@ Values sort(Builder& builder, const Values& operands, const SortAttrs& attrs, co
   return rows;
 }
 
-Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, int threads) {
+Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, const Demand& demand, int threads) {
   Type positions = x.type().with(ElementType::S32);
   positions.dims.back() = attrs.k;
   if (positions.size() == 0) {
@@ -174,6 +196,9 @@ Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, int threads) {
   const Words words(x.element(), bits);
   const support::Rows rows = rows_of(x.type(), bits);
   const bool mostly_sorts = 16 * attrs.k > rows.length;
+  // Positions make a sort slower, so a scan for candidates pays for longer.
+  const bool selects = demand.uses[1] == 0 ? mostly_sorts : 4 * attrs.k > rows.length;
+  if (selects && rows.length >= kShortestSelectedRow) return top_k_by_selection(builder, x, attrs, demand, threads);
   const support::TopKParameters top{
       .rows = mostly_sorts ? with_sorting_threads(rows, threads) : with_workers(rows, kScanGrain, threads),
       .order = words.order(attrs.largest),

@@ -2,14 +2,20 @@
 
 #include <span>
 
+#include "backends/cpu/routines/ranks.h"
 #include "ir/builder.h"
 
 namespace rabbet::cpu::routines {
 
-// `uses` counts those of each result. A result that has none is not computed, and something of its type stands in.
-Values sort(Builder& builder, const Values& operands, const SortAttrs& attrs, const GraphPtr& comparator,
-            std::span<const int> uses, int threads);
+// What a program needs of the results of a sort.
+struct Demand {
+  std::span<const int> uses;   // Of each. One that has none is not computed, and something of its type stands in.
+  std::vector<RankRun> ranks;  // If there are any, the other elements are left unspecified.
+};
 
-Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, int threads);
+Values sort(Builder& builder, const Values& operands, const SortAttrs& attrs, const GraphPtr& comparator,
+            const Demand& demand, int threads);
+
+Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, const Demand& demand, int threads);
 
 }  // namespace rabbet::cpu::routines
