@@ -1,5 +1,6 @@
-"""Prints src/kernel/scalar/polynomials.h. Needs mpmath."""
+"""Prints src/kernel/scalar/polynomials.h, or with --formulas src/formats/formulas/polynomials.h. Needs mpmath."""
 
+import argparse
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -92,7 +93,7 @@ def even_fit(name: str, function: Function, meaning: str, limit: float, terms32:
     )
 
 
-FITS = [
+KERNEL_FITS = [
     Fit(
         "Expm1",
         "expm1(x) = x + x^2 P(x) for |x| <= 0.3467",
@@ -164,19 +165,135 @@ FITS = [
     odd_fit("Atan", mp.atan, "atan", 1, 8, 20),
 ]
 
+
+def log_gamma_over_roots(v: mp.mpf) -> mp.mpf:
+    t = (0.75 + 2.75 * v) / (1 - v)
+    return mp.loggamma(1 + t) / (t * (t - 1))
+
+
+def stirling_error(x: mp.mpf) -> mp.mpf:
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
+def digamma_over_root(v: mp.mpf) -> mp.mpf:
+    x = (1.25 + 3.25 * v) / (1 - v)
+    return x * mp.digamma(x) / (x - DIGAMMA_ROOT)
+
+
+def scaled_erfc(y: mp.mpf) -> mp.mpf:
+    x = 3 * y / (1 - y)
+    return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x)
+
+
+def erf_inv_at(w: mp.mpf) -> mp.mpf:
+    return mp.erfinv(mp.sqrt(-mp.expm1(-w)))
+
+
+def erf_inv_ratio(w: mp.mpf) -> mp.mpf:
+    return erf_inv_at(w) / mp.sqrt(-mp.expm1(-w))
+
+
+def erf_inv_tail(middle: float, terms32: int, terms64: int) -> Fit:
+    """The float below 1 has r = 3.993 in f32, and 6.004 in f64."""
+    return Fit(
+        "ErfInvTail",
+        f"erf_inv(x) = r + P(r - {middle}) for 2.5 <= r = sqrt(-log(1 - x^2)) <= {2 * middle - 2.49:g}",
+        (2.5 - middle, middle - 2.49),
+        lambda z: erf_inv_at((z + middle) ** 2) - (z + middle),
+        lambda z: 1 / erf_inv_at((z + middle) ** 2),
+        terms32,
+        terms64,
+    )
+
+
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
+
+# A function with poles along the negative axis needs half as many terms in (x - c) / (x + c) as it does in x.
+FORMULA_FITS = [
+    Fit(
+        "LogGamma",
+        "lgamma(1 + t) = t (t - 1) (1/2 + P((t - 0.75) / (t + 2.75))) for -0.25 <= t <= 3",
+        (-0.4, 0.392),
+        lambda v: log_gamma_over_roots(v) - 0.5,
+        lambda v: 1 / log_gamma_over_roots(v),
+        11,
+        23,
+    ),
+    Fit(
+        "Stirling",
+        "gamma(x) = sqrt(2 pi / x) (x / e)^x exp(P(1 / x^2) / x) for x >= 4",
+        (0, 1 / 16),
+        lambda z: stirling_error(1 / mp.sqrt(z)) / mp.sqrt(z),
+        mp.sqrt,
+        3,
+        8,
+    ),
+    Fit(
+        "Digamma",
+        "digamma(x) = (x - root) (1 + P((x - 1.25) / (x + 3.25))) / x for 0 <= x <= 4",
+        (-0.385, 0.38),
+        lambda v: digamma_over_root(v) - 1,
+        lambda v: 1 / digamma_over_root(v),
+        11,
+        24,
+    ),
+    Fit(
+        "DigammaTail",
+        "digamma(x) = log(x) - 1 / (2 x) - P(1 / x^2) / x^2 for x >= 4",
+        (0, 1 / 16),
+        lambda z: (-mp.log(z) / 2 - mp.sqrt(z) / 2 - mp.digamma(1 / mp.sqrt(z))) / z,
+        lambda z: z / mp.digamma(1 / mp.sqrt(z)),
+        3,
+        8,
+    ),
+    Fit(
+        "Trigamma",
+        "trigamma(x) = 1 / x^2 + u + u^2 P(u - 0.25) with u = 1 / (x + 2), for x >= 0",
+        (-0.25, 0.25),
+        lambda z: (mp.psi(1, 1 / (z + 0.25) - 1) - (z + 0.25)) / (z + 0.25) ** 2,
+        lambda z: (z + 0.25) ** 2 / mp.psi(1, 1 / (z + 0.25) - 2),
+        10,
+        22,
+    ),
+    odd_fit("SinPi", lambda x: mp.sinpi(x) / mp.pi, "sin_pi_over_pi", 0.5, 4, 8),
+    Fit(
+        "Erfc",
+        "erfc(x) = exp(-x^2) (1 + y P(y - 0.5)) / (1 + 2 x) with y = x / (x + 3), for 0 <= x <= 28",
+        (-0.5, 0.404),
+        lambda z: (scaled_erfc(z + 0.5) - 1) / (z + 0.5),
+        lambda z: (z + 0.5) / scaled_erfc(z + 0.5),
+        11,
+        22,
+    ),
+    Fit(
+        "ErfInv",
+        "erf_inv(x) = x (sqrt(pi) / 2 + w P(w - 3.125)) for w = -log(1 - x^2) <= 6.25",
+        (-3.125, 3.125),
+        lambda z: (erf_inv_ratio(z + 3.125) - mp.sqrt(mp.pi) / 2) / (z + 3.125),
+        lambda z: (z + 3.125) / erf_inv_ratio(z + 3.125),
+        10,
+        24,
+    ),
+    erf_inv_tail(3.25, 7, 0),
+    erf_inv_tail(4.25, 0, 26),
+]
+
 HEAD = """#pragma once
 
 // Written by tools/fit_polynomials.py: minimax fits, lowest power first. Each comment gives the largest relative error
 // of its formula in exact arithmetic.
 
-namespace rabbet::kernel {
+namespace rabbet::{} {{
 
 // clang-format off"""
 
 
 def main() -> None:
-    print(HEAD)
-    for fit in FITS:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--formulas", action="store_true")
+    namespace, fits = ("formats::formulas", FORMULA_FITS) if parser.parse_args().formulas else ("kernel", KERNEL_FITS)
+    print(HEAD.format(namespace))
+    for fit in fits:
         for bits, precision, terms in ((32, 24, fit.terms32), (64, 53, fit.terms64)):
             if terms == 0:
                 continue
@@ -185,7 +302,7 @@ def main() -> None:
             print(f"// {fit.meaning}, within {error:.1e}.")
             print(f"inline constexpr double k{fit.name}F{bits}[] = {{")
             print(textwrap.fill(numbers + "};", 120, initial_indent="    ", subsequent_indent="    "))
-    print("// clang-format on\n\n}  // namespace rabbet::kernel")
+    print(f"// clang-format on\n\n}}  // namespace rabbet::{namespace}")
 
 
 if __name__ == "__main__":

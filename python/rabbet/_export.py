@@ -55,8 +55,10 @@ def _bytecode_of(traced: Any) -> bytes:
     from jaxlib import _jax
     from jaxlib.mlir.dialects import stablehlo
 
+    from rabbet import _special
+
     # Newer releases would make the function's large constants into arguments.
-    parameters = LoweringParameters(hoist_constants_as_args=False)
+    parameters = LoweringParameters(hoist_constants_as_args=False, override_lowering_rules=_special.rules())
     lowered = traced.lower(lowering_platforms=("cpu",), _private_parameters=parameters)
     version = stablehlo.get_smaller_version(stablehlo.get_current_version(), _NEWEST_STABLEHLO)
     return bytes(_jax.mlir.serialize_portable_artifact(lowered.compiler_ir(), version, True))

@@ -7,7 +7,19 @@ import jax
 from jax._src import xla_bridge
 from jaxlib import xla_client
 
-from rabbet import _callbacks, _costs, _dlpack, _ffi, _forks, _interrupts, _library, _network, _options, _partitioning
+from rabbet import (
+    _callbacks,
+    _costs,
+    _dlpack,
+    _ffi,
+    _forks,
+    _interrupts,
+    _library,
+    _network,
+    _options,
+    _partitioning,
+    _special,
+)
 from rabbet._versions import using_private_jax
 
 # JAX puts the arguments of callbacks and DLPack imports on the back end named "cpu", so Rabbet takes that name too.
@@ -28,6 +40,7 @@ def _load_plugin() -> None:
     _costs.connect(_is_ours)
     _dlpack.connect(_is_ours)
     _options.connect(_is_ours)
+    _special.connect(_is_ours)
     xla_client.load_pjrt_plugin_dynamically("rabbet", str(_library.PATH))
     # This runs after every `atexit` function, as those may still want results, and before libraries are torn down.
     ctypes.pythonapi.Py_AtExit(library.rabbet_stop)

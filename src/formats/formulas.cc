@@ -54,6 +54,13 @@ struct Formula {
   Precision precision;
   Term (*unary)(Term);
   Term (*binary)(Term, Term) = nullptr;
+  Term (*ternary)(Term, Term, Term) = nullptr;
+
+  bool takes(const Values& operands) const {
+    const size_t arity = unary != nullptr ? 1 : binary != nullptr ? 2 : 3;
+    const auto fits = [&](Value x) { return x.type() == operands.front().type() && is(x.element(), accepts); };
+    return operands.size() == arity && std::ranges::all_of(operands, fits);
+  }
 };
 
 constexpr Families kInexact = kFloat | kComplex;
@@ -66,23 +73,26 @@ constexpr Formula kFormulas[] = {
     {"atan", kInexact, Single, atan},
     {"atanh", kInexact, Single, atanh},
     {"bessel_i1e", kFloat, Double, bessel_i1e},
+    {"betainc", kFloat, Single, nullptr, nullptr, betainc},
     {"conj", kInexact, Own, conj},
     {"cosh", kInexact, Single, cosh},
-    {"digamma", kFloat, Double, digamma},
-    {"erf_inv", kFloat, Double, erf_inv},
-    {"erfc", kFloat, Double, erfc},
+    {"digamma", kFloat, Single, digamma},
+    {"erf_inv", kFloat, Single, erf_inv},
+    {"erfc", kFloat, Single, erfc},
     {"exp2", kInexact, Single, exp2},
+    {"igamma", kFloat, Single, nullptr, igamma},
+    {"igammac", kFloat, Single, nullptr, igammac},
     {"is_inf", kFloat, Single, is_inf},
     {"is_neg_inf", kFloat, Single, is_neg_inf},
     {"is_pos_inf", kFloat, Single, is_pos_inf},
-    {"lgamma", kFloat, Double, lgamma},
+    {"lgamma", kFloat, Single, lgamma},
     {"log2", kInexact, Single, log2},
     {"mulhi", kInteger, Own, nullptr, mulhi},
     {"next_after", kFloat, Own, nullptr, next_after},
-    {"polygamma", kFloat, Double, nullptr, polygamma},
+    {"polygamma", kFloat, Single, nullptr, polygamma},
     {"sinh", kInexact, Single, sinh},
     {"square", kNumber, Own, square},
-    {"zeta", kFloat, Double, nullptr, zeta},
+    {"zeta", kFloat, Single, nullptr, zeta},
 };
 
 const Formula* find(std::string_view name) {
@@ -105,17 +115,25 @@ std::string_view formula_for_target(std::string_view target) {
   return target == "cpu_lgamma_ffi" ? "lgamma" : target == "cpu_digamma_ffi" ? "digamma" : "";
 }
 
+std::string_view formula_for_composite(std::string_view composite, const Values& operands) {
+  const std::string_view dialect = composite.substr(0, composite.find('.') + 1),
+                         name = composite.substr(dialect.size());
+  const formulas::Formula* formula = dialect == "chlo." || dialect == "rabbet." ? formulas::find(name) : nullptr;
+  // Complex formulas work in complex128, so a decomposition is quicker.
+  return formula != nullptr && formula->takes(operands) && is(operands.front().element(), kFloat) ? formula->name : "";
+}
+
 Value add_formula(Builder& builder, std::string_view name, const Values& operands, const Location& where) {
   const formulas::Formula& formula = *formulas::find(name);
-  const size_t arity = formula.unary != nullptr ? 1 : 2;
-  if (operands.size() != arity || operands.front().type() != operands.back().type() ||
-      !is(operands.front().element(), formula.accepts)) {
+  if (!formula.takes(operands))
     throw invalid(where, "{}: this op is not defined on ({})", name, join(types_of(operands), ", "));
-  }
   const ElementType element = operands.front().element();
-  const auto widened = [&](Value x) { return Term(builder, x).to(formulas::working_type(element, formula.precision)); };
-  const Term result =
-      arity == 1 ? formula.unary(widened(operands[0])) : formula.binary(widened(operands[0]), widened(operands[1]));
+  std::vector<Term> x;
+  for (const Value operand : operands)
+    x.push_back(Term(builder, operand).to(formulas::working_type(element, formula.precision)));
+  const Term result = x.size() == 1   ? formula.unary(x[0])
+                      : x.size() == 2 ? formula.binary(x[0], x[1])
+                                      : formula.ternary(x[0], x[1], x[2]);
   return result.element() == ElementType::Pred ? result : result.to(element);
 }
 

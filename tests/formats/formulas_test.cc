@@ -107,7 +107,7 @@ Real bessel_i1e(Real x) { return std::copysign(std::cyl_bessel_i(1, std::abs(x))
 
 TEST(Formulas, SpecialFunctionsMatchTheLibrary) {
   for (const std::vector<double>& points : {spaced(-6.01, 27.3), extremes()}) {
-    EXPECT_EQ(error_on("erfc", points, +[](Real x) { return std::erfc(x); }, {.ulps = 6}), "");
+    EXPECT_EQ(error_on("erfc", points, +[](Real x) { return std::erfc(x); }, {.ulps = 4}), "");
     EXPECT_EQ(error_on("lgamma", points, +[](Real x) { return std::lgamma(x); }, {.ulps = 6, .absolute = 1e-14}), "");
   }
   EXPECT_EQ(error_on("erf_inv", spaced(-0.99, 1 - 1e-16), erf_inv, {.ulps = 3}), "");

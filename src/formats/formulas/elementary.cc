@@ -14,7 +14,6 @@ constexpr double kHuge = 0x1p500;
 
 bool is_complex(Term x) { return is(x.element(), kComplex); }
 Term atan2(Term y, Term x) { return y.apply(Op::Atan2, x); }
-Term log1p(Term x) { return x.apply(Op::Log1p); }
 Term larger_part(Term z) { return abs(real(z)).apply(Op::Maximum, abs(imag(z))); }
 
 // Conjugating an odd function by this turns it between its circular and hyperbolic forms.
@@ -113,7 +112,7 @@ Term atanh(Term x) { return is_complex(x) ? complex_atanh(x) : (log1p(x) - log1p
 Term exp2(Term x) {
   if (is_complex(x)) return turned(exp2(real(x)), exp2(real(x)), imag(x) * ln2);
   const double limit = 2 * info(x.element()).format.bias - 2;
-  const Term held = x.apply(Op::Minimum, x.filled(limit)).apply(Op::Maximum, x.filled(-limit));
+  const Term held = at_least(at_most(x, limit), -limit);
   const Term whole = held.apply(Op::RoundEven);
   return scaled(exp((held - whole) * ln2), whole);
 }

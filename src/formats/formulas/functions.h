@@ -2,14 +2,14 @@
 
 #include <limits>
 
-#include "ir/term.h"
+#include "formats/formulas/arithmetic.h"
 
 namespace rabbet::formats::formulas {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-// Of f32, f64 or c128.
+// elementary.cc, of f32, f64 or c128.
 Term acos(Term x);
 Term acosh(Term x);
 Term asin(Term x);
@@ -21,27 +21,31 @@ Term exp2(Term x);
 Term log2(Term x);
 Term sinh(Term x);
 
-// Of f64.
+// bessel.cc, of f64.
 Term bessel_i1e(Term x);
-Term digamma(Term x);
+
+// The rest are of f32 or f64. Their poles, and their values outside their domains, are SciPy's.
+
+// error.cc
 Term erfc(Term x);
-Term erf_inv(Term y);
+Term erf_inv(Term x);
+
+// gamma.cc
 Term lgamma(Term x);
-Term polygamma(Term n, Term x);
+Term digamma(Term x);
+Term trigamma(Term x);
+// lgamma(1 + t) for -1/4 <= t <= 3, which loses nothing of a small t.
+Term lgamma_after_one(Term t);
+// What lgamma(x) exceeds Stirling's (x - 1/2) log(x) - x + log(2 pi) / 2 by, for x > 0.
+Term stirling_error(Term x);
+
+// zeta.cc
 Term zeta(Term s, Term q);
+Term polygamma(Term n, Term x);
 
-inline Term abs(Term x) { return x.apply(Op::Abs); }
-inline Term exp(Term x) { return x.apply(Op::Exp); }
-inline Term log(Term x) { return x.apply(Op::Log); }
-inline Term sqrt(Term x) { return x.apply(Op::Sqrt); }
-inline Term real(Term z) { return z.apply(Op::Real); }
-inline Term imag(Term z) { return z.apply(Op::Imag); }
-inline Term complex(Term x, Term y) { return x.apply(Op::Complex, y); }
-inline Term equals(Term x, double y) { return x.is(Comparison::Eq, y); }
-
-// `y`, negated where `x` has its sign bit set.
-inline Term times_sign(Term y, Term x) {
-  return (x.with(x.builder().bitcast(x, signed_type(bit_width(x.element())))) < 0).select(-y, y);
-}
+// incomplete.cc: the regularised incomplete gamma and beta functions.
+Term igamma(Term a, Term x);
+Term igammac(Term a, Term x);
+Term betainc(Term a, Term b, Term x);
 
 }  // namespace rabbet::formats::formulas

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/formulas.h"
 #include "formats/hlo/rules.h"
 #include "formats/hlo_text.h"
 
@@ -35,7 +36,12 @@ Item add_call(const Site& site, const Callee& callee) {
   return add_on_leaves(site, Op::Call, {callee.graph}, callee.result_tree);
 }
 
-Item import_call(const Site& site) { return add_call(site, site.callee("to_apply")); }
+Item import_call(const Site& site) {
+  const std::string* composite = site.frontend_attribute("composite.name");
+  const std::string_view formula = composite != nullptr ? formula_for_composite(*composite, site.leaves()) : "";
+  if (!formula.empty()) return add_formula(site.builder, formula, site.leaves(), site.source.location);
+  return add_call(site, site.callee("to_apply"));
+}
 
 Item import_fusion(const Site& site) { return add_call(site, site.callee("calls")); }
 

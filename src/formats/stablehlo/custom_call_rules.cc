@@ -22,6 +22,8 @@ std::optional<Values> import_known_op(const Site& site, std::string_view name, c
 }
 
 Values import_composite(Site& site) {
+  if (const std::string_view formula = formula_for_composite(site.string("name"), site.operands); !formula.empty())
+    return {add_formula(site.builder, formula, site.operands, site.location())};
   std::optional<Values> known = import_known_op(site, site.string("name"), site.dictionary("composite_attributes"));
   return known ? std::move(*known) : add_call(site, site.string("decomposition"));
 }
