@@ -93,7 +93,8 @@ void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_sto
       lane_pattern(offset, loops, by_terms ? stage_.terms : extents_, by_terms ? stage_.first_term : 0, space_);
   const int lanes = lanes_of(loops);
   const int width = widest_lanes(stage_.element_bytes, target_);
-  const double plain = (is_store ? costs_.store : costs_.load) * (is(type.element, kComplex) ? 4 : 1);
+  const double plain =
+      (is_store ? costs_.store : costs_.load) * (is(type.element, kComplex) ? (stage_.anchor ? 4 : 2) : 1);
   const auto twins = static_cast<double>(ceil_divide(lanes, width));
   Item item{variables, plain * twins, twins};
   if (!pattern) {

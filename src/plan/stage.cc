@@ -32,7 +32,9 @@ double elementwise_instructions(const Node& node) {
   } else if ((node.op == Op::Maximum || node.op == Op::Minimum) && is(operand, kFloat)) {
     instructions = 3;
   }
-  if (is(operand, kComplex)) instructions *= 3;
+  if (node.op == Op::Real || node.op == Op::Imag || node.op == Op::Complex) return 0;
+  if (is(operand, kComplex))
+    instructions *= node.op == Op::Multiply ? 6 : has(node.op, kCostly) || node.op == Op::Abs ? 3 : 2;
   const bool is_exact = node.op == Op::Convert && holds_all(node.type().element, operand);
   if (is_narrow_float(node.type().element) && !is_exact) instructions += 5;
   return instructions;

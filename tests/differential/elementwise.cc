@@ -131,6 +131,35 @@ void add_complex(Scope& scope) {
   scope.keep(scope.binary(Op::Complex, real, scope.of(real.type())));
 }
 
+void add_complex_arithmetic(Scope& scope) {
+  using enum Op;
+  Random& random = scope.random();
+  const Type type = scope.array().type().with(random.one_of({ElementType::C64, ElementType::C128}));
+  const auto operand = [&](ElementType element) {
+    return random.chance(0.3) ? scope.broadcast(scope.of({element, {}}), type.dims) : scope.of(type.with(element));
+  };
+  Value z = scope.of(type);
+  for (int64_t links = random.between(1, 6); links > 0; --links) {
+    const Value real = scope.unary(Real, z), imag = scope.unary(Imag, z);
+    const int64_t kind = random.between(0, 9);
+    if (kind < 6) {
+      z = combine(scope, z, random.chance(0.2) ? z : operand(type.element));
+    } else if (kind < 7) {
+      z = random.chance(0.7) ? scope.binary(Complex, real, scope.unary(Negate, imag))
+                             : scope.binary(Complex, imag, real);
+    } else if (kind < 9) {
+      const Value scale = operand(real.element());
+      const Op op = random.one_of({Multiply, Divide, Add, Subtract});
+      const Value first = scope.binary(op, real, scale);
+      z = scope.binary(Complex, first, scope.binary(random.chance(0.7) ? op : Subtract, imag, scale));
+    } else {
+      const Value predicate = operand(ElementType::Pred);
+      z = scope.select(predicate, z, operand(type.element));
+    }
+  }
+  scope.keep(z);
+}
+
 void add_map(Scope& scope) {
   const Value x = scope.any();
   const Type scalar{x.element(), {}};

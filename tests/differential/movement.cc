@@ -96,6 +96,25 @@ void add_concatenate(Scope& scope) {
 }
 
 // Combines each element with its neighbours, which roll round, or are padded, or are cut off at the edges.
+void add_bands(Scope& scope) {
+  Random& random = scope.random();
+  const Value x = scope.array(kNumber);
+  if (x.type().size() == 0) return;
+  Value total = random.chance(0.6) ? scope.splat(x.type(), random.one_of({0.0, 1.0})) : scope.unary(Op::Negate, x);
+  for (int64_t bands = random.between(1, 3); bands > 0; --bands) {
+    const int64_t axis = random.between(0, x.type().rank() - 1);
+    const int64_t shift = std::min(random.between(1, 3), x.dims()[axis] - 1), length = x.dims()[axis] - shift;
+    const int64_t to = random.one_of({int64_t{0}, shift}), from = shift - to;
+    const Value band = scope.slice_axis(x, axis, from, from + length);
+    const int64_t read = random.chance(0.9) ? to : from;
+    Values starts(x.type().rank(), scope.splat(Type{ElementType::S32, {}}, 0));
+    starts[axis] = scope.splat(starts[axis].type(), static_cast<double>(to));
+    const Value sum = scope.binary(Op::Add, scope.slice_axis(total, axis, read, read + length), band);
+    total = scope.dynamic_update_slice(total, sum, starts);
+  }
+  scope.keep(total);
+}
+
 void add_stencil(Scope& scope) {
   Random& random = scope.random();
   const Value x = scope.array();

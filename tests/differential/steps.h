@@ -18,6 +18,8 @@ void add_piecewise(Scope& scope);
 void add_conversion(Scope& scope);
 void add_bitcast(Scope& scope);
 void add_complex(Scope& scope);
+// Sums, products, conjugates and real multiples of complex arrays.
+void add_complex_arithmetic(Scope& scope);
 void add_map(Scope& scope);
 // Some exact binary op, of `x` and a value of its type.
 Value combine(Scope& scope, Value x, Value y);
@@ -31,6 +33,8 @@ void add_slice(Scope& scope);
 void add_pad(Scope& scope);
 void add_concatenate(Scope& scope);
 void add_stencil(Scope& scope);
+// Shifted parts of an array, added to most of another, as a banded matrix product is written.
+void add_bands(Scope& scope);
 
 // chains.cc
 void add_chain(Scope& scope);

@@ -187,6 +187,13 @@ Index position_in(Procedure& procedure, const Array& array, const Index& offset)
   return local + procedure.indexer.space().quotient(local, array.row_length) * (array.pitch - array.row_length);
 }
 
+std::optional<Index> parts_of_run(Procedure& procedure, const Index& offset) {
+  const plan::LaneSplit split = plan::split_by_lanes(offset);
+  if (procedure.target.is_gpu || !split.varying.is_constant() || split.pattern.size() < 2) return std::nullopt;
+  if (stride_of(split.pattern) != 1) return std::nullopt;
+  return (split.uniform + split.pattern[0]) * 2 + procedure.indexer.space().lane_numbers(2 * offset.lanes());
+}
+
 Val address_at(Procedure& procedure, Val array, Scalar scalar, const Index& offset) {
   Builder& builder = procedure.builder;
   const int64_t bytes = bit_width(scalar) / 8;
@@ -208,6 +215,16 @@ Element load(Procedure& procedure, const Array& array, const Index& offset, Val 
     return {from_memory(array.type, Loader(procedure, array, 1, neighbours).load(local, mask))};
   }
   Loader loader(procedure, array, 2, neighbours);
+  if (const std::optional<Index> parts = parts_of_run(procedure, local)) {
+    const int lanes = local.lanes();
+    std::vector<int> twice = lane_run(0, 2 * lanes), evens = lane_run(0, lanes), odds = evens;
+    for (int& lane : twice) lane /= 2;
+    for (int& lane : evens) lane = 2 * lane;
+    for (int& lane : odds) lane = 2 * lane + 1;
+    Builder& builder = procedure.builder;
+    const Val pairs = loader.load(*parts, mask ? builder.shuffle(mask, {}, std::move(twice)) : mask);
+    return {builder.shuffle(pairs, {}, std::move(evens)), builder.shuffle(pairs, {}, std::move(odds))};
+  }
   return {loader.load(local * 2, mask), loader.load(local * 2 + 1, mask)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "kernel/lower/lanes.h"
@@ -21,6 +22,9 @@ struct Array {
 
 // Where in the memory of `array` the element at `offset` is.
 Index position_in(Procedure& procedure, const Array& array, const Index& offset);
+
+// The offsets of the parts of complex numbers, if the lanes of `offset` are several neighbours.
+std::optional<Index> parts_of_run(Procedure& procedure, const Index& offset);
 
 // Where `mask` is clear, the offset may be out of bounds and the result is arbitrary. The caller expects to load about
 // `neighbours` consecutive elements for each lane, which makes a transpose worth its while.

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "kernel/lower/memory.h"
+#include "kernel/lower/pairs.h"
 
 namespace rabbet::kernel {
 namespace {
@@ -19,12 +20,12 @@ void cover_with_vectors(const plan::Target& target, int64_t bytes, FunctionRef<v
 
 void Stores::add(const Index& offset, Element element) {
   const Index local = position_in(procedure_, array_, offset);
-  if (element.imag) {
-    add_part(local * 2, element.real);
-    add_part(local * 2 + 1, element.imag);
-  } else {
-    add_part(local, to_memory(array_.type, element.real));
+  if (!element.imag) return add_part(local, to_memory(array_.type, element.real));
+  if (const std::optional<Index> parts = parts_of_run(procedure_, local)) {
+    if (const Val pairs = as_pairs(element, local.lanes())) return add_part(*parts, pairs);
   }
+  add_part(local * 2, element.real);
+  add_part(local * 2 + 1, element.imag);
 }
 
 void Stores::add_part(const Index& offset, Val part) {

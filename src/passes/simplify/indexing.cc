@@ -125,6 +125,7 @@ Value simplify_dynamic_update_slice(Simplifier& s, const Node& node) {
       update->attrs<SliceAttrs>() == block_at(*constants, update.dims())) {
     return x;
   }
+  if (const Value padded = update_as_pad(s, x, update, *constants)) return padded;
   // A larger array is better updated in place.
   return x.type().size() <= kTinyArray ? splice_update(s, x, update, *constants) : Value{};
 }

@@ -23,6 +23,7 @@ Values remove_empty(Simplifier& s, const Node& node);
 Value simplify_elementwise(Simplifier& s, const Node& node);
 // sums.cc
 Value simplify_sparse_sum(Simplifier& s, Value x, Value y);
+Value update_as_pad(Simplifier& s, Value x, Value update, const Dims& starts);
 // predicates.cc
 Value simplify_not(Simplifier& s, const Node& node);
 Value simplify_compare(Simplifier& s, const Node& node);

@@ -123,6 +123,27 @@ Value add_in_place(Simplifier& s, Value total, Value sparse) {
 
 }  // namespace
 
+// The other way round: an update of most of an array that is not in memory yet, as in zeros.at[1:].add(u), is better
+// fused. So it becomes a pad of u, or else the array plus such a pad.
+Value update_as_pad(Simplifier& s, Value x, Value update, const Dims& starts) {
+  if (x.type().size() <= kTinyArray || 2 * update.type().size() <= x.type().size()) return {};
+  PadAttrs edges = {starts, x.dims(), Dims(starts.size())};
+  for (size_t axis = 0; axis < starts.size(); ++axis) edges.high[axis] -= starts[axis] + update.dims()[axis];
+  if (const Literal* splat = splat_of(x)) return s.pad(update, s.constant(*splat), edges);
+
+  const bool is_fusable = has(x.op(), kElementwise) || x.op() == Op::Pad;
+  if (!is_fusable || update.op() != Op::Add || bit_width(x.element()) < 16) return {};
+  for (const int i : {0, 1}) {
+    const Value part = update->operand(i);
+    if (part.op() != Op::Slice || part->operand(0) != x || part->attrs<SliceAttrs>() != block_at(starts, update.dims()))
+      continue;
+    // Adding -0 changes nothing, not even a -0.
+    const Value nothing = s.unary(Op::Negate, s.splat(Type{x.element(), {}}, 0));
+    return s.binary(Op::Add, x, s.pad(update->operand(1 - i), nothing, edges));
+  }
+  return {};
+}
+
 Value simplify_sparse_sum(Simplifier& s, Value x, Value y) {
   if (is_zero_padded(x) && is_zero_padded(y) && x->attributes == y->attributes) {
     return s.pad(s.binary(Op::Add, x->operand(0), y->operand(0)), x->operand(1), x->attrs<PadAttrs>());
