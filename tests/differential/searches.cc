@@ -1,6 +1,7 @@
 // Binary searches as JAX writes them, in tables that are even, uneven or not even sorted.
 
 #include <bit>
+#include <cmath>
 
 #include "differential/steps.h"
 #include "ir/counted_loop.h"
@@ -13,7 +14,7 @@ Term pick_table(Scope& scope, const Type& type) {
   Random& random = scope.random();
   const Term any(scope, scope.of(type)), places(scope, scope.iota(type, 0));
   if (random.chance(0.2)) return any;
-  const double step = is(type.element, kFloat) ? random.one_of({0.25, 0.1, 1.0, 4.0, -1.0}) : 4;
+  const double step = is(type.element, kFloat) ? random.one_of({0.25, 0.1, 1.0, -4.0, -1.0}) : 4;
   Term table = places * step - random.one_of({0, 1, 8});
   // The first moves a key by up to a quarter of a step, and the second by up to three quarters.
   if (random.chance(0.4)) table = table + table.with(scope.small(type)) * (step / random.one_of({12, 4}));
@@ -39,8 +40,9 @@ void add_search(Scope& scope) {
   // Many queries are equal to a key, or just beside one.
   const Term keys(scope, gathered(scope, table, scope.indices(S32, type.dims, length)));
   const Term is_near = keys.with(scope.small(type.with(S32))) > 1;
-  const Value queries =
-      scope.settle_nans(is_near.select(keys + random.one_of({0.0, 0.0, 0.05, 1.0}), keys.with(scope.of(type))));
+  Term queries = is_near.select(keys + random.one_of({0.0, 0.0, 0.05, 1.0}), keys.with(scope.of(type)));
+  if (is(element, kFloat)) queries = queries.is(Comparison::Eq, 0).select(queries.filled(NAN), queries);
+  queries = queries.with(scope.settle_nans(queries));
 
   const Comparison direction = random.one_of({Comparison::Lt, Comparison::Le, Comparison::Lt, Comparison::Gt});
   const bool total_order = is(element, kFloat) && random.chance(0.9), merges_zeros = random.chance(0.5);

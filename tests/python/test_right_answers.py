@@ -181,3 +181,13 @@ def test_a_gather_that_repeats_one_sum():
 
     x, y = whole_numbers(127, 37), whole_numbers(127)
     assert_array_equal(jitted(repeat_first, x, y, np.zeros((127, 0), np.int32)), np.full(127, x[0].sum() + y[0]))
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_arithmetic_on_pairs_is_exact(dtype, x64):
+    def function(a, b, s):
+        return a - b.conj(), a.conj() + b, a * b.conj() - s * a, 1j * (a - b) * b.real, -a * a
+
+    a, b = (np.round(9 * random(5, 37, dtype=dtype, seed=seed)) for seed in (0, 1))
+    for actual, expected in zip(jitted(function, a, b, a[0, 0]), function(a, b, a[0, 0]), strict=True):
+        assert_array_equal(actual, expected)

@@ -37,10 +37,10 @@ struct Convergent {
   Term value, change, ratio;
 };
 
-// Takes in the terms a_m and b_m.
-Convergent advance(const Convergent& last, const Fraction& fraction, Term m) {
+// Takes in the terms a_m and b_m. `next` is m + 1, so that steps share a division.
+Convergent advance(const Convergent& last, const Fraction& fraction, Term m, Term next) {
   const auto& [a, bx, x, lambda] = fraction;
-  const Term before = 1 / (a + (m * 2 - 1)), after = 1 / (a + ((m + 1) * 2 - 1)), earlier = a + (m - 1);
+  const Term before = 1 / (a + (m * 2 - 1)), after = 1 / (a + (next * 2 - 1)), earlier = a + (m - 1);
   const Term shared = fma(-m, x, bx) * m * before;
   const Term numerator = earlier * (fma(earlier, x, bx) * before) * shared * last.ratio;
   const Term ratio = 1 / (fma((a + m) * after, fma(m, 2 - x, lambda + 1), m + shared) + numerator);
@@ -57,8 +57,9 @@ Term evaluate(const Fraction& fraction, Term is_wanted, ElementType result) {
     const auto term = [&](size_t i) { return Term(body, state[i]); };
     const Term steps = to_f64(Term(body, counter)) * kStepsInTrip, is_done = equals(term(0), 0);
     Convergent now = {term(1), term(0), term(2)};
+    const auto step = [&](int i) { return (steps + i).broadcast(first.dims()); };
     for (int i = 1; i <= kStepsInTrip; ++i)
-      now = advance(now, {term(3), term(4), term(5), term(6)}, (steps + i).broadcast(first.dims()));
+      now = advance(now, {term(3), term(4), term(5), term(6)}, step(i), step(i + 1));
     state[0] = abs(now.change).is(Comparison::Gt, now.value * tolerance).select(now.change, now.change.filled(0));
     state[1] = is_done.select(term(1), now.value);
     state[2] = now.ratio;
