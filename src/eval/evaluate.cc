@@ -80,7 +80,9 @@ Literals compute(const Node& node, Operands x, const Hooks& hooks) {
     case Op::BatchNormGrad: return batch_norm_grad(node, x);
     case Op::Parameter:
     case Op::Patches:
+    case Op::SegmentReduce:
     case Op::Gemm:
+    case Op::ForAll:
     case Op::Rng:
     case Op::RngBitGenerator: throw unimplemented(node.location, "{} cannot be evaluated by itself", node.op);
     default: return {elementwise(node, x)};

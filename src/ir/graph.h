@@ -105,6 +105,11 @@ inline const Type& Value::type() const { return node->types[index]; }
 inline Op Value::op() const { return node->op; }
 inline int Value::id() const { return node->first_value + index; }
 
+// Whether the body of a ForAll gets one element of this operand's first axis, and not all of it.
+inline bool is_mapped(const Node& for_all, size_t operand) {
+  return for_all.operand(operand).type().rank() > for_all.regions[0]->parameters[operand + 1].type().rank();
+}
+
 std::vector<Type> types_of(const Values& values);
 // Visits the nodes of `graph` and of all regions within it, a shared region once.
 void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit);

@@ -89,6 +89,7 @@ constexpr OpInfo kOps[] = {
     {Op::ReduceWindow, "reduce_window", "reduce-window", kVariadic, kAnyElement, 0, infer::reduce_window, 1},
     {Op::SelectAndScatter, "select_and_scatter", "select-and-scatter", 3, kAnyElement, 0, infer::select_and_scatter, 2},
     {Op::Scan, "", "scan", 2, kAnyElement, 0, infer::scan, 1},
+    {Op::SegmentReduce, "", "segment-reduce", 3, kAnyElement, kInternal, infer::segment_reduce, 1},
     {Op::Sort, "sort", "sort", kVariadic, kAnyElement, 0, infer::sort, 1},
     {Op::TopK, "", "topk", 1, kBits | kFloat, 0, infer::top_k},
     {Op::Map, "map", "map", kVariadic, kAnyElement, 0, infer::map, 1},

@@ -52,6 +52,8 @@ enum class Op : uint8_t {
   ReduceWindow,      // Window; one region.
   SelectAndScatter,  // Window; regions select and scatter.
   Scan,              // ScanAttrs; one region. Of (operand, init): the running reduction, each element included.
+  SegmentReduce,     // One region. Of (terms, initial, offsets): row r combines its initial value with the rows of
+                     // terms from offsets[r] up to offsets[r + 1], as in a CSR matrix. Offsets are s32, and ascend.
   Sort,              // SortAttrs; one region. Always stable.
   TopK,              // TopKAttrs. The values and s32 indices along the last axis, in total order; ties by index.
   Map,               // One region.
@@ -78,7 +80,8 @@ enum class Op : uint8_t {
   While,       // Regions condition and body.
   Case,        // Of (s32 or pred index, arguments...). Every branch takes all arguments; false picks the first.
   Call,        // One region.
-  ForAll,  // Typed; one region, of (s32 i, operands...). Element i of each result's first axis is the region's result.
+  ForAll,      // Typed; one region, of (s32 i, operands...), whose results are stacked for each i. Where an operand has
+               // one more axis than its parameter, it is *mapped*: the region gets its element i.
   CustomCall,  // CustomCallAttrs; typed.
   Routine,     // RoutineAttrs; typed. A back end's call into src/support.
   Barrier,

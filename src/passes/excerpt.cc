@@ -1,5 +1,10 @@
 #include "passes/excerpt.h"
 
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <unordered_map>
+
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {
@@ -34,6 +39,47 @@ Excerpt excerpt_of(const Graph& graph, const Values& results, FunctionRef<bool(c
 
 Excerpt excerpt_of(const Graph& graph, const Values& results, int first) {
   return excerpt_of(graph, results, [&](const Node& node) { return node.id < first; });
+}
+
+Excerpt exclusive_cone(const Values& results, const std::vector<int>& uses, FunctionRef<bool(const Node&)> may_join) {
+  struct Entry {
+    const Node* node = nullptr;
+    int uses = 0;  // From within the cone.
+    bool is_inside = false;
+  };
+  // Latest first, so that each node is decided after all its readers.
+  std::map<int, Entry, std::greater<>> entries;
+  const auto read = [&](Value x) { ++entries.try_emplace(x->id, Entry{x.node}).first->second.uses; };
+  std::ranges::for_each(results, read);
+  for (auto& [id, entry] : entries) {
+    const Node& node = *entry.node;
+    const auto first = uses.begin() + node.first_value;
+    const bool is_free = node.op == Op::Iota || node.op == Op::Broadcast || splat_of(node.result()) != nullptr;
+    const bool is_exclusive = entry.uses == std::accumulate(first, first + std::ssize(node.types), 0);
+    entry.is_inside = node.op != Op::Parameter && node.op != Op::Constant && !node.has_effects() &&
+                      (is_free || is_exclusive) && may_join(node);
+    entry.is_inside |= splat_of(node.result()) != nullptr;
+    if (entry.is_inside) std::ranges::for_each(node.operands, read);
+  }
+
+  Builder builder("cone");
+  Values inputs;
+  std::unordered_map<int, Value> copies;
+  const auto copies_of = [&](Values values) {
+    for (Value& x : values) {
+      Value& copy = copies[x.id()];
+      if (!copy) copy = builder.parameter(inputs.emplace_back(x).type());
+      x = copy;
+    }
+    return values;
+  };
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    const Node& node = *entry->second.node;
+    if (!entry->second.is_inside) continue;
+    for (const Value x : builder.copy(node, copies_of(node.operands)).results()) copies[node.first_value + x.index] = x;
+  }
+  GraphPtr graph = builder.finish(copies_of(results));
+  return {std::move(graph), std::move(inputs)};
 }
 
 GraphPtr holder_of(const Node& node) {

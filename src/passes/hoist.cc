@@ -37,6 +37,7 @@ Place place_of_invariant(const Node& node, Footprint stored) {
     case Op::Broadcast:
     case Op::Reshape:
     case Op::Slice: return Place::Remade;
+    case Op::DynamicSlice: return node.type().size() > kTinyArray ? Place::Remade : Place::Hoisted;
     default: break;
   }
   if (!has(node.op, kElementwise | kRearranges)) return Place::Hoisted;

@@ -23,14 +23,17 @@ GraphPtr simplify(const GraphPtr& graph);
 // Moves work that does not vary out of loops. There must be no Call.
 GraphPtr hoist_invariants(const GraphPtr& graph);
 
+// Gives long scatter-adds more digits. Nothing would know them for sums afterwards, so a back end that generates code
+// runs it itself, on the scatters that it has no better way for.
+GraphPtr compensate_scatters(const GraphPtr& graph);
+
 // The whole target-neutral pipeline for back ends that generate code. Afterwards:
 //  - There is no Call, Map, BitcastResize, Cholesky, TriangularSolve, BatchNorm, Rng or RngBitGenerator.
 //  - A value without elements is a parameter, a constant, or a result of an op that has other results or effects. It
 //    is an operand only of While, Case, CustomCall and Barrier.
 //  - The result of a Dot or Convolution is no narrow float, and its type holds every value of the operands. Those keep
 //    the types that they have in memory, such as bf16 or s8, so that a back end can choose its multiply unit.
-//  - A sum or product of more than kShortSum narrow floats works in f32, and a long running product of f32 in f64. A
-//    long scatter-add works in a wider type or is compensated.
+//  - A sum or product of more than kShortSum narrow floats works in f32, and a long running product of f32 in f64.
 //  - ReduceWindow has no padding or base dilation, and one that means a running reduction is a Scan.
 //  - A constant whose elements are all equal is a scalar, broadcast.
 //  - A loop's body returns an unchanged parameter as that very parameter, and computes little that does not vary.

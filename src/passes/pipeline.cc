@@ -21,8 +21,7 @@ constexpr PassInfo kPasses[] = {{"expand-intrinsics", false},
                                 {"hoist", true},
                                 {"prune", true},
                                 {"unroll-searches", true},
-                                {"look-ahead", true},
-                                {"compensate-scatters", false}};
+                                {"look-ahead", true}};
 
 class Pipeline {
  public:
@@ -42,9 +41,6 @@ class Pipeline {
     run("unroll-searches", unroll_searches);
     run("look-ahead", look_ahead);
     if (graph_ != simplified) simplify();
-    const GraphPtr finished = graph_;
-    run("compensate-scatters", compensate_scatters);
-    run("hoist", hoist_invariants, graph_ != finished);
     return graph_;
   }
 

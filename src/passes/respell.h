@@ -31,6 +31,21 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts);
 // masked. This takes a whole graph. See attention/loop.h.
 GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t least_masked_bytes);
 
+// What the rules below need to know of the core that runs a slice or a tile.
+struct Core {
+  int64_t vector_bytes = 0;
+  int64_t cache_bytes = 0;  // Its own.
+};
+
+// Computes the carries that no trip reads only in the last trip.
+GraphPtr defer_to_last_trips(const GraphPtr& graph);
+// Runs each loop that treats the lanes of a batch alone as a ForAll over slices of it. See batch/loops.cc.
+GraphPtr slice_batched_loops(const GraphPtr& graph, const Core& core);
+// Skips the costly side of a select where no lane of a slice takes it. See batch/branches.cc.
+GraphPtr skip_untaken_branches(const GraphPtr& graph, const Core& core);
+// Has a loop over a large stencil take several trips on each tile. See stencil/tiles.cc.
+GraphPtr tile_stencils(const GraphPtr& graph, const Core& core);
+
 // Of an operand of a dot.
 inline Dims free_axes(Value x, const Dims& batch, const Dims& contracting) {
   return other_axes(x.type().rank(), concatenated(batch, contracting));

@@ -29,8 +29,23 @@ using Expander = FunctionRef<Values(Builder& builder, const Node& node)>;
 // Expands the nodes that `filter` accepts. A graph that has none costs one scan and is returned as it is.
 GraphPtr expand_where(const GraphPtr& graph, NodeFilter filter, Expander expand);
 
+// Where a node stands, for a rule that looks at more than the node.
+struct Surroundings {
+  const Graph& graph;
+  const std::vector<int>& uses;           // By value id, as are the next two.
+  const std::vector<bool>& is_invariant;  // In the loop whose body the graph is. Such a value can be hoisted.
+  const Values& table;                    // What stands for each earlier value in the new graph.
+};
+
+// Offers `expand` the nodes of the old graph that `filter` accepts, outermost first. If it declines one that has
+// regions, it is offered what is in those.
+GraphPtr expand_outermost(const GraphPtr& graph, NodeFilter filter,
+                          FunctionRef<std::optional<Values>(Builder&, const Node&, const Surroundings&)> expand);
+
 // `node` on other operands and regions, not yet part of any graph.
 Node respecified(const Node& node, Values operands, std::vector<GraphPtr> regions);
+// The same on parts of its operands, cut along axes that it treats element by element. Its results have `types`.
+Node shrunk(const Node& node, Values operands, std::vector<Type> types);
 
 // What stands for each of `values` in `table`, which is indexed by value id.
 Values looked_up(const Values& table, const Values& values);

@@ -15,8 +15,8 @@
 
 #include "ir/reducer.h"
 #include "ir/term.h"
+#include "passes/passes.h"
 #include "passes/rewriting.h"
-#include "passes/stages.h"
 
 namespace rabbet::passes {
 namespace {

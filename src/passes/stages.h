@@ -15,9 +15,6 @@ GraphPtr inline_small_lapack(const GraphPtr& graph);
 // Has products and long sums accumulate in a type that is wide enough.
 GraphPtr widen_accumulators(const GraphPtr& graph);
 
-// Gives long scatter-adds more digits. The simplifier would no longer know them for sums, so this comes last.
-GraphPtr compensate_scatters(const GraphPtr& graph);
-
 // Unrolls binary searches of many queries, and skips them where the table is evenly spaced. It follows hoisting.
 GraphPtr unroll_searches(const GraphPtr& graph);
 

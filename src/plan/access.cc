@@ -1,5 +1,7 @@
 #include "plan/access.h"
 
+#include "base/arithmetic.h"
+
 namespace rabbet::plan {
 namespace {
 
@@ -135,12 +137,15 @@ void visit_concatenated(IndexSpace& space, const Node& concatenate, const Point&
   }
 }
 
-bool is_reduction(Op op) { return op == Op::Reduce || op == Op::ReduceWindow || op == Op::Scan || is_product(op); }
+bool is_reduction(Op op) {
+  return op == Op::Reduce || op == Op::ReduceWindow || op == Op::Scan || op == Op::SegmentReduce || is_product(op);
+}
 
 Dims term_extents(const Node& reduction) {
   const Dims& dims = reduction.operand(0).dims();
   if (reduction.op == Op::Reduce) return pick(dims, reduction.attrs<AxesAttrs>().axes);
   if (reduction.op == Op::Scan) return {dims[reduction.attrs<ScanAttrs>().axis]};
+  if (reduction.op == Op::SegmentReduce) return {ceil_divide(dims[0], reduction.type().dims[0])};
   if (reduction.op == Op::Dot) return pick(dims, reduction.attrs<DotAttrs>().lhs_contracting);
   Dims extents;
   if (reduction.op == Op::ReduceWindow) {
@@ -167,6 +172,9 @@ Point term_source(IndexSpace& space, const Node& reduction, int operand, const P
     const Dims& axes = reduction.attrs<AxesAttrs>().axes;
     spread(source, axes, term);
     spread(source, other_axes(std::ssize(dims), axes), point);
+  } else if (reduction.op == Op::SegmentReduce) {
+    source = point;
+    source[0] = term.front();
   } else if (reduction.op == Op::Scan) {
     const auto [axis, reverse] = reduction.attrs<ScanAttrs>();
     source = point;

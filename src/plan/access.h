@@ -34,7 +34,7 @@ Piece pad_piece(IndexSpace& space, const Node& pad, const Point& point);
 void visit_concatenated(IndexSpace& space, const Node& concatenate, const Point& point,
                         FunctionRef<void(Value operand, Piece piece)> visit);
 
-// Reduce, ReduceWindow, Scan, Dot and Convolution: each element of the result combines a box of terms.
+// Reduce, ReduceWindow, Scan, SegmentReduce, Dot and Convolution: each element of the result combines a box of terms.
 bool is_reduction(Op op);
 inline bool is_product(Op op) { return op == Op::Dot || op == Op::Convolution; }
 inline bool keeps_subnormals(const Node& product) {
@@ -42,10 +42,12 @@ inline bool keeps_subnormals(const Node& product) {
   return product.op == Op::Dot ? product.attrs<DotAttrs>().keeps_subnormals
                                : product.attrs<ConvolutionAttrs>().keeps_subnormals;
 }
+// For a SegmentReduce, those of the average row.
 Dims term_extents(const Node& reduction);
 // How many of its first operands hold terms. Any others are initial values.
 int term_operands(const Node& reduction);
-// Convolutions have no padding and no base dilation here. A scan ignores `point` along its axis.
+// Convolutions have no padding and no base dilation here. A scan ignores `point` along its axis, and the
+// term of a SegmentReduce counts from the first of all rows.
 Point term_source(IndexSpace& space, const Node& reduction, int operand, const Point& point, const Point& term);
 
 // For Gather and Scatter, where `point` is in the result or the updates. This is where, in `indices`, the start along

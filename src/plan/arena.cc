@@ -1,6 +1,7 @@
 #include "plan/arena.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 
@@ -33,8 +34,24 @@ BufferId Arena::constant(const Literal& literal) {
 }
 
 BufferId Arena::temporary(int64_t bytes) {
-  program_.buffers.push_back({.bytes = bytes});
+  program_.buffers.push_back({.bytes = bytes, .depth = depth_});
   return static_cast<BufferId>(program_.buffers.size()) - 1;
+}
+
+BufferId Arena::element(BufferId stack, int64_t bytes) {
+  const BufferId buffer = temporary(bytes);
+  program_.buffers[buffer].stack = stack;
+  return buffer;
+}
+
+int64_t Arena::with_own_workspace(FunctionRef<void()> plan) {
+  std::vector<Gap> outer_gaps = std::exchange(gaps_, {});
+  const int64_t outer_bytes = std::exchange(program_.workspace_bytes, 0);
+  ++depth_;
+  plan();
+  --depth_;
+  gaps_ = std::move(outer_gaps);
+  return std::exchange(program_.workspace_bytes, outer_bytes);
 }
 
 void Arena::open(BufferId buffer) {

@@ -18,10 +18,15 @@ class Arena {
   BufferId constant(const Literal& literal);
   // A buffer in the workspace. It takes no room until it is opened.
   BufferId temporary(int64_t bytes);
+  // The current trip's element of a buffer that a ForAll maps or stacks.
+  BufferId element(BufferId stack, int64_t bytes);
   int64_t bytes_of(BufferId buffer) const { return program_.buffers[buffer].bytes; }
 
   void open(BufferId buffer);
   void close(BufferId buffer);
+
+  // Runs `plan` with an empty workspace, for a trip of a ForAll, and returns how large that grew.
+  int64_t with_own_workspace(FunctionRef<void()> plan);
 
  private:
   struct Gap {
@@ -31,6 +36,7 @@ class Arena {
 
   ProgramPlan& program_;
   int arguments_ = 0;
+  int depth_ = 0;
   std::unordered_map<const std::byte*, BufferId> constants_;
   std::vector<Gap> gaps_;  // By offset.
 };

@@ -109,7 +109,7 @@ class Assigner {
   }
 
   void chain_tie(int step, Value operand, Value result) {
-    if (result.op() != Op::Case && is_filled(operand)) {
+    if (!has_optional_ties(*result.node) && is_filled(operand)) {
       const std::optional<Nest>& nest = plan_.steps[step].nest;
       if (nest && std::ranges::count(nest->stages.front().sparse_outputs, result) > 0) return;
       copies_.push_back({step, {}, result, {.fill = splat_of(operand), .reason = "it starts as a constant"}});
@@ -126,7 +126,7 @@ class Assigner {
     }
     if (reason.empty()) {
       extend(chain_of_[source.id()], result, step);
-    } else if (result.op() != Op::Case) {
+    } else if (!has_optional_ties(*result.node)) {
       copies_.push_back({step, source, result, {.reason = reason}});
     }
   }

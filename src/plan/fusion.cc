@@ -61,7 +61,7 @@ struct Use {
 
 bool takes_whole_arrays(Op op) {
   return op == Op::Parameter || op == Op::Constant || op == Op::Sort || op == Op::While || op == Op::Case ||
-         op == Op::CustomCall || op == Op::Routine || op == Op::Barrier || op == Op::AfterAll;
+         op == Op::ForAll || op == Op::CustomCall || op == Op::Routine || op == Op::Barrier || op == Op::AfterAll;
 }
 
 bool fits_registers(const Node& node) {
@@ -222,10 +222,12 @@ class Fuser {
   // Why the stage of `use` cannot compute `node`. Empty if it can.
   std::string_view obstacle(const Node& node, const NodeState& state, const Use& use) const {
     const Draft& stage = stages_[use.stage];
-    const bool is_scalar = has_general_region(*stage.root) || (!stage.may_repeat() && stage.innermost_lanes() < 0);
+    const bool is_scalar =
+        has_general_region(*stage.root) || ((!stage.may_repeat() || stage.is_ragged()) && stage.innermost_lanes() < 0);
     if (use.depth > kMostDepth) return "the fusion is too deep";
     // With many elements, a stage of its own also has all the threads.
-    const double most_work = node.type().size() > kMostCachedElements ? kMostSerialWork : kMostScalarWork;
+    const bool is_serial = std::ranges::none_of(stage.axes, &Axis::is_parallel);
+    const double most_work = is_serial && node.type().size() > kMostCachedElements ? kMostSerialWork : kMostScalarWork;
     if (is_scalar && state.tree_cost > most_work) return "its reader has no vectors";
     if (stage.anchor && use.nesting > 0 && product(stage.dims) < kFewestSharedResults &&
         state.shared_cost >= kCostlyTerm &&
@@ -310,6 +312,8 @@ class Fuser {
     stage.written = flatten(point, root.type().dims);
     if (root.op == Op::Gemm) {
       start_gemm(root, use);
+    } else if (root.op == Op::SegmentReduce) {
+      start_segments(root, use);
     } else if (updates_in_place(root)) {
       stage.written = stage.written + flatten(starts_of(root, stage.dims), root.type().dims);
       need_whole_operands(root, 1);
@@ -336,6 +340,34 @@ class Fuser {
     const Point target = want_indexed(scatter, axes, scatter.operand(count), window, use);
     stages_[use.stage].written = flatten(target, scatter.type().dims);
     note_work(scatter, use, 8);
+  }
+
+  // Each row is planned as an average one, whose terms start at a place that is known only at run time.
+  void start_segments(const Node& node, const Use& use) {
+    Draft& stage = stages_[use.stage];
+    const Value terms = node.operand(0);
+    const Index& row = use.point->front();
+    const Index term = start_anchor(stage, node, *use.point).front();
+    const Index first = space_.unknown(node.first_value, {0, terms.dims()[0] - stage.terms[0]}, 1, row.variables());
+    Use inner = use.at(term_source(space_, node, 0, *use.point, {first + term}));
+    inner.count = static_cast<double>(terms.type().size());
+    ++inner.nesting;
+    want(terms, inner);
+    want(node.operand(1), use);
+    for (const int64_t side : {0, 1}) want(node.operand(2), use.at({row + side}));
+    note_work(node, inner);
+  }
+
+  // Returns the variables of its terms.
+  Point start_anchor(Draft& stage, const Node& node, const Point& point) {
+    stage.anchor = &node;
+    stage.anchor_point = point;
+    stage.terms = term_extents(node);
+    stage.regroups = may_regroup(node, use_counts_[node.first_value] > 0);
+    stage.first_term = std::ssize(stage.extents);
+    Point term;
+    for (const int64_t extent : stage.terms) term.push_back(new_variable(stage, extent));
+    return term;
   }
 
   // Nothing fuses into a GEMM, but it sees through views of its left operand that keep each block of a row in one
@@ -411,12 +443,7 @@ class Fuser {
     ++inner.nesting;
     Point term;
     if (is_long_reduction(node)) {
-      stage.anchor = &node;
-      stage.anchor_point = *use.point;
-      stage.terms = extents;
-      stage.regroups = may_regroup(node, use_counts_[node.first_value] > 0);
-      stage.first_term = std::ssize(stage.extents);
-      for (const int64_t extent : extents) term.push_back(new_variable(stage, extent));
+      term = start_anchor(stage, node, *use.point);
     } else {
       inner.unrolled *= product(extents);
       // Sibling reductions share variables, so that what both read counts as one use.

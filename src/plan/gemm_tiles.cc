@@ -169,7 +169,7 @@ class GemmTiler {
         const double cycles = cycles_with(rows, panels);
         const double share =
             static_cast<double>(rows * panels) / static_cast<double>(gemm_.batch * gemm_.rows * gemm_.panels);
-        const double waiting = cycles < kParallelCycles ? 0 : imbalance(count_tiles(rows, panels), share);
+        const double waiting = cycles < kParallelCycles ? 0 : imbalance(count_tiles(rows, panels), share, target_);
         // A ragged edge doubles the code.
         const double score = cycles * (1 + waiting) * (gemm_.panels % panels == 0 ? 1 : 1.01);
         if (score >= least) continue;

@@ -57,7 +57,7 @@ struct Nest {
 // `price` is choose_schedule's.
 void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space);
 // The share of the time that threads spend waiting for the last of `tiles`, each of which has `share` of the work.
-double imbalance(int64_t tiles, double share);
+double imbalance(int64_t tiles, double share, const Target& target);
 // The same as choose_tiles for a GPU, whose scratch is shared memory.
 void choose_blocks(Nest& nest, IndexSpace& space);
 

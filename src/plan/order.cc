@@ -7,7 +7,7 @@
 namespace rabbet::plan {
 namespace {
 
-// The operand of which `result` is an update in place, in some branch if it is a case's, or -1.
+// The operand of which `result` is an update in place, in some region if it has regions, or -1.
 int64_t updated_operand(Value result);
 
 // The same for the parameters of the graph.
@@ -28,12 +28,17 @@ int64_t updated_operand(Value result) {
     }
     return -1;
   }
+  if (result.op() == Op::ForAll) {
+    const Value element = result->regions[0]->results[result.index];
+    const int64_t operand = is_tiny(element.type()) ? -1 : updated_parameter(element) - 1;
+    return operand >= 0 && is_mapped(*result.node, operand) ? operand : -1;
+  }
   const std::vector<Alias> aliases = updated_operands(*result.node);
   const auto alias = std::ranges::find(aliases, result.index, &Alias::result);
   return alias == aliases.end() ? -1 : alias->operand;
 }
 
-std::vector<Alias> ties_of_case(const Node& node) {
+std::vector<Alias> optional_ties(const Node& node) {
   std::vector<Alias> ties;
   for (const Value result : node.results()) {
     const int64_t operand = is_tiny(result.type()) ? -1 : updated_operand(result);
@@ -178,7 +183,7 @@ class Sequencer {
 }  // namespace
 
 std::vector<Alias> ties_of(const Node& node) {
-  if (node.op == Op::Case) return ties_of_case(node);
+  if (has_optional_ties(node)) return optional_ties(node);
   std::vector<Alias> ties = updated_operands(node);
   std::erase_if(ties, [&](Alias tie) { return is_tiny(node.types[tie.result]); });
   return ties;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <utility>
 
 #include "ir/cost.h"
 #include "plan/buffers.h"
@@ -61,6 +63,7 @@ class Planner {
       if (!step.nest) continue;
       target_.is_gpu ? choose_blocks(*step.nest, *program_.space)
                      : choose_tiles(*step.nest, price, target_, *program_.space);
+      step.nest->is_parallel &= !target_.is_serial;
       for (TiledStage& stage : step.nest->stages) stage.flush = choose_flush(stage, plan.placements, target_);
     }
 
@@ -98,11 +101,36 @@ class Planner {
     } else if (node.op == Op::Case) {
       const Boundary boundary = {buffers_of(std::span(node.operands).subspan(1)), buffers_of(node.results())};
       for (const GraphPtr& branch : node.regions) step.regions.push_back(plan(*branch, boundary));
+    } else if (node.op == Op::ForAll) {
+      const bool was_serial = std::exchange(target_.is_serial, true);
+      step.trip_bytes = arena_.with_own_workspace(
+          [&] { step.regions.push_back(plan(*node.regions[0], trip_boundary(outer, node))); });
+      target_.is_serial = was_serial;
     } else if (node.op == Op::Sort || (step.nest && has_general_region(node))) {
       const Graph& region = *node.regions.front();
       step.regions.push_back(plan(
           region, {std::vector(region.parameters.size(), kNoBuffer), std::vector(region.results.size(), kNoBuffer)}));
     }
+  }
+
+  // A result that is in the buffer of a mapped operand gets the same element of it, and so is updated in place.
+  Boundary trip_boundary(const Plan& outer, const Node& for_all) {
+    std::map<BufferId, BufferId> elements;
+    const auto element_of = [&](Value stack, const Type& type) {
+      if (is_tiny(type)) return kNoBuffer;
+      const auto [known, is_new] = elements.try_emplace(outer.buffer_of(stack));
+      return is_new ? known->second = arena_.element(known->first, type.bytes()) : known->second;
+    };
+    const Graph& body = *for_all.regions[0];
+    Boundary boundary = {.parameters = {kNoBuffer}};
+    for (size_t i = 0; i < for_all.operands.size(); ++i) {
+      const Value operand = for_all.operand(i);
+      boundary.parameters.push_back(is_mapped(for_all, i) ? element_of(operand, body.parameters[i + 1].type())
+                                                          : outer.buffer_of(operand));
+    }
+    for (const Value result : for_all.results())
+      boundary.results.push_back(element_of(result, body.results[result.index].type()));
+    return boundary;
   }
 
   double cycles_of(const std::vector<Copy>& copies) const {
@@ -122,6 +150,7 @@ class Planner {
       case Op::Parameter:
       case Op::Constant: return 0;
       case Op::Case: return regions;
+      case Op::ForAll: return static_cast<double>(node.type().dims[0]) * regions;
       case Op::CustomCall: return kUnbounded;
       case Op::Sort:
       case Op::Routine:
@@ -135,7 +164,7 @@ class Planner {
   }
 
   ProgramPlan& program_;
-  const Target& target_;
+  Target target_;
   Arena arena_;
 };
 

@@ -26,6 +26,9 @@ struct Buffer {
   int64_t bytes = 0;
   int argument = -1;   // Its place among the entry point's buffers, unless it is in the workspace.
   int64_t offset = 0;  // In the workspace.
+  int depth = 0;       // How many ForAlls are around it. Each trip of one has a workspace of its own.
+  // If there is one, this is the element of it that belongs to the current trip.
+  BufferId stack = kNoBuffer;
 };
 
 struct Copy {
@@ -51,6 +54,7 @@ struct Step {
   Values writes;
   std::vector<Copy> copies;  // Made first.
   std::vector<Plan> regions;
+  int64_t trip_bytes = 0;  // Of a ForAll: the workspace of one trip.
 };
 
 // Of one use of a graph. Tiny values have no buffers: they live in registers.

@@ -37,7 +37,9 @@ class Printer {
 
   std::string name_of(BufferId id) const {
     const Buffer& buffer = program_.buffers[id];
-    return buffer.argument >= 0 ? text("argument {}", buffer.argument) : text("workspace+{}", buffer.offset);
+    if (buffer.stack != kNoBuffer) return text("the trip's element of {}", name_of(buffer.stack));
+    if (buffer.argument >= 0) return text("argument {}", buffer.argument);
+    return text("{}workspace+{}", buffer.depth > 0 ? "the trip's " : "", buffer.offset);
   }
 
   std::string describe_outputs(const Plan& plan, const Values& values) const {

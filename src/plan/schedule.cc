@@ -95,9 +95,11 @@ class Search {
     } else if (is_flat()) {
       try_unroll_factors({with_lanes(plain_loops(extents_, 0), 0, width_)});
     } else {
-      for (Loops& points : vector_shapes(extents_, 0)) try_unroll_factors({std::move(points), scalar_terms});
+      for (Loops& points : vector_shapes(extents_, 0)) {
+        if (stage_.axes[points.vector_loop()].may_have_lanes) try_unroll_factors({std::move(points), scalar_terms});
+      }
       try_unroll_factors({plain_loops(extents_), scalar_terms});
-      if (stage_.regroups) try_along_terms();
+      if (stage_.regroups && !stage_.is_ragged()) try_along_terms();
     }
   }
 
@@ -233,7 +235,7 @@ class Search {
       if (vector >= 0) loops[vector].unroll = wide;
       try_unrolling_terms(schedule, cost, room / wide);
       for (int64_t loop = 0; loop < std::ssize(loops); ++loop) {
-        if (loop == vector) continue;
+        if (loop == vector || stage_.axes[loop].is_ragged) continue;
         const int64_t most = std::min({room / wide, loops[loop].extent, most_rows(wide, target_)});
         if (most < 2) continue;
         keep_wide_operand_cached(schedule.points, loop);
@@ -256,6 +258,7 @@ class Search {
 
   void try_unrolling_terms(Schedule& schedule, const ScheduleCost& cost, int64_t room) {
     consider(schedule, cost);
+    if (stage_.is_ragged()) return;
     std::vector<Loop>& loops = schedule.terms.loops;
     const bool along_terms = schedule.terms.vector_loop() >= 0;
     const auto try_partials = [&](int64_t copies) {

@@ -40,6 +40,16 @@ double elementwise_instructions(const Node& node) {
   return instructions;
 }
 
+// An index costs this much to check and use, but it serves all the consecutive elements that are taken with it.
+constexpr double kGatherInstructions = 4;
+
+double gathered_run(const Node& gather) {
+  const Dims& window = gather.attrs<GatherAttrs>().axes.window;
+  int64_t run = 1;
+  for (int64_t axis = gather.type().rank() - 1; contains(window, axis); --axis) run *= gather.type().dims[axis];
+  return static_cast<double>(std::max<int64_t>(run, 1));
+}
+
 // Windows may overlap along an axis that the indices move them on, and may coincide unless they are in different
 // batches.
 Axis scatter_axis(const Node& scatter, int64_t axis) {
@@ -70,7 +80,9 @@ bool is_lanewise(const Graph& region) {
 
 bool has_general_region(const Node& node) { return !node.regions.empty() && !is_lanewise(*node.regions.front()); }
 
-bool is_sequential(const Node& node) { return node.op == Op::Scan || node.op == Op::Scatter; }
+bool is_sequential(const Node& node) {
+  return node.op == Op::Scan || node.op == Op::Scatter || node.op == Op::SegmentReduce;
+}
 
 Domain domain_of(const Node& root) {
   const Value counted = root.op == Op::Scatter   ? root.operands.back()
@@ -80,6 +92,7 @@ Domain domain_of(const Node& root) {
   for (int64_t axis = 0; axis < std::ssize(domain.dims); ++axis) {
     Axis& properties = domain.axes[axis];
     if (root.op == Op::Scatter) properties = scatter_axis(root, axis);
+    if (root.op == Op::SegmentReduce && axis == 0) properties = {.may_have_lanes = false, .is_ragged = true};
     if (root.op == Op::Scan && axis == root.attrs<ScanAttrs>().axis) {
       properties.is_scanned = true;
       domain.dims[axis] = 1;
@@ -93,6 +106,8 @@ int64_t Stage::scanned_axis() const { return std::ranges::find_if(axes, &Axis::i
 
 bool Stage::may_repeat() const { return std::ranges::all_of(axes, &Axis::may_repeat); }
 
+bool Stage::is_ragged() const { return std::ranges::any_of(axes, &Axis::is_ragged); }
+
 int64_t Stage::innermost_lanes() const {
   int64_t axis = std::ssize(dims) - 1;
   while (axis >= 0 && dims[axis] == 1) --axis;
@@ -100,7 +115,7 @@ int64_t Stage::innermost_lanes() const {
 }
 
 bool may_regroup(const Node& reduction, bool is_first_used) {
-  if (is_product(reduction.op)) return true;
+  if (is_product(reduction.op) || reduction.op == Op::SegmentReduce) return true;
   const Graph& region = *reduction.regions.front();
   const ElementType element = reduction.type().element;
   if (const std::optional<Op> combiner = combiner_of(region)) {
@@ -158,7 +173,7 @@ double instructions_of(const Node& node) {
     case Op::Pad:
     case Op::Concatenate:
     case Op::DynamicUpdateSlice: return 2;
-    case Op::Gather: return 4;
+    case Op::Gather: return kGatherInstructions / gathered_run(node);
     default: return 0;
   }
 }

@@ -37,6 +37,7 @@ struct Axis {
   bool may_have_lanes = true;  // Its points are a fixed distance apart in the output.
   bool may_repeat = true;      // Running a point twice does no harm, as it does not add to what is in memory.
   bool is_scanned = false;  // Each element goes on from the last. The anchor's terms run along it, so its extent is 1.
+  bool is_ragged = false;   // Each point has its own run of terms, so no two can share a loop over them.
 };
 
 // The points of the stage that makes `root`: of the root's result, or of the update for an op that updates in place.
@@ -45,7 +46,7 @@ struct Domain {
   std::vector<Axis> axes;
 };
 Domain domain_of(const Node& root);
-// Whether an element of `node` depends on others of its own, as in a scan or a scatter, so it cannot be made alone.
+// Whether `node` has loops of its own, as a scan or a scatter does, so that a reader cannot make one element alone.
 bool is_sequential(const Node& node);
 
 // One loop nest's worth of fused ops. Its first variables run over its domain. The variables from `first_term` run over
@@ -55,6 +56,7 @@ struct Stage : Domain {
   int64_t scanned_axis() const;
   bool scans() const { return scanned_axis() < std::ssize(axes); }
   bool may_repeat() const;
+  bool is_ragged() const;
   // The last axis that is longer than 1, if it may have lanes. Otherwise -1.
   int64_t innermost_lanes() const;
 

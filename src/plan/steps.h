@@ -17,5 +17,7 @@ void order_steps(const Graph& graph, std::vector<Step>& steps, const std::vector
 
 // The results of `node` that are not tiny and would best be made in the memory of an operand.
 std::vector<Alias> ties_of(const Node& node);
+// Whether its regions can as well write those results elsewhere, so that an operand that is needed later is not copied.
+inline bool has_optional_ties(const Node& node) { return node.op == Op::Case || node.op == Op::ForAll; }
 
 }  // namespace rabbet::plan

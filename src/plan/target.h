@@ -50,6 +50,7 @@ struct Target {
   bool has_slow_subnormals = false;
   // Code does without those assists, for the same bits. That slows it on normal numbers.
   bool avoids_assists = false;
+  bool is_serial = false;  // The code is one trip of a parallel loop, so its own tiles get no threads.
   // Its threads compute on scalars. Only loads and stores have lanes, and those are aligned to their whole size.
   bool is_gpu = false;
   Costs costs = kAvx2Costs;

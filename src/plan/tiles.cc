@@ -163,7 +163,7 @@ class Tiler {
     for (const Value value : nest_.scratch) scratch += static_cast<double>(value.type().bytes());
     // It would be stored whole, which takes a workspace of its full size and two trips to memory.
     if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
-    cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share);
+    cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, target_);
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
     best_cycles_ = cycles;
@@ -330,7 +330,8 @@ class Tiler {
 }  // namespace
 
 // The weights are those of machines with 2, 8 and 64 threads.
-double imbalance(int64_t tiles, double share) {
+double imbalance(int64_t tiles, double share, const Target& target) {
+  if (target.is_serial) return 0;
   const auto idle = [&](int64_t threads) { return static_cast<double>(round_up(tiles, threads)) * share - 1; };
   return 0.6 * idle(2) + 0.04 * idle(8) + 0.002 * idle(64) + 0.2 * share;
 }

@@ -51,6 +51,27 @@ void rabbet_parallel_for(Context* context, rabbet::support::Task task, void* clo
   }
 }
 
+void rabbet_for_all(Context* context, rabbet::support::Trip trip, void* closure, int64_t count,
+                    int64_t workspace_bytes) {
+  struct Loop {
+    Context* context;
+    rabbet::support::Trip trip;
+    void* closure;
+    int64_t workspace_bytes;
+  } whole = {context, trip, closure, workspace_bytes};
+  const auto run_trips = [](void* shared, int64_t worker, int64_t begin, int64_t end) {
+    const Loop& loop = *static_cast<Loop*>(shared);
+    Context serial = *loop.context;
+    char* const workspace = serial.scratch != nullptr ? serial.scratch[worker] : nullptr;
+    char* const rest = workspace + loop.workspace_bytes;
+    serial.scratch = &rest;
+    serial.parallel_for = nullptr;
+    for (int64_t i = begin; i < end && __atomic_load_n(serial.cancelled, __ATOMIC_RELAXED) == 0; ++i)
+      loop.trip(loop.closure, i, workspace, &serial);
+  };
+  rabbet_parallel_for(context, run_trips, &whole, count);
+}
+
 int32_t rabbet_custom_call(Context* context, int64_t site, void* const* buffers) {
   return context->custom_call(context, site, buffers);
 }

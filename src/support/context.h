@@ -40,6 +40,10 @@ using Entry = int32_t (*)(void* const* buffers, void* workspace, Context* contex
 // Work that does not depend on shapes, and so is built ahead. `buffers` lists operands, then results.
 using Routine = void (*)(const int64_t* parameters, void* const* buffers, Context* context);
 
+// One trip of a parallel loop that has loops of its own. Its context has one thread, and the rest of that one's
+// scratch.
+using Trip = void (*)(void* closure, int64_t number, void* workspace, Context* context);
+
 // Routines align their scratch memory themselves, and ask for this much more to do so.
 inline constexpr int64_t kScratchAlignment = 64;
 
@@ -53,6 +57,9 @@ void* find_symbol(const char* name);
 
 extern "C" {
 void rabbet_parallel_for(rabbet::support::Context* context, rabbet::support::Task task, void* closure, int64_t count);
+// Each trip has the first `workspace_bytes` of its worker's scratch. Trips are skipped once the run is cancelled.
+void rabbet_for_all(rabbet::support::Context* context, rabbet::support::Trip trip, void* closure, int64_t count,
+                    int64_t workspace_bytes);
 int32_t rabbet_custom_call(rabbet::support::Context* context, int64_t site, void* const* buffers);
 // These share long runs among threads. `element` has `width` bytes, a power of two up to 16.
 void rabbet_copy(rabbet::support::Context* context, void* to, const void* from, int64_t bytes);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "support/fft.h"
+#include "support/segments.h"
 #include "support/sort.h"
 
 namespace rabbet::support {
@@ -25,10 +26,13 @@ void* find_symbol(const char* name) {
   };
   const Symbol symbols[] = {
       {"rabbet_parallel_for", reinterpret_cast<void*>(rabbet_parallel_for)},
+      {"rabbet_for_all", reinterpret_cast<void*>(rabbet_for_all)},
       {"rabbet_custom_call", reinterpret_cast<void*>(rabbet_custom_call)},
       {"rabbet_copy", reinterpret_cast<void*>(rabbet_copy)},
       {"rabbet_fill", reinterpret_cast<void*>(rabbet_fill)},
       {"rabbet_sort_indices", reinterpret_cast<void*>(rabbet_sort_indices)},
+      {"rabbet_bucket", reinterpret_cast<void*>(rabbet_bucket)},
+      {"rabbet_find_segments", reinterpret_cast<void*>(rabbet_find_segments)},
       {"rabbet_sort", reinterpret_cast<void*>(rabbet_sort)},
       {"rabbet_top_k", reinterpret_cast<void*>(rabbet_top_k)},
       {"rabbet_fft_pass", reinterpret_cast<void*>(rabbet_fft_pass)},

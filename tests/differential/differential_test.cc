@@ -198,6 +198,26 @@ TEST(Differential, CpuWithSmallCaches) {
   check_programs(kCpuPrograms / 2, [](const Program& program) { return check_with_small_caches({}, program); });
 }
 
+// Checks the programs of one generator, of which at least `share` have to get `op` from the CPU's rules.
+void check_rules(uint64_t count, Program (*make)(uint64_t), const plan::Target& target, Op op, double share) {
+  const auto backend = cpu::make_backend(target);
+  check_programs(count, [&](const Program& program) { return check_backend(*backend, program); }, make);
+  int reached = 0;
+  for (uint64_t seed = 0; seed < count; ++seed)
+    reached += uses({module_of(cpu::prepare(passes::optimize(make(seed).module.entry), target))}, op) ? 1 : 0;
+  EXPECT_GE(reached, share * static_cast<double>(count));
+}
+
+TEST(Differential, BatchedLoops) { check_rules(60, &generate_batched_loop, {}, Op::ForAll, 0.6); }
+
+TEST(Differential, BatchedLoopsAt512Bits) {
+  check_rules(20, &generate_batched_loop, testing::avx512_with({}), Op::ForAll, 0.5);
+}
+
+TEST(Differential, Stencils) { check_rules(40, &generate_stencil, with_small_caches({}), Op::ForAll, 0.5); }
+
+TEST(Differential, Segments) { check_rules(60, &generate_segments, {}, Op::SegmentReduce, 0.4); }
+
 TEST(Differential, LongChains) { check_programs(6, &check_cpu, &generate_long_chain); }
 
 TEST(Differential, LongSums) { check_long_sums(150, 14, &check_cpu); }

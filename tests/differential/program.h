@@ -32,6 +32,12 @@ Program generate_products(uint64_t seed);
 Program generate_long_sum(uint64_t seed, bool is_huge);
 // Dozens of reshapes, transposes and the like, on a million elements or more.
 Program generate_long_chain(uint64_t seed);
+// A loop over a batch as vmap writes it, with a random body, and perhaps as the costly side of a select.
+Program generate_batched_loop(uint64_t seed);
+// A loop over arrays of a few hundred kilobytes, which are shifted by a row or two with any treatment of their ends.
+Program generate_stencil(uint64_t seed);
+// A dense scatter of thousands of rows, sorted or not, and perhaps in a loop.
+Program generate_segments(uint64_t seed);
 
 // These serve the programs' custom calls, to back ends and to the interpreter.
 void register_custom_calls();

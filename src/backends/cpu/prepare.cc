@@ -11,6 +11,14 @@ bool has_rule(Op op) {
   return op == Op::Convolution || op == Op::Dot || op == Op::Reduce || op == Op::SelectAndScatter;
 }
 
+GraphPtr with_better_loops(GraphPtr graph, const plan::Target& target) {
+  const passes::Core core = {target.vector_bytes, target.l2_bytes};
+  graph = passes::defer_to_last_trips(graph);
+  graph = passes::slice_batched_loops(graph, core);
+  graph = passes::tile_stencils(graph, core);
+  return passes::skip_untaken_branches(graph, core);
+}
+
 GraphPtr without_holes(const GraphPtr& graph) {
   return passes::expand_where(graph, &rules::pays_in_phases, [](Builder& builder, const Node& node) {
     return Values{passes::convolve_in_phases(builder, node)};
@@ -30,10 +38,12 @@ GraphPtr with_bf16_passes(const GraphPtr& graph, const plan::Target& target) {
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
+  const GraphPtr scattered =
+      passes::compensate_scatters(rules::without_serial_scatters(with_better_loops(graph, target)));
   // Scores of the first size would leave a typical last-level cache. Those of the second take milliseconds to make,
   // which is worth compiling more code for.
   const GraphPtr blocked =
-      passes::attend_in_blocks(graph, 64 * target.l2_bytes, std::min<int64_t>(64 * target.l2_bytes, 8 << 20));
+      passes::attend_in_blocks(scattered, 64 * target.l2_bytes, std::min<int64_t>(64 * target.l2_bytes, 8 << 20));
   const GraphPtr prepared = rewrite(with_patches(without_holes(with_bf16_passes(blocked, target)), target),
                                     [&](Builder& builder, const Node& original, const Values& operands,
                                         const std::vector<GraphPtr>& regions) -> rules::Replacement {

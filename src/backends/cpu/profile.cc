@@ -13,7 +13,8 @@ bool runs_regions(const plan::Step& step) {
 // Reading a clock would take far longer than an op on a tiny array. Those count towards the loop around them.
 bool is_timed(const plan::Step& step) {
   const Op op = step.node->op;
-  return step.nest || runs_regions(step) || op == Op::CustomCall || op == Op::Routine || op == Op::Sort;
+  return step.nest || runs_regions(step) || op == Op::ForAll || op == Op::CustomCall || op == Op::Routine ||
+         op == Op::Sort;
 }
 
 runtime::Kernel describe(const plan::Plan& plan, const plan::Step& step, const std::vector<const Node*>& makers) {

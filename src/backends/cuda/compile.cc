@@ -15,7 +15,7 @@ constexpr int kLeastCapability = 80;
 
 // Each rule may build the ops of those that follow it.
 GraphPtr prepare(const GraphPtr& original, const Card& card) {
-  GraphPtr graph = original;
+  GraphPtr graph = passes::compensate_scatters(original);
   const auto apply = [&](Op op, passes::Expander rule) {
     graph = passes::expand_where(graph, [op](const Node& node) { return node.op == op; }, rule);
   };

@@ -53,15 +53,20 @@ Types call(const Node& node) {
 }
 
 Types for_all(const Node& node) {
-  Types parameters = types_of(node.operands);
-  parameters.insert(parameters.begin(), {ElementType::S32, {}});
-  Types slices = node.types;
-  for (Type& slice : slices) {
-    require(slice.rank() > 0 && slice.dims[0] == node.type().dims[0], node, "",
-            "all results must have the same first axis, got {} and {}", node.type(), slice);
-    slice.dims.erase(slice.dims.begin());
-  }
-  require_signature(node, "", "the body", *node.regions[0], parameters, slices);
+  const auto element_of = [&](Type stack) {
+    require(stack.rank() > 0 && stack.dims[0] == node.type().dims[0], node, "",
+            "results and mapped operands must have the same first axis, got {} and {}", node.type(), stack);
+    stack.dims.erase(stack.dims.begin());
+    return stack;
+  };
+  const Graph& body = *node.regions[0];
+  require(!node.types.empty() && !body.has_effects, node, "", "the body must have results, and no effects");
+  require_count(node, "", "the body's parameters", body.parameters.size(), node.operands.size() + 1);
+  Types parameters = {{ElementType::S32, {}}}, results;
+  for (size_t i = 0; i < node.operands.size(); ++i)
+    parameters.push_back(is_mapped(node, i) ? element_of(node.operand(i).type()) : node.operand(i).type());
+  for (const Type& type : node.types) results.push_back(element_of(type));
+  require_signature(node, "", "the body", body, parameters, results);
   return node.types;
 }
 

@@ -84,6 +84,18 @@ Types scan(const Node& node) {
   return one(operand);
 }
 
+Types segment_reduce(const Node& node) {
+  const Type &terms = node.operand(0).type(), &initial = node.operand(1).type();
+  require(terms.rank() > 0 && initial.rank() > 0, node, "", "both arrays must have rows, got {} and {}", terms,
+          initial);
+  Type expected = terms;
+  expected.dims[0] = initial.dims[0];
+  require_type(node, "", "the initial values", initial, expected);
+  require_type(node, "", "the offsets", node.operand(2).type(), {ElementType::S32, {initial.dims[0] + 1}});
+  require_combiner(node, "", *node.regions[0], std::span(node.operands).first(1));
+  return one(initial);
+}
+
 Types sort(const Node& node) {
   require(!node.operands.empty(), node, "C1", "there must be an input");
   const Type& first = node.operand(0).type();

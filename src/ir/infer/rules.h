@@ -54,6 +54,7 @@ Types reduce_window(const Node& node);
 Types patches(const Node& node);
 Types select_and_scatter(const Node& node);
 Types scan(const Node& node);
+Types segment_reduce(const Node& node);
 Types sort(const Node& node);
 Types top_k(const Node& node);
 Types map(const Node& node);

@@ -7,6 +7,15 @@
 #include "kernel/code/operators.h"
 
 namespace rabbet::kernel {
+namespace {
+
+int64_t outermost_strip(int64_t trips, int64_t strip) {
+  int64_t size = std::min(strip, trips);
+  while (size < trips) size *= Cascade::kFanIn;
+  return size;
+}
+
+}  // namespace
 
 Vals parts_of(const Totals& totals) {
   Vals parts;
@@ -43,22 +52,38 @@ Vals Cascade::subtotal(const Vals& carried, FunctionRef<Vals(const Vals&)> body)
   return parts_of(totals);
 }
 
-Vals Cascade::loop(int64_t trips, int64_t strip, const Vals& carried, Trip body) {
-  // Runs `size` trips from `begin`, or as many of them as there are. The last strip is cut short by its bound, which
-  // saves compiling the body again for a remainder.
-  const auto run = [&](const auto& self, Val begin, int64_t size, const Vals& initial) -> Vals {
-    if (size == 1) return body(begin, initial);
-    const int64_t step = size <= strip ? 1 : size / kFanIn;
-    const auto visit = [&](Val trip, const Vals& now) {
-      return size <= strip ? body(trip, now)
-                           : subtotal(now, [&](const Vals& fresh) { return self(self, trip, step, fresh); });
-    };
-    const Val end = trips % size == 0 ? begin + size : min(begin + size, trips);
-    return builder_.counted_loop(begin, end, step, initial, visit, static_cast<double>(ceil_divide(size, step)));
+// Runs `size` trips from `begin`, or as many of them as there are. The last strip is cut short by its bound, which
+// saves compiling the body again for a remainder.
+Vals Cascade::run_strip(Val begin, int64_t size, int64_t strip, EndOfStrip end_of, const Vals& carried, Trip body) {
+  if (size == 1) return body(begin, carried);
+  const int64_t step = size <= strip ? 1 : size / kFanIn;
+  const auto visit = [&](Val trip, const Vals& now) {
+    if (size <= strip) return body(trip, now);
+    return subtotal(now, [&](const Vals& fresh) { return run_strip(trip, step, strip, end_of, fresh, body); });
   };
-  int64_t size = std::min(strip, trips);
-  while (size < trips) size *= kFanIn;
-  return run(run, builder_.index(0), size, carried);
+  return builder_.counted_loop(begin, end_of(begin, size), step, carried, visit,
+                               static_cast<double>(ceil_divide(size, step)));
+}
+
+Vals Cascade::loop(int64_t trips, int64_t strip, const Vals& carried, Trip body) {
+  const auto end_of = [&](Val begin, int64_t size) {
+    return trips % size == 0 ? begin + size : min(begin + size, trips);
+  };
+  return run_strip(builder_.index(0), outermost_strip(trips, strip), strip, end_of, carried, body);
+}
+
+// Most runs are short, and go straight to a plain loop.
+Vals Cascade::loop_between(Val begin, Val end, int64_t most_trips, const Vals& carried, Trip body) {
+  const int64_t strip = longest_strip(1);
+  const auto plain = [&] { return builder_.counted_loop(begin, end, 1, carried, body); };
+  const auto empty = [&] { return carried; };
+  if (most_trips <= strip) return builder_.branch(begin < end, plain, empty);
+  const auto end_of = [&](Val first, int64_t size) { return min(first + size, end); };
+  const auto in_strips = [&] {
+    return run_strip(begin, outermost_strip(most_trips, strip), strip, end_of, carried, body);
+  };
+  return builder_.branch(ult(end - begin - 1, strip), plain,
+                         [&] { return builder_.branch(begin < end, in_strips, empty, /*is_unlikely=*/true); });
 }
 
 }  // namespace rabbet::kernel

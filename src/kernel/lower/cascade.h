@@ -53,8 +53,14 @@ class Cascade {
   Vals subtotal(const Vals& carried, FunctionRef<Vals(const Vals& fresh)> body);
   // Runs `body` for each trip from 0, in strips of `strip` trips.
   Vals loop(int64_t trips, int64_t strip, const Vals& carried, Trip body);
+  // The same for one term a trip, between bounds that are known only at run time. There are from 0 to `most_trips`.
+  Vals loop_between(Val begin, Val end, int64_t most_trips, const Vals& carried, Trip body);
 
  private:
+  // Gives where a strip of `size` trips from `begin` ends.
+  using EndOfStrip = FunctionRef<Val(Val begin, int64_t size)>;
+  Vals run_strip(Val begin, int64_t size, int64_t strip, EndOfStrip end_of, const Vals& carried, Trip body);
+
   Builder& builder_;
   const Combiner& combiner_;
   Totals shape_;    // Of what the innermost open loop carries.

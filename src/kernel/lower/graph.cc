@@ -62,6 +62,7 @@ void lower_step(Frame& frame, const plan::Step& step) {
     case Op::Barrier: return lower_barrier(frame, node);
     case Op::While: return lower_while(frame, step);
     case Op::Case: return lower_case(frame, step);
+    case Op::ForAll: return lower_for_all(frame, step);
     case Op::CustomCall: return lower_custom_call(frame, node);
     case Op::Routine: return lower_routine(frame, node);
     case Op::Sort: return frame.procedure.run_sort(frame, step);

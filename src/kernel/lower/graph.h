@@ -23,6 +23,7 @@ void lower_tiny(Frame& frame, const Node& node);
 
 void lower_while(Frame& frame, const plan::Step& step);
 void lower_case(Frame& frame, const plan::Step& step);
+void lower_for_all(Frame& frame, const plan::Step& step);
 
 void lower_custom_call(Frame& frame, const Node& node);
 void lower_routine(Frame& frame, const Node& node);

@@ -27,16 +27,28 @@ Procedure::Procedure(const plan::ProgramPlan& plan, const plan::Target& target, 
   arguments_ = builder.parameter(kPointer);
   workspace_ = builder.parameter(kPointer);
   context_ = builder.parameter(kPointer);
+  workspace_bytes_ = &lowered.workspace_bytes;
 }
 
 Procedure::Procedure(Procedure& caller, std::string name)
     : Procedure(caller.plan, caller.target, caller.lowered, std::move(name)) {
   loop_depth = caller.loop_depth;
   caller_ = &caller;
+  depth_ = caller.depth_;
   closure_ = builder.parameter(kPointer);
 }
 
-Val Procedure::context() { return caller_ ? capture(caller_->context()) : context_; }
+Val Procedure::start_trip(int64_t& workspace_bytes) {
+  trip_ = builder.parameter({Scalar::I64});
+  workspace_ = builder.parameter(kPointer);
+  context_ = builder.parameter(kPointer);
+  workspace_bytes_ = &workspace_bytes;
+  ++depth_;
+  ++loop_depth;
+  return trip_;
+}
+
+Val Procedure::context() { return context_ ? context_ : capture(caller_->context()); }
 
 Val Procedure::argument(int64_t number) { return builder.load(kPointer, arguments_, number * kWord, {}); }
 
@@ -46,15 +58,16 @@ Val Procedure::address_of(plan::BufferId buffer) {
 }
 
 Val Procedure::locate(plan::BufferId buffer) {
-  if (caller_) return capture(caller_->address_of(buffer));
   const plan::Buffer& place = plan.buffers.at(buffer);
+  if (!workspace_ || place.depth < depth_) return capture(caller_->address_of(buffer));
+  if (place.stack != plan::kNoBuffer) return builder.offset(address_of(place.stack), trip_ * place.bytes);
   return place.argument >= 0 ? argument(place.argument) : builder.offset(workspace_, builder.index(place.offset));
 }
 
 Val Procedure::reserve(int64_t bytes) {
-  if (caller_) return capture(caller_->reserve(bytes));
-  const int64_t offset = lowered.workspace_bytes;
-  lowered.workspace_bytes += round_up(std::max<int64_t>(bytes, 1), kLine);
+  if (!workspace_) return capture(caller_->reserve(bytes));
+  const int64_t offset = *workspace_bytes_;
+  *workspace_bytes_ += round_up(std::max<int64_t>(bytes, 1), kLine);
   return builder.offset(workspace_, builder.index(offset));
 }
 

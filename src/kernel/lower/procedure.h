@@ -19,6 +19,10 @@ class Procedure {
   Procedure(Procedure& caller, std::string name);
   virtual ~Procedure() = default;
 
+  // Makes it a support::Trip of a ForAll, and returns the trip's number. What it reserves then adds to
+  // `workspace_bytes`.
+  Val start_trip(int64_t& workspace_bytes);
+
   Val context();
   // One of the entry point's buffers.
   Val argument(int64_t number);
@@ -64,7 +68,11 @@ class Procedure {
 
  private:
   Procedure* caller_ = nullptr;
-  Val arguments_, workspace_, context_;
+  Val arguments_;
+  // Only the entry point and trips have these. Other functions use their caller's.
+  Val workspace_, context_, trip_;
+  int64_t* workspace_bytes_ = nullptr;
+  int depth_ = 0;  // In ForAlls.
   Val closure_;
   Vals captured_;
   Val words_;

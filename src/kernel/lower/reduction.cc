@@ -104,6 +104,30 @@ std::vector<Elements> Reduction::reduce(const Places& places) {
   return results;
 }
 
+std::vector<Elements> Reduction::reduce_segment(const Places& places) {
+  // One row may have all the terms, however short the plan expects it to be.
+  constexpr int64_t kMostUnpolledTerms = 1 << 24;
+  Builder& builder = procedure_.builder;
+  const int64_t count = anchor_.operand(0).dims()[0];
+  const auto offset_of = [&](const Index& row) {
+    return builder.resize(evaluator_.at(anchor_.operand(2), {row}).real, Scalar::I64, false);
+  };
+  Totals initial;
+  for (const Place& place : places)
+    initial.push_back({splat(evaluator_.at(anchor_.operand(1), place.point), place.lanes)});
+  Cascade cascade(builder, combiner_, initial);
+  const auto take_in = [&](Val number, const Vals& carried) {
+    if (count > kMostUnpolledTerms) procedure_.return_if_cancelled();
+    const Place term = {{procedure_.indexer.index_of(number, {0, count - 1})}};
+    Totals totals = cascade.totals_of(carried);
+    for (size_t i = 0; i < places.size(); ++i) totals[i] = include(totals[i], places[i], term);
+    return parts_of(totals);
+  };
+  const Index& row = places.front().point.front();
+  const Val begin = offset_of(row), end = offset_of(row + 1);
+  return cascade.totals_of(cascade.loop_between(begin, end, count, parts_of(initial), take_in));
+}
+
 // Each round adds to every lane the total of as many lanes before it as it already has.
 Elements Reduction::scan_lanes(Elements terms, int lanes) const {
   for (int distance = 1; distance < lanes; distance *= 2) {

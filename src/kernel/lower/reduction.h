@@ -17,6 +17,8 @@ class Reduction {
 
   // The anchor's results at each place.
   std::vector<Elements> reduce(const Places& places);
+  // The same for a SegmentReduce. The places are all in one row.
+  std::vector<Elements> reduce_segment(const Places& places);
   // Writes every running total of a scan.
   void scan(const Places& places, Stores& output);
 

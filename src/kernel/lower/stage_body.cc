@@ -34,6 +34,8 @@ void StageBody::run(const Places& places, const plan::Schedule& schedule, bool f
     if (stage_.scans()) {
       Stores stores(procedure_, frame_.array(root_.result()));
       reduction.scan(places, stores);
+    } else if (stage_.is_ragged()) {
+      write_outputs(places, reduction.reduce_segment(places));
     } else {
       write_outputs(places,
                     flushes_terms ? reduce_flushed(procedure_.builder, reduction, places) : reduction.reduce(places));

@@ -18,26 +18,6 @@ struct Context {
   const Observers& observers;
 };
 
-// `node` on pieces, which gives results of `types`.
-Node shrunk(const Node& node, Values operands, std::vector<Type> types) {
-  Node local = respecified(node, std::move(operands), node.regions);
-  local.types = std::move(types);
-  const auto shrink = [&](Dims& sizes) {
-    for (size_t axis = 0; axis < sizes.size(); ++axis)
-      sizes[axis] = std::min(sizes[axis], local.operand(0).dims()[axis]);
-  };
-  if (node.op == Op::Slice) {
-    SliceAttrs attrs = node.attrs<SliceAttrs>();
-    shrink(attrs.limits);
-    local.attributes = std::move(attrs);
-  } else if (node.op == Op::Gather) {
-    GatherAttrs attrs = node.attrs<GatherAttrs>();
-    shrink(attrs.slice_sizes);
-    local.attributes = std::move(attrs);
-  }
-  return local;
-}
-
 // As `jax.debug.callback` does with `partitioned=True`.
 bool takes_pieces(const Node& call) {
   return call.attrs<CustomCallAttrs>().target == "xla_ffi_partitioned_python_cpu_callback" &&

@@ -139,7 +139,11 @@ Value simplify_gather(Simplifier& s, const Node& node) {
   if (contains(attrs.slice_sizes, 0)) return {};
   if (const Literal* scalar = splat_of(x)) return s.splat(dims, *scalar);
   const std::optional<Block> block = block_of(s, x, node.operand(1), attrs.axes, attrs.slice_sizes, dims);
-  if (!block) return {};
+  if (!block) {
+    GatherAttrs batched = {attrs.axes, attrs.slice_sizes};
+    const Value rest = find_batching_axis(s, x, node.operand(1), batched.axes);
+    return rest ? s.like(node, {x, rest}, dims, std::move(batched)) : Value{};
+  }
   Value taken = s.dynamic_slice(x, block->starts, block->sizes);
   if (std::abs(block->step) > 1) {
     SliceAttrs every = block_at(Dims(block->sizes.size(), 0), block->sizes);
@@ -155,6 +159,15 @@ Values simplify_scatter(Simplifier& s, const Node& node) {
   const int64_t rank = node.type().rank();
   const IndexingAxes& axes = node.attrs<ScatterAttrs>().axes;
   const Dims& update_dims = node.operands.back().dims();
+  if (!axes.indexed.empty() && s.range_of(node.operand(count)).high < 0)
+    return {node.operands.begin(), node.operands.begin() + static_cast<ptrdiff_t>(count)};
+  ScatterAttrs batched = {.axes = axes, .unique = node.attrs<ScatterAttrs>().unique};
+  if (const Value rest = find_batching_axis(s, node.operand(0), node.operand(count), batched.axes)) {
+    Node scatter = respecified(node, node.operands, node.regions);
+    scatter.operands[count] = rest;
+    scatter.attributes = std::move(batched);
+    return s.add(std::move(scatter));
+  }
   Dims window(rank, 1);
   const Dims window_axes = other_axes(rank, concatenated(axes.collapsed, axes.operand_batching));
   for (size_t i = 0; i < window_axes.size(); ++i) window[window_axes[i]] = update_dims[axes.window[i]];

@@ -83,6 +83,7 @@ Value simplify_select(Simplifier& s, const Node& node) {
   if (assuming(p, true, x) != x || assuming(p, false, y) != y)
     return s.select(p, assuming(p, true, x), assuming(p, false, y));
   if (const Value logic = x.element() == ElementType::Pred ? select_of_preds(s, p, x, y) : Value{}) return logic;
+  if (const Value scattered = select_within_scatter(s, node)) return scattered;
   return select_within_update(s, node);
 }
 

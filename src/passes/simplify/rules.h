@@ -50,6 +50,10 @@ Value select_within_update(Simplifier& s, const Node& select);
 Value simplify_gather(Simplifier& s, const Node& node);
 Values simplify_scatter(Simplifier& s, const Node& node);
 
+// batched_indexing.cc. The first changes `axes` and returns the indices that are left, or else does nothing.
+Value find_batching_axis(Simplifier& s, Value x, Value indices, IndexingAxes& axes);
+Value select_within_scatter(Simplifier& s, const Node& select);
+
 // reductions.cc
 Values simplify_reduce(Simplifier& s, const Node& node);
 Values simplify_sort(Simplifier& s, const Node& node);

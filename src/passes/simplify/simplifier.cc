@@ -134,6 +134,13 @@ GraphPtr Simplifier::simplified_region(const GraphPtr& region) {
   return simplified = sweep_graph(sweep_, *region);
 }
 
+void Simplifier::assume(Value x, bool truth) {
+  for (const auto& [value, holds] : {std::pair(x, truth), std::pair(unary(Op::Not, x), !truth)}) {
+    const Value known = integer(value.type(), holds ? 1 : 0);
+    values_[value.id()].best = known;
+  }
+}
+
 const Dims& Simplifier::seams_of(Value concatenation) {
   Dims& seams = seams_[concatenation.id()];
   if (!seams.empty()) return seams;

@@ -49,6 +49,10 @@ class Simplifier {
   bool has_no_minus_zero(Value x) const { return facts_of(x).has_no_minus_zero; }
   // Says that the elements of `x` lie in `range`, which cannot be seen from its operands.
   void narrow(Value x, Range range) { values_[x.id()].facts.range = range; }
+  // From here on, `x` is taken to have `truth` in every element.
+  void assume(Value x, bool truth);
+  // What stands for a value of this graph now.
+  Value best(Value x);
   void note_scatter_add(Value x) { values_[x.id()].facts.is_scatter_add = true; }
   // Whether the program as written has just one use for `x`. It guides rules, but their correctness may not rest on it.
   bool has_one_use(Value x) const { return values_[x.id()].uses == 1; }
@@ -99,7 +103,6 @@ class Simplifier {
     int uses = 0;
   };
 
-  Value best(Value x);
   Values best(const Node& node);
   void settle(const Node& node);
   void visit(const Node& node, Values operands, Value* results);

@@ -190,7 +190,9 @@ std::string cmake_text(const Description& library) {
 
 std::string host_text(const Description& library) {
   const bool has_lapack = !library.lapack_calls.empty();
-  std::string prelude = renamings(library) + "#include \"support/context.cc\"\n#include \"support/bytes.cc\"\n";
+  std::string prelude =
+      renamings(library) +
+      "#include \"support/context.cc\"\n#include \"support/bytes.cc\"\n#include \"support/segments.cc\"\n";
   if (has_lapack) prelude += "#include \"support/lapack.cc\"\n";
   std::string declarations = has_lapack ? lapack_text(library) : "", parameters;
   std::vector<std::string> addresses = library.signature.addresses;

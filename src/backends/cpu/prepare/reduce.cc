@@ -8,7 +8,8 @@
 namespace rabbet::cpu::rules {
 namespace {
 
-constexpr int64_t kFewestShares = 8, kMostParts = 64, kLeastTermsInPart = 64, kLeastWork = 1 << 17;
+constexpr int64_t kFewestShares = 8, kMostParts = 64, kLeastTermsInPart = 64, kLeastWork = 1 << 15;
+constexpr int64_t kLeastWorkInPart = 1 << 12;
 // Along the last axis, a thread wants this many results.
 constexpr int64_t kColumnsInShare = 64;
 
@@ -16,7 +17,7 @@ constexpr int64_t kColumnsInShare = 64;
 
 int64_t parts_for_threads(int64_t independent_results, int64_t terms, int64_t work, int64_t extent) {
   if (independent_results >= kFewestShares || work < kLeastWork) return 1;
-  const int64_t most = std::min({kMostParts, terms / kLeastTermsInPart, 4 * work / kLeastWork, extent});
+  const int64_t most = std::min({kMostParts, terms / kLeastTermsInPart, work / kLeastWorkInPart, extent});
   const int64_t even = largest_divisor(extent, most);
   return std::max<int64_t>(even >= std::min(most, kFewestShares) ? even : most, 1);
 }

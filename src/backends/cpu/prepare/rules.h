@@ -30,6 +30,9 @@ Replacement convolution(Builder& builder, const Node& node);
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target);
 Replacement reduce(Builder& builder, const Node& node);
 
+// Turns the large scatters of a whole graph into work that threads can share, where that pays. See scatter.cc.
+GraphPtr without_serial_scatters(const GraphPtr& graph);
+
 // `x`, which no consumer may recompute or read through.
 inline Value stored(Builder& builder, Value x) { return builder.add({.op = Op::Barrier, .operands = {x}}).result(); }
 
