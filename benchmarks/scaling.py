@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Shows how Rabbet's times grow: with a program's length, with its arrays' sizes, and with subnormal numbers.
 
-Names on the command line pick among the sections `compile`, `sizes` and `subnormals`.
+Names on the command line pick among the sections `compile`, `sizes`, `solves` and `subnormals`.
 """
 
 import itertools
@@ -99,6 +99,20 @@ def show_sizes() -> None:
         print(f"{name:14}{', '.join(cells)}", flush=True)
 
 
+def show_solves() -> None:
+    """The worst step from one size to the next, in the time for each flop of a batch of solves."""
+    with jax.enable_x64():
+        costs = {}
+        for n in range(2, 301):
+            batch = max(16, 2**18 // n**2) // 16 * 16
+            a, b = normal(batch, n, n, dtype=np.float64), normal(batch, n, 1, dtype=np.float64)
+            costs[n] = seconds_to_run(jnp.linalg.solve, a, b) / (batch * (2 * n**3 / 3 + 2 * n**2))
+    print("gigaflops of a batched solve:", ", ".join(f"{n}: {1e-9 / costs[n]:.3g}" for n in (4, 8, 9, 16, 32, 100, 300)))
+    steps = {n: costs[n + 1] / costs[n] for n in range(2, 300)}
+    worst = max(steps, key=steps.__getitem__)
+    print(f"the time for each flop grows most from {worst} rows to {worst + 1}: {steps[worst]:.2f} times")
+
+
 def subnormal_milliseconds() -> Iterator[float]:
     """A softmax and a decaying loop, each first without subnormals and then with them."""
     for spread in (1, 30):
@@ -124,7 +138,7 @@ def main() -> None:
         print(*subnormal_milliseconds())
         return
     jax.jit(jnp.tanh)(normal(100)).block_until_ready()
-    sections = {"compile": show_compile_times, "sizes": show_sizes, "subnormals": show_subnormals}
+    sections = {"compile": show_compile_times, "sizes": show_sizes, "solves": show_solves, "subnormals": show_subnormals}
     for name in sys.argv[1:] or sections:
         sections[name]()
 

@@ -33,6 +33,8 @@ rabbet_test(passes rabbet_passes rabbet_formats)
 rabbet_test(plan rabbet_plan rabbet_formats)
 rabbet_test(kernel rabbet_codegen rabbet_eval)
 rabbet_test(support rabbet_support rabbet_base)
+# It works through every entry of many matrices.
+set_source_files_properties(support/matrices.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 rabbet_test(codegen rabbet_codegen)
 if(RABBET_SANITIZE MATCHES address)
   set_property(SOURCE codegen/codegen_test.cc PROPERTY COMPILE_DEFINITIONS RABBET_FINDS_LEAKS)

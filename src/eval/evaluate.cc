@@ -75,6 +75,12 @@ Literals compute(const Node& node, Operands x, const Hooks& hooks) {
     case Op::Fft: return {fft(node, x[0])};
     case Op::Cholesky: return {cholesky(node, x[0])};
     case Op::TriangularSolve: return {triangular_solve(node, x[0], x[1])};
+    case Op::Lu: return lu(node, x[0]);
+    case Op::Qr: return qr(node, x[0]);
+    case Op::HouseholderProduct: return {householder_product(node, x)};
+    case Op::TridiagonalSolve: return tridiagonal_solve(node, x);
+    case Op::Eigh: return eigh(node, x[0]);
+    case Op::Svd: return svd(node, x[0]);
     case Op::BatchNormInference: return {batch_norm_inference(node, x)};
     case Op::BatchNormTraining: return batch_norm_training(node, x);
     case Op::BatchNormGrad: return batch_norm_grad(node, x);

@@ -57,6 +57,14 @@ Literal fft(const Node& node, const Literal& x);
 // linear_algebra.cc
 Literal cholesky(const Node& node, const Literal& a);
 Literal triangular_solve(const Node& node, const Literal& a, const Literal& b);
+Literals lu(const Node& node, const Literal& operand);
+Literals qr(const Node& node, const Literal& a);
+Literal householder_product(const Node& node, Operands operands);
+Literals tridiagonal_solve(const Node& node, Operands operands);
+
+// spectrum.cc
+Literals eigh(const Node& node, const Literal& a);
+Literals svd(const Node& node, const Literal& a);
 
 // batch_norm.cc
 Literal batch_norm_inference(const Node& node, Operands operands);

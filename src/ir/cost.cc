@@ -86,6 +86,15 @@ double fft_flops(const Node& node) {
   return kFlopsPerMultiplyAdd * kMultiplyAddsPerComplexProduct * products;
 }
 
+// As a multiple of an LU's. Those of the iterations are rough.
+double factorisation_flops(const Node& node) {
+  const Dims& dims = node.operand(0).dims();
+  const auto [shorter, longer] = std::minmax(dims.end()[-2], dims.back());
+  const double share = 1 - static_cast<double>(shorter) / static_cast<double>(3 * std::max<int64_t>(longer, 1));
+  const double multiple = node.op == Op::Lu ? 1 : node.op == Op::Eigh || node.op == Op::Svd ? 12 : 2;
+  return multiple * elements(node.operand(0)) * static_cast<double>(shorter) * share;
+}
+
 // The arithmetic of the op itself, apart from its regions.
 double own_flops(const Node& node) {
   const auto order = [&] { return static_cast<double>(node.operand(0).dims().back()); };
@@ -102,6 +111,12 @@ double own_flops(const Node& node) {
     case Op::Fft: return fft_flops(node);
     case Op::Cholesky: return order() * elements(node.operand(0)) / 3;
     case Op::TriangularSolve: return order() * elements(node.operand(1));
+    case Op::Lu:
+    case Op::Qr:
+    case Op::HouseholderProduct:
+    case Op::Eigh:
+    case Op::Svd: return factorisation_flops(node);
+    case Op::TridiagonalSolve: return 3 * elements(node.operand(0)) + 5 * elements(node.operand(3));
     case Op::Sort: {
       const auto count = static_cast<uint64_t>(std::max<int64_t>(node.type().size(), 1));
       return elements(node.result()) * static_cast<double>(std::bit_width(count - 1));

@@ -111,7 +111,7 @@ constexpr OpInfo kOps[] = {
     {Op::TriangularSolve, "triangular_solve", "triangular-solve", 2, kInexact, kAlgebra, infer::triangular_solve},
     {Op::Lu, "", "lu", 1, kInexact, kAlgebra, infer::lu},
     {Op::Qr, "", "qr", 1, kInexact, kAlgebra, infer::qr},
-    {Op::HouseholderProduct, "", "householder-product", 2, kInexact, kAlgebra, infer::householder_product},
+    {Op::HouseholderProduct, "", "householder-product", kVariadic, kInexact, kAlgebra, infer::householder_product},
     {Op::TridiagonalSolve, "", "tridiagonal-solve", 4, kInexact, kAlgebra, infer::tridiagonal_solve},
     {Op::Eigh, "", "eigh", 1, kInexact, kAlgebra, infer::eigh},
     {Op::Svd, "", "svd", 1, kInexact, kAlgebra, infer::svd},

@@ -72,7 +72,7 @@ enum class Op : uint8_t {
   TriangularSolve,     // TriangularSolveAttrs.
   Lu,                  // As getrf: the packed factors, s32 pivots from 0, the s32 row that each came from, and info.
   Qr,                  // As geqrf: R above the packed reflectors, and their taus.
-  HouseholderProduct,  // As orgqr: of (reflectors, taus), the first columns of Q.
+  HouseholderProduct,  // As orgqr: of (reflectors, taus), Q's first columns. Or as ormqr: see infer/matrices.cc.
   TridiagonalSolve,    // As gtsv: of (lower, main and upper diagonals, b), x and info. With a zero pivot, x is NaN.
   Eigh,                // SpectrumAttrs. From the lower triangle: ascending eigenvalues, and their vectors as columns.
   Svd,                 // SpectrumAttrs. Descending singular values, U, and the adjoint of V.

@@ -28,7 +28,7 @@ GraphPtr hoist_invariants(const GraphPtr& graph);
 GraphPtr compensate_scatters(const GraphPtr& graph);
 
 // The whole target-neutral pipeline for back ends that generate code. Afterwards:
-//  - There is no Call, Map, BitcastResize, Cholesky, TriangularSolve, BatchNorm, Rng or RngBitGenerator.
+//  - There is no Call, Map, BitcastResize, BatchNorm, Rng or RngBitGenerator, and no linear algebra on narrow floats.
 //  - A value without elements is a parameter, a constant, or a result of an op that has other results or effects. It
 //    is an operand only of While, Case, CustomCall and Barrier.
 //  - The result of a Dot or Convolution is no narrow float, and its type holds every value of the operands. Those keep

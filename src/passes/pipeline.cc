@@ -15,6 +15,7 @@ constexpr PassInfo kPasses[] = {{"expand-intrinsics", false},
                                 {"expand-composites", false},
                                 {"simplify", true},
                                 {"inline-lapack", true},
+                                {"expand-matrices", false},
                                 {"lay-out", false},
                                 {"lower-windows", false},
                                 {"widen-accumulators", false},
@@ -33,7 +34,8 @@ class Pipeline {
     run_sweep();
     const GraphPtr swept = graph_;
     // These look at what is around a node, or profit from its being simplified, so they come after calls are inlined.
-    run("inline-lapack", inline_small_lapack);
+    run("inline-lapack", [&](const GraphPtr& graph) { return replace_lapack(graph, controls_.matrices); });
+    run("expand-matrices", [&](const GraphPtr& graph) { return expand_matrices(graph, controls_.matrices); });
     run("lay-out", make_layouts_explicit);
     run("lower-windows", lower_windows);
     run("widen-accumulators", widen_accumulators);
@@ -62,7 +64,8 @@ class Pipeline {
 
   bool is_enabled(std::string_view name) const { return std::ranges::count(controls_.disabled, name) == 0; }
 
-  void run(std::string_view name, GraphPtr (*pass)(const GraphPtr&), bool has_work = true) {
+  template <typename Pass>
+  void run(std::string_view name, const Pass& pass, bool has_work = true) {
     if (has_work && is_enabled(name)) {
       const Span span("pass", name);
       graph_ = pass(graph_);

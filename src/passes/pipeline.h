@@ -23,10 +23,17 @@ struct PassInfo {
 // In the order in which they first run.
 std::span<const PassInfo> all_passes();
 
+// What becomes of linear algebra on matrices that are not tiny.
+enum class Matrices : uint8_t {
+  Kept,      // It is left as ops, for the back end's routines.
+  Expanded,  // Cholesky and TriangularSolve become loops over blocks, and calls of LAPACK remain.
+};
+
 struct Controls {
   std::span<const std::string> disabled;
   // If set, it is shown the graph after each turn of each pass.
   std::function<void(std::string_view pass, const GraphPtr& graph)> observer;
+  Matrices matrices = Matrices::Kept;
 };
 
 // Throws InvalidArgument unless `pass` names one that can be disabled.

@@ -1,16 +1,20 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "passes/pipeline.h"
 
 // The stages of the pipeline that have no use outside it. Each returns its very argument if it finds nothing to do.
 
 namespace rabbet::passes {
 
-// Spells Map, BitcastResize, BatchNorm, Cholesky, TriangularSolve and the commonest SelectAndScatter in simpler ops.
+// Spells Map, BitcastResize, BatchNorm and the commonest SelectAndScatter in simpler ops, and has Cholesky and
+// TriangularSolve of narrow floats work in f32.
 GraphPtr expand_composites(const GraphPtr& graph);
 
-// Replaces LAPACK's Cholesky, LU and triangular solve of small matrices with elementwise ops on their entries.
-GraphPtr inline_small_lapack(const GraphPtr& graph);
+// Replaces calls of LAPACK with ops, and drops the masks and loops round them that those ops make needless.
+GraphPtr replace_lapack(const GraphPtr& graph, Matrices matrices);
+
+// Spells Cholesky, Lu and TriangularSolve of tiny matrices as elementwise ops on their entries.
+GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices);
 
 // Has products and long sums accumulate in a type that is wide enough.
 GraphPtr widen_accumulators(const GraphPtr& graph);

@@ -28,6 +28,41 @@ Value dominant_matrices(Scope& scope, ElementType element, const Dims& batch, in
   return scope.select(scope.compare(Comparison::Eq, rows, columns), scope.splat(type, 2), rest);
 }
 
+// One of Rabbet's own ops, on the dominant matrices `square` or their first rows or columns.
+void add_factorisation(Scope& scope, Value square) {
+  using enum Op;
+  Random& random = scope.random();
+  const Dims batch(square.dims().begin(), square.dims().end() - 2);
+  const int64_t n = square.dims().back(), fewer = random.between(0, n), rows = std::ssize(batch);
+  const auto each = [&](const Dims& dims) {
+    return off_the_axes(scope, {square.element(), concatenated(batch, dims)});
+  };
+  const auto small = [&](const Dims& dims) {
+    const Value x = each(dims);
+    return scope.binary(Multiply, x, scope.splat(x.type(), 0.0625));
+  };
+  const Value part = scope.slice_axis(square, rows + random.between(0, 1), 0, random.chance(0.5) ? n : fewer);
+  Node node = {.op = random.one_of({Lu, Qr, HouseholderProduct, TridiagonalSolve, Eigh, Svd}), .operands = {part}};
+  if (node.op == Lu && part.dims()[rows] == n) node.operands = {scope.reverse(part, {rows})};
+  if (node.op == HouseholderProduct)
+    node.operands = {scope.slice_axis(square, rows + 1, 0, fewer), small({random.between(0, fewer)})};
+  if (node.op == HouseholderProduct && random.chance(0.5)) {
+    node.operands.push_back(each({n, scope.pick_length(20)}));
+    node.attributes = AxisAttrs{random.between(0, 1)};
+  }
+  if (node.op == TridiagonalSolve) {
+    const Value diagonal = small({n});
+    node.operands = {small({n}), scope.binary(Add, diagonal, scope.splat(diagonal.type(), 1)), small({n}),
+                     each({n, fewer})};
+  }
+  if (node.op == Eigh) node.operands = {square};
+  if (node.op == Eigh || node.op == Svd) node.attributes = SpectrumAttrs{random.chance(0.5), random.chance(0.5)};
+  // Vectors are not unique, and only the values are compared.
+  const size_t kept = node.op == Eigh || node.op == Svd ? 1 : 4;
+  const Values results = scope.add(std::move(node)).results();
+  for (size_t i = 0; i < std::min(kept, results.size()); ++i) scope.keep_as_result(results[i]);
+}
+
 }  // namespace
 
 testing::Tolerance tolerance_of(Value value) {
@@ -43,7 +78,13 @@ testing::Tolerance tolerance_of(Value value) {
     case Op::Reduce: return value->types.size() > 1 ? either_zero : testing::Tolerance{};
     case Op::Fft:
     case Op::Cholesky:
-    case Op::TriangularSolve: return {.of_largest = 32 * epsilon};
+    case Op::TriangularSolve:
+    case Op::Lu:
+    case Op::Qr:
+    case Op::HouseholderProduct:
+    case Op::TridiagonalSolve:
+    case Op::Eigh:
+    case Op::Svd: return {.of_largest = 32 * epsilon};
     case Op::BatchNormInference:
     case Op::BatchNormTraining:
     case Op::BatchNormGrad: return {.absolute = 1024 * epsilon, .of_largest = 64 * epsilon};
@@ -93,7 +134,10 @@ void add_linear_algebra(Scope& scope) {
   const int64_t n = scope.pick_length(std::clamp<int64_t>(scope.room(16), 4, 70));
   const Dims batch = scope.pick_dims(random.one_of({0, 0, 1, 2}), std::min<int64_t>(scope.room(n * n), 20));
   const Value a = dominant_matrices(scope, element, batch, n);
-  if (random.chance(0.4)) return scope.keep_as_result(scope.make(Op::Cholesky, {a}, CholeskyAttrs{random.chance(0.5)}));
+  if (random.chance(0.3)) return add_factorisation(scope, a);
+  if (random.chance(0.4)) {
+    return scope.keep_as_result(scope.make(Op::Cholesky, {a}, CholeskyAttrs{random.chance(0.5), random.chance(0.5)}));
+  }
 
   const TriangularSolveAttrs attrs{random.chance(0.5), random.chance(0.5), random.chance(0.3),
                                    random.one_of({None, Transpose, Adjoint})};

@@ -20,6 +20,7 @@
 #include "formats/hlo_text.h"
 #include "ir/builder.h"
 #include "passes/passes.h"
+#include "passes/rewriting.h"
 #include "plan/multiply_units.h"
 #include "testing/targets.h"
 
@@ -243,6 +244,10 @@ class CudaCheck {
 
   std::string operator()(const Program& program) const {
     setenv("RABBET_CUDA_GRAPHS", graphs_, /*overwrite=*/1);
+    // Rabbet makes its own ops of linear algebra only for the CPU.
+    if (passes::any_node(*program.module.entry,
+                         [](const Node& node) { return node.op >= Op::Lu && node.op <= Op::Svd; }))
+      return {};
     return check_backend(*cuda::make_backend(), program);
   }
 

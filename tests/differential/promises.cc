@@ -13,14 +13,15 @@ bool is_empty(Value value) { return value.type().size() == 0; }
 // Null if `node` keeps them all.
 const char* broken_promise(const Node& node) {
   using enum Op;
-  if (is_one_of(node.op, {Call, Map, BitcastResize, Cholesky, TriangularSolve, BatchNormInference, BatchNormTraining,
-                          BatchNormGrad, Rng, RngBitGenerator})) {
+  if (is_one_of(node.op, {Call, Map, BitcastResize, BatchNormInference, BatchNormTraining, BatchNormGrad, Rng,
+                          RngBitGenerator})) {
     return "is not expanded";
   }
   if (!is_one_of(node.op, {Parameter, Constant, While, Case, CustomCall, Barrier})) {
     if (std::ranges::any_of(node.operands, is_empty)) return "has an empty operand";
     if (std::ranges::all_of(node.results(), is_empty)) return "has only empty results";
   }
+  if (is_linear_algebra(node.op) && is_narrow_float(node.type().element)) return "works in narrow floats";
   if (node.op == Dot || node.op == Convolution) {
     const ElementType element = node.type().element;
     if (is_narrow_float(element)) return "sums narrow floats";

@@ -5,6 +5,7 @@
 #include "eval/evaluate.h"
 #include "ir/module.h"
 #include "passes/harness.h"
+#include "passes/pipeline.h"
 #include "testing/random.h"
 
 namespace rabbet::passes {
@@ -12,8 +13,8 @@ namespace {
 
 using testing::difference;
 
-GraphPtr without(Op op, const GraphPtr& before) {
-  GraphPtr after = optimize(before);
+GraphPtr without(Op op, const GraphPtr& before, Matrices matrices = Matrices::Kept) {
+  GraphPtr after = optimize(before, {.matrices = matrices});
   verify(*after);
   EXPECT_GT(count(*before, op), 0);
   EXPECT_EQ(count(*after, op), 0);
@@ -85,7 +86,7 @@ TEST(Cholesky, IsUnrolledOrBlocked) {
   for (const int64_t n : {1, 4, 21}) {
     for (const bool lower : {false, true}) {
       const GraphPtr before = program(text("f64[2,{0},{0}] a", n), text("r = cholesky(a), lower={}", lower));
-      const GraphPtr after = without(Op::Cholesky, before);
+      const GraphPtr after = without(Op::Cholesky, before, Matrices::Expanded);
       expect_close(before, after, {dominant_matrices(n)});
       expect_close(before, after, {Literal({ElementType::F64, {2, n, n}})});
     }
@@ -100,7 +101,8 @@ TEST(TriangularSolve, IsUnrolledOrBlocked) {
       const GraphPtr before = program(text("f64[2,{0},{0}] a, f64[{1}] b", n, join(sides, ",")),
                                       text("r = triangular-solve(a, b), left_side={}, lower={}, transpose_a={}", left,
                                            (options & 2) != 0, (options & 4) != 0 ? "TRANSPOSE" : "NO_TRANSPOSE"));
-      expect_close(before, without(Op::TriangularSolve, before), {dominant_matrices(n), random_array(sides)});
+      expect_close(before, without(Op::TriangularSolve, before, Matrices::Expanded),
+                   {dominant_matrices(n), random_array(sides)});
     }
   }
 }
@@ -127,7 +129,28 @@ TEST(Lapack, SmallCholeskyIsInlined) {
       r = select(is_lower, factor, f64[2,3,3] broadcast(f64[] constant(0))))";
   expect_close(program("f64[2,3,3] a", "r = cholesky(a), lower=true"),
                without(Op::CustomCall, program("f64[2,3,3] a", potrf(3) + lower)), {dominant_matrices(3)});
+}
+
+TEST(Lapack, ACallStaysIfNoOpGivesWhatIsUsed) {
+  const GraphPtr factor = program("f64[2,50,50] a", potrf(50) + "r = get-tuple-element(c), index=0");
+  EXPECT_EQ(count(*without(Op::CustomCall, factor), Op::Cholesky), 1);
+  EXPECT_EQ(count(*optimize(factor, {.matrices = Matrices::Expanded}), Op::CustomCall), 1);
+  // Its `info` tells which pivot failed.
   EXPECT_EQ(count(*optimize(program("f64[2,50,50] a", potrf(50))), Op::CustomCall), 1);
+}
+
+TEST(TriangularSolve, DropsOnlyTheMaskOfItsOwnTriangle) {
+  for (const std::string_view direction : {"GE", "LE", "GT"}) {
+    const GraphPtr before = program("f64[2,9,9] a, f64[2,9,1] b", text(R"(
+        rows = s32[2,9,9] iota(), iota_dimension=1
+        columns = s32[2,9,9] iota(), iota_dimension=2
+        mask = compare(rows, columns), direction={}
+        masked = select(mask, a, f64[2,9,9] broadcast(f64[] constant(1)))
+        r = triangular-solve(masked, b), left_side=true, lower=true)",
+                                                                       direction));
+    EXPECT_EQ(count(*optimize(before), Op::Select), direction == "GE" ? 0 : 1);
+    expect_close(before, optimize(before), {dominant_matrices(9), random_array({2, 9, 1})});
+  }
 }
 
 TEST(Lapack, SmallSolveIsInlined) {

@@ -32,7 +32,7 @@ def many_kinds_of_op(x, key):
 def test_text_is_hlo_that_xla_parses():
     text = compiled(many_kinds_of_op, random(3, 4), jax.random.key(0)).as_text()
     assert text.startswith("HloModule jit_many_kinds_of_op")
-    for op in ("while(", "fft(", "lapack_ssyevd_ffi"):
+    for op in ("while(", "fft(", "rabbet.eigh"):
         assert op in text
     assert xla_client.hlo.hlo_module_from_text(text).name == "jit_many_kinds_of_op"
 

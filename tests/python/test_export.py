@@ -85,7 +85,21 @@ def test_a_sink_is_left_out():
     assert_same_bits(call("sink", with_sink, x)[0], -x)
 
 
-def test_large_factorisations_call_lapack():
+def test_solves_and_small_spectra_need_only_libc_and_give_the_jits_bits():
+    def solve(a, small):
+        return jnp.linalg.solve(a, a), jnp.linalg.cholesky(a @ a.T + jnp.eye(300)), jnp.linalg.eigvalsh(small)
+
+    arguments = random(300, 300), random(50, 5, 5)
+    rabbet.export(solve, *arguments, to="solve", shared=True)
+    for threads in (1, 3):
+        results = call("solve", solve, *arguments, threads=threads)
+        for actual, expected in zip(results, jitted(solve, *arguments), strict=True):
+            assert_same_bits(actual, expected)
+    assert needed_by("libsolve.so") <= {"c", "m"}
+    assert "LAPACK" not in Path("solve.h").read_text()
+
+
+def test_large_eigenproblems_call_lapack():
     def factorise(a):
         return jnp.linalg.solve(a, a[0]), jnp.linalg.eigvalsh(a + a.T), jnp.sort(abs(jnp.linalg.eigvals(a)))
 
@@ -100,10 +114,11 @@ def test_an_svd_of_a_matrix_with_an_infinity_gives_nans():
     def singular_values(a):
         return jnp.linalg.svd(a)[1]
 
-    batch = np.float32([np.ones((3, 3)), np.diag([3, 2, 1])])
+    values = np.arange(30, 0, -1)
+    batch = np.float32([np.ones((30, 30)), np.diag(values)])
     batch[0, 0, 0] = np.inf
     rabbet.export(singular_values, batch, to="svd", shared=True)
-    np.testing.assert_array_equal(call("svd", singular_values, batch)[0], [[np.nan] * 3, [3, 2, 1]])
+    np.testing.assert_array_equal(call("svd", singular_values, batch)[0], [[np.nan] * 30, values])
 
 
 def test_a_thread_with_a_small_stack_can_call_it():

@@ -1,10 +1,13 @@
 """All of JAX's linear algebra, beside stock XLA. Factors that are not unique are multiplied back together."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import jax.scipy.linalg as jsl
 import numpy as np
 import pytest
+import scipy.linalg
 from jax import lax
 from jax.experimental import sparse
 from numpy.testing import assert_allclose
@@ -57,7 +60,7 @@ FUNCTIONS = {
     "triangular solve": triangular_solves,
     "tridiagonal solve": tridiagonal_solve,
     "qr": lambda a: (jnp.linalg.qr(a[:, 1:]), jsl.qr(a, pivoting=True)),
-    "qr multiply": lambda a: jsl.qr_multiply(a, a[:2]),
+    "qr multiply": lambda a: (jsl.qr_multiply(a, a[:2]), jsl.qr_multiply(a[:, :3], a[:3], mode="left")),
     "eig": eig,
     "eigh": eigh,
     "svd": lambda a: [svd(a, algorithm) for algorithm in (None, lax.linalg.SvdAlgorithm.QR)],
@@ -108,9 +111,9 @@ ITERATIVE = {
 
 @pytest.mark.usefixtures("in_empty_folder")
 @pytest.mark.parametrize("name", ITERATIVE)
-@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
-def test_in_a_batch_only_a_matrix_that_is_not_finite_gives_nans(name, dtype):
-    good, function = random(4, 5, 5, dtype=dtype), ITERATIVE[name]
+@pytest.mark.parametrize(("dtype", "size"), [(np.float32, 5), (np.complex64, 5), (np.float32, 26)])
+def test_in_a_batch_only_a_matrix_that_is_not_finite_gives_nans(name, dtype, size):
+    good, function = random(4, size, size, dtype=dtype), ITERATIVE[name]
     batch = good.copy()
     batch[1, 0, 0], batch[3, 4, 1] = np.inf, np.nan
     np.save("batch.npy", batch)
@@ -127,3 +130,82 @@ def test_in_a_batch_only_a_matrix_that_is_not_finite_gives_nans(name, dtype):
 def test_the_triangle_that_eigh_does_not_read_may_hold_anything():
     a = np.float32([[2, np.inf], [0, 3]])
     assert jitted(lambda a: lax.linalg.eigh(a, symmetrize_input=False)[1], a).tolist() == [2, 3]
+
+
+# One matrix and a batch, on both sides of what is spelt on entries, of what gets a lane, and of a block.
+SHAPES = [(8, 8), (9, 9), (16, 8, 8), (16, 9, 9), (16, 32, 32), (16, 33, 33), (3, 97, 97), (260, 260)]
+
+
+def awkward(shape, dtype):
+    """Pairs of random matrices and the largest of their entries, which is a power of two."""
+    a, limits = random(*shape, dtype=dtype), np.finfo(dtype)
+    a /= np.abs(a).max()
+    graded = a * np.geomspace(1, limits.eps, shape[-1], dtype=limits.dtype)
+    singular = a.copy()
+    singular[..., 2] = 0
+    yield from ((x, 1.0) for x in (a, graded, singular))
+    yield from ((a * scale, float(scale)) for scale in (limits.tiny / limits.eps**2, 1 / (limits.tiny * 2**10)))
+
+
+def assert_backward_error(product, a, scale):
+    bound = 4 * a.shape[-1] * np.finfo(a.dtype).eps
+    assert_allclose(product, a / scale, rtol=0, atol=bound, equal_nan=False)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_lu_and_qr_have_lapacks_pivots_signs_and_backward_error(shape, dtype, x64):
+    factorise = jax.jit(lambda a: (lax.linalg.lu(a), jnp.linalg.qr(a)))
+    for a, scale in awkward(shape, dtype):
+        (lu, pivots, order), (q, r) = jax.tree.map(np.asarray, factorise(a))
+        lower, upper = np.tril(lu, -1) + np.eye(shape[-1]), np.triu(lu / scale)
+        assert_backward_error(lower @ upper, np.take_along_axis(a, order[..., None], -2), scale)
+        assert_backward_error(q @ (r / scale), a, scale)
+        # Rounding could tip a near tie among later ones.
+        first = (0,) * (a.ndim - 2)
+        packed, _ = np.linalg.qr(a[first], mode="raw")
+        np.testing.assert_array_equal(np.sign(r[first].diagonal().real)[:8], np.sign(packed.diagonal().real)[:8])
+        np.testing.assert_array_equal(pivots[first][:8], scipy.linalg.lapack.zgetrf(a[first])[1][:8])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_cholesky_and_its_solves_have_a_small_backward_error_or_nans(shape, dtype, x64):
+    @jax.jit
+    def solve(a, b):
+        factor = jnp.linalg.cholesky(a)
+        return factor, jsl.solve_triangular(factor, b, lower=True), lax.linalg.triangular_solve(factor, b, lower=True)
+
+    n, b = shape[-1], random(*shape, dtype=dtype, seed=1)
+    for root, scale in awkward(shape, dtype):
+        gram = (root / scale) @ (root / scale).conj().mT
+        a = ((gram / np.abs(gram).max() + 8 * n * np.finfo(dtype).eps * np.eye(n)) * scale).astype(dtype)
+        factor, left, right = map(np.asarray, solve(a, b))
+        assert_backward_error(factor @ factor.conj().mT / scale, a, scale)
+        for product, x in (factor @ left, left), (right @ factor, right):
+            size = np.abs(factor).max() * np.abs(x).max()
+            assert_backward_error(product / size, b, size)
+    for wrong in -1, np.nan, -np.inf:
+        a[(0,) * (a.ndim - 2) + (n // 2, n // 2)] = wrong
+        factors = np.asarray(solve(a, b)[0]).reshape(-1, n, n)
+        np.testing.assert_array_equal(factors[0], np.tril(np.full((n, n), np.nan)))
+        assert np.isfinite(factors[1:]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2), (3, 3), (7, 7), (25, 25), (5, 4), (4, 5), (12, 3), (3, 12)], ids=str)
+def test_small_eigenvectors_and_singular_vectors_have_lapacks_signs(shape, dtype, x64):
+    def decompose(a):
+        return jnp.linalg.eigh(a[:, : min(shape), : min(shape)]), jnp.linalg.svd(a, full_matrices=shape[0] % 2 == 0)
+
+    assert_agrees(decompose, random(21, *shape, dtype=dtype), tolerance=1e-10)
+
+
+@pytest.mark.parametrize("batch", [(), (1,), (3, 4)], ids=str)
+def test_nothing_is_left_of_the_masks_and_loops_round_a_solve(batch):
+    def ops(function):
+        text = jax.jit(function).lower(*[random(*batch, 20, 20)] * 2).compile().as_text()
+        return re.findall(r"select\(|while\(|lapack_", text)
+
+    assert not ops(lambda a, b: (jsl.cho_solve(jsl.cho_factor(a), b), jnp.linalg.cholesky(b)))
+    assert not ops(lambda a, _: lax.linalg.lu(a))

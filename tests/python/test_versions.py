@@ -155,7 +155,7 @@ def test_enabling_after_stock_xla_has_had_a_client_keeps_the_handlers():
         jnp.ones(2)
         jax.extend.backend.clear_backends()
         rabbet.enable()
-        print(jnp.linalg.eigvalsh(jnp.eye(9)).sum())
+        print(jnp.linalg.eigvalsh(jnp.eye(30)).sum())
         print(jax.devices()[0].device_kind.split()[0], "liblapack.so" in open("/proc/self/maps").read())
     """
-    assert output_of(script) == "9.0\nrabbet False\n"
+    assert output_of(script) == "30.0\nrabbet False\n"

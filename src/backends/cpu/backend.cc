@@ -27,7 +27,7 @@ plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target, b
   module.entry = prepare(passes::call_collectives(module.entry, module.grid), target);
   // The JIT packs constants in its first run instead, as nothing that is made from them may reach the disk cache.
   if (is_export) module.entry = pack_constants(module.entry);
-  module.entry = call_routines(module.entry, is_export ? kExportedThreads : ThreadPool::shared().threads());
+  module.entry = call_routines(module.entry, is_export ? kExportedThreads : ThreadPool::shared().threads(), target);
   plan::ProgramPlan program = plan::plan_program(module, target);
   if (!is_export) choose_kept_packs(module, program);
   return program;

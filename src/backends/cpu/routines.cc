@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "backends/cpu/routines/algebra.h"
 #include "backends/cpu/routines/fft.h"
 #include "backends/cpu/routines/sort.h"
 #include "ir/builder.h"
@@ -10,12 +11,12 @@
 namespace rabbet::cpu {
 namespace {
 
-bool has_routine(Op op) { return op == Op::Sort || op == Op::TopK || op == Op::Fft; }
+bool has_routine(Op op) { return op == Op::Sort || op == Op::TopK || op == Op::Fft || is_linear_algebra(op); }
 
 // Unlike rabbet::rewrite, it knows which results are used, and leaves alone the graphs that have nothing to change.
 class Rewriter {
  public:
-  explicit Rewriter(int threads) : threads_(threads) {}
+  Rewriter(int threads, const plan::Target& target) : threads_(threads), target_(target) {}
 
   GraphPtr rewritten(const GraphPtr& graph) {
     if (const auto found = done_.find(graph.get()); found != done_.end()) return found->second;
@@ -31,6 +32,7 @@ class Rewriter {
  private:
   GraphPtr rebuilt(const Graph& graph) {
     const std::vector<int> uses = count_uses(graph);
+    const routines::AlgebraCalls algebra(graph, uses, target_, threads_);
     Builder builder(graph.name);
     Values replacements(graph.value_count);
     const auto replaced = [&](Values values) {
@@ -53,14 +55,15 @@ class Rewriter {
           replacements[later->first_value] = builder.copy(*later, replaced(later->operands)).result();
         run.starts = replacements[run.starts.id()];
       }
-      std::ranges::copy(build(builder, *node, replaced(node->operands), demand),
+      builder.set_location(node->location);
+      std::ranges::copy(is_linear_algebra(node->op) ? algebra.build(builder, *node, replaced(node->operands))
+                                                    : build(builder, *node, replaced(node->operands), demand),
                         replacements.begin() + node->first_value);
     }
     return builder.finish(replaced(graph.results));
   }
 
   Values build(Builder& builder, const Node& node, Values operands, const routines::Demand& demand) {
-    builder.set_location(node.location);
     std::vector<GraphPtr> regions = node.regions;
     for (GraphPtr& region : regions) region = rewritten(region);
     switch (node.op) {
@@ -72,11 +75,14 @@ class Rewriter {
   }
 
   int threads_;
+  const plan::Target& target_;
   std::unordered_map<const Graph*, GraphPtr> done_;
 };
 
 }  // namespace
 
-GraphPtr call_routines(const GraphPtr& graph, int threads) { return Rewriter(threads).rewritten(graph); }
+GraphPtr call_routines(const GraphPtr& graph, int threads, const plan::Target& target) {
+  return Rewriter(threads, target).rewritten(graph);
+}
 
 }  // namespace rabbet::cpu

@@ -48,7 +48,8 @@ class Backend final : public runtime::Backend {
     // Only someone who watches has a use for the stages of a program that cannot run.
     if (!options.dump && !options.after_pass) hardware();
     Module optimized = module;
-    optimized.entry = passes::optimize(module.entry, {options.disabled_passes, options.after_pass});
+    optimized.entry =
+        passes::optimize(module.entry, {options.disabled_passes, options.after_pass, passes::Matrices::Expanded});
     return optimized;
   }
 

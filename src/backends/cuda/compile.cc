@@ -19,6 +19,10 @@ GraphPtr prepare(const GraphPtr& original, const Card& card) {
   const auto apply = [&](Op op, passes::Expander rule) {
     graph = passes::expand_where(graph, [op](const Node& node) { return node.op == op; }, rule);
   };
+  // JAX's calls of LAPACK stay calls here, so only HLO that names one of Rabbet's own ops can have one.
+  for_each_node(*graph, [](const Node& node) {
+    if (is_linear_algebra(node.op)) throw unimplemented(node.location, "the CUDA back end has no {}", node.op);
+  });
   apply(Op::Fft, &rules::fft);
   apply(Op::TopK, &rules::top_k);
   apply(Op::SelectAndScatter, &passes::expand_select_and_scatter);

@@ -64,6 +64,12 @@ CustomCallAttrs call_of(const Site& site) {
   return call;
 }
 
+std::optional<Op> own_op_of(std::string_view target) {
+  const std::optional<Op> op =
+      target.starts_with(kOwnOpPrefix) ? op_from_hlo(target.substr(kOwnOpPrefix.size())) : std::nullopt;
+  return op && is_printed_as_call(*op) ? op : std::nullopt;
+}
+
 Item import_custom_call(const Site& site) {
   if (std::optional<Item> annotated = import_annotation(site)) return *std::move(annotated);
   const std::string_view formula = formula_for_target(site.get_or<std::string>("custom_call_target"));
@@ -72,6 +78,12 @@ Item import_custom_call(const Site& site) {
   if (const std::string* parameters = site.frontend_attribute(kRoutineKey)) {
     node.op = Op::Routine;
     node.attributes = routine_of(site, *parameters);
+  } else if (const std::optional<Op> op = own_op_of(site.get_or<std::string>("custom_call_target"))) {
+    node.op = *op;
+    const auto has_flag = [&](std::string_view key) { return site.frontend_attribute(key) != nullptr; };
+    if (op == Op::Eigh || op == Op::Svd) node.attributes = SpectrumAttrs{has_flag(kVectorsKey), has_flag(kFullKey)};
+    if (op == Op::HouseholderProduct && node.operands.size() == 3)
+      node.attributes = AxisAttrs{has_flag(kAdjointKey) ? 0 : 1};
   } else {
     node.attributes = call_of(site);
   }

@@ -82,11 +82,7 @@ Item import_fft(const Site& site) {
 }
 
 Item import_cholesky(const Site& site) {
-  return import_with(site, CholeskyAttrs{site.flag("lower"), site.flag("keeps_zeros")});
-}
-
-Item import_spectrum(const Site& site) {
-  return import_with(site, SpectrumAttrs{site.flag("vectors"), site.flag("full")});
+  return import_with(site, CholeskyAttrs{site.flag("lower"), site.frontend_attribute(kKeepsZerosKey) != nullptr});
 }
 
 Item import_triangular_solve(const Site& site) {
@@ -109,11 +105,9 @@ constexpr NamedRule kRules[] = {
     {"cholesky", import_cholesky},
     {"convolution", import_convolution},
     {"dot", import_dot},
-    {"eigh", import_spectrum},
     {"fft", import_fft},
     {"ragged-dot", refuse},
     {"scaled-dot", refuse},
-    {"svd", import_spectrum},
     {"triangular-solve", import_triangular_solve},
 };
 

@@ -228,8 +228,7 @@ constexpr Form kForms[] = {
     {dictionary, "metadata frontend_attributes"},
     {word, "algorithm api_version direction distribution fft_type order transpose_a type"},
     {flag,
-     "custom_call_has_side_effect full indices_are_sorted is_reverse keeps_zeros largest left_side lower "
-     "unique_indices unit_diagonal vectors "
+     "custom_call_has_side_effect indices_are_sorted is_reverse largest left_side lower unique_indices unit_diagonal "
      "is_associative is_host_transfer is_scheduled use_global_device_ids"},
     {string, "backend_config custom_call_target"},
     {raw, "sparsity_config"},

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "formats/hlo/print_attributes.h"
+#include "formats/hlo/spelling.h"
 #include "formats/hlo/text_devices.h"
 #include "formats/hlo_text.h"
 
@@ -277,7 +278,8 @@ class GraphPrinter {
     if (node.op == Op::Pad && node.type().rank() == 0) return values_[node.operand(0).id()];
     const std::string operands = operands_text(node);
     const std::string rest = channel_text(node) + attributes_text(node) + regions_text(node) + metadata(node);
-    return body_.add(result_shape(node), info(node.op == Op::Routine ? Op::CustomCall : node.op).hlo, operands, rest);
+    const bool is_call = node.op == Op::Routine || is_printed_as_call(node.op);
+    return body_.add(result_shape(node), info(is_call ? Op::CustomCall : node.op).hlo, operands, rest);
   }
 
   void print(const Node& node) {

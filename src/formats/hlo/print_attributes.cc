@@ -15,6 +15,7 @@ class AttributeWriter {
   explicit AttributeWriter(const Node& node) : node_(node) {}
 
   std::string write() && {
+    if (is_printed_as_call(node_.op)) put("custom_call_target", text("\"{}{}\"", kOwnOpPrefix, info(node_.op).hlo));
     std::visit([&](const auto& attributes) { write(attributes); }, *node_.attributes);
     return std::move(out_);
   }
@@ -28,6 +29,13 @@ class AttributeWriter {
   }
   void put_flag(std::string_view name, bool is_set) {
     if (is_set) put(name, "true");
+  }
+  void put_frontend_flags(std::initializer_list<std::pair<std::string_view, bool>> flags) {
+    std::vector<std::string> entries;
+    for (const auto& [key, is_set] : flags) {
+      if (is_set) entries.push_back(text("{}=\"true\"", key));
+    }
+    if (!entries.empty()) put("frontend_attributes", "{" + join(entries, ",") + "}");
   }
   void put_precision(bool keeps_subnormals) {
     if (keeps_subnormals) put("operand_precision", "{highest,highest}");
@@ -47,6 +55,7 @@ class AttributeWriter {
   void write(const Literal&) {}
 
   void write(const AxisAttrs& attrs) {
+    if (node_.op == Op::HouseholderProduct) return put_frontend_flags({{kAdjointKey, attrs.axis == 0}});
     node_.op == Op::Iota ? put_number("iota_dimension", attrs.axis) : put_list("dimensions", {attrs.axis});
   }
 
@@ -174,13 +183,10 @@ class AttributeWriter {
 
   void write(const CholeskyAttrs& attrs) {
     put_flag("lower", attrs.lower);
-    put_flag("keeps_zeros", attrs.keeps_zeros);
+    put_frontend_flags({{kKeepsZerosKey, attrs.keeps_zeros}});
   }
 
-  void write(const SpectrumAttrs& attrs) {
-    put_flag("vectors", attrs.vectors);
-    put_flag("full", attrs.full);
-  }
+  void write(const SpectrumAttrs& attrs) { put_frontend_flags({{kVectorsKey, attrs.vectors}, {kFullKey, attrs.full}}); }
 
   void write(const TriangularSolveAttrs& attrs) {
     put_flag("left_side", attrs.left_side);
@@ -224,7 +230,7 @@ class AttributeWriter {
     write(attrs.aliases);
     if (attrs.partition >= 0) put("sharding", text("{{maximal device={}}}", attrs.partition));
     if (attrs.typed_ffi) put("api_version", kTypedFfi);
-    if (attrs.laid_out) put("frontend_attributes", text("{{{}=\"true\"}}", kLaidOutKey));
+    put_frontend_flags({{kLaidOutKey, attrs.laid_out}});
     if (!attrs.config.empty()) put("backend_config", quote(print_ffi_config(attrs.config)));
     if (!attrs.opaque.empty()) put("backend_config", quote(attrs.opaque));
   }

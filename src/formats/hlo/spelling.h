@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "ir/op.h"
+
 // The words that HLO's printer and readers must agree on.
 
 namespace rabbet::formats::hlo {
@@ -19,6 +21,14 @@ inline constexpr std::string_view kTypedFfi = "API_VERSION_TYPED_FFI";
 inline constexpr std::string_view kPairsKey = "_xla_send_recv_source_target_pairs";
 inline constexpr std::string_view kLaidOutKey = "rabbet_laid_out";
 inline constexpr std::string_view kRoutineKey = "rabbet_routine";  // The parameters of an Op::Routine.
+inline constexpr std::string_view kKeepsZerosKey = "rabbet_keeps_zeros";
+inline constexpr std::string_view kVectorsKey = "rabbet_vectors", kFullKey = "rabbet_full";
+inline constexpr std::string_view kAdjointKey = "rabbet_adjoint";  // Of a HouseholderProduct with a multiplicand.
+
+// XLA has to be able to parse what Rabbet prints, so the linear algebra that it lacks is printed as custom calls. Their
+// targets are the ops' names after this prefix.
+inline constexpr std::string_view kOwnOpPrefix = "rabbet.";
+inline bool is_printed_as_call(Op op) { return is_linear_algebra(op) && info(op).stablehlo.empty(); }
 
 // The attributes that hold the members of IndexingAxes.
 struct IndexingNames {

@@ -58,13 +58,23 @@ Types qr(const Node& node) {
   return {a.type, a.each({a.diagonal})};
 }
 
+// With a third operand c it is a product of the whole Q, whose AxisAttrs say which axis of Q is contracted: 1 gives Q
+// c, and 0 gives Q* c.
 Types householder_product(const Node& node) {
+  const bool has_multiplicand = node.operands.size() > 2;
+  require_count(node, "", "operands", node.operands.size(), has_multiplicand ? 3 : 2);
   const Matrices a(node, 0);
   const Type& taus = node.operand(1).type();
-  require(a.rows >= a.columns, node, "", "matrices may not be wider than tall, got {}", a.type);
-  require(taus.rank() > 0 && taus == a.each({taus.dims.back()}) && taus.dims.back() <= a.columns, node, "",
-          "{} may have at most a tau for each column, got {}", a.type, taus);
-  return one(a.type);
+  require(taus.rank() > 0 && taus == a.each({taus.dims.back()}) && taus.dims.back() <= a.diagonal, node, "",
+          "{} may have at most a tau for each entry of its diagonal, got {}", a.type, taus);
+  if (!has_multiplicand) {
+    require(a.rows >= a.columns, node, "", "matrices may not be wider than tall, got {}", a.type);
+    return one(a.type);
+  }
+  const Matrices c(node, 2);
+  require_axis(node, "", "the contracted axis", node.attrs<AxisAttrs>().axis, 2);
+  require_type(node, "", "the multiplicand", c.type, a.each({a.rows, c.columns}));
+  return one(c.type);
 }
 
 Types tridiagonal_solve(const Node& node) {

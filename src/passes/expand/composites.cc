@@ -1,5 +1,4 @@
 #include "ir/term.h"
-#include "passes/expand/linear_algebra.h"
 #include "passes/expand/pooling.h"
 #include "passes/rewriting.h"
 #include "passes/stages.h"
@@ -99,15 +98,21 @@ Values expand_batch_norm(Builder& builder, const Node& node) {
           sum(gradient)};
 }
 
+Value in_f32(Builder& builder, const Node& node) {
+  Node wide = {.op = node.op, .attributes = node.attributes};
+  for (const Value operand : node.operands) wide.operands.push_back(builder.convert(operand, ElementType::F32));
+  return builder.convert(builder.add(std::move(wide)).result(), node.type().element);
+}
+
 bool is_composite(const Node& node) {
   switch (node.op) {
     case Op::Map:
     case Op::BitcastResize:
     case Op::BatchNormInference:
     case Op::BatchNormTraining:
-    case Op::BatchNormGrad:
+    case Op::BatchNormGrad: return true;
     case Op::Cholesky:
-    case Op::TriangularSolve: return true;
+    case Op::TriangularSolve: return is_narrow_float(node.type().element);
     default: return scatters_to_tiles(node);
   }
 }
@@ -116,8 +121,8 @@ Values expand_composite(Builder& builder, const Node& node) {
   switch (node.op) {
     case Op::Map: return {expand_map(builder, node)};
     case Op::BitcastResize: return {expand_bitcast(builder, node)};
-    case Op::Cholesky: return {expand_cholesky(builder, node)};
-    case Op::TriangularSolve: return {expand_triangular_solve(builder, node)};
+    case Op::Cholesky:
+    case Op::TriangularSolve: return {in_f32(builder, node)};
     case Op::SelectAndScatter: return {expand_scatter_to_tiles(builder, node)};
     default: return expand_batch_norm(builder, node);
   }

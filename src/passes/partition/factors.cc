@@ -53,7 +53,13 @@ class Factorer {
         return share_axes([&](int64_t axis) { return node_.attrs<Window>()[axis] == WindowAxis(); });
       case Op::TopK: return share_batch_axes(1);
       case Op::Cholesky:
-      case Op::TriangularSolve: return share_batch_axes(2);
+      case Op::TriangularSolve:
+      case Op::Lu:
+      case Op::Qr:
+      case Op::HouseholderProduct:
+      case Op::Eigh:
+      case Op::Svd: return share_batch_axes(2);
+      case Op::TridiagonalSolve: return share_batch_axes(1);
       case Op::Fft: return share_batch_axes(std::ssize(node_.attrs<FftAttrs>().lengths));
       case Op::CustomCall: return custom_call();
       case Op::Broadcast: return broadcast();

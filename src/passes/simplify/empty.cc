@@ -60,6 +60,22 @@ Value convolve_padding(Simplifier& s, const Node& node) {
   return s.like(node, operands, node.type().dims, std::move(attrs));
 }
 
+// Without pivots or reflectors, whatever is not empty is the identity, or zero.
+Values factor_nothing(Simplifier& s, const Node& node) {
+  Values results;
+  for (const Type& type : node.types) {
+    const auto places = [&](int64_t axis) { return s.iota(type.with(ElementType::S32), type.rank() + axis); };
+    if (contains(type.dims, 0)) {
+      results.push_back(s.constant(Literal(type)));
+    } else if (is(type.element, kInteger)) {
+      results.push_back(node.op == Op::Lu && results.size() == 2 ? places(-1) : s.splat(type, 0));
+    } else {
+      results.push_back(s.convert(s.compare(Comparison::Eq, places(-2), places(-1)), type.element));
+    }
+  }
+  return results;
+}
+
 // A window over nothing still takes in its padding, so it is left for `lower_windows`.
 Values replace_empty_operands(Simplifier& s, const Node& node) {
   switch (node.op) {
@@ -74,6 +90,10 @@ Values replace_empty_operands(Simplifier& s, const Node& node) {
     }
     case Op::Gather: return {is_empty(node.operand(0)) ? s.splat(node.type(), 0) : gather_without_index(s, node)};
     case Op::Convolution: return {is_empty(node.operand(1)) ? s.splat(node.type(), 0) : convolve_padding(s, node)};
+    case Op::HouseholderProduct: return node.operands.size() == 3 ? Values{node.operand(2)} : factor_nothing(s, node);
+    case Op::Lu:
+    case Op::TridiagonalSolve:
+    case Op::Svd: return factor_nothing(s, node);
     case Op::Dot:
     case Op::Fft: return {s.splat(node.type(), 0)};
     case Op::Scatter:

@@ -113,6 +113,7 @@ MaybeRange range_of_indices(Value value, FunctionRef<Range(Value)> range_of) {
   const Node& node = *value.node;
   if (node.op == Op::Sort) return range_of(node.operand(value.index));
   if (node.op == Op::TopK) return Range{0, std::max<int64_t>(node.operand(0).dims().back() - 1, 0)};
+  if (node.op == Op::Lu) return Range{0, std::max<int64_t>(node.type().dims.end()[-2] - (value.index == 3 ? 0 : 1), 0)};
   if (node.op == Op::Reduce && arg_extremum_of(*node.regions[0]))
     return range_of(node.operand(1)) | range_of(node.operand(3));
   return std::nullopt;

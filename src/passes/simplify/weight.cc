@@ -37,6 +37,7 @@ bool spend_weight(const Graph& graph, int64_t& budget) {
       case Op::Sort:
       case Op::Fft: budget -= kNestWeight; [[fallthrough]];
       default:
+        if (is_linear_algebra(node->op)) return false;
         if (!has(node->op, kElementwise) && !is_tiny(*node)) return false;
         budget -= has(node->op, kCostly) ? kCostlyWeight : 1;
     }

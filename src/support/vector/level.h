@@ -10,8 +10,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "support/algebra.h"
 #include "support/dispatch.h"
 #include "support/fft.h"
+#include "support/processor.h"
 #include "support/sort.h"
 #include "support/team.h"
 
@@ -20,8 +22,17 @@
 #define RABBET_VECTOR_BYTES 16
 #endif
 
+// The header that avx2.h or avx512.h compiles.
+#ifndef RABBET_ROUTINES
+#define RABBET_ROUTINES "support/vector/routines.h"
+#endif
+
 #if RABBET_VECTOR_BYTES > 16
 #include <immintrin.h>
+#elif defined(__x86_64__)
+#include <emmintrin.h>
+#else
+#include <arm_neon.h>
 #endif
 
 #define RABBET_PRAGMA(text) _Pragma(#text)

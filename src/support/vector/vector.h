@@ -123,6 +123,12 @@ RABBET_INLINE unsigned lanes_less(V a, V b) {
 #endif
 }
 
+#if RABBET_VECTOR_BYTES > 16 || defined(__aarch64__)
+inline constexpr bool kFusesMultiplyAdd = true;
+#else
+inline constexpr bool kFusesMultiplyAdd = false;
+#endif
+
 // a * b + c, fused where that is quick.
 template <typename V>
 RABBET_INLINE V multiply_add(V a, V b, V c) {
@@ -132,6 +138,9 @@ RABBET_INLINE V multiply_add(V a, V b, V c) {
 #elif RABBET_VECTOR_BYTES == 32
   if constexpr (kLanesOf<V> == 8) return V(_mm256_fmadd_ps(__m256(a), __m256(b), __m256(c)));
   return V(_mm256_fmadd_pd(__m256d(a), __m256d(b), __m256d(c)));
+#elif defined(__aarch64__)
+  if constexpr (kLanesOf<V> == 4) return V(vfmaq_f32(float32x4_t(c), float32x4_t(a), float32x4_t(b)));
+  return V(vfmaq_f64(float64x2_t(c), float64x2_t(a), float64x2_t(b)));
 #else
   return a * b + c;
 #endif

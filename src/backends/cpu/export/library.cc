@@ -37,7 +37,9 @@ Words write_objects(const Description& library, const Toolchain& tools) {
   tools.write(kHeaderFile, header_text(library));
 
   Words objects;
-  for (const auto& [name, source] : {std::pair("host", host_text(library)), {"routines", routines_text(library)}}) {
+  for (const auto& [name, source] : {std::pair("host", host_text(library)),
+                                     {"routines", routines_text(library)},
+                                     {"algebra", algebra_text(library)}}) {
     if (source.empty()) continue;
     tools.write(text("{}.cc", name), source);
     tools.compile({"-c", "-std=c++20", "-O2", "-I.", "-fPIC", "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti",

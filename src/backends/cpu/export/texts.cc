@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "backends/cpu/routines/algebra.h"
 #include "backends/cpu/routines/call.h"
 #include "base/arithmetic.h"
 #include "kernel/lower/lower.h"
+#include "support/algebra.h"
 #include "support/standalone/library.h"
 
 namespace rabbet::cpu {
@@ -103,6 +105,13 @@ constexpr std::string_view kLapack = R"(int32_t call_site(Context* context, int6
   static constexpr int64_t kCalls[][sizeof(LapackCall) / sizeof(int64_t)] = {{{}}};
   call_lapack(kRoutines[site], __builtin_bit_cast(LapackCall, kCalls[site]), buffers, context->scratch[0]);
   return kOk;
+}}
+)";
+
+constexpr std::string_view kAlgebra = R"(
+extern "C" void {}_{}(const int64_t* parameters, void* const* buffers, rabbet::support::Context* context) {{
+  using namespace rabbet::support::{}::algebra;
+  {}<{}>(parameters, buffers, context);
 }}
 )";
 
@@ -232,6 +241,22 @@ std::string routines_text(const Description& library) {
   }
   if (functions.empty()) return {};
   return text("{}#include \"support/vector/{}.h\"\n{}", renamings(library), level == "baseline" ? "routines" : level,
+              functions);
+}
+
+std::string algebra_text(const Description& library) {
+  const std::string_view level = level_of(library.requirements);
+  std::string functions;
+  for (const char* routine : support::kAlgebraNames) {
+    for (const char* numbers : support::kNumbersNames) {
+      const std::string symbol = routines::algebra_symbol(routine, numbers);
+      if (std::ranges::count(library.image.externals, symbol) > 0)
+        functions += text(kAlgebra, library.identifier, symbol, level, routine, numbers);
+    }
+  }
+  if (functions.empty()) return {};
+  const std::string header = level == "baseline" ? "RABBET_ROUTINES" : text("\"support/vector/{}.h\"", level);
+  return text("{}#define RABBET_ROUTINES \"support/algebra/routines.h\"\n#include {}\n{}", renamings(library), header,
               functions);
 }
 

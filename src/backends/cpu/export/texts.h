@@ -34,5 +34,7 @@ std::string constant_file(size_t number);
 
 // Sorts and transforms, at the machine's level of vector instructions. Empty if it has none.
 std::string routines_text(const Description& library);
+// Likewise for linear algebra.
+std::string algebra_text(const Description& library);
 
 }  // namespace rabbet::cpu

@@ -1,11 +1,15 @@
-#include "passes/expand/linear_algebra.h"
+// Factorisations and solves in simpler ops: on their entries when tiny, and as loops over blocks for a back end without
+// routines. Static shapes make each trip of those multiply the whole width.
 
+#include <algorithm>
 #include <limits>
 
 #include "base/arithmetic.h"
+#include "passes/algebra/matrices.h"
+#include "passes/algebra/tiny.h"
+#include "passes/expand/entries.h"
 #include "passes/rewriting.h"
-
-// Every array here is a batch of matrices, whose last two axes are the rows and columns.
+#include "passes/stages.h"
 
 namespace rabbet::passes {
 namespace {
@@ -15,17 +19,8 @@ constexpr int64_t kLargeBlock = 64;
 // Two levels of blocks make the products wide enough to be quick, with two loops' worth of code.
 int64_t block_size(int64_t n) { return n > 2 * kLargeBlock ? kLargeBlock : kSmallMatrix; }
 
-int64_t row_axis(Term x) { return x.type().rank() - 2; }
-int64_t column_axis(Term x) { return x.type().rank() - 1; }
-int64_t rows(Term x) { return x.dims()[row_axis(x)]; }
-int64_t columns(Term x) { return x.dims().back(); }
-Dims batch_of(Term x) { return {x.dims().begin(), x.dims().end() - 2}; }
 Dims resized(Term x, int64_t rows, int64_t columns) { return concatenated(batch_of(x), Dims{rows, columns}); }
 
-Term transposed(Term x) {
-  return x.with(x.builder().transpose(x, concatenated(all_axes(row_axis(x)), Dims{column_axis(x), row_axis(x)})));
-}
-Term adjoint(Term x) { return transposed(x).conjugate(); }
 Term reversed(Term x, Dims axes) { return x.with(x.builder().reverse(x, std::move(axes))); }
 
 Term matrix_product(Term x, Term y) {
@@ -33,16 +28,9 @@ Term matrix_product(Term x, Term y) {
   return x.with(x.builder().dot(x, y, {batch, batch, {column_axis(x)}, {row_axis(y)}}));
 }
 
-// The index of each element along `axis`.
-Term positions(Term x, int64_t axis) { return x.with(x.builder().iota(x.type().with(ElementType::S32), axis)); }
-
 // `x`, but zero unless the index along `axis` compares so with the scalar `bound`.
 Term masked(Term x, int64_t axis, Comparison direction, Term bound) {
   return positions(x, axis).is(direction, bound.broadcast(x.dims())).select(x, x.filled(0));
-}
-
-Term lower_triangle(Term x) {
-  return positions(x, row_axis(x)).is(Comparison::Ge, positions(x, column_axis(x))).select(x, x.filled(0));
 }
 
 Values corner(Term x, Term row, Term column) {
@@ -76,34 +64,9 @@ Term top_left(Term x, int64_t rows, int64_t columns) {
   return x.with(x.builder().slice(x, Dims(x.dims().size(), 0), resized(x, rows, columns)));
 }
 
-// Substitution, for a small `a`.
-Term solve_unrolled(Term a, Term b, bool lower, bool unit_diagonal) {
-  const int64_t n = rows(a);
-  const Entries coefficients = take_apart(a);
-  // The right-hand sides are solved together, as rows, unless they are few and there is a batch to vectorise across.
-  const bool by_entry = columns(b) == 1 || (columns(b) <= kSmallMatrix && product(batch_of(b)) > 1);
-  Entries x = by_entry ? take_apart(b) : Entries(n);
-  if (!by_entry) {
-    for (int64_t i = 0; i < n; ++i) x[i] = {entry_at(b, replaced(Dims(b.dims().size(), kWhole), row_axis(b), i))};
-  }
-  const auto coefficient = [&](int64_t i, int64_t j) {
-    return coefficients[i][j].broadcast(x[0][0].dims(), all_axes(row_axis(a)));
-  };
-  const auto nth = [&](int64_t step) { return lower ? step : n - 1 - step; };
-  for (int64_t step = 0; step < n; ++step) {
-    const int64_t i = nth(step);
-    for (size_t column = 0; column < x[i].size(); ++column) {
-      Term& unknown = x[i][column];
-      for (int64_t k = 0; k < step; ++k) unknown = unknown - coefficient(i, nth(k)) * x[nth(k)][column];
-      if (!unit_diagonal) unknown = unknown / coefficient(i, i);
-    }
-  }
-  return by_entry ? put_together(x) : stack(passes::transposed(x)[0], row_axis(b));
-}
-
 // Solves a x = b, reading only the one triangle of `a`.
 Term solve_left(Term a, Term b, bool lower, bool unit_diagonal) {
-  if (rows(a) <= kSmallMatrix) return solve_unrolled(a, b, lower, unit_diagonal);
+  if (rows(a) <= kSmallMatrix) return solve_by_entries(a, b, lower, unit_diagonal);
   if (!lower) {
     const Dims down{row_axis(b)};
     return reversed(solve_left(reversed(a, {row_axis(a), column_axis(a)}), reversed(b, down), true, unit_diagonal),
@@ -127,11 +90,7 @@ Term solve_left(Term a, Term b, bool lower, bool unit_diagonal) {
 
 // The lower factor, from the lower triangle. Its last entry is NaN, or zero, unless `a` is positive definite.
 Term cholesky(Term a) {
-  if (rows(a) <= kSmallMatrix) {
-    Entries entries = take_apart(a);
-    factor_cholesky(entries);
-    return lower_triangle(put_together(entries));
-  }
+  if (rows(a) <= kSmallMatrix) return cholesky_of_entries(a);
   const int64_t size = block_size(rows(a));
   const int64_t n = round_up(rows(a), size);
   const auto step = [&](Builder& body, Value counter, const Values& state) -> Values {
@@ -149,28 +108,7 @@ Term cholesky(Term a) {
   return top_left(a.with(counted_loop(a.builder(), n / size, {matrix.filled(0), matrix}, step)[0]), rows(a), rows(a));
 }
 
-Term widened(Builder& builder, Value x) {
-  return Term(builder, x).to(is_narrow_float(x.element()) ? ElementType::F32 : x.element());
-}
-
-Term real_part(Term x) { return is(x.element(), kComplex) ? x.apply(Op::Real) : x; }
-
-}  // namespace
-
-std::vector<Term> factor_cholesky(Entries& a) {
-  std::vector<Term> pivots;
-  for (size_t j = 0; j < a.size(); ++j) {
-    for (size_t i = j; i < a.size(); ++i) {
-      Term entry = a[i][j];
-      for (size_t k = 0; k < j; ++k) entry = entry - a[i][k] * a[j][k].conjugate();
-      if (i == j) pivots.push_back(real_part(entry));
-      a[i][j] = i == j ? pivots.back().apply(Op::Sqrt).to(entry.element()) : entry / a[j][j];
-    }
-  }
-  return pivots;
-}
-
-Term triangular_solve(Term a, Term b, TriangularSolveAttrs attrs) {
+Term expand_triangular_solve(Term a, Term b, const TriangularSolveAttrs& attrs) {
   if (attrs.transposition == Transposition::Adjoint) a = a.conjugate();
   // x a = b is the transpose of a' x' = b'.
   const bool flips = (attrs.transposition != Transposition::None) == attrs.left_side;
@@ -179,22 +117,35 @@ Term triangular_solve(Term a, Term b, TriangularSolveAttrs attrs) {
   return attrs.left_side ? x : transposed(x);
 }
 
-Value expand_triangular_solve(Builder& builder, const Node& node) {
-  if (node.type().size() == 0) return node.operand(1);
-  const Term a = widened(builder, node.operand(0));
-  const Term b = widened(builder, node.operand(1));
-  return triangular_solve(a, b, node.attrs<TriangularSolveAttrs>()).to(node.type().element);
-}
-
-Value expand_cholesky(Builder& builder, const Node& node) {
-  if (node.type().size() == 0) return node.operand(0);
-  const bool lower = node.attrs<CholeskyAttrs>().lower;
-  const Term a = widened(builder, node.operand(0));
-  const Term factor = cholesky(lower ? a : transposed(a));
+Term expand_cholesky(Term a, const CholeskyAttrs& attrs) {
+  const Term factor = cholesky(attrs.lower ? a : transposed(a));
   const Term last = entry_at(factor, concatenated(Dims(row_axis(a), kWhole), Dims(2, rows(a) - 1)));
   const Term is_definite = real_part(last).is(Comparison::Gt, 0).broadcast(a.dims(), all_axes(row_axis(a)));
-  const Term nan = factor.filled(std::numeric_limits<double>::quiet_NaN());
-  return is_definite.select(lower ? factor : transposed(factor), nan).to(node.type().element);
+  Term checked = is_definite.select(factor, factor.filled(std::numeric_limits<double>::quiet_NaN()));
+  if (attrs.keeps_zeros) checked = triangle_mask(a, /*lower=*/true).select(checked, checked.filled(0));
+  return attrs.lower ? checked : transposed(checked);
+}
+
+Values expand(Builder& builder, const Node& node) {
+  const Term a(builder, node.operand(0));
+  if (node.op == Op::Lu) return lu_of_entries(a);
+  if (node.op == Op::Cholesky) return {expand_cholesky(a, node.attrs<CholeskyAttrs>())};
+  return {expand_triangular_solve(a, a.with(node.operand(1)), node.attrs<TriangularSolveAttrs>())};
+}
+
+}  // namespace
+
+bool is_tiny_matrix(const Type& matrices) {
+  return is(matrices.element, kFloat) && std::max(matrices.dims.end()[-2], matrices.dims.back()) <= kSmallMatrix;
+}
+
+GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices) {
+  const auto is_expanded = [&](const Node& node) {
+    const bool has_loops = node.op == Op::Cholesky || node.op == Op::TriangularSolve;
+    return (has_loops && matrices == Matrices::Expanded) ||
+           ((has_loops || node.op == Op::Lu) && is_tiny_matrix(node.operand(0).type()));
+  };
+  return expand_where(graph, is_expanded, &expand);
 }
 
 }  // namespace rabbet::passes

@@ -1,0 +1,185 @@
+#include "backends/cpu/routines/algebra.h"
+
+#include <limits>
+
+#include "backends/cpu/routines/call.h"
+#include "base/arithmetic.h"
+#include "passes/algebra/matrices.h"
+#include "passes/rewriting.h"
+#include "support/algebra.h"
+
+namespace rabbet::cpu::routines {
+namespace {
+
+using passes::columns;
+using passes::is_transposed;
+using passes::rows;
+using support::Algebra;
+using support::AlgebraParameters;
+
+constexpr int64_t kAllRows = std::numeric_limits<int64_t>::max();
+
+// The figures here were measured on a Zen 3. A thread is worth waking for this many cycles of a batch.
+constexpr int64_t kBatchGrain = 20'000;
+// Threads that share one matrix pass it between their caches, and wait for each other at each block.
+constexpr int64_t kMatrixGrain = 100'000;
+
+// Up to how many entries a matrix is quicker in a lane than alone. Beyond that, the lanes' matrices leave the cache.
+int64_t most_entries_in_a_lane(Algebra routine, const AlgebraParameters& p) {
+  switch (routine) {
+    case Algebra::Cholesky: return 56 * 56;
+    case Algebra::TriangularSolve: return p.columns > 1 && p.columns < 8 ? 48 * 48 : 24 * 24;
+    case Algebra::Lu: return 28 * 28;
+    case Algebra::Qr:
+    case Algebra::HouseholderProduct: return 64 * 64;
+    default: return p.columns < 4 ? 1 << 16 : 0;
+  }
+}
+
+bool has_lanes(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
+  if (routine == Algebra::Eigh || routine == Algebra::Svd) return true;
+  const int64_t entries = p.rows * std::max(p.columns, routine == Algebra::TriangularSolve ? p.rows : p.reflectors);
+  return 4 * p.batch >= 3 * round_up(p.batch, lanes) && entries <= most_entries_in_a_lane(routine, p);
+}
+
+// Roughly, for one matrix: its copies, the chain of its pivots, and its multiply-adds.
+int64_t cycles_of(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
+  const int64_t shorter = p.reflectors > 0 ? p.reflectors : std::min(p.rows, p.columns);
+  const int64_t entries = p.rows * p.columns, per_cycle = 2 * lanes;
+  switch (routine) {
+    case Algebra::Cholesky: return entries + 50 * p.rows + entries * p.rows / 6 / per_cycle;
+    case Algebra::TriangularSolve: return entries + p.rows * p.rows / 2 + entries * p.rows / 2 / per_cycle;
+    case Algebra::Lu: return 3 * entries + entries * shorter / 3 / per_cycle;
+    case Algebra::TridiagonalSolve: return (30 * p.rows + 10 * entries) / lanes;
+    case Algebra::Eigh:
+    case Algebra::Svd: return (300 * shorter * shorter + 4 * entries * shorter) / lanes;
+    default: return 2 * (entries + p.rows * p.reflectors) + 50 * shorter + entries * shorter / per_cycle;
+  }
+}
+
+void share_out(AlgebraParameters& p, int64_t cycles, int64_t groups, bool may_share_a_matrix, int threads) {
+  const int64_t for_batch = std::min(useful_threads(cycles * p.batch, kBatchGrain, threads), groups);
+  const int64_t for_matrix = may_share_a_matrix ? useful_threads(cycles, kMatrixGrain, threads) : 1;
+  // A shared matrix keeps threads less busy than a batch does, unless the batch's last round leaves many idle.
+  const bool shares_matrix = 3 * for_matrix * ceil_divide(groups, for_batch) > 4 * groups && for_matrix > 1;
+  (shares_matrix ? p.matrix_workers : p.batch_workers) = shares_matrix ? for_matrix : for_batch;
+}
+
+// The routine's copy transposes for nothing.
+bool drop_transpose(Value& x) {
+  if (!is_transposed(x)) return false;
+  x = x->operand(0);
+  return true;
+}
+
+// JAX makes sure that a matrix is symmetric by (a + a') / 2.
+bool drop_symmetrizing(Value& x) {
+  const Literal* const factor = x.op() == Op::Multiply ? splat_of(x->operand(1)) : nullptr;
+  if (!is(x.element(), kFloat) || factor == nullptr || factor->real(0) != 0.5 || x->operand(0).op() != Op::Add)
+    return false;
+  const Values& terms = x->operand(0)->operands;
+  for (const int i : {0, 1}) {
+    if (is_transposed(terms[i]) && terms[i]->operand(0) == terms[1 - i]) {
+      x = terms[1 - i];
+      return true;
+    }
+  }
+  return false;
+}
+
+// x a = b is the transpose of a' x' = b'.
+void describe_solve(const TriangularSolveAttrs& attrs, Values& operands, AlgebraParameters& p) {
+  const bool flips = (attrs.transposition != Transposition::None) == attrs.left_side;
+  if (!attrs.left_side) std::swap(p.rows, p.columns);
+  p.lower = attrs.lower != flips;
+  p.transposes_a = flips != drop_transpose(operands[0]);
+  p.transposes_b = !attrs.left_side != drop_transpose(operands[1]);
+  p.transposes_x = !attrs.left_side;
+  p.conjugates_a = attrs.transposition == Transposition::Adjoint;
+  p.unit_diagonal = attrs.unit_diagonal;
+}
+
+}  // namespace
+
+std::string algebra_symbol(std::string_view routine, std::string_view numbers) {
+  return text("{}{}_{}", support::kAlgebraPrefix, routine, numbers);
+}
+
+AlgebraCalls::AlgebraCalls(const Graph& graph, std::span<const int> uses, const plan::Target& target, int threads)
+    : uses_(uses), target_(target), threads_(threads), rows_read_(graph.value_count) {
+  for (const Value result : graph.results) rows_read_[result.id()] = kAllRows;
+  for (const auto& node : graph.nodes) {
+    for (const Value operand : node->operands) {
+      const bool is_slice = node->op == Op::Slice && operand.type().rank() >= 2;
+      int64_t& read = rows_read_[operand.id()];
+      read = std::max(read, is_slice ? node->attrs<SliceAttrs>().limits.end()[-2] : kAllRows);
+    }
+  }
+}
+
+// To overwrite any other would take a copy, which the routine has no need of.
+bool AlgebraCalls::may_overwrite(Value operand) const {
+  const Op op = operand.op();
+  return uses_[operand.id()] == 1 && op != Op::Parameter && op != Op::Constant && !has(op, kRearranges);
+}
+
+Values AlgebraCalls::build(Builder& builder, const Node& node, Values operands) const {
+  static_assert(static_cast<int>(Op::Svd) - static_cast<int>(Op::Cholesky) == static_cast<int>(Algebra::Svd));
+  const auto routine = static_cast<Algebra>(static_cast<int>(node.op) - static_cast<int>(Op::Cholesky));
+  // The operand that gives the sizes: b, in a solve or a product.
+  const int64_t main = node.op == Op::HouseholderProduct && operands.size() == 2 ? 0 : std::ssize(operands) - 1;
+  const Value a = operands[main];
+  AlgebraParameters p = {.batch = product(passes::batch_of(a)), .rows = rows(a), .columns = columns(a)};
+  std::vector<Type> results = node.types;
+  switch (node.op) {
+    case Op::Cholesky:
+      p.lower = node.attrs<CholeskyAttrs>().lower;
+      p.keeps_zeros = node.attrs<CholeskyAttrs>().keeps_zeros;
+      p.transposes_a = drop_transpose(operands[0]);
+      p.symmetrizes = drop_symmetrizing(operands[0]);
+      break;
+    case Op::TriangularSolve: describe_solve(node.attrs<TriangularSolveAttrs>(), operands, p); break;
+    case Op::Qr:
+      p.kept_rows = std::clamp<int64_t>(rows_read_[node.first_value], 1, p.rows);
+      results[0].dims.end()[-2] = p.kept_rows;
+      break;
+    case Op::HouseholderProduct:
+      p.reflectors = operands[1].dims().back();
+      p.packed_columns = columns(operands[0]);
+      p.has_multiplicand = main > 0;
+      p.by_adjoint = main > 0 && node.attrs<AxisAttrs>().axis == 0;
+      p.transposes_b = main > 0 && drop_transpose(operands[main]);
+      break;
+    case Op::Eigh:
+    case Op::Svd:
+      p.vectors = node.attrs<SpectrumAttrs>().vectors;
+      p.full = node.attrs<SpectrumAttrs>().full;
+      break;
+    default: break;
+  }
+
+  const int64_t real_bytes = byte_width(real_type(a.element())), lanes = target_.vector_bytes / real_bytes;
+  const bool is_complex = is(a.element(), kComplex), in_lanes = has_lanes(routine, p, lanes);
+  const int numbers = (in_lanes ? 4 : 0) + (is_complex ? 2 : 0) + (real_bytes == 8 ? 1 : 0);
+  const bool is_serial =
+      in_lanes || routine == Algebra::TridiagonalSolve || support::solves_in_place(p, in_lanes, real_bytes == 4);
+  share_out(p, cycles_of(routine, p, lanes) * (is_complex ? 4 : 1), ceil_divide(p.batch, in_lanes ? lanes : 1),
+            !is_serial, threads_);
+  p.flushes_subnormals = target_.has_slow_subnormals;
+  p.scratch_buffer = std::ssize(operands) + std::ssize(results);
+  p.scratch_per_worker = support::scratch_per_worker(routine, static_cast<support::Numbers>(numbers), p);
+  results.push_back(scratch_type(p.batch_workers * p.scratch_per_worker + support::kScratchAlignment));
+
+  RoutineAttrs attrs = {
+      algebra_symbol(support::kAlgebraNames[static_cast<int>(routine)], support::kNumbersNames[numbers]), words_of(p)};
+  if (operands[main] == a && results[0] == a.type() && may_overwrite(node.operand(main))) attrs.aliases = {{0, main}};
+  Values values = call(builder, std::move(attrs), std::move(operands), std::move(results));
+  values.pop_back();
+  if (node.op == Op::Qr) {
+    const Dims none(a.type().rank(), 0), missing = passes::replaced(none, passes::row_axis(a), p.rows - p.kept_rows);
+    values[0] = builder.pad(values[0], builder.splat({a.element(), {}}, 0), {none, missing, none});
+  }
+  return values;
+}
+
+}  // namespace rabbet::cpu::routines

@@ -1,0 +1,3 @@
+#include "support/algebra/table.h"
+
+constinit const rabbet::support::AlgebraRoutines rabbet::support::kBaselineAlgebra = baseline::algebra::kRoutines;
