@@ -25,6 +25,7 @@ def ways_to_call(device: jax.Device) -> dict[str, Callable[[], object]]:
 
 def main() -> None:
     os.environ.setdefault("RABBET_BACKEND", "cpu")  # One back end, so that nothing fails over.
+    os.environ["RABBET_TIERS"] = "0"
     rabbet.enable()
     sides = [ways_to_call(jax.devices(name)[0]) for name in ("rabbet", "xla_cpu")]
     print(f"{'microseconds':16}{'Rabbet':>8}{'XLA':>8}")

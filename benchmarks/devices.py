@@ -96,7 +96,7 @@ def main() -> None:
         return measure(options.process, options.port)
     with socket.create_server(("127.0.0.1", 0)) as server:
         command = [sys.executable, __file__, f"--port={server.getsockname()[1]}"]
-    environment = os.environ | {"RABBET_BACKEND": "cpu"}
+    environment = os.environ | {"RABBET_BACKEND": "cpu", "RABBET_TIERS": "0"}
     print(f"{'milliseconds':44}{'Rabbet':>10}{'XLA':>10}{'ratio':>8}", flush=True)
     subprocess.run(command, env=environment, check=True)
     processes = [subprocess.Popen([*command, f"--process={i}"], env=environment) for i in range(2)]

@@ -91,6 +91,7 @@ def measure(spin: Callable[[int], int], dtype: type, size: int) -> tuple[float, 
 
 def main() -> None:
     os.environ.setdefault("RABBET_BACKEND", "cpu")  # One back end, so that nothing fails over.
+    os.environ["RABBET_TIERS"] = "0"
     rabbet.enable()
     jax.config.update("jax_enable_x64", True)
     print(f"{'GFLOPS':14}{'Rabbet':>8}{'peak':>8}")

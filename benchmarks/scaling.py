@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Shows how Rabbet's times grow: with a program's length, with its arrays' sizes, and with subnormal numbers.
 
-Names on the command line pick among the sections `compile`, `sizes`, `solves` and `subnormals`.
+Names on the command line pick among the sections `compile`, `sizes`, `solves`, `callers` and `subnormals`.
+All are of optimised code.
 """
 
 import itertools
@@ -11,6 +12,7 @@ import sys
 import time
 import timeit
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -107,10 +109,27 @@ def show_solves() -> None:
             batch = max(16, 2**18 // n**2) // 16 * 16
             a, b = normal(batch, n, n, dtype=np.float64), normal(batch, n, 1, dtype=np.float64)
             costs[n] = seconds_to_run(jnp.linalg.solve, a, b) / (batch * (2 * n**3 / 3 + 2 * n**2))
-    print("gigaflops of a batched solve:", ", ".join(f"{n}: {1e-9 / costs[n]:.3g}" for n in (4, 8, 9, 16, 32, 100, 300)))
+    print(
+        "gigaflops of a batched solve:", ", ".join(f"{n}: {1e-9 / costs[n]:.3g}" for n in (4, 8, 9, 16, 32, 100, 300))
+    )
     steps = {n: costs[n + 1] / costs[n] for n in range(2, 300)}
     worst = max(steps, key=steps.__getitem__)
     print(f"the time for each flop grows most from {worst} rows to {worst + 1}: {steps[worst]:.2f} times")
+
+
+def show_callers() -> None:
+    """Two Python threads that each run a large program, against one thread that runs both."""
+    x = jax.device_put(normal(1000, 1000))
+    programs = [jax.jit(lambda x, f=f: f(x @ x) @ x) for f in (jnp.tanh, jax.nn.softmax)]
+
+    def work(program: Callable[..., Any]) -> None:
+        for _ in range(5):
+            program(x).block_until_ready()
+
+    with ThreadPoolExecutor(2) as threads:
+        ways = [lambda: list(map(work, programs)), lambda: list(threads.map(work, programs))]
+        in_turn, at_once = np.median([[timeit.timeit(way, number=1) for way in ways] for _ in range(15)], axis=0)
+    print(f"one after the other: {1e3 * in_turn:.0f} ms; at once: {1e3 * at_once:.0f} ms")
 
 
 def subnormal_milliseconds() -> Iterator[float]:
@@ -131,14 +150,20 @@ def show_subnormals() -> None:
 
 
 def main() -> None:
-    os.environ["RABBET_CACHE"] = "off"
+    os.environ.update(RABBET_CACHE="off", RABBET_TIERS="0")
     os.environ.setdefault("RABBET_BACKEND", "cpu")
     jax.config.update("jax_platforms", os.environ.get("JAX_PLATFORMS", "rabbet"))
     if sys.argv[1:] == ["--here"]:
         print(*subnormal_milliseconds())
         return
     jax.jit(jnp.tanh)(normal(100)).block_until_ready()
-    sections = {"compile": show_compile_times, "sizes": show_sizes, "solves": show_solves, "subnormals": show_subnormals}
+    sections = {
+        "compile": show_compile_times,
+        "sizes": show_sizes,
+        "solves": show_solves,
+        "callers": show_callers,
+        "subnormals": show_subnormals,
+    }
     for name in sys.argv[1:] or sections:
         sections[name]()
 

@@ -43,7 +43,7 @@ PROGRAMS = {
 
 
 def main() -> None:
-    os.environ.update(RABBET_BACKEND="cpu", RABBET_CACHE="off")
+    os.environ.update(RABBET_BACKEND="cpu", RABBET_CACHE="off", RABBET_TIERS="0")
     rng = np.random.default_rng(0)
     print(f"{'ms':20}{'tuning':>8}{'default':>9}{'tuned':>8}{'gain':>8}")
     for name, text in PROGRAMS.items():

@@ -61,13 +61,15 @@ def fit_on(platform: str, measured: np.ndarray) -> Trial:
     lowered = jax.jit(fit).lower(*arguments)
     start = time.perf_counter()
     compiled = lowered.compile()
-    compile_seconds = time.perf_counter() - start
-    runs = []
-    for _ in range(3):
+    np.asarray(compiled(*arguments))
+    first_result = time.perf_counter() - start
+    # Rabbet optimises a program in the background once it has proved hot.
+    runs: list[float] = []
+    while sum(runs) < 1:
         start = time.perf_counter()
         parameters = np.asarray(compiled(*arguments))
         runs.append(time.perf_counter() - start)
-    return Trial(parameters, compile_seconds, min(runs))
+    return Trial(parameters, first_result - min(runs), min(runs))
 
 
 def main() -> None:

@@ -69,7 +69,7 @@ def chain(x: jax.Array, step: jax.Array) -> jax.Array:
 
 def rabbet(*arguments: str | Path, costs: Costs | None = None) -> str:
     settings = {"RABBET_COSTS": ",".join(f"{name}={value}" for name, value in costs.items())} if costs else {}
-    environment = os.environ | {"RABBET_BACKEND": "cpu", "RABBET_CACHE": "off"} | settings
+    environment = os.environ | {"RABBET_BACKEND": "cpu", "RABBET_CACHE": "off", "RABBET_TIERS": "0"} | settings
     words = [sys.executable, "-m", "rabbet", *map(str, arguments)]
     return subprocess.run(
         words, env=environment, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True

@@ -13,7 +13,8 @@ import rabbet
 Result = TypeVar("Result")
 
 os.environ["RABBET_BACKEND"] = "cpu"  # No failover to the interpreter,
-os.environ["RABBET_CACHE"] = "off"  # and both sides really compile.
+os.environ["RABBET_CACHE"] = "off"  # both sides really compile,
+os.environ["RABBET_TIERS"] = "0"  # and the code that is compiled is the code that is timed.
 rabbet.enable()
 
 _compile_seconds: list[float] = []

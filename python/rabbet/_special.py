@@ -36,7 +36,7 @@ def _stock_rule(primitive: Primitive) -> _Rule:
     return (_platform_specific_lowerings["cpu"].get(primitive) or _lowerings[primitive]).rule
 
 
-def _lower_as_composite(name: str, stock: _Rule, context: Any, *operands: ir.Value, **parameters: Any) -> Any:
+def _lower_as_composite(name: str, stock: _Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
     from jax._src.interpreters.mlir import multi_broadcast_in_dim
 
     # A decomposition cannot see symbolic sizes, and the only parameter is a request for some other accuracy.
@@ -45,15 +45,19 @@ def _lower_as_composite(name: str, stock: _Rule, context: Any, *operands: ir.Val
     (result,) = context.avals_out
     operands = tuple(multi_broadcast_in_dim(context, operands, context.avals_in, result.shape, result.sharding))
     types = [operand.type for operand in operands]
-    decomposition = func.FuncOp(name, (types, types[:1]), visibility="private", ip=context.module_context.ip)
+    # The stubs describe the generated classes, and not the extended ones that these modules export.
+    func_op: Any = func.FuncOp
+    composite_op: Any = stablehlo.CompositeOp
+    decomposition = func_op(name, (types, types[:1]), visibility="private", ip=context.module_context.ip)
     symbol = context.module_context.symbol_table.insert(decomposition).value
     with ir.InsertionPoint(decomposition.add_entry_block()):
         inner = context.replace(avals_in=[result] * len(operands))
         func.ReturnOp(list(stock(inner, *decomposition.arguments, **parameters)))
-    return stablehlo.CompositeOp(types[:1], operands, f"rabbet.{name}", symbol).results
+    return composite_op(types[:1], operands, f"rabbet.{name}", symbol).results
 
 
-def rules() -> tuple[tuple[Primitive, _Rule], ...]:
+def rules() -> Any:
+    """Pairs of a primitive and its rule, as JAX takes them for overriding its own."""
     return tuple(
         (primitive, functools.partial(_lower_as_composite, name, _stock_rule(primitive)))
         for name, primitive in _PRIMITIVES.items()
@@ -63,7 +67,7 @@ def rules() -> tuple[tuple[Primitive, _Rule], ...]:
 def connect(is_ours: Callable[[xla_client.Client], bool]) -> None:
     """Programs for stock XLA stay as they were."""
 
-    def choose(ours: _Rule, stock: _Rule, context: Any, *operands: ir.Value, **parameters: Any) -> Any:
+    def choose(ours: _Rule, stock: _Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
         backend = context.module_context.get_backend(optional=True)
         return (ours if backend is not None and is_ours(backend) else stock)(context, *operands, **parameters)
 

@@ -4,10 +4,11 @@
 #include <memory>
 
 #include "base/function_ref.h"
+#include "support/context.h"
 
 namespace rabbet {
 
-// Workers that share out one range at a time with the thread that asked. They spin briefly, then sleep.
+// A support::Pool whose workers start when they are first needed, and again in a forked child.
 class ThreadPool {
  public:
   // `threads` counts the caller, so 1 starts no worker.
@@ -21,11 +22,9 @@ class ThreadPool {
 
   int threads() const;
 
-  // Calls `task(begin, end)` on disjoint, non-empty ranges that cover [0, count), and returns when all have. Any
-  // thread may call it, also from a task. Tasks must not throw, and run with the caller's floating-point mode.
+  // As Pool::run. Any thread may call these, also from a task. Tasks must not throw.
+  void run(support::Crew crew, int64_t most_threads, support::Task task, void* closure, int64_t count);
   void parallel_for(int64_t count, FunctionRef<void(int64_t begin, int64_t end)> task);
-  // The same, with a number below threads() that no two calls of `task` have at once. The caller's is 0.
-  void parallel_for(int64_t count, FunctionRef<void(int64_t worker, int64_t begin, int64_t end)> task);
   // For long tasks of unequal lengths: each thread takes the next number when it is free. Once all are done, it throws
   // what the lowest that failed threw.
   void for_each(size_t count, FunctionRef<void(size_t number)> task);

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "cli/console.h"
+#include "cli/prediction.h"
 #include "cli/programs.h"
 #include "cli/tables.h"
 #include "cli/values.h"
@@ -22,6 +23,7 @@ struct Outcome {
   std::vector<runtime::KernelTime> times;   // Of all runs.
   std::optional<replay::Literals> results;  // Of each copy of the program in turn.
   std::vector<std::string> copies;          // Their names.
+  Prediction prediction;
 };
 
 double seconds_of(FunctionRef<void()> work) {
@@ -45,6 +47,8 @@ void execute(const Program& program, const Request& request, const RunFlags& fla
     const std::string found = replay::difference(*recorded, spread.results(0), request.replay.tolerance);
     if (!found.empty()) throw Error(ErrorCode::Aborted, "the result is not the one recorded: " + found);
   }
+  constexpr int kMostTrials = 5;
+  outcome.prediction = predict(spread, *outcome.executable, std::min(flags.num_runs, kMostTrials));
 }
 
 std::string as_lines(const Program& program, const RunFlags& flags, const Outcome& outcome) {
@@ -74,6 +78,7 @@ std::string as_lines(const Program& program, const RunFlags& flags, const Outcom
   }
   if (!outcome.times.empty())
     lines += to_string(table_of_times(outcome.executable->kernels(), outcome.times, flags.num_runs));
+  if (!outcome.prediction.runs.empty()) lines += to_string(outcome.prediction, outcome.executable->kernels());
   return lines;
 }
 
@@ -104,6 +109,7 @@ std::string as_json(const Program& program, const RunFlags& flags, const Outcome
     if (const auto* recorded = program.replay->recorded_results()) add("recorded", json_results(*recorded, flags.full));
   }
   if (outcome.results && !outcome.times.empty()) add("profile", json_profile(outcome, flags.num_runs));
+  if (!outcome.prediction.runs.empty()) add("prediction", to_json(outcome.prediction));
   return object + "}\n";
 }
 

@@ -40,14 +40,20 @@ Digest key_of(const Digest& program, const runtime::Backend& backend, const Comp
 Compiled load_or_compile(const BackendPtr& backend, const Module& module, const CompileOptions& options,
                          const Digest& key, const CommonGround& ground) {
   const runtime::Store* store = backend->identity().empty() ? nullptr : options.store.get();
-  if (const std::optional<std::string> entry = store != nullptr ? store->find(key) : std::nullopt) {
-    return load_code(backend, options.floats, *entry, ground);
-  }
-  Compiled compiled = generate_on(backend, optimize_on(*backend, module, options), options);
-  if (store != nullptr && !compiled.code->is_provisional() && !may_leak_data(*module.entry)) {
+  const std::optional<std::string> entry = store != nullptr ? store->find(key) : std::nullopt;
+  Compiled compiled = entry ? load_code(backend, options.floats, *entry, ground)
+                            : generate_on(backend, optimize_on(*backend, module, options), options);
+  if (store == nullptr || (!entry && (compiled.code->is_provisional() || may_leak_data(*module.entry))))
+    return compiled;
+  if (!entry) {
     const Span span("compile", "store");
     store->keep(key, save_code(compiled, ground));
   }
+  // Better code takes the entry's place, so a later process starts on it.
+  compiled.code->when_finished([store = options.store, key, optimized = compiled.optimized, ground](auto save) {
+    store->keep(key, save_code(optimized, save, ground));
+  });
+  if (options.tiering == runtime::Tiering::None) compiled.code->finish();
   return compiled;
 }
 
@@ -90,6 +96,7 @@ Client::Client(Options options, const Job& job) : options_(std::move(options)), 
 void Client::stop() const {
   for (const auto& device : devices_.local()) device->cancel();
   for (const auto& device : devices_.local()) device->stop();
+  for (const BackendPtr& backend : options_.backends) backend->stop();
 }
 
 std::string Client::device_kind() const { return text("rabbet {}", options_.backends.front()->name()); }

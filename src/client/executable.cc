@@ -257,6 +257,13 @@ runtime::Flight::Manifest Executable::manifest_of(const Run& run, bool is_queued
           .spans_processes = placement_.roster.network != nullptr};
 }
 
+// Devices that run together each get an equal part of the pool.
+support::Crew Executable::crew_of(const Run& run) const {
+  const int share = std::max(1, ThreadPool::shared().threads() / static_cast<int>(placement_.seats.size()));
+  return {static_cast<int>(run.seat - placement_.seats.data()) * share,
+          run.options.threads > 0 ? std::min(run.options.threads, share) : share};
+}
+
 void Executable::perform(Run& run) const {
   runtime::Device& device = *run.seat->device;
   for (const Buffer& input : run.inputs) await(input.written);
@@ -285,15 +292,14 @@ void Executable::perform(Run& run) const {
     const std::vector<Literal> arguments =
         recorder_ ? copies_of(module().entry->parameters, run.addresses, run.memory) : std::vector<Literal>();
     run.options.user_data.launch = run.launch.get();
-    const bool is_alone = placement_.seats.size() == 1;
     compiled_.code->run({.buffers = run.addresses,
                          .arguments = run.arguments,
                          .workspace = workspace ? workspace->data() : nullptr,
                          .user_data = &run.options.user_data,
                          .cancelled = cancelled,
                          .times = run.options.times,
-                         .threads = run.options.threads,
-                         .pool = is_alone ? nullptr : &device.pool_among(static_cast<int>(placement_.seats.size())),
+                         .crew = crew_of(run),
+                         .predicted_cores = run.options.predicted_cores,
                          .ordinal = device.ordinal()});
     for (const auto& [to, from, bytes] : run.copies_out) runtime::copy_bytes(to, from, bytes);
     if (recorder_)

@@ -20,7 +20,8 @@ struct RunOptions {
   std::span<runtime::KernelTime> times;
   // For the workspace, if it has the right kind of memory; null for the device's.
   runtime::Allocator* allocator = nullptr;
-  int threads = 0;  // As in Invocation.
+  int threads = 0;          // The most that may work at once, or 0 for all that there are.
+  int predicted_cores = 0;  // As in Invocation.
   // If set, it alone cancels a run that has begun. Once it is not zero, it must stay so.
   const std::atomic<int32_t>* cancelled = nullptr;
   // For a run that is queued, these say what may become of it after Ctrl-C.
@@ -112,6 +113,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   Run prepare(const Seat& seat, std::span<void* const> addresses, RunOptions options) const;
   Outcome outcome_of(const Run& run) const;
   runtime::Flight::Manifest manifest_of(const Run& run, bool is_queued) const;
+  support::Crew crew_of(const Run& run) const;
   void perform(Run& run) const;
   void complete(Run& run) const;
   void enqueue(Run run) const;

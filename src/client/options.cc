@@ -74,6 +74,16 @@ std::shared_ptr<const DiskCache> cache_from_environment() {
   return std::make_shared<DiskCache>(std::filesystem::absolute(folder, ignored), cache_capacity());
 }
 
+runtime::Tiering tiering_from_environment() {
+  using runtime::Tiering;
+  Tiering tiering = Tiering::ByEstimate;
+  read_choice(
+      "RABBET_TIERS",
+      {{"0", Tiering::None}, {"1", Tiering::ByEstimate}, {"bytecode", Tiering::Bytecode}, {"quick", Tiering::Quick}},
+      tiering);
+  return tiering;
+}
+
 Options options_from_environment() {
   using runtime::FloatMode;
   Options options;

@@ -25,6 +25,8 @@ struct Options {
 
 // A variable that is unset or empty leaves the default. These throw InvalidArgument for a value that means nothing.
 Options options_from_environment();
+// RABBET_TIERS. It is for a framework, which compiles many programs that its user never named.
+runtime::Tiering tiering_from_environment();
 // Null if it is turned off, or the user has no folder for it.
 std::shared_ptr<const DiskCache> cache_from_environment();
 

@@ -53,9 +53,13 @@ Digest origin_of(const runtime::Backend& backend) {
 }
 
 std::string save_code(const Compiled& compiled, const CommonGround& ground) {
+  return save_code(compiled.optimized, [&](ArchiveWriter& archive) { compiled.code->save(archive); }, ground);
+}
+
+std::string save_code(const Module& optimized, FunctionRef<void(ArchiveWriter&)> save, const CommonGround& ground) {
   ArchiveWriter archive(ground);
-  archive.write(compiled.optimized);
-  compiled.code->save(archive);
+  archive.write(optimized);
+  save(archive);
   return std::move(archive).finish();
 }
 
@@ -77,6 +81,7 @@ std::string serialize(const Compiled& compiled, const Dims& device_ids) {
   }
   for (const Literal& constant : ground.literals) constants.push_back(constant.bytes());
   const bool has_code = !compiled.backend->identity().empty();
+  compiled.code->finish();
 
   ArchiveWriter archive;
   archive.write(kVersion);

@@ -16,6 +16,8 @@ namespace rabbet::client {
 Digest origin_of(const runtime::Backend& backend);
 
 std::string save_code(const Compiled& compiled, const CommonGround& ground);
+// `save` stands for Executable::save.
+std::string save_code(const Module& optimized, FunctionRef<void(ArchiveWriter&)> save, const CommonGround& ground);
 Compiled load_code(const BackendPtr& backend, runtime::FloatMode floats, std::string_view bytes, CommonGround ground);
 
 // For users to keep. Beside the code it holds the program as HLO text, for another machine or release to compile anew.

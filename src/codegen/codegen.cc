@@ -1,9 +1,12 @@
 #include "codegen/codegen.h"
 
+#include <algorithm>
 #include <numeric>
 
+#include "base/cancellation.h"
 #include "base/thread_pool.h"
 #include "base/trace.h"
+#include "codegen/baseline/baseline.h"
 #include "codegen/pipeline.h"
 #include "codegen/unit.h"
 
@@ -20,11 +23,23 @@ std::string print(const kernel::Program& program, const Machine& machine, const 
 
 std::vector<std::string> compile(const kernel::Program& program, const Machine& machine, const Options& options) {
   ThreadPool& pool = ThreadPool::shared();
-  const std::vector<Unit> units = divide(program, pool.threads());
+  // One of this many instructions takes some tens of milliseconds.
+  constexpr int64_t kSizeBetweenPolls = 3000;
+  int64_t size = 0;
+  for (const auto& function : program.functions) size += options.cancelled != nullptr ? size_of(*function) : 0;
+  const bool has_baseline =
+      std::ranges::any_of(program.functions, &kernel::Function::is_provisional) && baseline::serves(machine);
+  const std::vector<Unit> units =
+      divide(program, std::max(pool.threads(), static_cast<int>(size / kSizeBetweenPolls)), has_baseline);
   std::vector<std::string> objects(units.size());
   pool.for_each(units.size(), [&](size_t i) {
-    const Span span("compile", units[i].effort == Effort::Quick ? "LLVM, quickly" : "LLVM");
-    objects[i] = generate(program, units[i], machine, options, Output::Object);
+    throw_if_cancelled(options.cancelled);
+    const Effort effort = units[i].effort;
+    const Span span("compile", effort == Effort::Baseline ? "baseline"
+                               : effort == Effort::Quick  ? "LLVM, quickly"
+                                                          : "LLVM");
+    objects[i] = effort == Effort::Baseline ? baseline::compile(program, units[i].functions)
+                                            : generate(program, units[i], machine, options, Output::Object);
   });
   return objects;
 }

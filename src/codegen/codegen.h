@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ namespace rabbet::codegen {
 
 struct Options {
   bool contract_floats = false;
+  const std::atomic<int32_t>* cancelled = nullptr;  // It is looked at between objects.
 };
 
 // Relocatable objects that together define every function of `program`, by its name. They hold no addresses. Large
@@ -36,15 +38,17 @@ int64_t stack_bytes_of(const std::vector<std::string>& objects);
 class LoadedCode {
  public:
   // `resolve` finds the externals, or gives null. Functions of the C library are found without it. Profilers are
-  // given `title` with each function's name.
+  // given `title` with each function's name. Replaceable code calls its own functions through a table.
   LoadedCode(const std::vector<std::string>& objects, FunctionRef<void*(const char* name)> resolve,
-             std::string_view title = {});
+             std::string_view title = {}, bool is_replaceable = false);
   ~LoadedCode();
   LoadedCode(const LoadedCode&) = delete;
   LoadedCode& operator=(const LoadedCode&) = delete;
 
   void* address_of(const std::string& function) const;
   int64_t bytes() const;
+  // Points that table at the functions of the same names in `other`. The code may be running meanwhile.
+  void redirect_to(const LoadedCode& other) const;
 
  private:
   struct State;

@@ -16,7 +16,8 @@
 #include "codegen/codegen.h"
 #include "codegen/relocation.h"
 
-// A small static linker. Generated code has nothing writable, so code and constants share one mapping.
+// A small static linker. Generated code has nothing writable, so code and constants share their pages. Replaceable code
+// reaches each of its functions by a jump through a table, and that has writable pages after them.
 
 namespace rabbet::codegen {
 namespace {
@@ -102,9 +103,13 @@ class Object {
 
 using Offsets = std::unordered_map<std::string, int64_t>;
 
+void set_entry(void* entry, void* function) {
+  __atomic_store_n(static_cast<void**>(entry), function, __ATOMIC_RELEASE);
+}
+
 class Linker {
  public:
-  explicit Linker(const std::vector<std::string>& files) {
+  Linker(const std::vector<std::string>& files, bool is_replaceable) {
     objects_.reserve(files.size());
     for (const std::string& file : files) place_sections(objects_.emplace_back(file));
     for (const Object& object : objects_) {
@@ -116,6 +121,11 @@ class Linker {
         }
       }
     }
+    if (is_replaceable) {
+      for (const auto& [name, offset] : functions) jumps_[name] = reserve(kJumpBytes, kJumpBytes);
+    }
+    code_size = size = round_up(std::max<int64_t>(size, 1), sysconf(_SC_PAGESIZE));
+    for (const auto& [name, offset] : jumps_) table[name] = reserve(sizeof(void*), sizeof(void*));
   }
 
   void write(char* image, FunctionRef<void*(const char*)> resolve) const {
@@ -124,6 +134,10 @@ class Linker {
       if (!address) address = dlsym(RTLD_DEFAULT, name.c_str());
       if (!address) throw Error(ErrorCode::NotFound, text("generated code calls {}, which cannot be found", name));
       write_trampoline(kHostMachine, image + offset, reinterpret_cast<uint64_t>(address));
+    }
+    for (const auto& [name, offset] : jumps_) {
+      write_jump(kHostMachine, image + offset, table.at(name) - offset);
+      set_entry(image + table.at(name), image + functions.at(name));
     }
     for (const Object& object : objects_) {
       for (size_t i = 0; i < object.sections.size(); ++i) {
@@ -146,8 +160,8 @@ class Linker {
     }
   }
 
-  int64_t size = 0;
-  Offsets functions;
+  int64_t size = 0, code_size = 0;
+  Offsets functions, table;
 
  private:
   int64_t reserve(uint64_t bytes, uint64_t alignment) {
@@ -170,6 +184,9 @@ class Linker {
   }
 
   int64_t target_of(const Object& object, const Elf64_Sym& symbol, bool wants_slot) const {
+    if (!jumps_.empty() && !wants_slot && ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL) {
+      if (const auto found = jumps_.find(object.name_of(symbol)); found != jumps_.end()) return found->second;
+    }
     if (symbol.st_shndx != SHN_UNDEF && !wants_slot) return object.offset_of(symbol);
     const std::string name = object.name_of(symbol);
     if (const auto found = trampolines_.find(name); found != trampolines_.end()) {
@@ -192,7 +209,7 @@ class Linker {
   }
 
   std::vector<Object> objects_;
-  Offsets trampolines_;
+  Offsets trampolines_, jumps_;
 };
 
 Error mapping_error(std::string_view what) {
@@ -219,22 +236,23 @@ struct LoadedCode::State {
 
   char* image = nullptr;
   int64_t bytes = 0;
-  Offsets functions;
+  Offsets functions, table;
 };
 
 LoadedCode::LoadedCode(const std::vector<std::string>& objects, FunctionRef<void*(const char* name)> resolve,
-                       std::string_view title)
+                       std::string_view title, bool is_replaceable)
     : state_(std::make_unique<State>()) {
-  Linker linker(objects);
-  state_->bytes = round_up(std::max<int64_t>(linker.size, 1), sysconf(_SC_PAGESIZE));
+  Linker linker(objects, is_replaceable);
+  state_->bytes = round_up(linker.size, sysconf(_SC_PAGESIZE));
   void* mapping = mmap(nullptr, state_->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) throw mapping_error("allocate");
   state_->image = static_cast<char*>(mapping);
   linker.write(state_->image, resolve);
-  if (mprotect(mapping, state_->bytes, PROT_READ | PROT_EXEC) != 0) throw mapping_error("protect");
-  __builtin___clear_cache(state_->image, state_->image + linker.size);
+  if (mprotect(mapping, linker.code_size, PROT_READ | PROT_EXEC) != 0) throw mapping_error("protect");
+  __builtin___clear_cache(state_->image, state_->image + linker.code_size);
   if (is_tracing()) linker.name_functions(state_->image, title);
   state_->functions = std::move(linker.functions);
+  state_->table = std::move(linker.table);
 }
 
 LoadedCode::~LoadedCode() = default;
@@ -243,6 +261,10 @@ void* LoadedCode::address_of(const std::string& function) const {
   const auto found = state_->functions.find(function);
   if (found == state_->functions.end()) throw bug("no function called {} was generated", function);
   return state_->image + found->second;
+}
+
+void LoadedCode::redirect_to(const LoadedCode& other) const {
+  for (const auto& [name, offset] : state_->table) set_entry(state_->image + offset, other.address_of(name));
 }
 
 int64_t LoadedCode::bytes() const { return state_->bytes; }

@@ -10,7 +10,9 @@
 #include <llvm/Target/TargetMachine.h>
 #include <pthread.h>
 
+#include <atomic>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "base/error.h"
@@ -141,6 +143,17 @@ class Shelf {
     return shelf;
   }
 
+  // A fork waits until there is none of these.
+  struct User {
+    User() {
+      const std::lock_guard lock(shared().gate_);
+      ++shared().users_;
+    }
+    ~User() { --shared().users_; }
+    User(const User&) = delete;
+    User& operator=(const User&) = delete;
+  };
+
   std::unique_ptr<Pipeline> take(const Machine& machine, Effort effort, Output output) {
     std::unique_lock lock(mutex_);
     for (size_t i = idle_.size(); i-- > 0;) {
@@ -160,12 +173,18 @@ class Shelf {
   }
 
  private:
-  // A forked child must not inherit the mutex from a thread that it lacks.
+  // A forked child must inherit no lock, ours or LLVM's, from a thread that it lacks.
   Shelf() {
-    const auto unlock = [] { shared().mutex_.unlock(); };
-    pthread_atfork([] { shared().mutex_.lock(); }, unlock, unlock);
+    const auto wait_for_users = [] {
+      shared().gate_.lock();
+      while (shared().users_ > 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    };
+    const auto unlock = [] { shared().gate_.unlock(); };
+    pthread_atfork(wait_for_users, unlock, unlock);
   }
 
+  std::mutex gate_;
+  std::atomic<int> users_ = 0;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Pipeline>> idle_;
 };
@@ -174,6 +193,7 @@ class Shelf {
 
 std::string generate(const kernel::Program& program, const Unit& unit, const Machine& machine, const Options& options,
                      Output output) {
+  const Shelf::User user;
   // LLVM is not exception-safe: after a failure the pipeline cannot even be destroyed, so it is leaked.
   Pipeline* pipeline = Shelf::shared().take(machine, unit.effort, output).release();
   std::string result = pipeline->run(program, unit, machine, options);

@@ -81,10 +81,15 @@ void relocate(int machine, uint32_t type, char* place, uint64_t target) {
   (machine == EM_X86_64 ? relocate_x86 : relocate_aarch64)(type, place, target);
 }
 
+void write_jump(int machine, char* place, int64_t distance) {
+  constexpr uint64_t kX86 = 0xCCCC'00000000'25FF;     // jmp *0(%rip); int3; int3
+  constexpr uint64_t kAArch64 = 0xD61F0200'58000010;  // ldr x16, .; br x16
+  const auto bytes = static_cast<uint64_t>(distance);
+  write(place, machine == EM_X86_64 ? kX86 | (bytes - 6) << 16 : kAArch64 | bytes / 4 << 5);
+}
+
 void write_trampoline(int machine, char* place, uint64_t target) {
-  constexpr uint64_t kX86 = 0xCCCC'00000002'25FF;     // jmp *2(%rip); int3; int3
-  constexpr uint64_t kAArch64 = 0xD61F0200'58000050;  // ldr x16, .+8; br x16
-  write(place, machine == EM_X86_64 ? kX86 : kAArch64);
+  write_jump(machine, place, kTrampolineSlot);
   write(place + kTrampolineSlot, target);
 }
 

@@ -16,5 +16,8 @@ void relocate(int machine, uint32_t type, char* place, uint64_t target);
 inline constexpr int kTrampolineBytes = 16;
 inline constexpr int kTrampolineSlot = 8;
 void write_trampoline(int machine, char* place, uint64_t target);
+// A jump to the address that is `distance` bytes further on, which is under a megabyte.
+inline constexpr int kJumpBytes = 8;
+void write_jump(int machine, char* place, int64_t distance);
 
 }  // namespace rabbet::codegen

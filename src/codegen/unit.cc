@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/baseline/baseline.h"
+
 namespace rabbet::codegen {
 namespace {
 
@@ -10,26 +12,21 @@ constexpr int64_t kFunctionOverhead = 15;
 // With less in it, a unit does not earn back its own fixed cost.
 constexpr int64_t kLeastUnitSize = 50;
 constexpr int64_t kLeastQuickSize = 40;
-constexpr int64_t kQuickSpeedUp = 4;
+constexpr int64_t kQuickSpeedUp = 2, kBaselineSpeedUp = 100;
 
-int64_t size_of(const kernel::Function& function) {
-  int64_t size = kFunctionOverhead;
-  for (const kernel::Block& block : function.blocks) {
-    size += std::count_if(block.body.begin(), block.body.end(), [](const kernel::Instruction* instruction) {
-      return instruction->opcode != kernel::Opcode::Constant;
-    });
-  }
-  return size;
+int64_t cost_of(const Unit& unit) {
+  return unit.size / (unit.effort == Effort::Baseline ? kBaselineSpeedUp
+                      : unit.effort == Effort::Quick  ? kQuickSpeedUp
+                                                      : 1);
 }
-
-int64_t cost_of(const Unit& unit) { return unit.effort == Effort::Quick ? unit.size / kQuickSpeedUp : unit.size; }
 
 // Deals the functions of `whole`, largest first, each to the unit that has least.
 void deal(Unit whole, const std::vector<int64_t>& sizes, int threads, std::vector<Unit>& units) {
   if (whole.functions.empty()) return;
   const int64_t most = std::min<int64_t>(threads, static_cast<int64_t>(whole.functions.size()));
   std::vector<Unit> parts(std::clamp<int64_t>(cost_of(whole) / kLeastUnitSize, 1, most), {.effort = whole.effort});
-  std::sort(whole.functions.begin(), whole.functions.end(), [&](int a, int b) { return sizes[a] > sizes[b]; });
+  std::sort(whole.functions.begin(), whole.functions.end(),
+            [&](int a, int b) { return std::pair(sizes[a], b) > std::pair(sizes[b], a); });
   for (const int function : whole.functions) {
     Unit& least = *std::min_element(parts.begin(), parts.end(), [](auto& a, auto& b) { return a.size < b.size; });
     least.functions.push_back(function);
@@ -43,14 +40,47 @@ void deal(Unit whole, const std::vector<int64_t>& sizes, int threads, std::vecto
 
 }  // namespace
 
-std::vector<Unit> divide(const kernel::Program& program, int threads) {
+int64_t size_of(const kernel::Function& function) {
+  int64_t size = kFunctionOverhead;
+  for (const kernel::Block& block : function.blocks) {
+    size += std::count_if(block.body.begin(), block.body.end(), [](const kernel::Instruction* instruction) {
+      return instruction->opcode != kernel::Opcode::Constant;
+    });
+  }
+  return size;
+}
+
+std::vector<bool> suit_baseline(const kernel::Program& program) {
+  std::vector<bool> suit;
+  for (const auto& function : program.functions) {
+    bool suits = baseline::can_compile(*function);
+    for (const int callee : callees_of(*function))
+      suits = suits && (suit[callee] || baseline::has_plain_signature(*program.functions[callee]));
+    suit.push_back(suits);
+  }
+  return suit;
+}
+
+std::vector<Unit> divide(const kernel::Program& program, int threads, bool has_baseline) {
+  Unit first = {.effort = Effort::Baseline};
   Unit hot = {.effort = Effort::Full};
   Unit cold = {.effort = Effort::Quick};
-  std::vector<int64_t> sizes;
-  for (const auto& function : program.functions) {
-    Unit& unit = function->cold ? cold : hot;
-    unit.functions.push_back(static_cast<int>(sizes.size()));
-    unit.size += sizes.emplace_back(size_of(*function));
+  const int count = static_cast<int>(program.functions.size());
+  const std::vector<bool> suit = has_baseline ? suit_baseline(program) : std::vector<bool>(count);
+  std::vector<bool> is_called_from_llvm(count);
+  std::vector<int64_t> sizes(count);
+  // A function is added to a program before any that calls it.
+  for (int i = count; i-- > 0;) {
+    const kernel::Function& function = *program.functions[i];
+    const bool is_plain = !has_baseline || baseline::has_plain_signature(function);
+    if (!is_plain && !is_called_from_llvm[i]) continue;
+    Unit& unit = is_plain && suit[i] && function.is_provisional ? first
+                 : function.cold || function.is_provisional     ? cold
+                                                                : hot;
+    unit.functions.push_back(i);
+    unit.size += sizes[i] = size_of(function);
+    if (&unit == &first) continue;
+    for (const int callee : callees_of(function)) is_called_from_llvm[callee] = true;
   }
   if (hot.size > 0 && cold.size < kLeastQuickSize) {
     hot.functions.insert(hot.functions.end(), cold.functions.begin(), cold.functions.end());
@@ -59,6 +89,7 @@ std::vector<Unit> divide(const kernel::Program& program, int threads) {
   std::vector<Unit> units;
   deal(std::move(hot), sizes, threads, units);
   deal(std::move(cold), sizes, threads, units);
+  deal(std::move(first), sizes, threads, units);
   std::sort(units.begin(), units.end(), [](const Unit& a, const Unit& b) { return cost_of(a) > cost_of(b); });
   return units;
 }

@@ -85,10 +85,16 @@ bool same_region(const GraphPtr& a, const GraphPtr& b) {
 
 bool matches(const Node& node, const ValueTable::Key& key) {
   return node.operands == key.operands && same_operation(node, key.node) &&
-         std::equal(node.regions.begin(), node.regions.end(), key.regions.begin(), key.regions.end(), same_region);
+         std::ranges::equal(node.regions, key.regions, same_region);
 }
 
 }  // namespace
+
+bool do_the_same(const Node& a, const Node& b) {
+  return same_operation(a, b) && std::ranges::equal(a.regions, b.regions, same_region);
+}
+
+uint64_t hash_of_attributes(const Node& node) { return hash_of(*node.attributes); }
 
 const Node*& ValueTable::entry(const Key& key) {
   if (2 * used_ >= slots_.size()) grow();

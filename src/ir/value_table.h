@@ -33,4 +33,8 @@ class ValueTable {
   size_t used_ = 0;
 };
 
+// Whether two nodes would give the same results if they had the same operands, by the same rule.
+bool do_the_same(const Node& a, const Node& b);
+uint64_t hash_of_attributes(const Node& node);
+
 }  // namespace rabbet

@@ -25,6 +25,9 @@ Value cut_axis(Builder& builder, Value x, int64_t axis, int64_t parts);
 // cut along its first contracting axis.
 Value reduce_in_parts(Builder& builder, const Node& reduce, int64_t axis, int64_t parts);
 Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts);
+// It is told the dimensions and the axis of a scan, and gives the whole length for one that is to stay whole.
+using PartLength = FunctionRef<int64_t(const Dims& dims, int64_t axis)>;
+Value scan_in_parts(Builder& builder, const Node& scan, PartLength part_length);
 
 // Where attention's gradient would store scores of `least_bytes` or more, it runs as a loop over blocks of queries that
 // recomputes them. So does any attention with a mask and `least_masked_bytes` of scores, to skip the keys that are

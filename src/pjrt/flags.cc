@@ -146,6 +146,7 @@ Settings client_settings(Flags given) {
   Flags flags = std::move(given);
   flags.merge(flags_from_environment());
   Settings settings = {.options = client::options_from_environment(), .threads = threads_from_environment()};
+  settings.options.compile.tiering = client::tiering_from_environment();
   settings.devices = take_integer(flags, "xla_force_host_platform_device_count").value_or(settings.devices);
   settings.is_asynchronous = take_switch(flags, "jax_cpu_enable_async_dispatch").value_or(true);
   if (const std::optional<int> seconds = take_integer(flags, "xla_cpu_collective_timeout_seconds")) {

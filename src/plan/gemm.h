@@ -56,6 +56,9 @@ bool packs_in_tiles(const Node& gemm, int operand, const Stage& pack, const Targ
 // `stage`, as one over the points of `gemm`, if it only reads each element of that to make the same one of its own.
 std::optional<Stage> as_epilogue(const Stage& stage, const Node& gemm, IndexSpace& space);
 
+// What the microkernel takes for this many rows of the result.
+double multiply_cycles(const Gemm& gemm, int64_t rows, const Target& target);
+
 // Tiles a nest of a GEMM with its packs and its epilogue, and writes its tree.
 void tile_gemm(Nest& nest, double price, const Target& target, IndexSpace& space);
 // `nest`, and then the same in the other tiles that are worth timing.

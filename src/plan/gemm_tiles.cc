@@ -19,11 +19,6 @@ constexpr int64_t kRowsAhead = 6;
 // The counters of the loops.
 enum Counter : int64_t { kTile, kBatch, kDepth, kColumns, kRows };
 
-double multiply_cycles(const Gemm& gemm, int64_t rows, const Target& target) {
-  return static_cast<double>(rows * round_up(gemm.columns, gemm.unit.columns(target))) *
-         static_cast<double>(gemm.terms) / gemm.unit.products_per_cycle(target);
-}
-
 // A block of the right operand takes half of L2, and leaves the rest to what streams past it.
 int64_t most_panels(const Gemm& gemm, const Target& target) {
   const int64_t bytes = gemm.depth * gemm.panel * byte_width(gemm.rhs_element);
@@ -169,7 +164,8 @@ class GemmTiler {
         const double cycles = cycles_with(rows, panels);
         const double share =
             static_cast<double>(rows * panels) / static_cast<double>(gemm_.batch * gemm_.rows * gemm_.panels);
-        const double waiting = cycles < kParallelCycles ? 0 : imbalance(count_tiles(rows, panels), share, target_);
+        const double waiting =
+            cycles < kParallelCycles ? 0 : imbalance(count_tiles(rows, panels), share, cycles, target_);
         // A ragged edge doubles the code.
         const double score = cycles * (1 + waiting) * (gemm_.panels % panels == 0 ? 1 : 1.01);
         if (score >= least) continue;
@@ -317,6 +313,11 @@ class GemmTiler {
 };
 
 }  // namespace
+
+double multiply_cycles(const Gemm& gemm, int64_t rows, const Target& target) {
+  return static_cast<double>(rows * round_up(gemm.columns, gemm.unit.columns(target))) *
+         static_cast<double>(gemm.terms) / gemm.unit.products_per_cycle(target);
+}
 
 void tile_gemm(Nest& nest, double price, const Target& target, IndexSpace& space) {
   GemmTiler tiler(nest, price, target, space);

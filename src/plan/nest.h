@@ -50,14 +50,19 @@ struct Nest {
   int kept_pack = -1;  // Which of the program's kept packs the right operand of its GEMM is, if any.
   double cycles = 0;
   bool is_parallel = false;
+  // Nests of one form differ only in their values, which correspond one by one. It is -1 if not known. See
+  // equal_nests.h.
+  int64_t form = -1;
+  Values values;
   int64_t threads = 0;  // On a GPU, a tile is run by a block of this many.
 };
 
 // Cuts `nest` into tiles and schedules its stages. Its `scratch` lists the candidates, of which those that fit remain.
 // `price` is choose_schedule's.
 void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space);
-// The share of the time that threads spend waiting for the last of `tiles`, each of which has `share` of the work.
-double imbalance(int64_t tiles, double share, const Target& target);
+// What to add, as a share of their `cycles`, for threads that wait for the last of `tiles`. Each has `share` of the
+// work.
+double imbalance(int64_t tiles, double share, double cycles, const Target& target);
 // The same as choose_tiles for a GPU, whose scratch is shared memory.
 void choose_blocks(Nest& nest, IndexSpace& space);
 

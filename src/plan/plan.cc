@@ -7,7 +7,9 @@
 
 #include "ir/cost.h"
 #include "plan/buffers.h"
+#include "plan/equal_nests.h"
 #include "plan/flush.h"
+#include "plan/forks.h"
 #include "plan/steps.h"
 
 namespace rabbet::plan {
@@ -59,15 +61,20 @@ class Planner {
     Plan plan = {.graph = &graph, .steps = make_steps(graph, fusion, target_, *program_.space)};
     plan.placements = std::move(fusion.placements);
     order_steps(graph, plan.steps, boundary.reuses());
+    EqualNests equal_nests(plan.placements, forms_);
     for (Step& step : plan.steps) {
       if (!step.nest) continue;
-      target_.is_gpu ? choose_blocks(*step.nest, *program_.space)
-                     : choose_tiles(*step.nest, price, target_, *program_.space);
+      if (target_.is_gpu) {
+        choose_blocks(*step.nest, *program_.space);
+      } else if (!equal_nests.take_tiles(*step.nest)) {
+        choose_tiles(*step.nest, price, target_, *program_.space);
+      }
       step.nest->is_parallel &= !target_.is_serial;
       for (TiledStage& stage : step.nest->stages) stage.flush = choose_flush(stage, plan.placements, target_);
     }
 
-    const Lifetimes lifetimes = assign_buffers(plan, boundary, arena_);
+    Lifetimes lifetimes = assign_buffers(plan, boundary, arena_);
+    if (!target_.is_gpu) find_forks(plan, lifetimes);
     for (const Swap swap : plan.swaps) arena_.open(swap.next);
     for (size_t i = 0; i <= plan.steps.size(); ++i) {
       for (const BufferId buffer : lifetimes.opens[i]) arena_.open(buffer);
@@ -166,6 +173,7 @@ class Planner {
   ProgramPlan& program_;
   Target target_;
   Arena arena_;
+  int64_t forms_ = 0;
 };
 
 }  // namespace

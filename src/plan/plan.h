@@ -46,6 +46,13 @@ struct Swap {
 
 struct Plan;
 
+// A nest's part in a fork: see forks.h.
+enum class Branching : uint8_t {
+  None,
+  Forks,  // It may be left to run until the next that joins.
+  Joins,
+};
+
 // Runs a nest, or else `node`. A nest's node is its last root.
 struct Step {
   const Node* node = nullptr;
@@ -55,6 +62,7 @@ struct Step {
   std::vector<Copy> copies;  // Made first.
   std::vector<Plan> regions;
   int64_t trip_bytes = 0;  // Of a ForAll: the workspace of one trip.
+  Branching branching = Branching::None;
 };
 
 // Of one use of a graph. Tiny values have no buffers: they live in registers.

@@ -144,7 +144,9 @@ class Printer {
     for (const Step& step : plan.steps) {
       print(step.copies);
       if (step.nest) {
+        if (step.branching == Branching::Forks) line("fork, to run beside the next nest:");
         print(plan, *step.nest);
+        if (step.branching == Branching::Joins) line("join");
       } else if (step.node->op != Op::Constant || !is_tiny(step.node->type())) {
         line("{} -> {}", step.node->op, describe_outputs(plan, step.writes));
       }

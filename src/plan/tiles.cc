@@ -2,6 +2,7 @@
 // model of what each cut costs in traffic, wasted lanes and idle threads. tree.h shows what it writes for a softmax.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <optional>
@@ -115,7 +116,7 @@ class Tiler {
     }
   }
 
-  // Slabs of the leading axes, and for a reduction also columns of the axis that has its lanes.
+  // Slabs of the leading axes. A reduction or a transpose may also have columns of the axis that has its lanes.
   void try_boxes(const TiledStage& stage) {
     const Loops& points = stage.full.schedule.points;
     const auto cuts_of = [&](int64_t axis) {
@@ -123,7 +124,11 @@ class Tiler {
       return stage.axes[axis].is_parallel ? cut_extents(stage.dims[axis], std::lcm(block, grain_of(stage, axis)))
                                           : Dims{};
     };
-    const int64_t vector = stage.anchor || !stage.may_repeat() ? points.vector_loop() : -1;
+    const int64_t lanes = points.vector_loop();
+    const auto is_across = [&](const Read& read) { return read.offset.stride(lanes) > kCacheLine; };
+    const bool transposes =
+        lanes >= 0 && lanes + 1 == std::ssize(stage.dims) && std::ranges::any_of(stage.reads, is_across);
+    const int64_t vector = stage.anchor || !stage.may_repeat() || transposes ? lanes : -1;
     const Dims columns = vector < 0 ? Dims{} : cuts_of(vector);
     const auto try_columns = [&](Dims tile) {
       for (const int64_t extent : columns) {
@@ -163,7 +168,7 @@ class Tiler {
     for (const Value value : nest_.scratch) scratch += static_cast<double>(value.type().bytes());
     // It would be stored whole, which takes a workspace of its full size and two trips to memory.
     if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
-    cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, target_);
+    cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, cycles, target_);
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
     best_cycles_ = cycles;
@@ -329,11 +334,19 @@ class Tiler {
 
 }  // namespace
 
-// The weights are those of machines with 2, 8 and 64 threads.
-double imbalance(int64_t tiles, double share, const Target& target) {
+// One plan serves every machine. So it is judged on two threads, where the count's parity matters, and then by the
+// logarithm of its time on more: halving that on 128 is worth about 5% on two.
+double imbalance(int64_t tiles, double share, double cycles, const Target& target) {
   if (target.is_serial) return 0;
-  const auto idle = [&](int64_t threads) { return static_cast<double>(round_up(tiles, threads)) * share - 1; };
-  return 0.6 * idle(2) + 0.04 * idle(8) + 0.002 * idle(64) + 0.2 * share;
+  // Starting a job, and hearing that each thread has ended it.
+  constexpr double kHandOffCycles = 2000, kCyclesPerThread = 200;
+  const auto slowdown = [&](int64_t threads) {
+    const double tile = share * cycles, ideal = cycles / static_cast<double>(threads);
+    const double waiting = kHandOffCycles + kCyclesPerThread * static_cast<double>(std::min(tiles, threads));
+    return std::log((std::max(ideal + tile / 2, tile) + waiting) / (ideal + kHandOffCycles));
+  };
+  return 0.6 * (static_cast<double>(round_up(tiles, 2)) * share - 1) + 0.2 * share + 0.06 * slowdown(8) +
+         0.07 * slowdown(128);
 }
 
 void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space) {

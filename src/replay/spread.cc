@@ -87,9 +87,9 @@ void Spread::place(const std::vector<Literals>& arguments) {
   }
 }
 
-void Spread::run(std::span<runtime::KernelTime> times) {
+void Spread::run(std::span<runtime::KernelTime> times, int predicted_cores) {
   outcomes_.clear();
-  const client::RunOptions options = {.synchronous = true, .times = times};
+  const client::RunOptions options = {.synchronous = true, .times = times, .predicted_cores = predicted_cores};
   outcomes_ = grid_.size() == 1 ? std::vector{executable_.execute(arguments_.front(), options)}
                                 : executable_.execute_all(arguments_, options);
 }

@@ -18,7 +18,7 @@ class Spread {
   // `arguments` has a list for each copy, or one for all.
   void place(const std::vector<Literals>& arguments);
   // On all the devices. It returns when they are done, and leaves the arguments as they are.
-  void run(std::span<runtime::KernelTime> times = {});
+  void run(std::span<runtime::KernelTime> times = {}, int predicted_cores = 0);
   Literals results(int64_t copy) const;
 
  private:

@@ -22,6 +22,15 @@ enum class FloatMode : uint8_t {
   Fast,    // Multiplications and additions may fuse, and subnormals count as zero.
 };
 
+// Whether a program may start on code that is quick to make, which the back end improves once it has proved hot.
+enum class Tiering : uint8_t {
+  None,
+  ByEstimate,
+  // For tests. These start on one tier, wherever that can run the program.
+  Bytecode,
+  Quick,
+};
+
 // Bytes that are kept between processes. It may forget any of them, and a failure of the disk is no error.
 class Store {
  public:
@@ -38,6 +47,8 @@ struct CompileOptions {
   std::function<void(std::string_view pass, const GraphPtr& graph)> after_pass;
   bool profiles = false;  // Whether the code can time its kernels.
   bool autotunes = false;
+  Tiering tiering = Tiering::None;
+  const std::atomic<int32_t>* cancelled = nullptr;
   // For timing candidates, if it has the right kind of memory; null for the process's own. All that is taken from it
   // goes back before a step ends.
   Allocator* allocator = nullptr;
@@ -62,9 +73,10 @@ struct Invocation {
   const UserData* user_data = nullptr;
   const std::atomic<int32_t>* cancelled = nullptr;
   std::span<KernelTime> times;  // Empty, or one for each kernel, to which the run adds.
-  int threads = 0;              // The most that may work at once, or 0 for all that there are.
-  ThreadPool* pool = nullptr;   // Null for the process's.
-  int ordinal = 0;              // Of the device, among this process's.
+  support::Crew crew;           // Of the process's pool.
+  // If not 0, the run has one thread, and `times` are what it predicts for this many cores.
+  int predicted_cores = 0;
+  int ordinal = 0;  // Of the device, among this process's.
 };
 
 struct Footprint {
@@ -91,6 +103,11 @@ class Executable {
 
   // For Backend::load. Only the executables of a back end with an identity need it.
   virtual void save(ArchiveWriter& /*archive*/) const {}
+  // Improves the code now, if it is of an early tier.
+  virtual void finish() const {}
+  // `listener` is called, on any thread, if the code is improved. It is given the way to save that.
+  using Listener = std::function<void(FunctionRef<void(ArchiveWriter&)> save)>;
+  virtual void when_finished(Listener /*listener*/) {}  // NOLINT(performance-unnecessary-value-param)
   // Whether compiling again might do better, as there was no memory for tuning.
   virtual bool is_provisional() const { return false; }
 };
@@ -107,6 +124,9 @@ class Backend {
                               const Export& /*request*/) const {
     throw unimplemented({}, "{} does not compile ahead of time", name());
   }
+
+  // Ends whatever it is doing in the background.
+  virtual void stop() const {}
 
   // All that its code depends on, besides the module, the options and Rabbet's build. Empty if it cannot be saved.
   virtual std::string identity() const { return {}; }

@@ -1,11 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <map>
-#include <mutex>
 
 #include "base/per_process.h"
-#include "base/thread_pool.h"
 #include "runtime/allocator.h"
 #include "runtime/backlog.h"
 
@@ -22,8 +19,6 @@ class Device {
   // Its place among the devices of its process.
   int ordinal() const { return ordinal_; }
   Account& allocator() const { return allocator_; }
-  // Its share of the cores, for a program that runs on `devices` of this process at once.
-  ThreadPool& pool_among(int devices);
 
   Backlog& backlog() { return backlog_.get(); }
   // Whether this thread is running a program for some device. What it queued might have to wait for that very program.
@@ -36,15 +31,9 @@ class Device {
   bool is_stopped() const { return is_stopped_; }
 
  private:
-  struct Pools {
-    std::mutex mutex;
-    std::map<int, ThreadPool> by_size;
-  };
-
   const int ordinal_;
   Account& allocator_;
   std::atomic<bool> is_stopped_ = false;
-  PerProcess<Pools> pools_;
   PerProcess<Backlog> backlog_;
 };
 

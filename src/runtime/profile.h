@@ -18,6 +18,7 @@ struct Kernel {
   int64_t parent = -1;     // The loop or branch that runs it. Kernels are numbered in the order of the program.
   Dims inputs;             // The kernels beside it whose results it reads.
   int64_t live_bytes = 0;  // Of the workspace, while it runs.
+  int64_t bytes = 0;       // That one call reads and writes, without the kernels within it.
 };
 
 // Without the kernels within it.

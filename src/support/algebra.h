@@ -50,7 +50,7 @@ struct AlgebraParameters {
   int64_t vectors = 0, full = 0;  // As in SpectrumAttrs.
 
   int64_t flushes_subnormals = 0;
-  // Threads share out either the batch, or the work on each matrix. The other number is 1.
+  // The most threads that share out the batch, and the work on each matrix.
   int64_t batch_workers = 1, matrix_workers = 1;
   int64_t scratch_buffer = 0;  // Its place among the buffers.
   int64_t scratch_per_worker = 0;

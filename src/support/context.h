@@ -9,6 +9,14 @@ namespace rabbet::support {
 // Within one parallel-for, no two calls that run at once have the same `worker`.
 using Task = void (*)(void* closure, int64_t worker, int64_t begin, int64_t end);
 
+inline constexpr int kMostThreads = 512;
+
+// The threads of a pool that a job may use: its caller, in the place of thread `first`, and those after that. Callers
+// whose crews do not overlap leave each other's threads alone.
+struct Crew {
+  int first = 0, size = kMostThreads;
+};
+
 // Memory for the whole packed right operand of a GEMM, which outlasts the run. Where it is absent, each tile packs its
 // own blocks. A GEMM that finds it empty fills it, and then changes its state.
 struct KeptPack {
@@ -22,10 +30,12 @@ struct Context {
   // Loops and long steps poll it, and return kCancelled once it is not zero. Generated code expects it first.
   const volatile int32_t* cancelled;
   // Where each worker keeps its tiles, aligned to 64 bytes. The program fixes their size, and the host how many workers
-  // there are.
+  // there are. A nested job has none.
   char* const* scratch;
-  // Calls `task` on disjoint, non-empty ranges that cover [0, count).
-  void (*parallel_for)(Context* context, Task task, void* closure, int64_t count);
+  // Calls `task` on disjoint, non-empty ranges that cover [0, count), with workers below `most_threads`. A task may
+  // call it again. It is not called unless there are several `threads`.
+  void (*parallel_for)(Context* context, Task task, void* closure, int64_t count, int64_t most_threads);
+  int64_t threads;
   // Runs the program's custom call number `site` on its operands, then its results. Anything but 0 ends the run.
   int32_t (*custom_call)(Context* context, int64_t site, void* const* buffers);
   KeptPack* kept_packs;  // One for each that the program's plan lists.
@@ -47,9 +57,6 @@ using Trip = void (*)(void* closure, int64_t number, void* workspace, Context* c
 // Routines align their scratch memory themselves, and ask for this much more to do so.
 inline constexpr int64_t kScratchAlignment = 64;
 
-// Whether the element at index `i` sorts before that at `j`.
-using Comparator = int32_t (*)(void* closure, int64_t i, int64_t j);
-
 // The address of a function of this folder that generated code may name, or null.
 void* find_symbol(const char* name);
 
@@ -64,7 +71,4 @@ int32_t rabbet_custom_call(rabbet::support::Context* context, int64_t site, void
 // These share long runs among threads. `element` has `width` bytes, a power of two up to 16.
 void rabbet_copy(rabbet::support::Context* context, void* to, const void* from, int64_t bytes);
 void rabbet_fill(rabbet::support::Context* context, void* to, const void* element, int64_t width, int64_t bytes);
-// Writes to `order` the indices first, ..., first + count - 1, stably sorted. `spare` has room for as many.
-void rabbet_sort_indices(rabbet::support::Comparator before, void* closure, int64_t first, int64_t count,
-                         int64_t* order, int64_t* spare);
 }

@@ -4,6 +4,8 @@
 #include <initializer_list>
 
 #include "support/fft.h"
+#include "support/fork.h"
+#include "support/merge_sort.h"
 #include "support/segments.h"
 #include "support/sort.h"
 
@@ -56,6 +58,8 @@ void* find_symbol(const char* name) {
   };
   const Symbol symbols[] = {
       {"rabbet_parallel_for", reinterpret_cast<void*>(rabbet_parallel_for)},
+      {"rabbet_fork", reinterpret_cast<void*>(rabbet_fork)},
+      {"rabbet_join", reinterpret_cast<void*>(rabbet_join)},
       {"rabbet_for_all", reinterpret_cast<void*>(rabbet_for_all)},
       {"rabbet_custom_call", reinterpret_cast<void*>(rabbet_custom_call)},
       {"rabbet_copy", reinterpret_cast<void*>(rabbet_copy)},

@@ -5,7 +5,7 @@
 namespace rabbet::support {
 namespace {
 
-constexpr int64_t kMostThreads = 1024, kIdsInJob = 16384;
+constexpr int64_t kIdsInJob = 16384;
 
 // Where the first id that is at least `row` is.
 int64_t lower_bound(const int32_t* ids, int64_t count, int64_t row) {

@@ -18,8 +18,8 @@ struct Rows {
   int64_t count = 0;
   int64_t length = 0;  // At most kLongestRow.
   int64_t key_bytes = 4;
-  int64_t workers = 1;          // Threads that take rows of their own.
-  int64_t threads_per_row = 1;  // Threads that share a row, if there is one worker.
+  int64_t workers = 1;          // The most threads that take rows of their own.
+  int64_t threads_per_row = 1;  // The most that share a row.
 };
 
 inline constexpr int64_t kLongestRow = INT32_MAX;

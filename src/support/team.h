@@ -7,31 +7,28 @@
 
 namespace rabbet::support {
 
-// Up to `size` threads that work on one thing.
+// Up to `size` threads that work on one thing. A program says how many its work could feed, and the host how many there
+// are, so compiled code suits any machine.
 struct Team {
-  Context* context = nullptr;
-  int64_t size = 1;
+  Team(Context* context, int64_t useful_threads)
+      : context(context), size(useful_threads < context->threads ? useful_threads : context->threads) {
+    if (size < 1) size = 1;
+  }
+
+  // The team for each of `jobs` that this one shares out. It has helpers only if some threads would be left idle.
+  Team within(int64_t jobs, int64_t useful_threads) const {
+    return {context, jobs < 2 * context->threads || size < context->threads ? useful_threads : 1};
+  }
 
   // Calls `work(member, job)` for each job below `jobs`. No two calls at one time have the same member, so that may
-  // index scratch memory. Members take a few jobs at a time, and one that starts late takes fewer.
+  // index scratch memory.
   template <typename Work>
   void share(int64_t jobs, const Work& work) const {
-    if (size == 1 || jobs == 1) {
-      for (int64_t job = 0; job < jobs; ++job) work(0, job);
-      return;
-    }
-    struct Queue {
-      const Work& work;
-      int64_t jobs, helping;
-      alignas(64) int64_t next;
-    } queue{work, jobs, 1 + jobs / (8 * size), 0};
-    const Task drain = [](void* closure, int64_t /*worker*/, int64_t member, int64_t /*end*/) {
-      Queue& shared = *static_cast<Queue*>(closure);
-      for (int64_t job; (job = __atomic_fetch_add(&shared.next, shared.helping, __ATOMIC_RELAXED)) < shared.jobs;) {
-        for (const int64_t end = job + shared.helping; job < end && job < shared.jobs; ++job) shared.work(member, job);
-      }
+    const Task task = [](void* closure, int64_t member, int64_t begin, int64_t end) {
+      for (int64_t job = begin; job < end; ++job) (*static_cast<const Work*>(closure))(member, job);
     };
-    rabbet_parallel_for(context, drain, &queue, size < jobs ? size : jobs);
+    void* const closure = const_cast<Work*>(&work);
+    size > 1 && jobs > 1 ? context->parallel_for(context, task, closure, jobs, size) : task(closure, 0, 0, jobs);
   }
 
   // Calls `work(begin, end)` on ranges that cover [0, count). Where there are several, each has thousands of elements.
@@ -44,6 +41,9 @@ struct Team {
   }
 
   static constexpr int64_t kShortestPart = 4096;
+
+  Context* context;
+  int64_t size;
 };
 
 // Hands out consecutive arrays of one member's scratch memory.

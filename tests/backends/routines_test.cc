@@ -22,10 +22,10 @@ using enum Comparison;
 using Literals = std::vector<Literal>;
 
 void run_routine(const Node& node, std::span<void* const> buffers) {
-  support::Context context{.parallel_for = [](support::Context*, support::Task task, void* closure, int64_t count) {
-    ThreadPool::shared().parallel_for(
-        count, [&](int64_t worker, int64_t begin, int64_t end) { task(closure, worker, begin, end); });
-  }};
+  const auto parallel_for = [](support::Context*, support::Task task, void* closure, int64_t count, int64_t most) {
+    ThreadPool::shared().run({}, most, task, closure, count);
+  };
+  support::Context context{.parallel_for = parallel_for, .threads = ThreadPool::shared().threads()};
   const auto& attrs = node.attrs<RoutineAttrs>();
   const auto routine = reinterpret_cast<support::Routine>(support::find_symbol(attrs.symbol.c_str()));
   routine(attrs.parameters.data(), buffers.data(), &context);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -8,6 +9,7 @@
 
 #include "base/text.h"
 #include "codegen/codegen.h"
+#include "kernel/bytecode/bytecode.h"
 #include "kernel/code/fold.h"
 #include "kernel/code/operators.h"
 
@@ -23,12 +25,18 @@ inline const Machine kNeon = {"aarch64-unknown-linux-gnu", "generic", "+neon", {
 struct Mode {
   const Machine* machine = &host_machine();
   bool cold = false;
+  bool is_bytecode = false, is_provisional = false;
 };
 
-inline std::string to_string(Mode mode) { return mode.machine->cpu + (mode.cold ? ", cold" : ""); }
+inline std::string to_string(Mode mode) {
+  return mode.is_bytecode      ? "bytecode"
+         : mode.is_provisional ? "provisional"
+                               : mode.machine->cpu + (mode.cold ? ", cold" : "");
+}
 
 inline std::vector<Mode> runnable_modes() {
-  std::vector<Mode> modes = {{&host_machine(), false}, {&host_machine(), true}};
+  std::vector<Mode> modes = {
+      {&host_machine(), false}, {&host_machine(), true}, {.is_bytecode = true}, {.is_provisional = true}};
   if (host_machine().target.vector_bytes == 64) modes.insert(modes.end(), {{&kAvx2, false}, {&kAvx2, true}});
   return modes;
 }
@@ -45,6 +53,12 @@ class TestFunction {
 
   int32_t run(const void* input, void* output, Mode mode = {}) {
     finish(mode.cold);
+    for (const auto& function : program.functions) function->is_provisional = mode.is_provisional;
+    if (mode.is_bytecode && kernel::Bytecode::can_run(program)) {
+      const kernel::Bytecode bytecode(program, [](const char*) { return nullptr; });
+      return static_cast<int32_t>(
+          bytecode.call(program.find_function("f"), {{std::bit_cast<int64_t>(input), std::bit_cast<int64_t>(output)}}));
+    }
     if (!code_)
       code_ = std::make_unique<LoadedCode>(compile(program, *mode.machine), [](const char*) { return nullptr; });
     return reinterpret_cast<int32_t (*)(const void*, void*)>(code_->address_of("f"))(input, output);

@@ -106,20 +106,36 @@ std::string compare_results(const Program& program, std::span<const Literal> exp
   return {};
 }
 
-std::string check_run(const runtime::Executable& executable, const Program& program, std::span<const Literal> expected,
-                      Fence fence, std::span<const runtime::Storage* const> arguments) {
-  const Module& module = program.module;
-  const size_t first_result = program.arguments.size();
-  std::deque<GuardedBuffer> memory;
+// Gives the addresses that `run` takes.
+std::vector<void*> place_buffers(const runtime::Executable& executable, const Program& program, Fence fence,
+                                 std::deque<GuardedBuffer>& memory) {
   std::vector<void*> buffers;
   for (const Literal& argument : program.arguments) {
     std::byte* data = memory.emplace_back(argument.type().bytes(), fence).data();
     std::copy_n(argument.data(), argument.type().bytes(), data);
     buffers.push_back(data);
   }
-  for (const Literal& result : expected) buffers.push_back(memory.emplace_back(result.type().bytes(), fence).data());
-  for (const Alias& alias : module.aliases) buffers[first_result + alias.result] = buffers[alias.operand];
+  for (const Value result : program.module.entry->results)
+    buffers.push_back(memory.emplace_back(result.type().bytes(), fence).data());
+  for (const Alias& alias : program.module.aliases)
+    buffers[program.arguments.size() + alias.result] = buffers[alias.operand];
   buffers.push_back(memory.emplace_back(round_up(executable.footprint().workspace_bytes, 64), fence).data());
+  return buffers;
+}
+
+std::vector<Literal> results_in(const std::vector<void*>& buffers, const Program& program) {
+  std::vector<Literal> results;
+  for (const Value result : program.module.entry->results)
+    results.push_back(read(result.type(), buffers[program.arguments.size() + results.size()]));
+  return results;
+}
+
+std::string check_run(const runtime::Executable& executable, const Program& program, std::span<const Literal> expected,
+                      Fence fence, std::span<const runtime::Storage* const> arguments) {
+  const Module& module = program.module;
+  const size_t first_result = program.arguments.size();
+  std::deque<GuardedBuffer> memory;
+  const std::vector<void*> buffers = place_buffers(executable, program, fence, memory);
   run(executable, memory, buffers, arguments);
 
   for (size_t i = 0; i < memory.size(); ++i) {
@@ -131,9 +147,7 @@ std::string check_run(const runtime::Executable& executable, const Program& prog
       return text("parameter {} was written, but not donated", i);
     }
   }
-  std::vector<Literal> actual;
-  for (const Literal& result : expected) actual.push_back(read(result.type(), buffers[first_result + actual.size()]));
-  return compare_results(program, expected, actual);
+  return compare_results(program, expected, results_in(buffers, program));
 }
 
 std::vector<Literal> interpret(const Graph& graph, const Program& program) {
@@ -167,6 +181,29 @@ std::string check_backend(const runtime::Backend& backend, const Program& progra
     for (int i = 0; i < runs && fault.empty(); ++i)
       fault = check_run(*executable, program, expected, i == 0 ? Fence::Before : Fence::After, arguments);
     return fault;
+  });
+}
+
+std::string check_tiers(const runtime::Backend& backend, const Program& program) {
+  return catching([&]() -> std::string {
+    register_custom_calls();
+    const Module optimized = backend.optimize(program.module, {});
+    const auto results_on = [&](runtime::Tiering tiering) {
+      const auto executable = backend.generate(optimized, {.tiering = tiering});
+      std::deque<GuardedBuffer> memory;
+      std::vector<void*> buffers = place_buffers(*executable, program, Fence::After, memory);
+      run(*executable, memory, buffers, {});
+      return results_in(buffers, program);
+    };
+    const std::vector<Literal> expected = results_on(runtime::Tiering::None);
+    for (const runtime::Tiering tiering : {runtime::Tiering::Bytecode, runtime::Tiering::Quick}) {
+      const std::vector<Literal> actual = results_on(tiering);
+      for (size_t i = 0; i < expected.size(); ++i) {
+        const std::string found = testing::difference(expected[i], actual[i], {});
+        if (!found.empty()) return text("result {} of tiering {}: {}", i, static_cast<int>(tiering), found);
+      }
+    }
+    return {};
   });
 }
 

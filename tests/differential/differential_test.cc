@@ -219,6 +219,47 @@ TEST(Differential, Stencils) { check_rules(40, &generate_stencil, with_small_cac
 
 TEST(Differential, Segments) { check_rules(60, &generate_segments, {}, Op::SegmentReduce, 0.4); }
 
+TEST(Differential, TiersGiveTheSameBits) {
+  const auto on = [](std::optional<plan::Target> target) {
+    return [backend = client::BackendPtr(cpu::make_backend(target))](const Program& program) {
+      return check_tiers(*backend, program);
+    };
+  };
+  check_programs(150, on({}));
+  check_programs(10, on({}), &generate_batched_loop);
+  check_programs(20, on({}), [](uint64_t seed) { return generate_long_sum(seed, /*is_huge=*/false); });
+#ifdef __x86_64__
+  check_programs(15, on(with_small_caches({.has_slow_subnormals = true})), &generate_products);
+#endif
+}
+
+// The same work on other numbers, which gives nests that are equal.
+Program twice(Program program) {
+  const Graph& once = *program.module.entry;
+  Builder builder("main");
+  Values parameters[2], results;
+  for (Values& copy : parameters) {
+    for (const Value parameter : once.parameters) copy.push_back(builder.parameter(parameter.type()));
+  }
+  for (const Values& copy : parameters) std::ranges::copy(builder.splice(once, copy), std::back_inserter(results));
+  for (const Literal& argument : std::vector(program.arguments)) {
+    Literal& other = program.arguments.emplace_back(argument.type());
+    const int64_t bytes = argument.type().bytes(),
+                  shift = std::min<int64_t>(byte_width(argument.type().element), bytes);
+    // Integers may be indices that are promised to be sorted.
+    const std::byte* const middle = argument.data() + (is(argument.type().element, kFloat) ? shift : 0);
+    std::rotate_copy(argument.data(), middle, argument.data() + bytes, other.data());
+  }
+  return {module_of(builder.finish(results)), program.arguments};
+}
+
+TEST(Differential, EqualNests) {
+  check_programs(120, &check_cpu, [](uint64_t seed) { return twice(generate(seed)); });
+  check_programs(
+      20, [](const Program& program) { return check_with_small_caches({}, program); },
+      [](uint64_t seed) { return twice(generate_products(seed)); });
+}
+
 TEST(Differential, LongChains) { check_programs(6, &check_cpu, &generate_long_chain); }
 
 TEST(Differential, LongSums) { check_long_sums(150, 14, &check_cpu); }

@@ -48,6 +48,8 @@ using Check = FunctionRef<std::string(const Program&)>;
 
 // Compiles and runs the program. Reads and writes outside its buffers, and writes to its arguments, are faults too.
 std::string check_backend(const runtime::Backend& backend, const Program& program);
+// Each tier of its code must give the bits of the last.
+std::string check_tiers(const runtime::Backend& backend, const Program& program);
 // Interprets what passes::optimize makes of the program.
 std::string check_passes(const Program& program);
 // Holds a result of passes::optimize to the forms that passes.h promises.

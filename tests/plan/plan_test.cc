@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "formats/hlo_text.h"
 
@@ -239,6 +240,36 @@ TEST(Order, WhatOnlyTakesMemoryWaitsUntilItIsNeeded) {
         text("y{0} = f32[64,64] dot(y{1}, e{0}), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}\n", i, i - 1);
   }
   EXPECT_LT(Planned(entry).program.workspace_bytes, 4 * 64 * 64 * 4);
+}
+
+TEST(Plan, ForksOnlyNestsThatAreIndependent) {
+  const Planned planned(R"(
+      x = f32[50000] parameter(0)  y = f32[40000] parameter(1)
+      a = sine(x)  b = cosine(y)
+      mirrored = reverse(a), dimensions={0}
+      c = tanh(mirrored)
+      ROOT r = tuple(a, b, c))");
+  std::vector<Branching> parts;
+  for (const Step& step : planned.program.entry.steps) {
+    if (step.nest) parts.push_back(step.branching);
+  }
+  EXPECT_EQ(parts, (std::vector{Branching::Forks, Branching::Joins, Branching::None}));
+}
+
+TEST(Plan, NestsHaveOneFormOnlyIfTheyDoTheSameWork) {
+  const Planned planned(R"(
+      a = f32[90,90] parameter(0)  b = f32[90,90] parameter(1)  c = f32[90,90] parameter(2)  d = f32[90,90] parameter(3)
+      first = f32[90,89] slice(subtract(a, b)), slice={[0:90], [0:89]}
+      same = f32[90,89] slice(subtract(c, d)), slice={[0:90], [0:89]}
+      shifted = f32[90,89] slice(subtract(b, c)), slice={[0:90], [1:90]}
+      added = f32[90,89] slice(add(a, b)), slice={[0:90], [0:89]}
+      aliased = f32[90,89] slice(subtract(a, a)), slice={[0:90], [0:89]}
+      ROOT r = tuple(first, same, shifted, added, aliased))");
+  Dims forms;
+  for (const Value result : planned.module.entry->results)
+    forms.push_back(std::ranges::find(planned.program.entry.steps, result.node, &Step::node)->nest.value().form);
+  EXPECT_EQ(forms[0], forms[1]);
+  EXPECT_EQ(std::set(forms.begin(), forms.end()).size(), 4);
 }
 
 }  // namespace

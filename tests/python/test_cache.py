@@ -41,7 +41,8 @@ def test_it_is_on_by_default_and_the_command_looks_after_it(tmp_path):
     assert hits(2, **home) + hits(3, **home) == [False, False, True, True, False]
     assert command("cache", "info", **home).stdout == f"{tmp_path}/.cache/rabbet: 3 entries, 12.0 KiB of 1.0 GiB\n"
     assert "0 entries" in command("cache", "clear", **home).stdout
-    assert hits(**home) + hits(**home | {"RABBET_CACHE": "off"}) + hits(**home, RABBET_THREADS="77") == [False] * 3
+    assert hits(**home) + hits(**home | {"RABBET_CACHE": "off"}) == [False, False]
+    assert hits(**home, RABBET_THREADS="77") == [True]
     assert "RABBET_CACHE_SIZE" in command("cache", "info", status=1, **home, RABBET_CACHE_SIZE="lots").stderr
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import rabbet
-from helpers import EXAMPLES, assert_same_bits, command, jitted, random, source_line, succeed
+from helpers import EXAMPLES, ROOT, assert_same_bits, command, jitted, random, source_line, succeed
 
 pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.generated_code]
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it emulates other machines on x86-64")
@@ -75,6 +75,24 @@ def test_constants_routines_and_threads_give_the_jits_bits():
     assert "LAPACK" not in Path("kinds.h").read_text()
 
 
+def test_batched_loops_segments_scans_and_forks_give_the_jits_bits():
+    def irregular(starts, values, ids):
+        def settle(x):
+            return jax.lax.while_loop(lambda x: x.max() > 0.01, lambda x: jnp.tanh(x) * 0.9, x)
+
+        sums = jax.ops.segment_sum(values, ids, 500)
+        sorted_sums = jax.ops.segment_sum(values[:, 0], ids.sort(), 500, indices_are_sorted=True)
+        forks = jnp.sin(values[:3000]), jnp.cos(values[:2000])
+        return jax.vmap(settle)(starts), sums, sorted_sums, jnp.cumsum(values.ravel()), *forks
+
+    arguments = random(2000, 3), random(20_000, 16), np.int32(abs(random(20_000)) * 100)
+    rabbet.export(irregular, *arguments, to="irregular", shared=True)
+    for threads in (1, 3):
+        results = call("irregular", irregular, *arguments, threads=threads)
+        for actual, expected in zip(results, jitted(irregular, *arguments), strict=True):
+            assert_same_bits(actual, expected)
+
+
 def test_a_sink_is_left_out():
     def with_sink(x):
         jax.lax.dce_sink(jnp.cos(x), prevent_mlir_dce=True)
@@ -118,7 +136,8 @@ def test_an_svd_of_a_matrix_with_an_infinity_gives_nans():
     batch = np.float32([np.ones((30, 30)), np.diag(values)])
     batch[0, 0, 0] = np.inf
     rabbet.export(singular_values, batch, to="svd", shared=True)
-    np.testing.assert_array_equal(call("svd", singular_values, batch)[0], [[np.nan] * 30, values])
+    # Above 25 rows LAPACK scales the matrix, which rounds.
+    np.testing.assert_allclose(call("svd", singular_values, batch)[0], [[np.nan] * 30, values], rtol=3e-7)
 
 
 def test_a_thread_with_a_small_stack_can_call_it():
@@ -347,3 +366,11 @@ def test_what_cannot_be_done_is_explained(flags, environment, message):
     Path("p.hlo").write_text("ENTRY e { ROOT x = f32[] parameter(0) }")
     assert re.search(message, command("compile", "p.hlo", *flags, status=1, **environment).stderr)
     assert [path.name for path in Path().iterdir()] == ["p.hlo"]
+
+
+@pytest.mark.parametrize("compiler", ["c++", "aarch64-linux-gnu-g++"])
+def test_the_systems_compiler_takes_every_routine(compiler):
+    if shutil.which(compiler) is None:
+        pytest.skip(f"there is no {compiler}")
+    sources = [ROOT / "src/support" / folder / "baseline.cc" for folder in ("algebra", "vector")]
+    succeed(compiler, "-std=c++20", "-fsyntax-only", f"-I{ROOT}/src", *sources)

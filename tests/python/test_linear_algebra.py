@@ -209,3 +209,18 @@ def test_nothing_is_left_of_the_masks_and_loops_round_a_solve(batch):
 
     assert not ops(lambda a, b: (jsl.cho_solve(jsl.cho_factor(a), b), jnp.linalg.cholesky(b)))
     assert not ops(lambda a, _: lax.linalg.lu(a))
+
+
+def test_code_does_not_grow_with_a_chain_of_small_inverses():
+    def chain(a, count):
+        for _ in range(count):
+            a = jnp.linalg.inv(a + 4 * jnp.eye(8))
+        return a
+
+    a = random(8, 8) / 4
+    one, thirty = (jax.jit(chain, static_argnums=1).lower(a, count).compile() for count in (1, 30))
+    assert len(thirty.as_text()) < 5 * len(one.as_text())
+    expected = a.astype(np.float64)
+    for _ in range(30):
+        expected = np.linalg.inv(expected + 4 * np.eye(8))
+    np.testing.assert_allclose(thirty(a), expected, atol=1e-6)

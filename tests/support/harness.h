@@ -42,13 +42,15 @@ class Fenced {
   char* memory_;
 };
 
-// Runs every index of a range on a thread of its own.
+// Starts new threads for every job.
 inline Context threaded_context() {
-  return {.parallel_for = [](Context* /*context*/, Task task, void* closure, int64_t count) {
+  const auto parallel_for = [](Context* /*context*/, Task task, void* closure, int64_t count, int64_t most_threads) {
+    const int64_t size = std::min(count, most_threads);
     std::vector<std::jthread> threads;
-    threads.reserve(count);
-    for (int64_t i = 0; i < count; ++i) threads.emplace_back(task, closure, i, i, i + 1);
-  }};
+    threads.reserve(size);
+    for (int64_t i = 0; i < size; ++i) threads.emplace_back(task, closure, i, count * i / size, count * (i + 1) / size);
+  };
+  return {.parallel_for = parallel_for, .threads = 8};
 }
 
 template <typename Fields>

@@ -6,8 +6,8 @@
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/tune.h"
+#include "backends/cpu/upgrade.h"
 #include "backends/cpu/weights.h"
-#include "base/thread_pool.h"
 #include "base/trace.h"
 #include "ir/builder.h"
 #include "passes/collectives.h"
@@ -19,18 +19,32 @@ namespace {
 
 using runtime::CompileOptions;
 
-// The sorts and transforms of a library have scratch memory for this many threads.
-constexpr int kExportedThreads = 8;
+// Sorts, transforms and factorisations have scratch memory for up to this many threads. A library's callers provide
+// that.
+constexpr int kRoutineThreads = 128, kExportedThreads = 8;
 
 plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target, bool is_export) {
   const Span span("compile", "plan");
   module.entry = prepare(passes::call_collectives(module.entry, module.grid), target);
   // The JIT packs constants in its first run instead, as nothing that is made from them may reach the disk cache.
   if (is_export) module.entry = pack_constants(module.entry);
-  module.entry = call_routines(module.entry, is_export ? kExportedThreads : ThreadPool::shared().threads(), target);
+  module.entry = call_routines(module.entry, is_export ? kExportedThreads : kRoutineThreads, target);
   plan::ProgramPlan program = plan::plan_program(module, target);
   if (!is_export) choose_kept_packs(module, program);
   return program;
+}
+
+Image compile(const Module& optimized, const codegen::Machine& machine, const CompileOptions& options) {
+  Module module = optimized;
+  plan::ProgramPlan plan = prepare_and_plan(module, machine.target, /*is_export=*/false);
+  const bool is_provisional = options.autotunes && !tune(plan, machine, options);
+  Image image = make_image(module.name, plan, machine, options);
+  image.is_provisional = is_provisional;
+  // The profile of a program describes one variant of it.
+  image.may_avoid_assists = machine.target.has_slow_subnormals && !machine.target.avoids_assists &&
+                            !image.flushes_subnormals && !options.profiles;
+  if (image.may_avoid_assists || image.tier != Tier::Full) image.source = optimized;
+  return image;
 }
 
 GraphPtr without_sinks(const GraphPtr& graph) {
@@ -52,19 +66,15 @@ class Backend final : public runtime::Backend {
   }
 
   std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
-    const codegen::Machine machine = host();
-    Module module = optimized;
-    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, /*is_export=*/false);
-    const bool is_provisional = options.autotunes && !tune(plan, machine, options);
-    Image image = make_image(module.name, plan, machine, options);
-    image.is_provisional = is_provisional;
-    // The profile of a program describes one variant of it.
-    if (machine.target.has_slow_subnormals && !machine.target.avoids_assists && !image.flushes_subnormals &&
-        !options.profiles) {
-      image.source = optimized;
-    }
-    return load_image(std::move(image), recompiler());
+    CompileOptions chosen = options;
+    // LLVM chooses which fast floats to contract, so only one tier of those has the same bits. The others are for
+    // people who want to see, time or tune the code that will stay.
+    if (options.floats == runtime::FloatMode::Fast || options.dump || options.profiles || options.autotunes)
+      chosen.tiering = runtime::Tiering::None;
+    return load_image(compile(optimized, host(), chosen), recompiler());
   }
+
+  void stop() const override { Upgrade::cancel_all(); }
 
   void export_library(const Module& optimized, const CompileOptions& options,
                       const runtime::Export& request) const override {
@@ -74,12 +84,14 @@ class Backend final : public runtime::Backend {
     module.entry = without_sinks(module.entry);
     plan::ProgramPlan plan = prepare_and_plan(module, machine.target, /*is_export=*/true);
     if (options.autotunes && runs_here(machine)) tune(plan, machine, options);
-    writer.write(module, make_image(module.name, plan, machine, options, writer.symbol_prefix()), machine);
+    CompileOptions in_full = options;
+    in_full.tiering = runtime::Tiering::None;
+    writer.write(module, make_image(module.name, plan, machine, in_full, writer.symbol_prefix()), machine);
   }
 
   std::string identity() const override {
     static const std::string machine = text("{}", codegen::host_machine());
-    return text("{} {}", machine, ThreadPool::shared().threads());
+    return machine;
   }
 
   std::unique_ptr<runtime::Executable> load(ArchiveReader& archive) const override {
@@ -93,11 +105,10 @@ class Backend final : public runtime::Backend {
 
   // The plan is made again and comes out the same, as keeping it would cost every program memory. It is not tuned.
   Recompile recompiler() const {
-    return [backend = Backend(target_)](Module source) {
-      codegen::Machine machine = backend.host();
-      machine.target.avoids_assists = true;
-      const plan::ProgramPlan plan = prepare_and_plan(source, machine.target, /*is_export=*/false);
-      return make_image(source.name, plan, machine, {});
+    return [target = target_](const Module& source, const Variation& variation) {
+      codegen::Machine machine = Backend(target).host();
+      machine.target.avoids_assists |= variation.avoids_assists;
+      return compile(source, machine, {.tiering = variation.tiering, .cancelled = variation.cancelled});
     };
   }
 

@@ -1,123 +1,23 @@
 #include "backends/cpu/executable.h"
 
 #include <chrono>
-#include <exception>
 
 #include "backends/cpu/borrowed_packs.h"
-#include "backends/cpu/profile.h"
+#include "backends/cpu/host.h"
 #include "backends/cpu/race.h"
-#include "base/cancellation.h"
+#include "backends/cpu/upgrade.h"
 #include "base/stack.h"
 #include "base/thread_pool.h"
-#include "codegen/codegen.h"
-#include "support/context.h"
 #include "support/processor.h"
 
 namespace rabbet::cpu {
 namespace {
-
-using CustomCalls = std::vector<std::unique_ptr<runtime::CustomCall>>;
-
-// What one run's generated code calls back into.
-struct Host {
-  // Each thread has sticky flags of its own, so each calls this after its share of the work.
-  void note_subnormals() {
-    if (watches_subnormals && support::take_subnormal_flags()) met_subnormals.store(true, std::memory_order_relaxed);
-  }
-
-  const CustomCalls& calls;
-  const runtime::UserData* user_data;
-  const std::atomic<int32_t>& cancelled;
-  uint64_t callers_float_mode;
-  ThreadPool& pool;
-  int64_t threads;  // The most that may work at once. The workspace has scratch for them.
-  Stopwatch stopwatch;
-  bool watches_subnormals;
-  std::atomic<bool> met_subnormals = false;
-  std::exception_ptr failure;
-};
-
-void parallel_for(support::Context* context, support::Task task, void* closure, int64_t count) {
-  const Host& host = *static_cast<Host*>(context->host);
-  ThreadPool& pool = host.pool;
-  if (host.threads >= pool.threads()) {
-    pool.parallel_for(count, [&](int64_t worker, int64_t begin, int64_t end) { task(closure, worker, begin, end); });
-    return;
-  }
-  const int64_t shares = std::min(host.threads, count);
-  pool.parallel_for(
-      shares, [&](int64_t begin, int64_t end) { task(closure, begin, count * begin / shares, count * end / shares); });
-}
-
-// A nest whose tiles are left undone once the run is cancelled. Its caller then returns, so nothing reads the gaps.
-struct Nest {
-  static void run(void* self, int64_t worker, int64_t begin, int64_t end) {
-    using Clock = std::chrono::steady_clock;
-    constexpr std::chrono::nanoseconds kBetweenPolls = std::chrono::milliseconds(20);
-    const Nest& nest = *static_cast<Nest*>(self);
-    for (int64_t tiles = 1; begin < end && nest.host.cancelled.load(std::memory_order_relaxed) == 0;) {
-      if (tiles >= end - begin) {
-        nest.task(nest.closure, worker, begin, end);
-        break;
-      }
-      const Clock::time_point start = Clock::now();
-      nest.task(nest.closure, worker, begin, begin + tiles);
-      begin += tiles;
-      tiles = std::max<int64_t>(1, tiles * kBetweenPolls / (Clock::now() - start + Clock::duration(1)));
-    }
-    nest.host.note_subnormals();
-  }
-
-  support::Task task;
-  void* closure;
-  Host& host;
-};
-
-void run_nest(support::Context* context, support::Task task, void* closure, int64_t tiles) {
-  Nest nest = {task, closure, *static_cast<Host*>(context->host)};
-  parallel_for(context, &Nest::run, &nest, tiles);
-}
-
-int32_t custom_call(support::Context* context, int64_t site, void* const* buffers) {
-  Host& host = *static_cast<Host*>(context->host);
-  host.note_subnormals();  // A change of mode clears the flags.
-  const support::ScopedFloatMode mode(host.callers_float_mode);
-  try {
-    throw_if_cancelled(&host.cancelled);
-    host.calls[site]->run(buffers, host.user_data);
-    return support::kOk;
-  } catch (...) {
-    if (!host.failure) host.failure = std::current_exception();
-    return support::kCustomCallFailed;
-  }
-}
-
-void mark(support::Context* context, int64_t kernel) { static_cast<Host*>(context->host)->stopwatch.mark(kernel); }
-
-// Only this host profiles and cancels, so the support library does without.
-void* find_symbol(const char* name) {
-  if (name == std::string_view(kernel::kMarkName)) return reinterpret_cast<void*>(mark);
-  if (name == std::string_view(kernel::kParallelForName)) return reinterpret_cast<void*>(run_nest);
-  return support::find_symbol(name);
-}
 
 CustomCalls bind_all(const Image& image) {
   CustomCalls calls;
   for (const GraphPtr& holder : image.custom_calls) calls.push_back(runtime::bind_custom_call(*holder->nodes.back()));
   return calls;
 }
-
-// An image's objects, linked into this process.
-struct Code {
-  explicit Code(const Image& image)
-      : loaded(image.objects, &find_symbol, image.name),
-        entry(reinterpret_cast<support::Entry>(loaded.address_of(kernel::kEntryName))),
-        stack_bytes(image.stack_bytes()) {}
-
-  codegen::LoadedCode loaded;
-  support::Entry entry;
-  int64_t stack_bytes;
-};
 
 // The variant of an image that avoids assists. It has the same buffers and custom calls.
 class AssistFreeCode {
@@ -130,13 +30,13 @@ class AssistFreeCode {
     if (!is_claimed_.exchange(true)) compile();
     return ready_;
   }
-  int64_t bytes() const { return ready_ != nullptr ? code_->loaded.bytes() : 0; }
+  int64_t bytes() const { return ready_ != nullptr ? code_->bytes() : 0; }
 
  private:
   void compile() try {
     with_compiler_stack([&] {
       const support::ScopedFloatMode mode(support::standard_float_mode(/*flushes_subnormals=*/false));
-      const Image image = recompile_(*plain_.source);
+      const Image image = recompile_(*plain_.source, {.avoids_assists = true});
       // Callers have sized the workspace for the plain code.
       if (image.workspace_bytes <= plain_.workspace_bytes && image.scratch_bytes <= plain_.scratch_bytes)
         ready_ = &code_.emplace(image);
@@ -152,43 +52,55 @@ class AssistFreeCode {
   std::atomic<const Code*> ready_ = nullptr;
 };
 
-// A rough fit to the programs of benchmarks/workloads.py on a Zen 3. It only has to be right to within a few times.
-double seconds_to_compile(const Image& image) {
-  double seconds = 5e-3;
-  for (const std::string& object : image.objects) seconds += 4e-6 * static_cast<double>(object.size());
-  return seconds;
-}
-
 class Executable final : public runtime::Executable {
  public:
   Executable(Image image, Recompile recompile)
       : image_(std::move(image)),
         calls_(bind_all(image_)),
-        code_(image_),
+        code_(std::make_shared<const Code>(image_)),
+        upgrade_(image_.tier == Tier::Full ? nullptr : std::make_shared<Upgrade>(image_, code_, recompile)),
         assist_free_(image_, std::move(recompile)),
-        race_(seconds_to_compile(image_)),
+        race_(std::chrono::duration<double>(image_.time_to_compile).count()),
         float_mode_(support::standard_float_mode(image_.flushes_subnormals)) {
     for (const Literal& constant : image_.constants) constants_.emplace_back(constant.data(), nullptr);
+    image_.kernel_ir = nullptr;
   }
 
   runtime::Footprint footprint() const override {
     runtime::Footprint footprint = {.workspace_bytes = image_.scratch_offset() + workers_ * image_.scratch_bytes,
-                                    .code_bytes = code_.loaded.bytes() + assist_free_.bytes()};
+                                    .code_bytes = code_->bytes() + assist_free_.bytes()};
     for (const Literal& constant : image_.constants) footprint.constant_bytes += constant.type().bytes();
     return footprint;
   }
   bool is_short() const override { return image_.is_short; }
   bool keeps_packs() const override { return !image_.kept_packs.empty(); }
   std::span<const runtime::Kernel> kernels() const override { return image_.kernels; }
-  void save(ArchiveWriter& archive) const override { write_image(image_, archive); }
   bool is_provisional() const override { return image_.is_provisional; }
 
+  void finish() const override {
+    if (upgrade_) upgrade_->finish();
+  }
+  void when_finished(Listener listener) override {
+    if (upgrade_) upgrade_->when_finished(std::move(listener));
+  }
+
+  void save(ArchiveWriter& archive) const override {
+    if (upgraded() == nullptr) return write_image(image_, archive);
+    Image image = image_;
+    image.tier = Tier::Full;
+    image.objects = upgraded()->objects;
+    write_image(image, archive);
+  }
+
   void run(const runtime::Invocation& invocation) const override {
+    const Upgrade::Result* const full = upgraded();
+    if (upgrade_ && full == nullptr)
+      return upgrade_->watch([&] { with_stack(code_->stack_bytes(), [&] { enter(*code_, invocation); }); });
     const Code* other = race_.choose() == Variant::AssistFree ? assist_free_.get() : nullptr;
-    const Code& code = other != nullptr ? *other : code_;
-    with_stack(code.stack_bytes, [&] {
-      if (image_.source) {
-        enter_race(code, invocation);
+    const Code& code = other != nullptr ? *other : full != nullptr ? full->code : *code_;
+    with_stack(code.stack_bytes(), [&] {
+      if (image_.may_avoid_assists) {
+        enter_race(code, other != nullptr ? Variant::AssistFree : Variant::Plain, invocation);
       } else {
         enter(code, invocation);
       }
@@ -196,7 +108,9 @@ class Executable final : public runtime::Executable {
   }
 
  private:
-  void enter_race(const Code& code, const runtime::Invocation& invocation) const {
+  const Upgrade::Result* upgraded() const { return upgrade_ ? upgrade_->result() : nullptr; }
+
+  void enter_race(const Code& code, Variant variant, const runtime::Invocation& invocation) const {
     using Clock = std::chrono::steady_clock;
     // A short program would feel the reading of the clock.
     const bool is_timed = race_.is_on() || !image_.is_short;
@@ -204,7 +118,7 @@ class Executable final : public runtime::Executable {
     const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
     const bool met_subnormals = enter(code, invocation);
     const std::chrono::duration<double> taken = is_timed ? Clock::now() - start : Clock::duration();
-    race_.record(&code == &code_ ? Variant::Plain : Variant::AssistFree, taken.count(), met_subnormals);
+    race_.record(variant, taken.count(), met_subnormals);
   }
 
   // Returns whether the run met subnormals, if the image has a second variant to turn to.
@@ -217,28 +131,23 @@ class Executable final : public runtime::Executable {
     static const std::atomic<int32_t> never = 0;
     const std::atomic<int32_t>& cancelled = invocation.cancelled != nullptr ? *invocation.cancelled : never;
     const support::ScopedFloatMode mode(float_mode_);
-    ThreadPool& pool = invocation.pool != nullptr ? *invocation.pool : ThreadPool::shared();
-    const int threads = invocation.threads > 0 ? std::min(invocation.threads, workers_) : workers_;
+    const support::Crew crew = {invocation.crew.first, std::min(invocation.crew.size, workers_)};
     Host host = {calls_,
                  invocation.user_data,
                  cancelled,
                  mode.outer(),
-                 pool,
-                 threads,
-                 Stopwatch(invocation.times),
-                 image_.source.has_value()};
-    std::vector<char*> scratch(image_.scratch_bytes > 0 ? threads : 0);
+                 crew,
+                 Stopwatch(invocation.times, invocation.predicted_cores),
+                 image_.may_avoid_assists};
+    std::vector<char*> scratch(image_.scratch_bytes > 0 ? crew.size : 0);
     for (int64_t i = 0; i < std::ssize(scratch); ++i)
       scratch[i] = static_cast<char*>(invocation.workspace) + image_.scratch_offset() + i * image_.scratch_bytes;
     BorrowedPacks packs(image_.kept_packs, invocation, constants_);
-    support::Context context = {.cancelled = reinterpret_cast<const int32_t*>(&cancelled),
-                                .scratch = scratch.data(),
-                                .parallel_for = parallel_for,
-                                .custom_call = custom_call,
-                                .kept_packs = packs.slots(),
-                                .host = &host};
-    const int32_t status = code.entry(constants.empty() ? invocation.buffers.data() : with_constants.data(),
-                                      invocation.workspace, &context);
+    support::Context context = host.context();
+    context.scratch = scratch.data();
+    context.kept_packs = packs.slots();
+    const int32_t status =
+        code.run(constants.empty() ? invocation.buffers.data() : with_constants.data(), invocation.workspace, &context);
     if (host.failure) std::rethrow_exception(host.failure);
     if (status != support::kOk) throw Error(ErrorCode::Cancelled, "the run was cancelled");
     host.note_subnormals();
@@ -248,7 +157,8 @@ class Executable final : public runtime::Executable {
   Image image_;
   std::deque<runtime::Storage> constants_;  // The image's, as the PackCache knows them.
   CustomCalls calls_;
-  Code code_;
+  std::shared_ptr<const Code> code_;
+  std::shared_ptr<Upgrade> upgrade_;  // Unless that is of the Full tier.
   mutable AssistFreeCode assist_free_;
   mutable Race race_;
   uint64_t float_mode_;
@@ -259,6 +169,9 @@ class Executable final : public runtime::Executable {
 }  // namespace
 
 std::unique_ptr<runtime::Executable> load_image(Image image, Recompile recompile) {
+  // Kernel IR is not saved, as it is made again in about the time that reading it would take.
+  if (image.tier == Tier::Bytecode && !image.kernel_ir)
+    image = recompile(image.source.value(), {.tiering = runtime::Tiering::Bytecode});
   return std::make_unique<Executable>(std::move(image), std::move(recompile));
 }
 

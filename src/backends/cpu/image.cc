@@ -1,5 +1,7 @@
 #include "backends/cpu/image.h"
 
+#include <algorithm>
+
 #include "backends/cpu/profile.h"
 #include "base/arithmetic.h"
 #include "base/trace.h"
@@ -14,8 +16,6 @@ namespace {
 constexpr double kShortCycles = 100'000;
 // Prefetchers stay within a page, so workers whose scratch is a page apart never pull in each other's lines.
 constexpr int64_t kScratchGrain = 4096;
-// For the routines of src/support, the host's own frames, and a signal's.
-constexpr int64_t kHostStackBytes = 48 << 10;
 
 Dims words_of(const std::vector<plan::KeptPack>& packs) {
   Dims words;
@@ -47,29 +47,36 @@ Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen:
                  .is_short = plan.entry.cycles < kShortCycles,
                  .flushes_subnormals = is_fast};
   if (options.dump) options.dump("plan", [&] { return to_string(plan); });
-  kernel::Lowered lowered;
-  if (options.profiles) image.kernels = list_kernels(plan, lowered);
+  const auto lowered = std::make_shared<kernel::Lowered>();
+  if (options.profiles) image.kernels = list_kernels(plan, *lowered);
   {
     const Span span("compile", "lower");
-    kernel::lower(plan, machine.target, lowered);
+    kernel::lower(plan, machine.target, *lowered);
   }
-  image.uses_tiles = lowered.uses_tiles;
-  image.workspace_bytes = lowered.workspace_bytes;
-  image.scratch_bytes = round_up(lowered.scratch_bytes, kScratchGrain);
-  for (const Node* call : lowered.custom_calls) image.custom_calls.push_back(passes::holder_of(*call));
+  image.uses_tiles = lowered->uses_tiles;
+  image.workspace_bytes = lowered->workspace_bytes;
+  image.scratch_bytes = round_up(lowered->scratch_bytes, kScratchGrain);
+  for (const Node* call : lowered->custom_calls) image.custom_calls.push_back(passes::holder_of(*call));
 
-  kernel::Program& program = lowered.program;
+  kernel::Program& program = lowered->program;
   image.externals = program.externals;
   for (const auto& function : program.functions) function->name.insert(0, prefix);
   for (std::string& external : program.externals) external.insert(0, prefix);
-  const codegen::Options code_options = {.contract_floats = is_fast};
+  const codegen::Options code_options = {.contract_floats = is_fast, .cancelled = options.cancelled};
   if (options.dump) {
     options.dump("kernels", [&] { return to_string(program); });
     options.dump("ll", [&] { return codegen::print_llvm_ir(program, machine, code_options); });
     options.dump("final.ll", [&] { return codegen::print_final_llvm_ir(program, machine, code_options); });
     options.dump("s", [&] { return codegen::print_assembly(program, machine, code_options); });
   }
-  image.objects = codegen::compile(program, machine, code_options);
+  image.is_open_ended = std::ranges::any_of(program.functions, [](const auto& f) { return f->is_open_ended; });
+  image.time_to_compile = std::chrono::microseconds(static_cast<int64_t>(1e6 * seconds_to_compile(program)));
+  image.tier = choose_first_tier(program, machine, options.tiering);
+  if (image.tier == Tier::Bytecode) {
+    image.kernel_ir = {lowered, &program};
+  } else {
+    image.objects = codegen::compile(program, machine, code_options);
+  }
   return image;
 }
 
@@ -83,6 +90,10 @@ void write_image(const Image& image, ArchiveWriter& archive) {
   archive.write(image.scratch_bytes);
   archive.write(image.is_short ? 1 : 0);
   archive.write(image.flushes_subnormals ? 1 : 0);
+  archive.write(static_cast<int64_t>(image.tier));
+  archive.write(image.is_open_ended ? 1 : 0);
+  archive.write(image.time_to_compile.count());
+  archive.write(image.may_avoid_assists ? 1 : 0);
   archive.write(image.source ? 1 : 0);
   if (image.source) archive.write(*image.source);
 }
@@ -97,6 +108,10 @@ Image read_image(ArchiveReader& archive) {
           .scratch_bytes = archive.next<int64_t>(),
           .is_short = archive.next<int64_t>() != 0,
           .flushes_subnormals = archive.next<int64_t>() != 0,
+          .tier = static_cast<Tier>(archive.next<int64_t>()),
+          .is_open_ended = archive.next<int64_t>() != 0,
+          .time_to_compile = std::chrono::microseconds(archive.next<int64_t>()),
+          .may_avoid_assists = archive.next<int64_t>() != 0,
           .source = archive.next<int64_t>() != 0 ? std::optional(archive.next<Module>()) : std::nullopt};
 }
 

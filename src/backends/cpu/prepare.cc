@@ -7,9 +7,7 @@
 namespace rabbet::cpu {
 namespace {
 
-bool has_rule(Op op) {
-  return op == Op::Convolution || op == Op::Dot || op == Op::Reduce || op == Op::SelectAndScatter;
-}
+bool has_rule(Op op) { return op == Op::Convolution || op == Op::Dot || op == Op::Scan || op == Op::SelectAndScatter; }
 
 GraphPtr with_better_loops(GraphPtr graph, const plan::Target& target) {
   const passes::Core core = {target.vector_bytes, target.l2_bytes};
@@ -35,6 +33,23 @@ GraphPtr with_bf16_passes(const GraphPtr& graph, const plan::Target& target) {
       graph, [&](const Node& node) { return rules::pays_in_bf16_passes(node, target); }, &rules::in_bf16_passes);
 }
 
+GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target) {
+  return rewrite(graph,
+                 [&](Builder& builder, const Node& original, const Values& operands,
+                     const std::vector<GraphPtr>& regions) -> rules::Replacement {
+                   if (!has_rule(original.op)) return std::nullopt;
+                   Node node = original;
+                   node.operands = operands;
+                   node.regions = regions;
+                   switch (node.op) {
+                     case Op::Convolution: return rules::convolution(builder, node);
+                     case Op::Dot: return rules::dot(builder, node, target);
+                     case Op::Scan: return rules::scan(builder, node);
+                     default: return passes::expand_select_and_scatter(builder, node);
+                   }
+                 });
+}
+
 }  // namespace
 
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
@@ -44,20 +59,9 @@ GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
   // which is worth compiling more code for.
   const GraphPtr blocked =
       passes::attend_in_blocks(scattered, 64 * target.l2_bytes, std::min<int64_t>(64 * target.l2_bytes, 8 << 20));
-  const GraphPtr prepared = rewrite(with_patches(without_holes(with_bf16_passes(blocked, target)), target),
-                                    [&](Builder& builder, const Node& original, const Values& operands,
-                                        const std::vector<GraphPtr>& regions) -> rules::Replacement {
-                                      if (!has_rule(original.op)) return std::nullopt;
-                                      Node node = original;
-                                      node.operands = operands;
-                                      node.regions = regions;
-                                      switch (node.op) {
-                                        case Op::Convolution: return rules::convolution(builder, node);
-                                        case Op::Dot: return rules::dot(builder, node, target);
-                                        case Op::Reduce: return rules::reduce(builder, node);
-                                        default: return passes::expand_select_and_scatter(builder, node);
-                                      }
-                                    });
+  const GraphPtr products = with_patches(without_holes(with_bf16_passes(blocked, target)), target);
+  // The parts of a product are combined by a reduction, so those come last.
+  const GraphPtr prepared = rules::with_reductions_in_parts(with_better_nests(products, target));
   // Weights that a loop leaves unchanged are laid out once, before it.
   return prepared == graph ? graph : passes::hoist_invariants(prepared);
 }

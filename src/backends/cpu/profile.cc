@@ -1,6 +1,7 @@
 #include "backends/cpu/profile.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace rabbet::cpu {
@@ -17,6 +18,29 @@ bool is_timed(const plan::Step& step) {
          op == Op::Sort;
 }
 
+// Each array counts once, and for no more elements than the stage has points and terms.
+int64_t bytes_moved(const plan::Step& step) {
+  std::map<int, int64_t> by_value;
+  const auto touch = [&](Value value, int64_t most_elements) {
+    int64_t& bytes = by_value[value.id()];
+    bytes = std::max(bytes, std::min(value.type().size(), most_elements) * byte_width(value.element()));
+  };
+  if (step.nest) {
+    for (const plan::Stage& stage : step.nest->stages) {
+      for (const plan::Read& read : stage.reads) touch(read.source, product(stage.extents));
+      for (const Value output : stage.outputs) touch(output, product(stage.extents));
+    }
+    for (const Value value : step.nest->scratch) by_value.erase(value.id());
+  } else if (!runs_regions(step)) {
+    for (const Values* values : {&step.reads, &step.writes}) {
+      for (const Value value : *values) touch(value, INT64_MAX);
+    }
+  }
+  int64_t total = 0;
+  for (const auto& [id, bytes] : by_value) total += bytes;
+  return total;
+}
+
 runtime::Kernel describe(const plan::Plan& plan, const plan::Step& step, const std::vector<const Node*>& makers) {
   const Node* chief = step.node;
   std::set<int> fused;
@@ -29,8 +53,10 @@ runtime::Kernel describe(const plan::Plan& plan, const plan::Step& step, const s
       }
     }
   }
-  runtime::Kernel kernel = {
-      .name = to_string(chief->op), .results = types_of(step.writes), .location = chief->location};
+  runtime::Kernel kernel = {.name = to_string(chief->op),
+                            .results = types_of(step.writes),
+                            .location = chief->location,
+                            .bytes = bytes_moved(step)};
   if (chief->op == Op::CustomCall) kernel.name = chief->attrs<CustomCallAttrs>().target;
   if (chief->op == Op::Routine) kernel.name = chief->attrs<RoutineAttrs>().symbol;
   for (const int id : fused) kernel.ops.push_back(to_string(plan.graph->nodes[id]->op));
@@ -104,16 +130,6 @@ class Lister {
 
 std::vector<runtime::Kernel> list_kernels(const plan::ProgramPlan& plan, kernel::Lowered& lowered) {
   return Lister(plan, lowered).run();
-}
-
-void Stopwatch::mark(int64_t kernel) {
-  if (times_.empty()) return;
-  const auto now = std::chrono::steady_clock::now();
-  if (!entered_.empty()) times_[entered_.back()].seconds += std::chrono::duration<double>(now - last_).count();
-  last_ = now;
-  if (kernel == kernel::kLeave) return entered_.pop_back();
-  entered_.push_back(kernel);
-  ++times_[kernel].calls;
 }
 
 }  // namespace rabbet::cpu

@@ -161,6 +161,7 @@ class Tuner {
       if (candidates.size() == 1 || !std::ranges::equal(candidates, probe.candidates, &are_alike)) continue;
       try {
         nest = candidates[recall_or_choose(probe)];
+        nest.form = -1;  // Its equals may have been left as they were.
       } catch (const Error& error) {
         if (error.code() != ErrorCode::ResourceExhausted) throw;
         is_complete = false;

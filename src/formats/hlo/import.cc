@@ -18,7 +18,8 @@ struct Meaning {
 std::unordered_map<std::string_view, Meaning> list_meanings() {
   std::unordered_map<std::string_view, Meaning> meanings;
   for (const OpInfo& row : all_ops()) {
-    if (!has(row.op, kInternal | kAnnotation) && !is_printed_as_call(row.op))
+    // Newer releases of XLA have an fma.
+    if (!has(row.op, kInternal | kAnnotation) && (row.op == Op::Fma || !is_printed_as_call(row.op)))
       meanings.try_emplace(row.hlo, Meaning{.op = row.op});
   }
   for (const auto rules : {array_rules(), control_rules(), custom_call_rules(), device_rules(), elementwise_rules(),

@@ -25,10 +25,10 @@ inline constexpr std::string_view kKeepsZerosKey = "rabbet_keeps_zeros";
 inline constexpr std::string_view kVectorsKey = "rabbet_vectors", kFullKey = "rabbet_full";
 inline constexpr std::string_view kAdjointKey = "rabbet_adjoint";  // Of a HouseholderProduct with a multiplicand.
 
-// XLA has to be able to parse what Rabbet prints, so the linear algebra that it lacks is printed as custom calls. Their
+// XLA has to be able to parse what Rabbet prints, so the ops that it lacks are printed as custom calls. Their
 // targets are the ops' names after this prefix.
 inline constexpr std::string_view kOwnOpPrefix = "rabbet.";
-inline bool is_printed_as_call(Op op) { return is_linear_algebra(op) && info(op).stablehlo.empty(); }
+inline bool is_printed_as_call(Op op) { return op == Op::Fma || (is_linear_algebra(op) && info(op).stablehlo.empty()); }
 
 // The attributes that hold the members of IndexingAxes.
 struct IndexingNames {

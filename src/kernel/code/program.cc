@@ -81,6 +81,16 @@ Scalar integer_scalar(int bits) {
   }
 }
 
+std::vector<int> callees_of(const Function& function) {
+  std::vector<int> callees;
+  for (const Block& block : function.blocks) {
+    for (const Instruction* instruction : block.body) {
+      if (instruction->opcode == Opcode::Call) callees.push_back(static_cast<int>(instruction->immediate));
+    }
+  }
+  return callees;
+}
+
 struct Program::Indexes {
   Index structures;
   Index names;
@@ -97,6 +107,7 @@ int Program::add_function(std::unique_ptr<Function> function) {
   const int number = found->second;
   if (!is_new) {
     functions[number]->cold = functions[number]->cold && function->cold;
+    if (function->cycles) functions[number]->cycles = functions[number]->cycles.value_or(0) + *function->cycles;
     indexes_->names.try_emplace(function->name, number);
     return number;
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -137,6 +138,13 @@ struct Function {
   std::string name;
   // Runs so little that compiling it quickly matters more than running it quickly.
   bool cold = false;
+  // Its code is for the first runs only, and is to be made as quickly as may be.
+  bool is_provisional = false;
+  // An estimate of those spent in all its calls in one run of the program, math functions included.
+  // Those have none of their own.
+  std::optional<double> cycles;
+  bool is_microkernel = false;
+  bool is_open_ended = false;  // Whether it has a loop whose number of trips is not known.
   // If not 0, it is a GPU's kernel, and this many threads make a block.
   int64_t threads = 0;
   int64_t shared_bytes = 0;
@@ -147,14 +155,17 @@ struct Function {
   Kind result_kind() const { return blocks[0].results.empty() ? Kind{} : blocks[0].results[0]->kind; }
 };
 
+// The numbers of the functions that it calls, once for each call.
+std::vector<int> callees_of(const Function& function);
+
 class Program {
  public:
   Program();
   ~Program();
 
   // These return a number for instructions to name. What equals an earlier entry gets that entry's number; a function
-  // is compared by its structure, and is cold only if all its copies are. A new function whose name is taken is
-  // renamed.
+  // is compared by its structure, and has the cycles of all its copies, and is cold only if they all are. A new
+  // function whose name is taken is renamed.
   int add_function(std::unique_ptr<Function> function);
   int add_data(std::string bytes);
   int add_external(std::string name);

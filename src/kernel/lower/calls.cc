@@ -1,9 +1,16 @@
 // Steps that hand whole arrays to code that was built ahead.
 
+#include <cmath>
+#include <cstddef>
+
+#include "base/arithmetic.h"
 #include "kernel/lower/graph.h"
+#include "support/merge_sort.h"
 
 namespace rabbet::kernel {
 namespace {
+
+constexpr double kComparatorCallCycles = 5;
 
 // The addresses of the operands, then of the results.
 Val pass_buffers(Frame& frame, const Node& node) {
@@ -20,6 +27,8 @@ Val pass_buffers(Frame& frame, const Node& node) {
 // Builds a support::Comparator, and gives its address and its closure.
 std::pair<Val, Val> make_comparator(Procedure& caller, const plan::Plan& region, const std::vector<Array>& operands) {
   Procedure comparator(caller, "comparator");
+  comparator.runs *= static_cast<double>(operands[0].size) * std::log2(operands[0].size);
+  comparator.spend(kComparatorCallCycles);
   Builder& builder = comparator.builder;
   const Val positions[] = {builder.parameter({Scalar::I64}), builder.parameter({Scalar::I64})};
   Elements arguments;
@@ -30,7 +39,8 @@ std::pair<Val, Val> make_comparator(Procedure& caller, const plan::Plan& region,
     }
   }
   const Val is_before = lower_scalar_graph(comparator, region, arguments).front().real;
-  const int number = caller.lowered.program.add_function(builder.finish(builder.resize(is_before, Scalar::I32, false)));
+  const int number =
+      caller.lowered.program.add_function(comparator.finish(builder.resize(is_before, Scalar::I32, false)));
   return {caller.builder.function_address(number), comparator.closure()};
 }
 
@@ -68,8 +78,16 @@ void lower_sort(Frame& frame, const plan::Step& step) {
   std::vector<Array> operands;
   for (const Value operand : node.operands) operands.push_back(frame.array(operand));
   const std::pair<Val, Val> comparator = make_comparator(procedure, step.regions.front(), operands);
-  Array order = {ElementType::S64, procedure.reserve(length * 8), {}, length};
-  const Val spare = procedure.reserve(length * 8);
+  // Enough rows at a time for all the threads, but not so many that their positions take much memory.
+  constexpr int64_t kElementsAtATime = 1 << 20;
+  const bool is_pure = plan::is_lanewise(*node.regions.front());
+  const int64_t rows = is_pure ? largest_divisor(size / length, std::max<int64_t>(kElementsAtATime / length, 1)) : 1;
+  const int64_t batch = rows * length;
+  Array order = {ElementType::S64, procedure.reserve(batch * 8), {}, batch};
+  const Val spare = procedure.reserve(batch * 8), index_rows = builder.stack(sizeof(support::IndexRows));
+  builder.store(builder.index(rows), index_rows, offsetof(support::IndexRows, count));
+  builder.store(builder.index(length), index_rows, offsetof(support::IndexRows, length));
+  builder.store(builder.index(is_pure ? 1 : 0), index_rows, offsetof(support::IndexRows, is_pure));
 
   const auto repeat = [&](int64_t count, FunctionRef<void(const Index&)> body) {
     builder.counted_loop(builder.index(0), builder.index(count), 1, {}, [&](Val counter, const Vals&) {
@@ -77,21 +95,21 @@ void lower_sort(Frame& frame, const plan::Step& step) {
       return Vals();
     });
   };
-  repeat(size / length, [&](const Index& row) {
+  repeat(size / batch, [&](const Index& number) {
+    builder.store(indexer.value_of(number * batch), index_rows, offsetof(support::IndexRows, first));
     builder.call_external("rabbet_sort_indices", {},
-                          {comparator.first, comparator.second, indexer.value_of(row * length), builder.index(length),
-                           order.address, spare});
+                          {procedure.context(), comparator.first, comparator.second, index_rows, order.address, spare});
     order.epoch = builder.epoch();
-    repeat(length, [&](const Index& column) {
-      const Index source = indexer.index_of(load(procedure, order, column).real, {0, size - 1});
+    repeat(batch, [&](const Index& place) {
+      const Index source = indexer.index_of(load(procedure, order, place).real, {0, size - 1});
       for (const Value result : node.results()) {
         Stores stores(procedure, frame.array(result));
-        stores.add(row * length + column, load(procedure, operands[result.index], source));
+        stores.add(number * batch + place, load(procedure, operands[result.index], source));
         stores.flush();
       }
     });
   });
-  procedure.cycles += static_cast<double>(size * std::ssize(operands));
+  procedure.spend(static_cast<double>(size * std::ssize(operands)));
   publish_tiny_results(frame, node.results());
 }
 

@@ -1,6 +1,7 @@
 // Loops and branches, which carry their tiny arrays in registers.
 
 #include <limits>
+#include <utility>
 
 #include "ir/cost.h"
 #include "kernel/code/operators.h"
@@ -73,8 +74,12 @@ class WhileLowering {
     };
     const Vals first = with_tinies(homes, initial_);
     ++procedure_.loop_depth;
-    const Vals last =
-        procedure_.builder.while_loop(first, goes_on, next, static_cast<double>(trips.value_or(kUsualTrips)));
+    const auto expected_trips = static_cast<double>(trips.value_or(kUsualTrips));
+    const double runs = std::exchange(procedure_.runs, procedure_.runs * expected_trips);
+    const Vals last = procedure_.builder.while_loop(first, goes_on, next, expected_trips);
+    procedure_.spend(procedure_.target.costs.loop_trip + static_cast<double>(first.size()));
+    procedure_.runs = runs;
+    procedure_.is_open_ended |= !trips;
     --procedure_.loop_depth;
     procedure_.cycles = std::numeric_limits<double>::infinity();
 

@@ -18,6 +18,7 @@ void lower_for_all(Frame& frame, const plan::Step& step) {
   Procedure trip(caller, "trip");
   int64_t workspace_bytes = step.trip_bytes;
   const Val number = trip.start_trip(workspace_bytes);
+  trip.runs *= static_cast<double>(node.type().dims[0]);
   Frame outside(trip, frame);
   // The plan has no buffers for tiny elements.
   const auto address_in = [&](Value stack, const Type& element) {
@@ -41,7 +42,7 @@ void lower_for_all(Frame& frame, const plan::Step& step) {
   caller.lowered.scratch_bytes = std::max(outer_scratch_bytes, workspace_bytes + caller.lowered.scratch_bytes);
 
   Builder& builder = caller.builder;
-  const int function = caller.lowered.program.add_function(trip.builder.finish());
+  const int function = caller.lowered.program.add_function(trip.finish());
   builder.call_external("rabbet_for_all", {},
                         {caller.context(), builder.function_address(function), trip.closure(),
                          builder.index(node.type().dims[0]), builder.index(workspace_bytes)});

@@ -29,7 +29,7 @@ void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& l
     store_tiny(entry, type, results[i].elements, entry.argument(parameters + i));
   });
 
-  std::unique_ptr<Function> function = entry.builder.finish(entry.builder.integer(Scalar::I32, 0));
+  std::unique_ptr<Function> function = entry.finish(entry.builder.integer(Scalar::I32, 0));
   function->cold = is_negligible(plan, entry.cycles);
   lowered.program.add_function(std::move(function));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -16,7 +17,11 @@ inline constexpr const char* kEntryName = "rabbet_entry";
 inline constexpr const char* kMarkName = "rabbet_mark";
 // It may skip tiles once the run is cancelled, so a poll follows each call.
 inline constexpr const char* kParallelForName = "rabbet_parallel_for";
+inline constexpr const char* kJoinName = "rabbet_join";  // Likewise.
 inline constexpr int64_t kLeave = -1;
+
+// The cycles that one run of some code spends in each function.
+using Spending = std::vector<std::pair<int, double>>;
 
 struct Lowered {
   Program program;
@@ -26,6 +31,8 @@ struct Lowered {
   std::vector<const Node*> custom_calls;  // By site.
   // The steps to time, and their numbers. The caller fills it in first.
   std::unordered_map<const plan::Step*, int64_t> timed_steps;
+  // For each form of nest and way of calling it, its own function first and then its microkernels.
+  std::map<Dims, Spending> nests;
 };
 
 void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered);

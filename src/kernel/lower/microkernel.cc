@@ -31,7 +31,9 @@ int microkernel_for(Program& program, const RegisterTile& tile, MicrokernelArgum
   Builder builder(program, name);
   for (Val* field : fields_of(arguments)) *field = builder.parameter(field->kind());
   (tile.unit.has_tiles() ? multiply_in_tiles : multiply_in_vectors)(tile, arguments);
-  return program.add_function(builder.finish());
+  std::unique_ptr<Function> function = builder.finish();
+  function->is_microkernel = true;
+  return program.add_function(std::move(function));
 }
 
 }  // namespace
@@ -88,7 +90,13 @@ void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Mu
   for (const Index& row : call.lhs) arguments.lhs_rows.push_back(address(lhs, row));
   Vals values;
   for (const Val* field : fields_of(arguments)) values.push_back(*field);
-  builder.call(microkernel_for(procedure.lowered.program, tile, arguments), values);
+  const int number = microkernel_for(procedure.lowered.program, tile, arguments);
+  builder.call(number, values);
+  // This is the share of the product that such tiles have, if they lie along an edge.
+  const int64_t columns = call.columns < sizes.panel ? call.columns : sizes.columns;
+  const double whole = plan::multiply_cycles(sizes, sizes.batch * sizes.rows, procedure.target);
+  procedure.in_microkernels.emplace_back(number,
+                                         whole * static_cast<double>(columns) / static_cast<double>(sizes.columns));
 }
 
 }  // namespace rabbet::kernel

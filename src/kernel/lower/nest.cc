@@ -6,7 +6,8 @@
 #include "kernel/lower/graph.h"
 #include "kernel/lower/stage.h"
 #include "kernel/lower/tree.h"
-#include "support/context.h"
+#include "plan/gemm.h"
+#include "support/fork.h"
 
 namespace rabbet::kernel {
 namespace {
@@ -24,6 +25,61 @@ bool has_long_tiles(const Nest& nest) {
   return nest.cycles > kMostUnpolledTileCycles * static_cast<double>(nest.tiles);
 }
 
+double cycles_outside_microkernels(const Nest& nest, const plan::Target& target) {
+  double cycles = nest.cycles;
+  for (const TiledStage& stage : nest.stages) {
+    if (stage.root->op != Op::Gemm) continue;
+    const plan::Gemm gemm(*stage.root);
+    cycles -= plan::multiply_cycles(gemm, gemm.batch * gemm.rows, target);
+  }
+  return std::max(cycles, 0.0);
+}
+
+// Puts all that the nest needs into its function's closure, here where all that follows can see it. Gives whatever that
+// function's code depends on.
+Dims import_values(Frame& frame, const plan::Step& step, const Nest& nest) {
+  Procedure& task = frame.procedure;
+  Values needed = step.reads;
+  needed.insert(needed.end(), step.writes.begin(), step.writes.end());
+  Dims key = {nest.form};
+  for (const TiledStage& stage : nest.stages)
+    key.insert(key.end(), {stage.overwrites_input, static_cast<int64_t>(stage.flush)});
+  task.context();
+  for (const Value value : nest.form < 0 ? needed : nest.values) {
+    key.push_back(std::ssize(task.captures()));
+    if (std::ranges::count(needed, value) == 0) continue;
+    if (plan::is_tiny(value.type())) {
+      frame.tiny(value);
+    } else if (const plan::BufferId buffer = frame.plan.buffer_of(value); buffer != plan::kNoBuffer) {
+      task.address_of(buffer);
+    }
+  }
+  return concatenated(key, task.captures());
+}
+
+// Runs the tiles of `step`, whose function is `number`, or leaves them to the join.
+void launch(Procedure& caller, const plan::Step& step, Procedure& task, int number) {
+  Builder& builder = caller.builder;
+  const Val tiles = builder.index(step.nest->tiles);
+  if (step.branching != plan::Branching::None) {
+    if (!caller.fork) {
+      caller.fork = builder.stack(sizeof(support::Fork));
+      builder.store(builder.index(0), caller.fork, offsetof(support::Fork, count));
+    }
+    const auto timed = caller.lowered.timed_steps.find(&step);
+    builder.call_external("rabbet_fork", {},
+                          {caller.fork, builder.function_address(number), task.lasting_closure(), tiles,
+                           builder.index(timed == caller.lowered.timed_steps.end() ? -1 : timed->second)});
+    if (step.branching == plan::Branching::Joins)
+      builder.call_external(kJoinName, {}, {caller.context(), std::exchange(caller.fork, {})});
+  } else if (step.nest->is_parallel) {
+    builder.call_external(kParallelForName, {},
+                          {caller.context(), builder.function_address(number), task.closure(), tiles});
+  } else {
+    builder.call(number, {task.closure(), builder.index(0), builder.index(0), tiles});
+  }
+}
+
 void call_nest(Frame& outer, const plan::Step& step, const Nest& nest, KeptPack kept) {
   Procedure& caller = outer.procedure;
   Procedure task(caller, text("nest_{}", step.node->op));
@@ -32,38 +88,48 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest, KeptPack 
   const Val end = task.builder.parameter({Scalar::I64});
   task.is_in_long_tile = has_long_tiles(nest);
   Frame frame(task, outer);
-  // These are imported here, where all that follows can see them.
-  for (const Values& values : {step.reads, step.writes}) {
-    for (const Value value : values) {
-      if (plan::is_tiny(value.type())) frame.tiny(value);
-    }
-  }
-  lower_tiles(frame, nest, kept.data ? KeptPack{task.capture(kept.data), task.capture(kept.state)} : kept, worker,
-              begin, end);
+  if (kept.data) kept = {task.capture(kept.data), task.capture(kept.state)};
+  const Dims key = import_values(frame, step, nest);
 
-  std::unique_ptr<Function> function = task.builder.finish();
-  function->cold = caller.loop_depth == 0 && is_negligible(caller.plan, nest.cycles);
-  const int number = caller.lowered.program.add_function(std::move(function));
-  Builder& builder = caller.builder;
-  const Val closure = task.closure();
-  if (nest.is_parallel) {
-    builder.call_external(kParallelForName, {},
-                          {caller.context(), builder.function_address(number), closure, builder.index(nest.tiles)});
-  } else {
-    builder.call(number, {closure, builder.index(0), builder.index(0), builder.index(nest.tiles)});
+  // The same key means the same code, and the same closure but for its contents.
+  Lowered& lowered = caller.lowered;
+  const auto known = nest.form < 0 ? lowered.nests.end() : lowered.nests.find(key);
+  Spending spending = known != lowered.nests.end() ? known->second : Spending();
+  const bool is_cold = caller.loop_depth == 0 && is_negligible(caller.plan, nest.cycles);
+  if (spending.empty()) {
+    const size_t imported = task.closure_size();
+    lower_tiles(frame, nest, kept, worker, begin, end);
+    std::unique_ptr<Function> function = task.finish();
+    function->cold = is_cold;
+    spending = {{lowered.program.add_function(std::move(function)), cycles_outside_microkernels(nest, caller.target)}};
+    spending.insert(spending.end(), task.in_microkernels.begin(), task.in_microkernels.end());
+    if (nest.form >= 0 && task.closure_size() == imported) lowered.nests.emplace(key, spending);
   }
+  for (const auto [callee, cycles] : spending) {
+    Function& function = *lowered.program.functions[callee];
+    function.cycles = function.cycles.value_or(0) + cycles * caller.runs;
+    function.cold &= is_cold;
+  }
+
+  launch(caller, step, task, spending.front().first);
+}
+
+KeptPack open_kept_pack(Procedure& procedure, const Nest& nest) {
+  using Slot = support::KeptPack;
+  if (nest.kept_pack < 0) return {};
+  Builder& builder = procedure.builder;
+  const Val slots = builder.load({Scalar::Ptr}, procedure.context(), offsetof(support::Context, kept_packs), {});
+  const Val slot = builder.offset(slots, builder.index(nest.kept_pack * int64_t{sizeof(Slot)}));
+  const Val state = builder.load({Scalar::I64}, slot, offsetof(Slot, state), builder.epoch());
+  procedure.packs.emplace_back(slot, state);
+  return {builder.load({Scalar::Ptr}, slot, offsetof(Slot, data), {}), state};
 }
 
 // A pack counts as filled only once no tile can have been left undone.
-void call_nest_with_kept_pack(Frame& frame, const plan::Step& step, const Nest& nest) {
+void close_kept_packs(Procedure& procedure) {
   using Slot = support::KeptPack;
-  Builder& builder = frame.procedure.builder;
-  const Val slots = builder.load({Scalar::Ptr}, frame.procedure.context(), offsetof(support::Context, kept_packs), {});
-  const Val slot = builder.offset(slots, builder.index(nest.kept_pack * int64_t{sizeof(Slot)}));
-  const Val state = builder.load({Scalar::I64}, slot, offsetof(Slot, state), builder.epoch());
-  call_nest(frame, step, nest, {builder.load({Scalar::Ptr}, slot, offsetof(Slot, data), {}), state});
-  frame.procedure.return_if_cancelled();
-  builder.store(select(eq(state, Slot::kEmpty), Slot::kFilled, state), slot, offsetof(Slot, state));
+  for (const auto& [slot, state] : std::exchange(procedure.packs, {}))
+    procedure.builder.store(select(eq(state, Slot::kEmpty), Slot::kFilled, state), slot, offsetof(Slot, state));
 }
 
 bool is_only_nest(const plan::Plan& entry, const plan::Step& step) {
@@ -79,21 +145,24 @@ void lower_nest(Frame& frame, const plan::Step& step) {
   Procedure& procedure = frame.procedure;
   const plan::Plan* region = step.regions.empty() ? nullptr : &step.regions.front();
   const bool has_gemm = std::ranges::count(nest.stages, Op::Gemm, [](const auto& stage) { return stage.root->op; }) > 0;
-  const bool is_inline = region || (!nest.is_parallel && !has_gemm &&
+  const bool is_inline = region || (!nest.is_parallel && !has_gemm && step.branching == plan::Branching::None &&
                                     (nest.cycles <= kMostInlineCycles || is_only_nest(procedure.plan.entry, step)));
   const bool in_registers = is_inline && nest.stages.size() == 1 && stays_in_registers(nest.stages.front());
   if (!in_registers) allocate_tiny_results(frame, *step.node, step.writes);
   if (is_inline) {
     const bool was_in_long_tile = std::exchange(procedure.is_in_long_tile, nest.cycles > kMostUnpolledTileCycles);
+    // A region runs about once for each of the nest's cycles.
+    const double runs = std::exchange(procedure.runs, procedure.runs * nest.cycles);
     for (const TiledStage& stage : nest.stages) lower_stage(frame, stage, stage.full, {}, in_registers, region);
+    procedure.runs = runs;
     procedure.is_in_long_tile = was_in_long_tile;
-    procedure.cycles += nest.cycles;
-  } else if (nest.kept_pack >= 0) {
-    call_nest_with_kept_pack(frame, step, nest);
+    procedure.spend(nest.cycles);
   } else {
-    call_nest(frame, step, nest, {});
+    call_nest(frame, step, nest, open_kept_pack(procedure, nest));
   }
-  if (nest.is_parallel || nest.cycles > kMostUnpolledCycles) procedure.return_if_cancelled();
+  if (step.branching == plan::Branching::Forks) return;
+  if (nest.is_parallel || nest.cycles > kMostUnpolledCycles || nest.kept_pack >= 0) procedure.return_if_cancelled();
+  close_kept_packs(procedure);
   if (!in_registers) publish_tiny_results(frame, step.writes);
 }
 

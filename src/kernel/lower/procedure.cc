@@ -33,6 +33,7 @@ Procedure::Procedure(const plan::ProgramPlan& plan, const plan::Target& target, 
 Procedure::Procedure(Procedure& caller, std::string name)
     : Procedure(caller.plan, caller.target, caller.lowered, std::move(name)) {
   loop_depth = caller.loop_depth;
+  runs = caller.runs;
   caller_ = &caller;
   depth_ = caller.depth_;
   closure_ = builder.parameter(kPointer);
@@ -72,16 +73,25 @@ Val Procedure::reserve(int64_t bytes) {
 }
 
 Val Procedure::capture(Val outer) {
+  captures_.insert(captures_.end(), {static_cast<int64_t>(outer.scalar()), outer.is_constant() ? 1 : 0});
+  if (outer.is_constant()) captures_.push_back(outer->immediate);
   if (outer.is_constant()) return builder.bits(outer.scalar(), outer->immediate);
   if (outer.scalar() == Scalar::I1) {
     return builder.resize(capture(caller_->builder.resize(outer, Scalar::I8, false)), Scalar::I1, false);
   }
   const int64_t slot = std::ranges::find(captured_, outer) - captured_.begin();
   if (slot == std::ssize(captured_)) captured_.push_back(outer);
+  captures_.push_back(slot);
   return builder.load(outer.kind(), closure_, slot * kWord, {});
 }
 
 Val Procedure::closure() { return caller_->pass(captured_); }
+
+Val Procedure::lasting_closure() {
+  const Val words = caller_->builder.stack(std::ssize(captured_) * kWord);
+  for (int64_t i = 0; i < std::ssize(captured_); ++i) caller_->builder.store(captured_[i], words, i * kWord);
+  return words;
+}
 
 Val Procedure::pass(const Vals& words) {
   if (!words_ || words.size() > room_for_words_) {
@@ -90,6 +100,18 @@ Val Procedure::pass(const Vals& words) {
   }
   for (int64_t i = 0; i < std::ssize(words); ++i) builder.store(words[i], words_, i * kWord);
   return words_;
+}
+
+void Procedure::spend(double code_cycles) {
+  cycles += code_cycles;
+  total_cycles_ += code_cycles * runs;
+}
+
+std::unique_ptr<Function> Procedure::finish(Val result) {
+  std::unique_ptr<Function> function = builder.finish(result);
+  function->cycles = total_cycles_;
+  function->is_open_ended = is_open_ended;
+  return function;
 }
 
 // The flag is the context's first field, and 1 is support::kCancelled.

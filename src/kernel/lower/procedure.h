@@ -32,10 +32,20 @@ class Procedure {
 
   // A scalar of the caller's.
   Val capture(Val outer);
+  // What each call of `capture` so far gave: a constant, or a place in the closure.
+  const Dims& captures() const { return captures_; }
+  size_t closure_size() const { return captured_.size(); }
   // Stores all that was captured, in the caller.
   Val closure();
+  // The same, in memory that no other call takes.
+  Val lasting_closure();
   // An array of 8-byte `words` that lasts until the next is made.
   Val pass(const Vals& words);
+
+  // Counts the cycles of code that has just been built.
+  void spend(double code_cycles);
+  // The function, with its estimates.
+  std::unique_ptr<Function> finish(Val result = {});
 
   // It does nothing on a GPU.
   void return_if_cancelled();
@@ -58,6 +68,12 @@ class Procedure {
   std::unordered_map<plan::BufferId, Val> relocated;  // The buffers that the loops around this place swap.
   bool is_in_long_tile = false;                       // If so, the loops of a nest poll too.
   double cycles = 0;                                  // Of the code so far, without what it calls.
+  // An estimate of how often the code that is being built runs in one run of the program.
+  double runs = 1;
+  bool is_open_ended = false;  // As in Function.
+  Spending in_microkernels;
+  Val fork;                                // The support::Fork that has branches waiting, if any.
+  std::vector<std::pair<Val, Val>> packs;  // The slot and the state of each kept pack whose GEMM has yet to end.
 
  protected:
   // A function without parameters.
@@ -75,6 +91,8 @@ class Procedure {
   int depth_ = 0;  // In ForAlls.
   Val closure_;
   Vals captured_;
+  Dims captures_;
+  double total_cycles_ = 0;
   Val words_;
   size_t room_for_words_ = 0;
 };

@@ -70,7 +70,7 @@ bool fold_terms(Frame& frame, Evaluator& evaluator, const Node& node) {
 
 void lower_tiny(Frame& frame, const Node& node) {
   const int64_t size = node.type().size();
-  frame.procedure.cycles += static_cast<double>(size) * plan::instructions_of(node) / 2;
+  frame.procedure.spend(static_cast<double>(size) * plan::instructions_of(node) / 2);
   if (node.op == Op::Reshape) return frame.define(node.result(), frame.tiny(node.operand(0)));
   if (has(node.op, kElementwise)) return lower_elementwise_op(frame, node);
   if (node.op == Op::Broadcast && node.operand(0).type().size() == 1) {

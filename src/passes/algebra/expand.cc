@@ -126,6 +126,18 @@ Term expand_cholesky(Term a, const CholeskyAttrs& attrs) {
   return attrs.lower ? checked : transposed(checked);
 }
 
+bool suits_entries(const Node& node) {
+  return (node.op == Op::Cholesky || node.op == Op::TriangularSolve || node.op == Op::Lu) &&
+         is_tiny_matrix(node.operand(0).type());
+}
+
+// Roughly how many ops it takes on entries, if a routine could serve instead. Up to 4 rows, a call costs too much.
+int64_t avoidable_code(const Node& node) {
+  if (!suits_entries(node) || rows(node.operand(0)) <= 4) return 0;
+  const int64_t size = rows(node.operand(0));
+  return size * size * std::min(size, rows(node.result()) * columns(node.result()) / size);
+}
+
 Values expand(Builder& builder, const Node& node) {
   const Term a(builder, node.operand(0));
   if (node.op == Op::Lu) return lu_of_entries(a);
@@ -140,10 +152,20 @@ bool is_tiny_matrix(const Type& matrices) {
 }
 
 GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices) {
+  // Code on entries grows as the cube of the rows, and saves a few hundred nanoseconds on a call of a routine. That is
+  // worth compiling for a few inverses of 8 by 8, or for a dozen if a loop runs them.
+  constexpr int64_t kBudget = 5000, kLoopsAllowance = 4;
+  int64_t code = 0;
+  bool has_loop = false;
+  for_each_node(*graph, [&](const Node& node) {
+    code += avoidable_code(node);
+    has_loop |= node.op == Op::While;
+  });
+  const bool is_over_budget = matrices != Matrices::Expanded && code > kBudget * (has_loop ? kLoopsAllowance : 1);
   const auto is_expanded = [&](const Node& node) {
     const bool has_loops = node.op == Op::Cholesky || node.op == Op::TriangularSolve;
     return (has_loops && matrices == Matrices::Expanded) ||
-           ((has_loops || node.op == Op::Lu) && is_tiny_matrix(node.operand(0).type()));
+           (suits_entries(node) && !(is_over_budget && avoidable_code(node) > 0));
   };
   return expand_where(graph, is_expanded, &expand);
 }

@@ -8,6 +8,7 @@
 // Seen within one triangle, none of them changes anything. The other ops that give NaNs when they fail need no check
 // either.
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 
@@ -26,12 +27,29 @@ int64_t counted_axis(Value x) {
   return x->attrs<AxisAttrs>().axis - x.type().rank();
 }
 
+// Whether `x` only adds or drops axes of a batch.
+bool reshapes_batch(Value x) {
+  if (x.op() != Op::Reshape || std::min(x.type().rank(), x->operand(0).type().rank()) < 2) return false;
+  return rows(x) == rows(x->operand(0)) && columns(x) == columns(x->operand(0));
+}
+
 // Whether `mask` is true in just the lower triangle, or just the upper.
 bool is_triangle(Value mask, bool lower) {
+  if (mask.type().rank() < 2) return false;
+  if (reshapes_batch(mask)) return is_triangle(mask->operand(0), lower);
   if (mask.op() == Op::Broadcast) {
     const Value source = mask->operand(0);
     if (mask->attrs<AxesAttrs>().axes != Dims{row_axis(mask), column_axis(mask)}) return false;
     return source.dims() == Dims{rows(mask), columns(mask)} && is_triangle(source, lower);
+  }
+  // A small one has been folded.
+  if (mask.op() == Op::Constant) {
+    const std::byte* flags = mask->attrs<Literal>().data();
+    for (int64_t i = 0; i < mask.type().size(); ++i) {
+      const int64_t row = i / columns(mask) % rows(mask), column = i % columns(mask);
+      if ((flags[i] != std::byte{0}) != (lower ? row >= column : row <= column)) return false;
+    }
+    return true;
   }
   if (mask.op() != Op::Compare) return false;
   const Comparison direction = mask->attrs<CompareAttrs>().direction;
@@ -52,6 +70,7 @@ Value factor_in(Value x, bool lower) {
 bool marks_failures(Term mask, Value otherwise, const Node& node) {
   if (splat_of(otherwise) == nullptr || !std::isnan(splat_of(otherwise)->real(0))) return false;
   const Term test = succeeds(mask.builder(), node);
+  if (test.type().size() == 1 && Value(mask) == test.reshaped({}).broadcast(mask.dims(), {})) return true;
   return Value(mask) == test.broadcast(mask.dims(), all_axes(test.type().rank()));
 }
 
@@ -63,6 +82,7 @@ Term within(Term x, bool lower, int depth = 0) {
     const Value inner = within(x.with(value->operand(0)), !lower, depth + 1);
     return is_transposed(inner) ? x.with(inner->operand(0)) : transposed(x.with(inner));
   }
+  if (reshapes_batch(value)) return within(x.with(value->operand(0)), lower, depth + 1).reshaped(value.dims());
   if (value.op() != Op::Select) return x;
   const Value mask = value->operand(0);
   const Term chosen = within(x.with(value->operand(1)), lower, depth + 1);

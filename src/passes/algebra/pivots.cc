@@ -40,7 +40,7 @@ struct Access {
 // Every value that it looks at has one element for each matrix, or one for them all, so reshapes change nothing.
 class Body {
  public:
-  Body(Value counter, Value pivots, Value order) : counter_(counter), pivots_(pivots), order_(order) {}
+  Body(Values counters, Value pivots, Value order) : counters_(std::move(counters)), pivots_(pivots), order_(order) {}
 
   bool swaps(Value result) const {
     const std::optional<Access> second = access(result);
@@ -50,7 +50,7 @@ class Body {
   }
 
  private:
-  // Without reshapes, and without the tests for an index that is negative or too large, which a pivot never is.
+  // Without reshapes, and without the tests for an index that is negative or too large, which these never are.
   Value plain(Value x) const {
     while (x.op() == Op::Reshape) x = x->operand(0);
     const std::optional<bool> choice = x.op() == Op::Select ? decide(x->operand(0)) : std::nullopt;
@@ -58,9 +58,10 @@ class Body {
   }
 
   std::optional<bool> decide(Value test) const {
-    while (test.op() == Op::Reshape) test = test->operand(0);
+    while (test.op() == Op::Reshape || (test.op() == Op::Broadcast && test->operand(0).type().rank() == 0))
+      test = test->operand(0);
     if (test.op() == Op::And && decide(test->operand(0)) == true) return decide(test->operand(1));
-    if (test.op() != Op::Compare || !is_pivot(test->operand(0))) return std::nullopt;
+    if (test.op() != Op::Compare || !(is_counter(test->operand(0)) || is_pivot(test->operand(0)))) return std::nullopt;
     const Comparison direction = test->attrs<CompareAttrs>().direction;
     const std::optional<int64_t> bound = integer_splat(test->operand(1));
     if (bound == 0 && (direction == Comparison::Lt || direction == Comparison::Ge)) return direction == Comparison::Ge;
@@ -69,8 +70,8 @@ class Body {
 
   bool is_counter(Value x) const {
     x = plain(x);
-    return x == counter_ || (x.op() == Op::Convert && is(x.element(), kSigned) && bit_width(x.element()) >= 32 &&
-                             is_counter(x->operand(0)));
+    return std::ranges::count(counters_, x) > 0 || (x.op() == Op::Convert && is(x.element(), kSigned) &&
+                                                    bit_width(x.element()) >= 32 && is_counter(x->operand(0)));
   }
   bool is_pivot(Value x) const { return reads(x, pivots_, &Body::is_counter); }
 
@@ -108,7 +109,8 @@ class Body {
     return std::nullopt;
   }
 
-  Value counter_, pivots_, order_;
+  Values counters_;
+  Value pivots_, order_;
 };
 
 }  // namespace
@@ -123,17 +125,18 @@ Values with_permutation_from_lu(Builder& builder, const Node& loop) {
   const size_t pivots = find([&](size_t i) { return lu_of(loop.operand(i)) != nullptr && passes_through(body, i); });
   if (pivots == loop.operands.size()) return {};
   const Value permutation = lu_of(loop.operand(pivots))->result(2);
-  const size_t counter = find(
-      [&](size_t i) { return integer_splat(loop.operand(i)) == 0 && is_sum(body.results[i], body.parameters[i], 1); });
+  Values counters;
+  for (size_t i = 0; i < loop.operands.size(); ++i) {
+    if (integer_splat(loop.operand(i)) == 0 && is_sum(body.results[i], body.parameters[i], 1))
+      counters.push_back(body.parameters[i]);
+  }
   const size_t order = find([&](size_t i) {
     const Value start = loop.operand(i);
     return start.op() == Op::Iota && start.type() == permutation.type() &&
            start->attrs<AxisAttrs>().axis == column_axis(start);
   });
-  if (std::max(counter, order) == loop.operands.size() || trip_count(loop) != loop.operand(pivots).dims().back())
-    return {};
-  if (!Body(body.parameters[counter], body.parameters[pivots], body.parameters[order]).swaps(body.results[order]))
-    return {};
+  if (order == loop.operands.size() || trip_count(loop) != loop.operand(pivots).dims().back()) return {};
+  if (!Body(std::move(counters), body.parameters[pivots], body.parameters[order]).swaps(body.results[order])) return {};
   Values results = builder.add(loop).results();
   results[order] = permutation;
   return results;

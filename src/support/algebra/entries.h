@@ -65,7 +65,7 @@ RABBET_INLINE Entry from_real(RealOf<Entry> x) {
   if constexpr (IsReal<Entry>) {
     return x;
   } else {
-    return {x, {}};
+    return {x, RealOf<Entry>{}};
   }
 }
 

@@ -12,7 +12,7 @@ inline constexpr int64_t kBlock = 96;
 
 class Workers {
  public:
-  Workers(Context* context, int64_t size, bool flushes) : team_{context, size}, flushes_(flushes) {}
+  explicit Workers(Team team) : team_(team) {}
 
   int64_t size() const { return team_.size; }
   bool is_cancelled() const { return *team_.context->cancelled != 0; }
@@ -35,16 +35,11 @@ class Workers {
  private:
   [[gnu::noinline]] void share(int64_t jobs, const void* closure, void (*work)(const void*, int64_t, int64_t)) const {
     team_.share(jobs, [&](int64_t member, int64_t job) {
-      if (is_cancelled()) return;
-      if (!flushes_) return work(closure, member, job);
-      // An exported library's threads do not take on their caller's mode.
-      const ScopedFloatMode mode(standard_float_mode(/*flushes_subnormals=*/true));
-      work(closure, member, job);
+      if (!is_cancelled()) work(closure, member, job);
     });
   }
 
   Team team_;
-  bool flushes_;
 };
 
 // The matrices that are worked on at once: one, or one for each lane.
@@ -104,18 +99,20 @@ template <typename N, void (*Work)(Group<N>&)>
 void routine(const int64_t* words, void* const* buffers, Context* context) {
   AlgebraParameters p;
   std::memcpy(static_cast<void*>(&p), words, sizeof(p));
-  const bool flushes = p.flushes_subnormals != 0;
-  Workers(context, p.batch_workers, flushes)
-      .share((p.batch + N::kMatrices - 1) / N::kMatrices, [&](int64_t member, int64_t job) {
-        const int64_t first = job * N::kMatrices;
-        Group<N> group = {p,
-                          buffers,
-                          first,
-                          min<int64_t>(p.batch - first, N::kMatrices),
-                          Scratch(buffers[p.scratch_buffer], member, p.scratch_per_worker),
-                          Workers(context, p.matrix_workers, flushes)};
-        Work(group);
-      });
+  const ScopedFloatMode mode(p.flushes_subnormals != 0 ? standard_float_mode(/*flushes_subnormals=*/true)
+                                                       : float_mode());
+  const int64_t groups = (p.batch + N::kMatrices - 1) / N::kMatrices;
+  const Team team = {context, p.batch_workers};
+  Workers(team).share(groups, [&](int64_t member, int64_t job) {
+    const int64_t first = job * N::kMatrices;
+    Group<N> group = {p,
+                      buffers,
+                      first,
+                      min<int64_t>(p.batch - first, N::kMatrices),
+                      Scratch(buffers[p.scratch_buffer], member, p.scratch_per_worker),
+                      Workers(team.within(groups, p.matrix_workers))};
+    Work(group);
+  });
 }
 
 // A right-looking factorisation of the first `pivots` columns, with lookahead. `factor(block)` finishes a block of

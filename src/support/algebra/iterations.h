@@ -66,7 +66,7 @@ MaskOf<Vector<T>> find_eigenvalues(const TwoDiagonals<T>& matrix) {
     const auto unit = Rotation<V>::of(select(leans, far, 2 * b), select(leans, -2 * b, -far));
     const V x = select(leans, unit.sine, unit.cosine), y = select(leans, unit.cosine, unit.sine);
     const Mask is_other = (sum < 0) == (difference < 0);
-    t.rotate(t.left, i, where, {select(is_other, -y, x), select(is_other, x, y), {}});
+    t.rotate(t.left, i, where, {select(is_other, -y, x), select(is_other, x, y), V{}});
   };
 
   const Mask fails = t.iterate(abs(d[t.n - 1]) >= abs(d[0]), deflate, sweep, finish);

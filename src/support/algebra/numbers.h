@@ -17,13 +17,13 @@ inline constexpr int kRegisters = 32;
 inline constexpr int kRegisters = 16;
 #endif
 
+template <typename Real, bool IsComplex>
+using Over = std::conditional_t<IsComplex, Cartesian<Real>, Real>;
+
 template <typename T, bool IsComplex>
 struct Kind {
-  template <typename R>
-  using Over = std::conditional_t<IsComplex, Cartesian<R>, R>;
-
   using Scalar = T;
-  using Stored = Over<T>;  // An element of an operand.
+  using Stored = Over<T, IsComplex>;  // An element of an operand.
   static constexpr bool kIsComplex = IsComplex;
   static constexpr int kParts = IsComplex ? 2 : 1;
 };
@@ -32,7 +32,7 @@ template <typename T, bool IsComplex>
 struct Single : Kind<T, IsComplex> {
   using Real = T;
   using Index = int64_t;
-  using Entry = typename Single::template Over<T>;
+  using Entry = Over<T, IsComplex>;
   using Chunk = std::conditional_t<IsComplex, Interleaved<Vector<T>>, Vector<T>>;
   static constexpr int kMatrices = 1, kWidth = kLanes<T> / Single::kParts;
   // Four rows of three chunks would fill sixteen registers exactly, and compilers then spill.
@@ -43,7 +43,7 @@ template <typename T, bool IsComplex>
 struct Lanes : Kind<T, IsComplex> {
   using Real = Vector<T>;
   using Index = MaskOf<Real>;
-  using Entry = typename Lanes::template Over<Real>;
+  using Entry = Over<Real, IsComplex>;
   using Chunk = Entry;
   static constexpr int kMatrices = kLanes<T>, kWidth = 1;
   static constexpr int kTileChunks = IsComplex ? 2 : 3;

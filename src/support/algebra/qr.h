@@ -50,7 +50,8 @@ void factor_qr(Group<N>& group) {
          first += kBundle) {
       const Range bundle = Range{0, count}.piece(first, kBundle);
       for (int64_t r = first; r < bundle.end; ++r) {
-        for (int64_t j = q.head(r); j < r; ++j) *heads.at(r, j - q.head(r)) = exchange(*q.vectors.at(r, j), {});
+        for (int64_t j = q.head(r); j < r; ++j)
+          *heads.at(r, j - q.head(r)) = exchange(*q.vectors.at(r, j), typename N::Entry{});
         *heads.at(r, r - q.head(r)) = from_real<Entry>(q.make(r));
         q.apply({r, r + 1}, /*is_adjoint=*/true, q.vectors, {r + 1, bundle.end});
       }
@@ -79,7 +80,7 @@ Reflectors<N> unpack_reflectors(Group<N>& group) {
   if (p.columns < kBundle) q.grams = nullptr;
   copy<Copy::In>(Rows<N>{q.taus, p.reflectors}, group.array(1, 1, p.reflectors));
   for (int64_t r = 0; r < p.reflectors; ++r) {
-    for (int64_t j = q.head(r); j < r; ++j) *q.vectors.at(r, j) = {};
+    for (int64_t j = q.head(r); j < r; ++j) *q.vectors.at(r, j) = typename N::Entry{};
     *q.vectors.at(r, r) = from_real<typename N::Entry>(all<typename N::Real>(1));
     if (q.grams != nullptr && r % kBundle == kBundle - 1) q.find_gram(r + 1 - kBundle);
   }

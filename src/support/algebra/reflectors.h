@@ -66,7 +66,7 @@ struct Reflectors {
     const Rows<N> row = vectors.from(r, 0);
     const Range tail = {chunk_of(r + 1), length};
     Entry alpha = *row.at(0, r);
-    *row.at(0, r) = {};
+    *row.at(0, r) = Entry{};
     Real squares = sum_of_squares(row, tail), scale = all<Real>(1);
     MaskOf<Real> is_identity = {};
     constexpr auto kLimit = Limits<Real>::kSquarable;

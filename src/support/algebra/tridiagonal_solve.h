@@ -102,7 +102,7 @@ class TridiagonalSolve {
       }
     }
     RABBET_UNROLL
-    for (int c = 0; c < Count; ++c) store(x.at(n - 1, j + c * N::kWidth), exchange(near[c], {}));
+    for (int c = 0; c < Count; ++c) store(x.at(n - 1, j + c * N::kWidth), exchange(near[c], Piece{}));
     for (int64_t i = n - 1; i >= 0; --i) {
       RABBET_UNROLL
       for (int c = 0; c < Count; ++c) {

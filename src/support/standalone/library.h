@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/standalone/crew.h"
+#include "support/pool.h"
 #include "support/standalone/features.h"
 
 namespace rabbet::support {
@@ -16,18 +16,30 @@ struct Library {
     char* const aligned =
         reinterpret_cast<char*>((reinterpret_cast<uintptr_t>(workspace) + kScratchAlignment - 1) & -kScratchAlignment);
     const int32_t never = 0;
-    const auto parallel_for = [](Context* context, Task task, void* closure, int64_t count) {
-      crew.parallel_for(context, task, closure, count);
-    };
-    char* const scratch = aligned + scratch_offset;
-    Context context = {&never, &scratch, parallel_for, custom_call, nullptr, nullptr};
+    char* scratch[kMostThreads];
+    scratch[0] = aligned + scratch_offset;
+    Context context = {&never, scratch, parallel_for, pool.threads(), custom_call, nullptr, scratch};
     const ScopedFloatMode mode(standard_float_mode(flushes_subnormals));
     entry(buffers, aligned, &context);
     return kDone;
   }
 
-  int set_threads(int threads) const {
-    return crew.resize(threads, {standard_float_mode(flushes_subnormals), stack_bytes, scratch_bytes});
+  int set_threads(int threads) const { return pool.resize(threads, {stack_bytes, scratch_bytes}); }
+
+  // The size of a caller's workspace is fixed in the library's header, so that has only the caller's scratch. Each
+  // other thread's is on its stack, and it enters that in the run's table as it joins a job.
+  static void parallel_for(Context* context, Task task, void* closure, int64_t count, int64_t most_threads) {
+    struct Job {
+      char** scratch;
+      Task task;
+      void* closure;
+    } job = {static_cast<char**>(context->host), task, closure};
+    const Task join = [](void* shared, int64_t worker, int64_t begin, int64_t end) {
+      const Job& job = *static_cast<Job*>(shared);
+      if (worker != 0 && !pool.is_nested()) job.scratch[worker] = pool.own_scratch();
+      job.task(job.closure, worker, begin, end);
+    };
+    pool.run({}, most_threads, join, &job, count);
   }
 
   // Asking takes microseconds in a virtual machine.
@@ -48,7 +60,7 @@ struct Library {
   int64_t stack_bytes;
 
   // Each library has this folder in a namespace of its own.
-  static constinit inline Crew crew;
+  static constinit inline Pool pool;
   static constinit inline bool was_supported = false;
 };
 

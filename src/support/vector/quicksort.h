@@ -193,6 +193,33 @@ void quicksort(Piece<Word> piece, Wanted wanted = {}) {
     sort_by_network(piece.words, piece.ends_in_spare ? piece.spare : piece.words, piece.count);
 }
 
+// The same as divide(), by several threads. Each partitions a chunk of its own, and then copies the two sides back to
+// where they belong, so the words stay in their array.
+template <typename Word>
+Piece<Word> divide_together(const Team& team, Piece<Word>& piece) {
+  constexpr int64_t kMostChunks = 128;
+  const int64_t count = piece.count, chunks = min(min(team.size, kMostChunks), count / Team::kShortestPart);
+  // With fewer, the second pass costs all that is gained.
+  if (piece.bisect || chunks < 4) return divide(piece);
+  Word *const words = piece.words, *const spare = piece.spare;
+  const Word pivot = sample_pivot(words, count);
+  const auto start = [&](int64_t chunk) { return count * chunk / chunks; };
+  int64_t lows_before[kMostChunks + 1] = {};
+  team.share(chunks, [&](int64_t /*member*/, int64_t i) {
+    lows_before[i + 1] = partition(words + start(i), spare + start(i), start(i + 1) - start(i), pivot);
+  });
+  for (int64_t i = 0; i < chunks; ++i) lows_before[i + 1] += lows_before[i];
+  const int64_t low = lows_before[chunks], high = count - low;
+  team.share(chunks, [&](int64_t /*member*/, int64_t i) {
+    const int64_t lows = lows_before[i + 1] - lows_before[i], highs = start(i + 1) - start(i) - lows;
+    std::memcpy(words + lows_before[i], spare + start(i), lows * sizeof(Word));
+    std::memcpy(words + low + start(i) - lows_before[i], spare + start(i) + lows, highs * sizeof(Word));
+  });
+  const Piece<Word> upper{words + low, spare + low, high, piece.ends_in_spare, low < count / 16, piece.rank + low};
+  piece = {words, spare, low, piece.ends_in_spare, high < count / 16, piece.rank};
+  return upper;
+}
+
 // Divides all pieces at once, round after round, until there are a few for each thread.
 template <typename Word>
 [[gnu::noinline]] void quicksort_together(const Team& team, const Piece<Word>& whole, Wanted wanted) {
@@ -203,7 +230,7 @@ template <typename Word>
   for (; count < min(4 * team.size, kMostPieces); count *= 2) {
     team.share(count, [&](int64_t /*member*/, int64_t i) {
       const bool divides = pieces[i].count > kLargestNetwork<Word> && wanted.has_any_of(pieces[i]);
-      pieces[count + i] = divides ? divide(pieces[i]) : Piece<Word>{};
+      pieces[count + i] = divides ? divide_together(Team(team.context, team.size / count), pieces[i]) : Piece<Word>{};
     });
   }
   team.share(count, [&](int64_t /*member*/, int64_t i) { quicksort(pieces[i], wanted); });

@@ -90,10 +90,11 @@ void sort_block(const SortParameters& sort, void* const* buffers, const Team& te
 // Calls `work(team, worker, block)` on blocks that cover the rows.
 template <typename Work>
 void for_each_block(const Rows& rows, Context* context, const Work& work) {
-  const int64_t step = rows_per_block(rows);
-  Team{context, rows.workers}.share((rows.count + step - 1) / step, [&](int64_t worker, int64_t job) {
+  const int64_t step = rows_per_block(rows), blocks = (rows.count + step - 1) / step;
+  const Team team = {context, rows.workers}, for_row = team.within(blocks, rows.threads_per_row);
+  team.share(blocks, [&](int64_t worker, int64_t job) {
     const int64_t first = job * step, count = min(step, rows.count - first);
-    work(Team{context, rows.threads_per_row}, worker, Block{first * rows.length, count * rows.length, rows.length});
+    work(for_row, worker, Block{first * rows.length, count * rows.length, rows.length});
   });
 }
 

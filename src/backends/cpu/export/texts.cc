@@ -116,7 +116,8 @@ extern "C" void {}_{}(const int64_t* parameters, void* const* buffers, rabbet::s
 )";
 
 // The C names of src/support, apart from those of the vector routines.
-constexpr std::string_view kCore[] = {"parallel_for", "custom_call", "copy", "fill", "sort_indices"};
+constexpr std::string_view kCore[] = {"parallel_for", "fork", "join",         "for_all", "custom_call",
+                                      "copy",         "fill", "sort_indices", "bucket",  "find_segments"};
 constexpr std::string_view kRoutines[] = {"sort", "top_k", "fft_pass", "fft_untangle"};
 
 // So that several libraries link into one program.
@@ -199,9 +200,9 @@ std::string cmake_text(const Description& library) {
 
 std::string host_text(const Description& library) {
   const bool has_lapack = !library.lapack_calls.empty();
-  std::string prelude =
-      renamings(library) +
-      "#include \"support/context.cc\"\n#include \"support/bytes.cc\"\n#include \"support/segments.cc\"\n";
+  std::string prelude = renamings(library);
+  for (const std::string_view name : {"bytes", "context", "merge_sort", "pool", "segments"})
+    prelude += text("#include \"support/{}.cc\"\n", name);
   if (has_lapack) prelude += "#include \"support/lapack.cc\"\n";
   std::string declarations = has_lapack ? lapack_text(library) : "", parameters;
   std::vector<std::string> addresses = library.signature.addresses;

@@ -3,26 +3,45 @@
 #include "backends/cpu/prepare/rules.h"
 #include "base/arithmetic.h"
 #include "ir/reducer.h"
+#include "ir/term.h"
+#include "passes/rewriting.h"
 #include "plan/stage.h"
 
 namespace rabbet::cpu::rules {
 namespace {
 
-constexpr int64_t kFewestShares = 8, kMostParts = 64, kLeastTermsInPart = 64, kLeastWork = 1 << 15;
-constexpr int64_t kLeastWorkInPart = 1 << 12;
+constexpr int64_t kFewestShares = 8, kMostParts = 256, kLeastTermsInPart = 64, kLeastWork = 1 << 15;
+constexpr int64_t kLeastWorkInPart = 1 << 12, kWorkForManyThreads = 1 << 21;
 // Along the last axis, a thread wants this many results.
 constexpr int64_t kColumnsInShare = 64;
+
+// Cutting a scan reads it twice, which is worth it only if it is long and could feed few threads otherwise.
+int64_t part_of_scan(const Dims& dims, int64_t axis) {
+  constexpr int64_t kLeastElements = 1 << 18, kElementsInPart = 1 << 12;
+  const int64_t length = dims[axis], inner = product(std::span(dims).subspan(axis + 1));
+  const int64_t shares = product(std::span(dims).first(axis)) * ceil_divide(inner, kColumnsInShare);
+  if (product(dims) < kLeastElements || shares >= kFewestShares) return length;
+  const int64_t most = std::clamp(kElementsInPart / inner, kLeastTermsInPart, std::max(length, kLeastTermsInPart));
+  // Parts that divide the axis need no padding.
+  const int64_t even = largest_divisor(length, most);
+  return std::min(8 * even >= most ? even : most, length);
+}
 
 }  // namespace
 
 int64_t parts_for_threads(int64_t independent_results, int64_t terms, int64_t work, int64_t extent) {
-  if (independent_results >= kFewestShares || work < kLeastWork) return 1;
-  const int64_t most = std::min({kMostParts, terms / kLeastTermsInPart, work / kLeastWorkInPart, extent});
+  if (independent_results >= kMostParts / 2 ||
+      work < (independent_results < kFewestShares ? kLeastWork : kWorkForManyThreads))
+    return 1;
+  const int64_t wanted = ceil_divide(kMostParts, std::max<int64_t>(independent_results, 1));
+  const int64_t most = std::min({wanted, terms / kLeastTermsInPart, work / kLeastWorkInPart, extent});
   const int64_t even = largest_divisor(extent, most);
   return std::max<int64_t>(even >= std::min(most, kFewestShares) ? even : most, 1);
 }
 
-Replacement reduce(Builder& builder, const Node& node) {
+namespace {
+
+Replacement plain_in_parts(Builder& builder, const Node& node) {
   const Value x = node.operand(0);
   const Dims& axes = node.attrs<AxesAttrs>().axes;
   const int64_t results = node.type().size();
@@ -33,6 +52,66 @@ Replacement reduce(Builder& builder, const Node& node) {
   const int64_t parts = parts_for_threads(shares, x.type().size() / results, x.type().size(), x.dims()[axis]);
   if (parts == 1 || !combiner_of(*node.regions.front()) || !plan::may_regroup(node, true)) return std::nullopt;
   return Values{passes::reduce_in_parts(builder, node, axis, parts)};
+}
+
+// Each part finds its best value and where that is, and the original region chooses among those. Which of two zeros is
+// the best may change, so this is for when only the position is wanted, or the values are integers.
+Values arg_extremum_in_parts(Builder& builder, const Node& node, Extremum extremum, int64_t parts) {
+  const int64_t axis = node.attrs<AxesAttrs>().axes.front(), length = node.operand(0).dims()[axis];
+  const int64_t part = ceil_divide(length, parts), rank = node.operand(0).type().rank();
+  const Op op = extremum == Extremum::Maximum ? Op::Maximum : Op::Minimum;
+  const Value worst = builder.constant(identity_of(op, node.type().element).value());
+  const Dims none(rank), high = passes::replaced(none, axis, parts * part - length);
+  const Value cut = passes::cut_axis(builder, builder.pad(node.operand(0), worst, {none, high, none}), axis, parts);
+  const ElementType index = node.types[1].element;
+  const auto reduced = [&](Values operands, int64_t along) {
+    return builder
+        .add({.op = Op::Reduce,
+              .operands = std::move(operands),
+              .attributes = AxesAttrs{{along}},
+              .regions = node.regions})
+        .results();
+  };
+  const Term within(builder,
+                    reduced({cut, builder.iota(cut.type().with(index), axis + 1), worst, builder.splat({index, {}}, 0)},
+                            axis + 1)[1]);
+  const Term positions = within + within.with(builder.iota(within.type(), axis)) * static_cast<double>(part);
+  return reduced({builder.reduce(op, cut, {axis + 1}), positions, node.operand(2), node.operand(3)}, axis);
+}
+
+Replacement in_parts(Builder& builder, const Node& original, const passes::Surroundings& around) {
+  Node node = original;
+  node.operands = passes::looked_up(around.table, original.operands);
+  const std::optional<Extremum> extremum = arg_extremum_of(*node.regions.front());
+  if (!extremum) return plain_in_parts(builder, node);
+  const Dims& axes = node.attrs<AxesAttrs>().axes;
+  const Type& type = node.operand(0).type();
+  if (axes.size() != 1 || type.size() < kWorkForManyThreads / 8 || node.type().size() >= kFewestShares ||
+      !plan::may_regroup(original, around.uses[original.first_value] > 0)) {
+    return std::nullopt;
+  }
+  const int64_t length = type.dims[axes.front()],
+                parts = parts_for_threads(node.type().size(), length, type.size(), length);
+  // Padding has to stay within the last part.
+  if (parts == 1 || (parts - 1) * ceil_divide(length, parts) >= length) return std::nullopt;
+  return arg_extremum_in_parts(builder, node, *extremum, parts);
+}
+
+}  // namespace
+
+GraphPtr with_reductions_in_parts(const GraphPtr& graph) {
+  const auto is_long = [](const Node& node) {
+    return node.op == Op::Reduce && node.operand(0).type().size() >= kLeastWork &&
+           node.type().size() < kColumnsInShare * kMostParts / 2;
+  };
+  return passes::expand_outermost(graph, is_long, &in_parts);
+}
+
+Replacement scan(Builder& builder, const Node& node) {
+  const Dims& dims = node.type().dims;
+  const int64_t axis = node.attrs<ScanAttrs>().axis;
+  if (!plan::may_regroup(node, true) || part_of_scan(dims, axis) == dims[axis]) return std::nullopt;
+  return Values{passes::scan_in_parts(builder, node, &part_of_scan)};
 }
 
 }  // namespace rabbet::cpu::rules

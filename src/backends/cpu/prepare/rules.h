@@ -28,7 +28,7 @@ Replacement gemm(Builder& builder, const Node& node, const plan::Target& target)
 // The rest are for the loops that the planner makes of any reduction.
 Replacement convolution(Builder& builder, const Node& node);
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target);
-Replacement reduce(Builder& builder, const Node& node);
+Replacement scan(Builder& builder, const Node& node);
 
 // Turns the large scatters of a whole graph into work that threads can share, where that pays. See scatter.cc.
 GraphPtr without_serial_scatters(const GraphPtr& graph);
@@ -57,5 +57,7 @@ inline int64_t innermost_axis(Value x) {
 // A reduction of few results keeps only one thread busy. This is into how many parts to cut the `extent` of its first
 // reduced axis, so that each part is reduced alone; 1 if it should stay whole.
 int64_t parts_for_threads(int64_t independent_results, int64_t terms, int64_t work, int64_t extent);
+// Cuts each long reduction with few results into that many.
+GraphPtr with_reductions_in_parts(const GraphPtr& graph);
 
 }  // namespace rabbet::cpu::rules

@@ -31,7 +31,7 @@ namespace rabbet::cpu::rules {
 namespace {
 
 constexpr int64_t kLeastUpdatedElements = 4096, kLeastOrderedRow = 16;
-constexpr int64_t kLeastUpdatesInPart = 8192, kMostParts = 128, kMostOrderingParts = 8;
+constexpr int64_t kLeastUpdatesInPart = 8192, kMostParts = 128, kMostOrderingParts = 64;
 // How many updates each element of a part's own copy must get, to pay for filling and combining it.
 constexpr int64_t kLeastCopyUse = 8;
 

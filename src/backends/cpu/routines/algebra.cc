@@ -57,14 +57,6 @@ int64_t cycles_of(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
   }
 }
 
-void share_out(AlgebraParameters& p, int64_t cycles, int64_t groups, bool may_share_a_matrix, int threads) {
-  const int64_t for_batch = std::min(useful_threads(cycles * p.batch, kBatchGrain, threads), groups);
-  const int64_t for_matrix = may_share_a_matrix ? useful_threads(cycles, kMatrixGrain, threads) : 1;
-  // A shared matrix keeps threads less busy than a batch does, unless the batch's last round leaves many idle.
-  const bool shares_matrix = 3 * for_matrix * ceil_divide(groups, for_batch) > 4 * groups && for_matrix > 1;
-  (shares_matrix ? p.matrix_workers : p.batch_workers) = shares_matrix ? for_matrix : for_batch;
-}
-
 // The routine's copy transposes for nothing.
 bool drop_transpose(Value& x) {
   if (!is_transposed(x)) return false;
@@ -163,11 +155,16 @@ Values AlgebraCalls::build(Builder& builder, const Node& node, Values operands) 
   const int numbers = (in_lanes ? 4 : 0) + (is_complex ? 2 : 0) + (real_bytes == 8 ? 1 : 0);
   const bool is_serial =
       in_lanes || routine == Algebra::TridiagonalSolve || support::solves_in_place(p, in_lanes, real_bytes == 4);
-  share_out(p, cycles_of(routine, p, lanes) * (is_complex ? 4 : 1), ceil_divide(p.batch, in_lanes ? lanes : 1),
-            !is_serial, threads_);
+  const int64_t cycles = cycles_of(routine, p, lanes) * (is_complex ? 4 : 1);
+  // Each thread has scratch for the columns that it takes, so those that would get few are left out.
+  const int64_t sharers = std::max<int64_t>(2, ceil_divide(2 * p.columns, support::kColumnsPerJob));
+  p.matrix_workers = is_serial ? 1 : std::min(useful_threads(cycles, kMatrixGrain, threads_), sharers);
   p.flushes_subnormals = target_.has_slow_subnormals;
   p.scratch_buffer = std::ssize(operands) + std::ssize(results);
   p.scratch_per_worker = support::scratch_per_worker(routine, static_cast<support::Numbers>(numbers), p);
+  const int64_t groups = ceil_divide(p.batch, in_lanes ? lanes : 1);
+  p.batch_workers = affordable_workers(std::min(useful_threads(cycles * p.batch, kBatchGrain, threads_), groups),
+                                       p.scratch_per_worker);
   results.push_back(scratch_type(p.batch_workers * p.scratch_per_worker + support::kScratchAlignment));
 
   RoutineAttrs attrs = {

@@ -35,6 +35,13 @@ inline int64_t useful_threads(int64_t elements, int64_t grain, int threads) {
   return std::clamp<int64_t>(elements / grain, 1, threads);
 }
 
+// Each worker of a routine has scratch in the workspace, whether or not the machine has that many threads. Where that
+// is large, so is each worker's job, and the other threads can help with those.
+inline int64_t affordable_workers(int64_t workers, int64_t scratch_per_worker) {
+  constexpr int64_t kScratchBudget = 32 << 20, kFewestWorkers = 4;
+  return std::min(workers, std::max(kFewestWorkers, kScratchBudget / std::max<int64_t>(scratch_per_worker, 1)));
+}
+
 // The permutation that moves `axis` to the end.
 inline Dims axis_last(int64_t rank, int64_t axis) {
   Dims permutation = other_axes(rank, Dims{axis});

@@ -97,8 +97,9 @@ class Transforms {
     pass.real_bytes = byte_width(real_);
     pass.root_count = halved ? 2 * pass.length : pass.length;
     pass.divisor = inverse_ ? pass.length : 1;
-    pass.workers =
-        std::min(ceil_divide(transforms, lanes()), useful_threads(transforms * pass.length, kGrain, threads_));
+    pass.workers = affordable_workers(
+        std::min(ceil_divide(transforms, lanes()), useful_threads(transforms * pass.length, kGrain, threads_)),
+        support::scratch_per_worker(pass));
     pass.stages = std::ssize(radices);
 
     RoutineAttrs routine{"rabbet_fft_pass", concatenated(words_of(pass), radices)};

@@ -66,18 +66,14 @@ support::Rows rows_of(const Type& type, int key_bits) {
 
 support::Rows with_workers(support::Rows rows, int64_t grain, int threads) {
   const int64_t blocks = ceil_divide(rows.count, support::rows_per_block(rows));
-  rows.workers = std::min(blocks, useful_threads(rows.count * rows.length, grain, threads));
+  rows.workers = affordable_workers(std::min(blocks, useful_threads(rows.count * rows.length, grain, threads)),
+                                    support::scratch_elements(rows) * support::kSortScratchPerElement);
   return rows;
 }
 
-// Gives threads rows of their own, unless there are so few that sharing each is quicker.
 support::Rows with_sorting_threads(support::Rows rows, int threads) {
-  constexpr double kSerialShare = 0.125;  // Of a shared row's work: the first partitions.
-  const support::Rows apart = with_workers(rows, kSortGrain, threads);
   rows.threads_per_row = useful_threads(rows.length, kSortGrain, threads);
-  const double shared_row = kSerialShare + (1 - kSerialShare) / static_cast<double>(rows.threads_per_row);
-  const auto rounds_apart = static_cast<double>(ceil_divide(rows.count, apart.workers));
-  return static_cast<double>(rows.count) * shared_row < rounds_apart ? rows : apart;
+  return with_workers(rows, kSortGrain, threads);
 }
 
 bool counts_positions(Value x, int64_t axis) {

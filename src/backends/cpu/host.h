@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "backends/cpu/stopwatch.h"
+#include "runtime/backend.h"
+#include "support/context.h"
+
+namespace rabbet::cpu {
+
+using CustomCalls = std::vector<std::unique_ptr<runtime::CustomCall>>;
+
+// What one run's generated code calls back into.
+struct Host {
+  // The context's scratch and kept packs are left to the caller.
+  support::Context context();
+  // Each thread has sticky flags of its own, so each calls this after its share of the work.
+  void note_subnormals();
+
+  const CustomCalls& calls;
+  const runtime::UserData* user_data;
+  const std::atomic<int32_t>& cancelled;
+  uint64_t callers_float_mode;
+  support::Crew crew;  // The workspace has scratch for each of its threads.
+  Stopwatch stopwatch;
+  bool watches_subnormals;
+  std::atomic<bool> met_subnormals = false;
+  std::exception_ptr failure;
+};
+
+// The address of a function that generated code may name, or null.
+void* find_symbol(const char* name);
+
+}  // namespace rabbet::cpu

@@ -1,0 +1,134 @@
+#include "backends/cpu/stopwatch.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <queue>
+#include <thread>
+#include <utility>
+
+#include "base/thread_pool.h"
+#include "support/pool.h"
+
+namespace rabbet::cpu {
+namespace {
+
+constexpr double kSpinSeconds = 1e-9 * support::Waiter::kSpinNanoseconds;
+
+double clock_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// The seconds that an empty job takes if a second thread has to take part.
+struct HandOff {
+  double spinning, asleep;
+};
+
+double time_hand_off(ThreadPool& pool, int trials, std::chrono::microseconds pause) {
+  std::vector<double> times;
+  while (std::ssize(times) < trials) {
+    if (pause.count() > 0) std::this_thread::sleep_for(pause);
+    std::atomic<int> arrivals = 0;
+    const double start = clock_seconds();
+    pool.parallel_for(2, [&](int64_t begin, int64_t end) {
+      arrivals += static_cast<int>(end - begin);
+      // The two may have to share a core.
+      for (int spins = 1; arrivals < 2; ++spins) spins % 256 == 0 ? std::this_thread::yield() : support::spin_hint();
+    });
+    times.push_back(clock_seconds() - start);
+  }
+  std::ranges::sort(times);
+  // The slow ones are those in which the system put both threads on one core.
+  return times[times.size() / 4];
+}
+
+const HandOff& hand_off() {
+  static const HandOff measured = [] {
+    ThreadPool pool(2);
+    return HandOff{time_hand_off(pool, 201, {}), time_hand_off(pool, 21, std::chrono::microseconds(500))};
+  }();
+  return measured;
+}
+
+}  // namespace
+
+Stopwatch::Stopwatch(std::span<runtime::KernelTime> times, int predicted_cores)
+    : times_(times),
+      predicted_cores_(predicted_cores),
+      free_cores_(predicted_cores),
+      last_work_(predicted_cores, -HUGE_VAL) {
+  if (predicted_cores > 1) hand_off();
+}
+
+double Stopwatch::now() const { return clock_seconds() - seconds_saved_; }
+
+void Stopwatch::charge_current_kernel() {
+  const double time = now();
+  if (!entered_.empty()) times_[entered_.back()].seconds += time - last_charge_;
+  last_charge_ = time;
+}
+
+void Stopwatch::enter(int64_t kernel) {
+  if (times_.empty()) return;
+  charge_current_kernel();
+  entered_.push_back(kernel);
+  ++times_[kernel].calls;
+}
+
+void Stopwatch::leave() {
+  if (times_.empty()) return;
+  charge_current_kernel();
+  entered_.pop_back();
+}
+
+void Stopwatch::divide(std::span<const Share> shares) {
+  if (times_.empty()) return;
+  const double time = now(), seconds = time - std::exchange(last_charge_, time);
+  double total = 0;
+  for (const Share& share : shares) total += share.weight;
+  for (const auto [kernel, weight] : shares) times_[kernel].seconds += seconds * weight / total;
+}
+
+void Stopwatch::predict(support::Task task, void* closure, int64_t count, int64_t most_threads) {
+  const int64_t threads = std::min({count, most_threads, free_cores_});
+  if (threads <= 1) return task(closure, 0, 0, count);
+  const double start = now();
+  const int64_t cores = std::exchange(free_cores_, free_cores_ / threads);
+  std::vector<double> units(std::min(count, threads * support::Pool::kUnitsPerShare));
+  double time = now();
+  for (int64_t i = 0; i < std::ssize(units); ++i) {
+    task(closure, 0, count * i / std::ssize(units), count * (i + 1) / std::ssize(units));
+    const double end = now();
+    units[i] = end - std::exchange(time, end);
+  }
+  free_cores_ = cores;
+
+  if (start - last_job_end_ > kSpinSeconds) std::ranges::fill(last_work_, -HUGE_VAL);
+  last_job_end_ = start + seconds_on_threads(units, threads, start);
+  std::fill_n(last_work_.begin(), threads, last_job_end_);
+  seconds_saved_ += now() - last_job_end_;
+}
+
+// Each unit goes to the thread that is free first, which is what stealing comes to.
+double Stopwatch::seconds_on_threads(std::span<const double> units, int64_t threads, double start) const {
+  std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
+  std::vector<double> starts(threads);
+  for (int64_t i = 0; i < threads; ++i) {
+    const bool is_awake = start - last_work_[i] < kSpinSeconds * support::Waiter::kMostSpins;
+    const double woken = is_awake ? 0 : starts[(i - 1) / support::Pool::kWokenPerThread] + hand_off().asleep;
+    starts[i] = i == 0 ? 0 : std::max(woken, hand_off().spinning / 2);
+    free_at.push(starts[i]);
+  }
+  double end = 0;
+  for (const double unit : units) {
+    const double time = free_at.top() + unit;
+    free_at.pop();
+    free_at.push(time);
+    end = std::max(end, time);
+  }
+  // A hand-off moves a cache line about four times, and each further thread moves one more as it counts itself out.
+  return end + hand_off().spinning * static_cast<double>(threads) / 4;
+}
+
+}  // namespace rabbet::cpu

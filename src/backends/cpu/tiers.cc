@@ -1,0 +1,92 @@
+#include "backends/cpu/tiers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "codegen/baseline/baseline.h"
+#include "codegen/unit.h"
+#include "kernel/bytecode/bytecode.h"
+
+namespace rabbet::cpu {
+namespace {
+
+// These are rough fits to benchmarks/workloads.py and eager.py on a Zen 5. Times are in cycles.
+constexpr double kCyclesPerSecond = 4e9;
+struct Generator {
+  double start, per_instruction;
+  double slowdown;  // Of its code.
+};
+constexpr Generator kLlvm = {4e6, 150'000, 1}, kLlvmQuickly = {3e6, 85'000, 2.5}, kBaseline = {2e5, 1500, 3};
+constexpr Generator kBytecode = {0, 400, 60};
+// A microkernel keeps all the registers and units busy, so it loses this many times as much as other code does.
+constexpr double kMicrokernelLoss = 4;
+// All is compiled again for the Full tier, which is not worth doing to save less than this share at first.
+constexpr double kLeastSaving = 0.15;
+// A call of a function is never replaced while it runs. So one with a loop that may go on for long starts on the Quick
+// tier only if it leaves nearly all the work to those that it calls.
+constexpr double kMostStuckShare = 0.02;
+
+// What a generator spends on a function, and on the math functions that it calls. Those go where it goes.
+std::vector<double> sizes_of(const kernel::Program& program) {
+  std::vector<double> sizes;
+  for (const auto& function : program.functions) {
+    auto size = static_cast<double>(codegen::size_of(*function));
+    const std::vector<int> calls = callees_of(*function);
+    for (const int callee : std::set(calls.begin(), calls.end()))
+      size += program.functions[callee]->cycles ? 0 : sizes[callee];
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+double cycles_to_compile(const kernel::Program& program) {
+  double cycles = kLlvm.start;
+  for (const auto& function : program.functions)
+    cycles +=
+        static_cast<double>(codegen::size_of(*function)) * (function->cold ? kLlvmQuickly : kLlvm).per_instruction;
+  return cycles;
+}
+
+}  // namespace
+
+Tier choose_first_tier(kernel::Program& program, const codegen::Machine& machine, runtime::Tiering tiering) {
+  using runtime::Tiering;
+  if (tiering == Tiering::None) return Tier::Full;
+  if (tiering == Tiering::Bytecode && kernel::Bytecode::can_run(program)) return Tier::Bytecode;
+
+  double work = 0;
+  for (const auto& function : program.functions) work += function->cycles.value_or(0);
+  const std::vector<double> sizes = sizes_of(program);
+  const std::vector<bool> suit_baseline =
+      codegen::baseline::serves(machine) ? codegen::suit_baseline(program) : std::vector<bool>(sizes.size());
+  // The cycles to the first result, beyond those of a steady run.
+  double on_full = kLlvm.start, on_quick = 0, on_bytecode = 0, start = 0;
+  std::vector<kernel::Function*> provisional;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    kernel::Function& function = *program.functions[i];
+    if (!function.cycles) continue;
+    const auto cost_of = [&](const Generator& generator) {
+      const double loss = (generator.slowdown - 1) * (function.is_microkernel ? kMicrokernelLoss : 1);
+      return sizes[i] * generator.per_instruction + *function.cycles * loss;
+    };
+    const Generator &full = function.cold ? kLlvmQuickly : kLlvm, &quick = suit_baseline[i] ? kBaseline : kLlvmQuickly;
+    const bool may_stick = function.is_open_ended && *function.cycles > kMostStuckShare * work;
+    const bool is_quick = tiering != Tiering::ByEstimate || (cost_of(quick) < cost_of(full) && !may_stick);
+    if (is_quick) provisional.push_back(&function);
+    on_full += cost_of(full);
+    on_quick += cost_of(is_quick ? quick : full);
+    start = std::max(start, (is_quick ? quick : full).start);
+    on_bytecode += function.is_open_ended ? HUGE_VAL : cost_of(kBytecode);
+  }
+  if (tiering == Tiering::ByEstimate) {
+    if (on_bytecode < start + on_quick && kernel::Bytecode::can_run(program)) return Tier::Bytecode;
+    if (start + on_quick > (1 - kLeastSaving) * on_full) return Tier::Full;
+  }
+  for (kernel::Function* function : provisional) function->is_provisional = true;
+  return Tier::Quick;
+}
+
+double seconds_to_compile(const kernel::Program& program) { return cycles_to_compile(program) / kCyclesPerSecond; }
+
+}  // namespace rabbet::cpu

@@ -1,0 +1,95 @@
+"""Large ops are cut up for more cores than this machine has, and the cuts change no answer."""
+
+import json
+import re
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from helpers import command, jitted, output_of, random, whole_numbers
+
+pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.generated_code]
+
+
+def write(function, *shapes):
+    arguments = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
+    Path("program.mlir").write_text(jax.jit(function).lower(*arguments).as_text())
+    return "program.mlir"
+
+
+def convolve(x, kernel):
+    return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (jnp.dot, [(4096, 4096), (4096, 4096)]),
+        (convolve, [(32, 56, 56, 128), (3, 3, 128, 128)]),
+        (jnp.cumsum, [(16_000_000,)]),
+        (jnp.argmax, [(16_000_000,)]),
+        (lambda x: x.sum(1), [(8, 2_000_000)]),
+        (jax.nn.softmax, [(4096, 4096)]),
+    ],
+)
+def test_the_longest_nest_has_tiles_for_128_threads(function, shapes):
+    plan = command("show", "--as=plan", write(function, *shapes)).stdout
+    nests = [(int(cycles), int(tiles)) for tiles, cycles in re.findall(r"for t0 < (\d+):  // about (\d+)", plan)]
+    assert max(nests)[1] >= 128
+
+
+@pytest.mark.parametrize("shape", [(300_007,), (2, 1 << 18), (100_003, 3)], ids=str)
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_scan_in_parts_is_right(shape, reverse):
+    x, axis = whole_numbers(*shape), int(np.argmax(shape))
+    flip = (lambda a: np.flip(a, axis)) if reverse else (lambda a: a)
+    for ours, numpys in ((lax.cumsum, np.cumsum), (lax.cummax, np.maximum.accumulate)):
+        actual = jitted(lambda x, scan=ours: scan(x, axis, reverse), x)
+        np.testing.assert_array_equal(actual, flip(numpys(flip(x), axis)))
+
+
+@pytest.mark.parametrize("shape", [(300_007,), (3, 1 << 18)], ids=str)
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+def test_an_extremum_found_in_parts_is_the_first(shape, name):
+    with_nans = random(*shape)
+    with_nans[..., [200_001, 77_777]] = np.nan
+    worst = np.full(shape, -np.inf if name == "argmax" else np.inf, np.float32)
+    last = np.zeros(shape, np.int32)
+    last[..., -1] = 1 if name == "argmax" else -1
+    for x in (random(*shape), whole_numbers(*shape), whole_numbers(*shape, dtype=np.int8), with_nans, worst, last):
+        np.testing.assert_array_equal(jitted(lambda x: getattr(jnp, name)(x, -1), x), getattr(np, name)(x, -1))
+
+
+def test_bits_do_not_depend_on_the_threads():
+    script = """
+        import hashlib, jax, jax.numpy as jnp, numpy as np
+        a = np.random.default_rng(0).standard_normal((3, 400, 400), np.float32)
+        def work(a):
+            b = a @ a.mT + 400 * jnp.eye(400)
+            flat = a.ravel()
+            factors = jnp.linalg.solve(a, b), jnp.linalg.cholesky(b), jnp.linalg.qr(a[0])
+            sums = jnp.cumsum(flat), flat.sum(), jnp.zeros(99).at[jnp.int32(abs(flat) * 9)].add(flat)
+            forks = [jnp.tanh(x[:60] @ a[0]) for x in a]
+            return factors, sums, forks, jnp.sort(flat), jnp.argsort(a.reshape(3, -1)), jnp.fft.fft2(a)
+        print(hashlib.sha256(b"".join(np.asarray(x).tobytes() for x in jax.tree.leaves(jax.jit(work)(a)))).hexdigest())
+    """
+    settings = {"JAX_PLATFORMS": "rabbet", "RABBET_CACHE": "off"}
+    assert len({output_of(script, **settings, RABBET_THREADS=count) for count in ("1", "2", "7", "64")}) == 1
+
+
+def test_the_profile_predicts_and_names_the_step_that_is_serial():
+    def parallel_then_serial(x):
+        y = jnp.sin(x) + jnp.exp(x)
+        return y, lax.fori_loop(0, 300_000, lambda _, s: jnp.sin(s), y[0])
+
+    options = "run", write(parallel_then_serial, (8_000_000,)), "--use_fake_data", "--profile", "--num_runs=3"
+    report = json.loads(command(*options, "--json").stdout)
+    prediction = report["prediction"]
+    assert [run["cores"] for run in prediction["runs"]] == [1, 2, 8, 64]
+    assert report["profile"][prediction["runs"][-1]["limited_by"][0]]["kernel"] == "while"
+    assert prediction["bytes"] == pytest.approx(64e6, rel=0.01)
+    assert "leaves out memory bandwidth" in command(*options).stdout
