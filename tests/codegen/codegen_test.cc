@@ -354,5 +354,26 @@ TEST(Codegen, DividesLargeProgramsEvenly) {
   EXPECT_THAT(units[1].functions, ElementsAre(0, 1, 2, 4));
 }
 
+TEST(LoadedCode, ReplaceableCodeCallsTheFunctionsThatItIsRedirectedTo) {
+  // The outer function gives ten times the inner one's number, plus its own.
+  const auto objects_of = [](int number, bool is_provisional) {
+    Program program;
+    Builder inner(program, "inner"), outer(program, "outer");
+    const int callee = program.add_function(inner.finish(inner.integer(Scalar::I32, number)));
+    program.add_function(outer.finish(outer.call(callee, {}) * 10 + number));
+    for (const auto& function : program.functions) function->is_provisional = is_provisional;
+    return compile(program, host_machine());
+  };
+  const auto no_externals = [](const char*) { return nullptr; };
+  for (const bool is_provisional : {false, true}) {
+    const LoadedCode first(objects_of(1, is_provisional), no_externals, {}, /*is_replaceable=*/true);
+    const LoadedCode second(objects_of(2, false), no_externals);
+    const auto outer = reinterpret_cast<int32_t (*)()>(first.address_of("outer"));
+    EXPECT_EQ(outer(), 11);
+    first.redirect_to(second);
+    EXPECT_EQ(outer(), 21);
+  }
+}
+
 }  // namespace
 }  // namespace rabbet::codegen

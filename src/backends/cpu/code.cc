@@ -13,7 +13,8 @@ Code::Code(const Image& image) : stack_bytes_(image.stack_bytes()) {
     entry_number_ = image.kernel_ir->find_function(kernel::kEntryName);
     return;
   }
-  const bool is_replaceable = image.tier == Tier::Quick;
+  // The table takes a mapping of its own, and only a run that may be long has any use for it.
+  const bool is_replaceable = image.tier == Tier::Quick && image.is_open_ended;
   machine_code_.emplace(image.objects, &find_symbol, image.name, is_replaceable);
   entry_ = reinterpret_cast<support::Entry>(machine_code_->address_of(kernel::kEntryName));
   // The frames of its replacements may lie on top of its own.
