@@ -34,7 +34,7 @@ def profile(workload: Any, folder: Path) -> dict[str, Any]:
     (folder / "program.mlir").write_text(jax.jit(function, keep_unused=True).lower(*arguments).as_text())
     np.savez(folder / "arguments.npz", *jax.tree.leaves(jax.device_put(arguments)))
     command = [sys.executable, "-m", "rabbet", "run", "program.mlir", "--input=arguments.npz", "--profile", "--json"]
-    options = ["--num_runs=5", "--print_result=false", "--intra_op_thread_pool_size=2"]
+    options = ["--num_runs=15", "--print_result=false", "--intra_op_thread_pool_size=2"]
     environment = os.environ | {"PYTHONPATH": str(Path(rabbet.__file__).parents[1])}
     report: dict[str, Any] = json.loads(subprocess.check_output(command + options, cwd=folder, env=environment))
     return report
