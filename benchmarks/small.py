@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-import workloads  # noqa: F401
+import gpu_suite  # noqa: F401
 from registry import WORKLOADS, Workload
 
 Arguments = tuple[Any, ...]
@@ -13,6 +13,7 @@ SHRINKERS: dict[str, Callable[..., Arguments]] = {
     "hmm_forward": lambda transitions, emissions, observations: (transitions, emissions, observations[:20]),
     "softmax_layernorm": lambda x: (x[:8],),
     "matmul_f32": lambda a, b: (a[:128, :128], b[:128, :128]),
+    "moving_steps": lambda layers, batch: ([(w[:64, :64], b[:64]) for w, b in layers[:1]], batch[:64, :64]),
 }
 
 

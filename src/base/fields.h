@@ -26,7 +26,7 @@ constexpr size_t count_fields() {
 template <typename Aggregate, typename Visitor>
 void visit_fields(Aggregate& aggregate, const Visitor& visit) {
   constexpr size_t kCount = detail::count_fields<std::remove_const_t<Aggregate>>();
-  static_assert(kCount <= 13);
+  static_assert(kCount <= 14);
 #define RABBET_FIELDS(count, ...)    \
   if constexpr (kCount == (count)) { \
     auto& [__VA_ARGS__] = aggregate; \
@@ -45,6 +45,7 @@ void visit_fields(Aggregate& aggregate, const Visitor& visit) {
   RABBET_FIELDS(11, a, b, c, d, e, f, g, h, i, j, k)
   RABBET_FIELDS(12, a, b, c, d, e, f, g, h, i, j, k, l)
   RABBET_FIELDS(13, a, b, c, d, e, f, g, h, i, j, k, l, m)
+  RABBET_FIELDS(14, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
 #undef RABBET_FIELDS
 }
 

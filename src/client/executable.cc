@@ -170,6 +170,25 @@ Executable::Run Executable::new_run(const Seat& seat, RunOptions options) const 
   return {&seat, std::move(options), memory};
 }
 
+// Gives the run those of its results that it has not taken over, and a workspace if it overlaps.
+void Executable::allocate(Run& run) const {
+  runtime::Device& device = *run.seat->device;
+  runtime::Allocator& allocator = run.memory != nullptr ? *run.memory : static_cast<runtime::Allocator&>(device.allocator());
+  const int64_t workspace_bytes = memory_use_.footprint.workspace_bytes;
+  try {
+    if (run.overlaps && workspace_bytes > 0) run.workspace = device.share_workspace(*run.memory, workspace_bytes);
+  } catch (const Error& error) {
+    throw blame(error, largest_value(*module().entry, workspace_bytes));
+  }
+  try {
+    for (size_t i = 0; i < run.held.size(); ++i) {
+      if (!run.held[i]) run.held[i] = std::make_shared<const Storage>(allocator, (*result_types_)[i].bytes(), run.memory);
+    }
+  } catch (const Error& error) {
+    throw blame(error, largest_of(module().entry->results));
+  }
+}
+
 // Results stay in the memory where they are made, and arguments move there.
 Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments, RunOptions options,
                                     bool queued) const {
@@ -183,14 +202,16 @@ Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments
     if (argument->storage->memory() == run.memory && can_take_over(argument, takes_turn))
       run.held[alias.result] = argument->storage;
   }
-  runtime::Allocator& allocator =
-      run.memory != nullptr ? *run.memory : static_cast<runtime::Allocator&>(seat.device->allocator());
+  const bool takes_copies = std::ranges::any_of(module().aliases, [&](Alias alias) { return !run.held[alias.result]; });
+  run.overlaps = run.memory != nullptr && run.options.allocator == run.memory && takes_turn && !takes_copies &&
+                 !exchanges_ && !run.options.calls_back && !recorder_;
   try {
-    for (size_t i = 0; i < types.size(); ++i) {
-      if (!run.held[i]) run.held[i] = std::make_shared<const Storage>(allocator, types[i].bytes(), run.memory);
-    }
+    allocate(run);
   } catch (const Error& error) {
-    throw blame(error, largest_of(module().entry->results));
+    // A caller that is ahead of a GPU holds the arrays of several steps, of which the card may have room for only one.
+    if (error.code() != ErrorCode::ResourceExhausted || !run.overlaps) throw;
+    seat.device->wait_until_idle();
+    allocate(run);
   }
 
   const bool keeps_packs = compiled_.code->keeps_packs();
@@ -264,9 +285,14 @@ support::Crew Executable::crew_of(const Run& run) const {
           run.options.threads > 0 ? std::min(run.options.threads, share) : share};
 }
 
-void Executable::perform(Run& run) const {
+runtime::EventPtr Executable::perform(Run& run) const {
   runtime::Device& device = *run.seat->device;
-  for (const Buffer& input : run.inputs) await(input.written);
+  // The GPU itself keeps a run that overlaps behind the last. Any other that is queued counts on that one being over.
+  const runtime::EventPtr last = run.flight ? device.overlapping_run() : nullptr;
+  if (last && !run.overlaps) last->wait();
+  for (const Buffer& input : run.inputs) {
+    if (input.written != last || is_finished(last)) await(input.written);
+  }
   std::optional<runtime::Flight> own_flight;
   runtime::Flight* flight = run.flight.get();
   if (flight == nullptr && !is_short_) flight = &own_flight.emplace(manifest_of(run, /*is_queued=*/false));
@@ -277,9 +303,10 @@ void Executable::perform(Run& run) const {
   throw_if_cancelled(cancelled);
   const Span span("run", module().name);
   const int64_t workspace_bytes = memory_use_.footprint.workspace_bytes;
-  std::optional<Storage> workspace;
+  std::optional<Storage> own_workspace;
+  const Storage* workspace = run.workspace.get();
   try {
-    if (workspace_bytes > 0) workspace.emplace(*run.options.allocator, workspace_bytes);
+    if (workspace_bytes > 0 && workspace == nullptr) workspace = &own_workspace.emplace(*run.options.allocator, workspace_bytes);
     for (size_t i = 0; i < run.inputs.size(); ++i) {
       if (run.addresses[i] == nullptr)
         run.addresses[i] = run.inputs[i].storage->data_in(run.memory, run.inputs[i].type->bytes());
@@ -292,39 +319,54 @@ void Executable::perform(Run& run) const {
     const std::vector<Literal> arguments =
         recorder_ ? copies_of(module().entry->parameters, run.addresses, run.memory) : std::vector<Literal>();
     run.options.user_data.launch = run.launch.get();
-    compiled_.code->run({.buffers = run.addresses,
+    const runtime::Invocation invocation = {.buffers = run.addresses,
                          .arguments = run.arguments,
-                         .workspace = workspace ? workspace->data() : nullptr,
+                         .workspace = workspace != nullptr ? workspace->data() : nullptr,
                          .user_data = &run.options.user_data,
                          .cancelled = cancelled,
                          .times = run.options.times,
                          .crew = crew_of(run),
                          .predicted_cores = run.options.predicted_cores,
-                         .ordinal = device.ordinal()});
+                         .ordinal = device.ordinal()};
+    if (run.overlaps) return compiled_.code->start(invocation);
+    compiled_.code->run(invocation);
     for (const auto& [to, from, bytes] : run.copies_out) runtime::copy_bytes(to, from, bytes);
     if (recorder_)
       recorder_(arguments,
                 copies_of(module().entry->results, std::span(run.addresses).subspan(arguments.size()), run.memory));
   } catch (...) {
-    const bool lacks_workspace = workspace_bytes > 0 && !workspace;
+    const bool lacks_workspace = workspace_bytes > 0 && workspace == nullptr;
     const int64_t limit = lacks_workspace ? workspace_bytes : std::numeric_limits<int64_t>::max();
     throw blame(current_error(), largest_value(*module().entry, limit));
   }
-  if (!is_short_) last_duration_.store(Clock::now() - start, std::memory_order_relaxed);
+  // However quick a GPU is, its caller has better things to do than wait for it.
+  if (!is_short_ && run.memory == nullptr) last_duration_.store(Clock::now() - start, std::memory_order_relaxed);
+  return nullptr;
 }
 
 // Performs a run that reports through its event.
 void Executable::complete(Run& run) const {
-  std::optional<Error> failure;
+  runtime::EventPtr pending;
   try {
-    perform(run);
+    pending = perform(run);
   } catch (...) {
-    failure = current_error();
+    return conclude(run, current_error());
   }
+  if (!pending) return conclude(run, std::nullopt);
+  runtime::Device& device = *run.seat->device;
+  runtime::EventPtr done = run.done;
+  pending->when_finished([self = shared_from_this(), left = std::make_shared<Run>(std::move(run))](const Error* error) {
+    conclude(*left, error != nullptr ? std::optional(*error) : std::nullopt);
+  });
+  device.overlap(std::move(done));
+}
+
+void Executable::conclude(Run& run, std::optional<Error> failure) {
   if (run.launch) failure = run.launch->leave(run.seat->rank, std::move(failure));
   // Whoever waits for the results then finds this memory free to reuse or to donate.
   run.inputs.clear();
   run.held.clear();
+  run.workspace.reset();
   run.flight.reset();
   run.done->finish(std::move(failure));
 }
@@ -339,6 +381,7 @@ void Executable::enqueue(Run run) const {
   task.writes.reserve(run.held.size());
   for (const Buffer& input : run.inputs) task.reads.push_back(input.storage.get());
   for (const auto& storage : run.held) task.writes.push_back(storage.get());
+  if (run.workspace) task.writes.push_back(run.workspace.get());
   // Messages to other processes share connections.
   if (placement_.roster.network != nullptr) task.writes.push_back(placement_.roster.network);
   run.flight = std::make_shared<runtime::Flight>(manifest_of(run, /*is_queued=*/true), std::move(run.options.claims));

@@ -101,9 +101,12 @@ class Executable : public std::enable_shared_from_this<Executable> {
         held;                             // The results, or else whatever stands for the caller's memory.
     std::vector<runtime::Buffer> inputs;  // If it has to wait for them, or to move them.
     std::vector<Copy> copies_in, copies_out;
+    std::shared_ptr<const runtime::Storage> workspace;  // If it is shared. Any other lasts only while it is performed.
     std::shared_ptr<runtime::Launch> launch;
     runtime::EventPtr done;                   // Null if its failure is thrown.
     std::shared_ptr<runtime::Flight> flight;  // If it is queued.
+    // Whether it is given to a GPU before the last run there is over, and leaves the queue before it is over itself.
+    bool overlaps = false;
   };
 
   void check(const Arguments& arguments) const;
@@ -114,7 +117,10 @@ class Executable : public std::enable_shared_from_this<Executable> {
   Outcome outcome_of(const Run& run) const;
   runtime::Flight::Manifest manifest_of(const Run& run, bool is_queued) const;
   support::Crew crew_of(const Run& run) const;
-  void perform(Run& run) const;
+  void allocate(Run& run) const;
+  // Returns the event of the work that is still going on, if it overlaps.
+  runtime::EventPtr perform(Run& run) const;
+  static void conclude(Run& run, std::optional<Error> failure);
   void complete(Run& run) const;
   void enqueue(Run run) const;
 

@@ -81,7 +81,8 @@ void Executable::execute_on(std::span<void* const> addresses, const RunOptions& 
   const std::vector<Seat>& seats = placement_.seats;
   if (seats.size() == 1 && !exchanges_) {
     Run run = prepare(seats.front(), addresses, options);
-    return perform(run);
+    perform(run);
+    return;
   }
   const size_t count = module().parameters.size() + module().results.size();
   std::vector<Run> runs;

@@ -44,10 +44,14 @@ std::vector<std::string> compile(const kernel::Program& program, const Machine& 
   return objects;
 }
 
-std::string compile_ptx(const kernel::Program& program, int capability, const Options& options) {
+std::string compile_ptx(const kernel::Program& program, const plan::Card& card, const Options& options) {
   const Span span("compile", "LLVM");
-  // From version 8.1 on, a kernel may have more than 512 pointers as parameters.
-  const Machine machine = {"nvptx64-nvidia-cuda", capability >= 90 ? "sm_90" : "sm_80", "+ptx81", plan::kGpu};
+  // A kernel with more pointers than this as parameters needs version 8.1, which a driver for CUDA 12.0 cannot read.
+  constexpr size_t kMostPointers = 512;
+  const bool has_long_list = std::ranges::any_of(
+      program.functions, [](const auto& function) { return function->blocks[0].parameters.size() > kMostPointers; });
+  const Machine machine = {"nvptx64-nvidia-cuda", card.capability >= 90 ? "sm_90" : "sm_80",
+                           has_long_list ? "+ptx81" : "+ptx80", plan::target_of(card)};
   Unit whole = {.functions = std::vector<int>(program.functions.size())};
   std::iota(whole.functions.begin(), whole.functions.end(), 0);
   return generate(program, whole, machine, options, Output::Assembly);

@@ -23,7 +23,7 @@ struct Options {
 std::vector<std::string> compile(const kernel::Program& program, const Machine& machine, const Options& options = {});
 
 // One module of PTX, with an entry for each kernel of `program`. It serves every card from `capability` on.
-std::string compile_ptx(const kernel::Program& program, int capability, const Options& options = {});
+std::string compile_ptx(const kernel::Program& program, const plan::Card& card, const Options& options = {});
 
 // For people to read.
 std::string print_llvm_ir(const kernel::Program& program, const Machine& machine, const Options& options = {});

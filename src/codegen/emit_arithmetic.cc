@@ -113,7 +113,7 @@ Value* Emitter::fused_multiply_add(llvm::ArrayRef<Value*> operands) {
 
 // MXCSR holds the sticky flags as well as the mode. So restoring it also forgets the subnormals that were flushed.
 Value* Emitter::start_flushing() {
-  if (is_aarch64_ || target_.is_gpu) throw bug("only x86 flushes subnormals in a part of a program");
+  if (is_aarch64_ || target_.card) throw bug("only x86 flushes subnormals in a part of a program");
   constexpr uint32_t kFlushInputsAndResults = 0x8040;  // The bits DAZ and FTZ.
   llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
   llvm::IRBuilder<> at_entry(&entry, entry.begin());

@@ -53,7 +53,7 @@ Value* Emitter::padded_mask(Value* mask, int lanes) {
 }
 
 llvm::Align Emitter::alignment_of(const llvm::Type* type) const {
-  return llvm::Align(element_bytes(type) * (target_.is_gpu ? lanes_of(type) : 1));
+  return llvm::Align(element_bytes(type) * (target_.card ? lanes_of(type) : 1));
 }
 
 int Emitter::plain_lanes(llvm::Type* type, Value* mask) const {

@@ -32,8 +32,8 @@ constexpr size_t kRetirementBytes = size_t{1} << 20;
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine, Effort effort) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  if (!machine.target.is_gpu) options.LoopAlignment = 32;
-  options.EmitStackSizeSection = !machine.target.is_gpu;
+  if (!machine.target.card) options.LoopAlignment = 32;
+  options.EmitStackSizeSection = !machine.target.card;
   const auto level = effort == Effort::Quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less;
   std::unique_ptr<llvm::TargetMachine> created(llvm_target(machine.triple)
                                                    .createTargetMachine(TripleArgument(machine.triple), machine.cpu,

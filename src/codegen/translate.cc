@@ -349,7 +349,7 @@ void translate(const kernel::Program& program, const Unit& unit, const Machine& 
   for (const int number : unit.functions) {
     llvm::Function& function = *symbols.function(number);
     const kernel::Function& source = *program.functions[number];
-    if (!machine.target.is_gpu) {
+    if (!machine.target.card) {
       function.addFnAttrs(attributes);
     } else if (source.threads > 0) {
       emit.start_kernel(source, function);

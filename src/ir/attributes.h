@@ -116,6 +116,7 @@ struct DotAttrs {
   // If 3, 6 or 9, f32 operands may be split into bf16 parts, and only this many of the largest products of parts be
   // added.
   int64_t bf16_passes = 0;
+  bool allows_tf32 = false;  // Whether a GPU may round f32 operands to TF32, as the precision `high` says.
   bool operator==(const DotAttrs&) const = default;
 };
 
@@ -134,7 +135,7 @@ struct ConvolutionAttrs {
   int64_t output_batch = 0, output_feature = 0;
   Dims output_spatial;
   int64_t feature_groups = 1, batch_groups = 1;
-  bool keeps_subnormals = false;  // As in DotAttrs.
+  bool keeps_subnormals = false, allows_tf32 = false;  // As in DotAttrs.
   bool operator==(const ConvolutionAttrs&) const = default;
 };
 

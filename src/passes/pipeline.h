@@ -26,7 +26,7 @@ std::span<const PassInfo> all_passes();
 // What becomes of linear algebra on matrices that are not tiny.
 enum class Matrices : uint8_t {
   Kept,      // It is left as ops, for the back end's routines.
-  Expanded,  // Cholesky and TriangularSolve become loops over blocks, and calls of LAPACK remain.
+  Expanded,  // Cholesky, LU, QR and triangular solves become loops over blocks, and other calls of LAPACK remain.
 };
 
 struct Controls {

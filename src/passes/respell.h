@@ -14,8 +14,11 @@ Value with_explicit_padding(Builder& builder, Value input, ConvolutionAttrs& att
 // 0 if it has no holes, or cannot be split.
 int64_t count_phase_convolutions(const Node& convolution);
 Value convolve_in_phases(Builder& builder, const Node& convolution);
-// As a ReduceWindow that finds the winners, and a Scatter unless the windows stay apart.
-Values expand_select_and_scatter(Builder& builder, const Node& node);
+// As a Dot of its kernel with its input's patches. Those are a view of what `hold` makes of the padded input.
+Value convolve_by_patches(Builder& builder, const Node& convolution, FunctionRef<Value(Value input)> hold);
+// As a ReduceWindow that finds the winners. If an element is in at most `most_covering` windows, it then asks each of
+// them whether it has won. Otherwise a Scatter follows.
+Values expand_select_and_scatter(Builder& builder, const Node& node, int64_t most_covering = 1);
 
 // `x` with zeros at the end of `axis`, up to `length`.
 Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length);
@@ -33,6 +36,9 @@ Value scan_in_parts(Builder& builder, const Node& scan, PartLength part_length);
 // recomputes them. So does any attention with a mask and `least_masked_bytes` of scores, to skip the keys that are
 // masked. This takes a whole graph. See attention/loop.h.
 GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t least_masked_bytes);
+// The same for a GPU, whose products are calls of a library: any attention with `least_bytes` of scores runs in blocks
+// of about half of that.
+GraphPtr attend_in_large_blocks(const GraphPtr& graph, int64_t least_bytes);
 
 // What the rules below need to know of the core that runs a slice or a tile.
 struct Core {

@@ -100,7 +100,7 @@ void destroy_client(Client* client) {
 DeviceMemoryStatistics memory_statistics(const Device& device) {
   if (device.device == nullptr) throw invalid({}, "device {} is another process's", device.id);
   const runtime::Tally& own = device.device->allocator().in_use();
-  const runtime::PoolAllocator::Statistics pool = runtime::PoolAllocator::shared().statistics();
+  const runtime::MemoryStatistics pool = runtime::PoolAllocator::shared().statistics();
   return {.in_use = own.now,
           .peak_in_use = {own.peak, true},
           .limit = {pool.limit, true},

@@ -64,6 +64,8 @@ void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& sp
 // work.
 double imbalance(int64_t tiles, double share, double cycles, const Target& target);
 // The same as choose_tiles for a GPU, whose scratch is shared memory.
-void choose_blocks(Nest& nest, IndexSpace& space);
+void choose_blocks(Nest& nest, const Target& target, IndexSpace& space);
+// The most elements, or terms of a reduction, that one thread of a GPU takes in `nest`.
+int64_t elements_per_thread(const Nest& nest);
 
 }  // namespace rabbet::plan

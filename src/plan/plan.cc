@@ -64,8 +64,8 @@ class Planner {
     EqualNests equal_nests(plan.placements, forms_);
     for (Step& step : plan.steps) {
       if (!step.nest) continue;
-      if (target_.is_gpu) {
-        choose_blocks(*step.nest, *program_.space);
+      if (target_.card) {
+        choose_blocks(*step.nest, target_, *program_.space);
       } else if (!equal_nests.take_tiles(*step.nest)) {
         choose_tiles(*step.nest, price, target_, *program_.space);
       }
@@ -74,7 +74,7 @@ class Planner {
     }
 
     Lifetimes lifetimes = assign_buffers(plan, boundary, arena_);
-    if (!target_.is_gpu) find_forks(plan, lifetimes);
+    if (!target_.card) find_forks(plan, lifetimes);
     for (const Swap swap : plan.swaps) arena_.open(swap.next);
     for (size_t i = 0; i <= plan.steps.size(); ++i) {
       for (const BufferId buffer : lifetimes.opens[i]) arena_.open(buffer);

@@ -83,7 +83,7 @@ class Search {
   // With lanes for two vectors, each instruction has a twin beside it that does not wait for it.
   bool has_long_chains() const {
     const auto is_long = [](const Work& work) { return work.instructions >= kLongChain; };
-    return !target_.is_gpu && stage_.may_repeat() && !stage_.scans() && std::ranges::any_of(stage_.work, is_long);
+    return !target_.card && stage_.may_repeat() && !stage_.scans() && std::ranges::any_of(stage_.work, is_long);
   }
 
   void try_shapes() {

@@ -92,7 +92,7 @@ class Grouper {
     step.writes = stage.outputs;
     if (updates_in_place(*stage.root)) read_operands(step, stage.root->types.size());
     for (const Read& read : stage.reads) step.reads.push_back(read.source);
-    step.nest.emplace().rows = !target_.is_gpu || runs_along_rows(stage, space_) ? rows_of(stage, target_) : 1;
+    step.nest.emplace().rows = !target_.card || runs_along_rows(stage, *target_.card, space_) ? rows_of(stage, target_) : 1;
     step.nest->stages.emplace_back(std::move(stage));
 
     if (start_gemm(group) || join_gemm(group)) return;
@@ -105,7 +105,8 @@ class Grouper {
     const auto try_merging = [&](std::span<const int> candidates) {
       int64_t rows = step.nest->rows;
       for (const int writer : candidates) rows = std::gcd(rows, shared_rows(step.nest->stages.back(), writer));
-      if (rows < (target_.is_gpu ? kFewestGpuRows : kFewestRows) || candidates.empty()) return false;
+      if (rows < (target_.card ? kFewestGpuRows : kFewestRows) || candidates.empty()) return false;
+      if (target_.card && idles_card(rows, candidates)) return false;
       const auto has_longer_rows = [&](const Step& other) {
         const auto is_long = [&](Value value) { return value.type().bytes() / rows > kMostRowBytes; };
         return rows < other.nest->rows && std::ranges::any_of(other.writes, is_long);
@@ -126,6 +127,13 @@ class Grouper {
     }
     for (const int writer : merged) absorb(group, groups_[writer]);
     append(std::move(group));
+  }
+
+  // Whether a block for each of `rows` would leave multiprocessors idle for longer than another launch takes.
+  bool idles_card(int64_t rows, std::span<const int> writers) const {
+    const auto is_long = [&](const Stage& stage) { return product(stage.dims) * product(stage.terms) / rows > kPointsInBlock; };
+    return rows < 2 * target_.card.value().multiprocessors &&
+           std::ranges::any_of(writers, [&](int writer) { const std::optional<Nest>& nest = groups_[writer].step.nest; return nest && std::ranges::any_of(nest->stages, is_long); });
   }
 
   std::vector<Step> finish() {

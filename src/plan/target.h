@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 
 #include "plan/costs.h"
 
@@ -36,6 +37,16 @@ class DotInstructions {
   unsigned bits_ = 0;
 };
 
+// A GPU. Its threads compute on scalars. Only loads and stores have lanes, and those are aligned to their whole size.
+struct Card {
+  int capability = 80;  // 90 for sm_90.
+  int64_t multiprocessors = 128;
+  int64_t shared_bytes = 48 << 10;  // The most shared memory that a kernel may declare.
+
+  // About as many threads as hide the latency of memory on every multiprocessor.
+  constexpr int64_t busy_threads() const { return 512 * multiprocessors; }
+};
+
 // What planning and lowering need to know of a machine. The number of threads is left out on purpose: results must not
 // depend on it.
 struct Target {
@@ -51,11 +62,12 @@ struct Target {
   // Code does without those assists, for the same bits. That slows it on normal numbers.
   bool avoids_assists = false;
   bool is_serial = false;  // The code is one trip of a parallel loop, so its own tiles get no threads.
-  // Its threads compute on scalars. Only loads and stores have lanes, and those are aligned to their whole size.
-  bool is_gpu = false;
+  std::optional<Card> card;  // Nothing for a CPU.
   Costs costs = kAvx2Costs;
 };
 
-inline constexpr Target kGpu = {.vector_bytes = 16, .is_gpu = true};
+// The widest access of a GPU's thread.
+inline constexpr int kGpuVectorBytes = 16;
+constexpr Target target_of(const Card& card) { return {.vector_bytes = kGpuVectorBytes, .card = card}; }
 
 }  // namespace rabbet::plan

@@ -14,17 +14,18 @@ namespace {
 
 using Kind = ThreadMap::Kind;
 
-// One block does this much in about the time that another launch takes.
-constexpr int64_t kPointsInBlock = 4096, kWorkInBlock = 32768;
 // Of the largest stage, in a block that runs several on the same rows.
 constexpr int64_t kWorkInRows = 1024;
-// Of the 48 KB that a kernel may declare. The rest is for teams.
-constexpr int64_t kSharedBytes = 36 << 10;
+// A thread takes neighbouring points only up to this much work, which the card might otherwise wait for at the end.
+constexpr int64_t kMostInBox = 8192;
 constexpr int64_t kLeastSquare = 16;
 constexpr int64_t kProductRows = 4, kUnrolledTerms = 4;
 
 int64_t power_below(int64_t n) { return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(n, 1))); }
 int64_t power_above(int64_t n) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(n)); }
+
+// The rest of a kernel's shared memory is for teams.
+int64_t scratch_bytes_of(const Card& card) { return card.shared_bytes * 3 / 4; }
 
 int64_t work_of(const Stage& stage) { return product(stage.dims) * product(stage.terms); }
 
@@ -51,7 +52,7 @@ bool is_known_ahead(const Index& index) {
 }
 
 // The map by squares, if some read runs along another axis than the outputs do.
-std::optional<ThreadMap> map_squares(const Stage& stage, IndexSpace& space) {
+std::optional<ThreadMap> map_squares(const Stage& stage, const Card& card, IndexSpace& space) {
   ThreadMap map = {.kind = Kind::Squares, .written_axis = fastest_axis(stage.dims)};
   if (stage.anchor || !stage.may_repeat() || map.written_axis < 1) return std::nullopt;
   if (stage.dims[map.written_axis] < kLeastSquare) return std::nullopt;
@@ -63,7 +64,7 @@ std::optional<ThreadMap> map_squares(const Stage& stage, IndexSpace& space) {
       if (step_of(read.offset, map.read_axis, space) != 1) continue;
       if (step_of(read.offset, map.written_axis, space) < kLeastSquare) continue;
       bytes += kWarp * (kWarp + 1) * byte_width(read.source.element());
-      if (bytes <= kSharedBytes) map.transposed.push_back(read);
+      if (bytes <= scratch_bytes_of(card)) map.transposed.push_back(read);
     }
     if (!map.transposed.empty()) return map;
   }
@@ -72,7 +73,7 @@ std::optional<ThreadMap> map_squares(const Stage& stage, IndexSpace& space) {
 
 // The longest run, of those that one access can hold, that divides `extent`.
 int64_t run_in(const Stage& stage, int64_t extent) {
-  return std::gcd(extent, std::min<int64_t>(kWidestAccess, kGpu.vector_bytes / stage.element_bytes));
+  return std::gcd(extent, std::min<int64_t>(kWidestAccess, kGpuVectorBytes / stage.element_bytes));
 }
 
 // Maps a stage, of which about `points` are run at a time by about `threads`.
@@ -129,10 +130,12 @@ class Mapper {
   // With points to spare, a thread takes neighbours for the sake of wide accesses, and a product shares its loads.
   void widen(bool is_alone) {
     const int64_t last = fastest_axis(stage_.dims);
-    if (last < 0 || has_general_region(*stage_.root) || points_ < kWidestAccess * std::min(threads_, kBusyThreads / 4))
-      return;
+    const int64_t least_threads = threads_ > kBlock ? threads_ / 4 : threads_;
+    if (last < 0 || has_general_region(*stage_.root) || points_ < kWidestAccess * least_threads) return;
     box_[last] = run_in(stage_, is_alone ? stage_.dims[last] : std::gcd(stage_.dims[last], points_));
+    if (box_[last] * product(stage_.terms) > kMostInBox) box_[last] = 1;
     if (!is_alone || !stage_.anchor || !is_product(stage_.anchor->op) || points_ < kProductRows * threads_) return;
+    if (kProductRows * box_[last] * product(stage_.terms) > kMostInBox && points_ < kBlock * threads_) return;
     const int64_t rows = fastest_axis({stage_.dims.begin(), stage_.dims.begin() + last});
     if (rows >= 0) box_[rows] = largest_divisor(stage_.dims[rows], kProductRows);
   }
@@ -169,7 +172,7 @@ void map_one_thread(Nest& nest, IndexSpace& space) {
 }
 
 // A block has `rows` of the nest's.
-void map_rows(Nest& nest, int64_t rows, IndexSpace& space) {
+void map_rows(Nest& nest, int64_t rows, const Card& card, IndexSpace& space) {
   nest.tiles = ceil_divide(nest.rows, rows);
   for (TiledStage& stage : nest.stages) {
     const int64_t points = product(stage.dims) / nest.rows * rows;
@@ -179,15 +182,15 @@ void map_rows(Nest& nest, int64_t rows, IndexSpace& space) {
   }
   int64_t bytes = 0;
   std::erase_if(nest.scratch, [&](Value value) {
-    bytes += round_up(value.type().bytes() / nest.rows * rows, kGpu.vector_bytes);
-    return bytes > kSharedBytes;
+    bytes += round_up(value.type().bytes() / nest.rows * rows, kGpuVectorBytes);
+    return bytes > scratch_bytes_of(card);
   });
 }
 
-void map_grid(Nest& nest, IndexSpace& space) {
+void map_grid(Nest& nest, const Card& card, IndexSpace& space) {
   TiledStage& stage = nest.stages.front();
   nest.threads = kBlock;
-  if (std::optional<ThreadMap> squares = map_squares(stage, space)) {
+  if (std::optional<ThreadMap> squares = map_squares(stage, card, space)) {
     Mapper(stage, 1, kBlock, space).run(true);
     stage.map = *std::move(squares);
     Dims counts = stage.dims;
@@ -196,7 +199,7 @@ void map_grid(Nest& nest, IndexSpace& space) {
     nest.tiles = product(counts);
     return;
   }
-  Mapper(stage, product(stage.dims), kBusyThreads, space).run(true);
+  Mapper(stage, product(stage.dims), card.busy_threads(), space).run(true);
   nest.threads = std::clamp(power_above(count_boxes(stage)) * stage.map.team, kWarp, kBlock);
   stage.map.boxes = nest.threads / stage.map.team;
   nest.tiles = ceil_divide(count_boxes(stage), stage.map.boxes);
@@ -204,21 +207,35 @@ void map_grid(Nest& nest, IndexSpace& space) {
 
 }  // namespace
 
-void choose_blocks(Nest& nest, IndexSpace& space) {
+void choose_blocks(Nest& nest, const Target& target, IndexSpace& space) {
+  const Card& card = target.card.value();
   int64_t points = 0, work = 0;
   for (const Stage& stage : nest.stages) {
     points = std::max(points, product(stage.dims));
     work = std::max(work, work_of(stage));
   }
   if (nest.stages.size() > 1) {
-    map_rows(nest, std::min(power_below(kWorkInRows * nest.rows / work), nest.rows), space);
+    const int64_t rows = target.is_serial ? nest.rows : power_below(kWorkInRows * nest.rows / work);
+    map_rows(nest, std::min(rows, nest.rows), card, space);
   } else if (work <= kTinySize || has_general_region(*nest.stages.front().root)) {
     map_one_thread(nest, space);
-  } else if (points <= kPointsInBlock && work <= kWorkInBlock) {
-    map_rows(nest, nest.rows, space);
+  } else if (target.is_serial || (points <= kPointsInBlock && work <= kWorkInBlock)) {
+    map_rows(nest, nest.rows, card, space);
   } else {
-    map_grid(nest, space);
+    map_grid(nest, card, space);
   }
+}
+
+int64_t elements_per_thread(const Nest& nest) {
+  int64_t most = 0;
+  for (const TiledStage& stage : nest.stages) {
+    const ThreadMap& map = stage.map;
+    // All the updates of a sorted scatter may go to one place.
+    const int64_t box = map.kind == Kind::Runs ? stage.dims.front() : product(stage.full.extents);
+    const int64_t boxes = map.kind == Kind::Squares ? kWarp * kWarp : map.boxes;
+    most = std::max(most, ceil_divide(boxes * map.team, nest.threads) * box * ceil_divide(product(stage.terms), map.team));
+  }
+  return most;
 }
 
 std::string to_string(const ThreadMap& map) {
@@ -235,8 +252,8 @@ std::string to_string(const ThreadMap& map) {
   }
 }
 
-bool runs_along_rows(const Stage& stage, IndexSpace& space) {
-  if (!stage.anchor) return !map_squares(stage, space);
+bool runs_along_rows(const Stage& stage, const Card& card, IndexSpace& space) {
+  if (!stage.anchor) return !map_squares(stage, card, space);
   return !is_product(stage.anchor->op) && stage.regroups && streams_terms(stage, space);
 }
 

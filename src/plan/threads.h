@@ -4,16 +4,17 @@
 #include <string>
 
 #include "plan/stage.h"
+#include "plan/target.h"
 
 // How the threads of a GPU share a stage.
 
 namespace rabbet::plan {
 
 inline constexpr int64_t kWarp = 32, kBlock = 256;
-// About as many threads as keep a large card busy.
-inline constexpr int64_t kBusyThreads = 1 << 16;
 // The most scalars in one load or store.
 inline constexpr int64_t kWidestAccess = 4;
+// One block does this much in about the time that another launch takes.
+inline constexpr int64_t kPointsInBlock = 4096, kWorkInBlock = 32768;
 
 // A stage's points are cut into boxes, which are numbered in row-major order and dealt out to the threads of a block.
 struct ThreadMap {
@@ -40,7 +41,7 @@ struct ThreadMap {
 std::string to_string(const ThreadMap& map);
 
 // Whether threads that go along the rows of `stage` also go along memory, so that a block for each row suits it.
-bool runs_along_rows(const Stage& stage, IndexSpace& space);
+bool runs_along_rows(const Stage& stage, const Card& card, IndexSpace& space);
 
 // Whether the windows of a scatter either coincide or stay apart.
 bool has_whole_windows(const Node& scatter);

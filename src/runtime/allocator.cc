@@ -137,7 +137,7 @@ void PoolAllocator::respect_caps(std::byte* released, int64_t bytes) {
   shrink_idle_to(mapping_limit() / kMappingLimitPerIdleByte);
 }
 
-PoolAllocator::Statistics PoolAllocator::statistics() const {
+MemoryStatistics PoolAllocator::statistics() const {
   const std::lock_guard lock(mutex_);
   return {.in_use = in_use_.now, .peak_in_use = in_use_.peak, .idle = idle_, .limit = limit_};
 }

@@ -31,15 +31,27 @@ class Allocator {
   virtual bool is_remote() const { return false; }
 };
 
+struct MemoryStatistics {
+  int64_t in_use = 0;
+  int64_t peak_in_use = 0;
+  int64_t idle = 0;  // Taken from the system, and waiting to be used again.
+  int64_t limit = 0;
+};
+
 // A GPU's memory. It lasts as long as the process, and any thread may use it.
 class RemoteMemory : public Allocator {
  public:
   bool is_remote() const final { return true; }
+  // CUDA's number for the card.
+  virtual int device() const = 0;
+  virtual MemoryStatistics statistics() const = 0;
 
   // Work that starts later sees what these wrote, and `from` may be reused as soon as they return.
   virtual void upload(std::byte* to, const std::byte* from, int64_t bytes) = 0;
   virtual void download(std::byte* to, const std::byte* from, int64_t bytes) = 0;
   virtual void copy(std::byte* to, const std::byte* from, int64_t bytes) = 0;
+  // Waits for those, and for CUDA's default stream, so that arrays can pass to or from another library.
+  virtual void synchronize() = 0;
 };
 
 // How many bytes are out.
@@ -69,13 +81,6 @@ class Account final : public Allocator {
 // Other libraries cannot ask for those pages, so under a cap on the process's memory the pool holds on to few.
 class PoolAllocator final : public Allocator {
  public:
-  struct Statistics {
-    int64_t in_use = 0;
-    int64_t peak_in_use = 0;
-    int64_t idle = 0;  // Mapped, and waiting to be used again.
-    int64_t limit = 0;
-  };
-
   // Pages that go unused for `patience` return to the system. `is_capped` says that `limit` is a control group's.
   PoolAllocator(int64_t limit, std::chrono::milliseconds patience, bool is_capped = false);
   ~PoolAllocator() override;
@@ -93,7 +98,7 @@ class PoolAllocator final : public Allocator {
   using Reclaimer = bool (*)();
   void set_reclaimer(Reclaimer reclaimer) { reclaimer_ = reclaimer; }
 
-  Statistics statistics() const;
+  MemoryStatistics statistics() const;
   // For the devices with this ordinal. It lasts as long as the pool, as arrays may outlive their device.
   Account& account(int ordinal);
 

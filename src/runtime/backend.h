@@ -100,6 +100,12 @@ class Executable {
   virtual std::span<const Kernel> kernels() const { return {}; }
   // Returns when the results are written.
   virtual void run(const Invocation& invocation) const = 0;
+  // The same, but a GPU may still be at work, and the event then says when it is done with the buffers and the
+  // workspace. Whatever is run or started on that GPU afterwards follows this work.
+  virtual EventPtr start(const Invocation& invocation) const {
+    run(invocation);
+    return nullptr;
+  }
 
   // For Backend::load. Only the executables of a back end with an identity need it.
   virtual void save(ArchiveWriter& /*archive*/) const {}
@@ -124,6 +130,10 @@ class Backend {
                               const Export& /*request*/) const {
     throw unimplemented({}, "{} does not compile ahead of time", name());
   }
+
+  // Where its programs would have their arrays on the device with this ordinal. Null for the host's memory, and if it
+  // has no hardware.
+  virtual RemoteMemory* memory(int /*ordinal*/) const { return nullptr; }
 
   // Ends whatever it is doing in the background.
   virtual void stop() const {}

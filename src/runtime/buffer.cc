@@ -10,8 +10,8 @@ namespace rabbet::runtime {
 Storage::Storage(Allocator& allocator, int64_t bytes, RemoteMemory* memory)
     : data_(allocator.allocate(bytes)), bytes_(bytes), allocator_(&allocator), memory_(memory) {}
 
-Storage::Storage(const void* data, std::function<void()> give_back)
-    : data_(static_cast<std::byte*>(const_cast<void*>(data))), give_back_(std::move(give_back)) {}
+Storage::Storage(const void* data, std::function<void()> give_back, RemoteMemory* memory)
+    : data_(static_cast<std::byte*>(const_cast<void*>(data))), memory_(memory), give_back_(std::move(give_back)) {}
 
 Storage::~Storage() {
   forget_packs();

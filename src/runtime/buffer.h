@@ -19,7 +19,7 @@ class Storage {
   // Uninitialised. `memory` is the one in which the allocator's blocks lie, or null for the host's.
   Storage(Allocator& allocator, int64_t bytes, RemoteMemory* memory = nullptr);
   // Someone else's memory, which is never written. `give_back` runs when nothing needs it any more.
-  Storage(const void* data, std::function<void()> give_back);
+  Storage(const void* data, std::function<void()> give_back, RemoteMemory* memory = nullptr);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;

@@ -65,6 +65,10 @@ std::vector<Axis> axes_of(const HostArray& array) {
   return axes;
 }
 
+std::shared_ptr<const Storage> storage_in(Allocator& allocator, int64_t bytes) {
+  return std::make_shared<const Storage>(allocator, bytes, dynamic_cast<RemoteMemory*>(&allocator));
+}
+
 }  // namespace
 
 bool HostArray::is_dense() const {
@@ -129,8 +133,13 @@ void copy_dense(std::byte* to, const HostArray& array) {
 }
 
 BufferPtr copy_from_host(const HostArray& array, Allocator& allocator) {
-  auto storage = std::make_shared<const Storage>(allocator, array.type.bytes());
-  copy_dense(storage->data(), array);
+  auto storage = storage_in(allocator, array.type.bytes());
+  if (storage->memory() == nullptr) {
+    copy_dense(storage->data(), array);
+  } else {
+    const BufferPtr dense = array.is_dense() ? nullptr : copy_from_host(array, PoolAllocator::shared());
+    storage->memory()->upload(storage->data(), dense ? dense->data() : static_cast<const std::byte*>(array.data), array.type.bytes());
+  }
   return std::make_shared<const Buffer>(Buffer{std::make_shared<const Type>(array.type), std::move(storage)});
 }
 
@@ -158,9 +167,9 @@ EventPtr copy_to_host(const BufferPtr& source, void* to, std::span<const int64_t
 
 BufferPtr duplicate(const BufferPtr& source, Allocator& allocator) {
   const int64_t bytes = source->type->bytes();
-  auto storage = std::make_shared<const Storage>(allocator, bytes);
+  auto storage = storage_in(allocator, bytes);
   EventPtr copied = after(source->written, [source, storage, bytes] {
-    copy_bytes({storage->data(), nullptr}, {source->data(), source->storage->memory()}, bytes);
+    copy_bytes({storage->data(), storage->memory()}, {source->data(), source->storage->memory()}, bytes);
   });
   return std::make_shared<const Buffer>(Buffer{source->type, std::move(storage), std::move(copied)});
 }

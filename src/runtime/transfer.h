@@ -30,6 +30,7 @@ void copy_bytes(Address to, Address from, int64_t bytes);
 // Writes the elements of `array` in row-major order.
 void copy_dense(std::byte* to, const HostArray& array);
 
+// The allocator may be a RemoteMemory, here and in `duplicate`.
 BufferPtr copy_from_host(const HostArray& array, Allocator& allocator);
 // Over the memory of `array`, which is dense and aligned to its elements. `give_back` runs when the last use is over.
 BufferPtr borrow_from_host(const HostArray& array, std::function<void()> give_back);

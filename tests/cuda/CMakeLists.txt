@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's driver and cuBLASLt, and the tests that run on them.
+# Stand-ins for NVIDIA's driver, cuBLASLt and cuFFT, and the tests that run on them.
 
 # ./dev installs NVIDIA's package of headers into .venv.
 file(GLOB packaged_headers ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cu13/include)
@@ -31,9 +31,11 @@ endfunction()
 rabbet_stand_in(ptx STATIC)
 rabbet_stand_in(driver SHARED stand_in_ptx)
 rabbet_stand_in(blas SHARED stand_in_driver rabbet_ir)
+rabbet_stand_in(fft SHARED stand_in_driver rabbet_ir)
+set_target_properties(stand_in_fft PROPERTIES OUTPUT_NAME cufft SOVERSION 12)
 set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_target_properties(stand_in_blas PROPERTIES OUTPUT_NAME cublasLt SOVERSION 13)
-add_custom_target(stand_in DEPENDS stand_in_driver stand_in_blas)
+add_custom_target(stand_in DEPENDS stand_in_driver stand_in_blas stand_in_fft)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(cuda_test ${sources})
@@ -44,7 +46,7 @@ target_precompile_headers(cuda_test REUSE_FROM base_test)
 add_test(NAME cuda_test COMMAND cuda_test --gtest_brief=1)
 set_property(TEST cuda_test PROPERTY ENVIRONMENT ${stand_in_environment})
 
-# cuBLASLt's header comes only with the whole library, so it is used where it happens to be.
+# The libraries' headers come only with the whole libraries, so they are used where they happen to be.
 find_path(CUBLAS_HEADERS cublasLt.h PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
 if(CUBLAS_HEADERS)
   set_property(SOURCE abi_test.cc PROPERTY COMPILE_OPTIONS -isystem${CUBLAS_HEADERS})

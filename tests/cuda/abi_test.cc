@@ -8,9 +8,13 @@
 #include <type_traits>
 
 #include "backends/cuda/blas/abi.h"
+#include "backends/cuda/fft/abi.h"
 
 #if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
+#endif
+#if __has_include(<cufft.h>)
+#include <cufft.h>
 #endif
 
 namespace rabbet::cuda {
@@ -61,6 +65,7 @@ SAME_VALUE(Result::Success, CUDA_SUCCESS);
 SAME_VALUE(Result::OutOfMemory, CUDA_ERROR_OUT_OF_MEMORY);
 SAME_VALUE(Result::Deinitialized, CUDA_ERROR_DEINITIALIZED);
 SAME_VALUE(Result::UnsupportedPtxVersion, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+SAME_VALUE(Attribute::Multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 SAME_VALUE(Attribute::MajorCapability, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 SAME_VALUE(Attribute::MinorCapability, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 SAME_VALUE(JitOption::ErrorLog, CU_JIT_ERROR_LOG_BUFFER);
@@ -118,6 +123,10 @@ SAME_VALUE(BlasStatus::Success, CUBLAS_STATUS_SUCCESS);
 SAME_VALUE(BlasStatus::AllocationFailed, CUBLAS_STATUS_ALLOC_FAILED);
 SAME_VALUE(BlasStatus::InvalidValue, CUBLAS_STATUS_INVALID_VALUE);
 SAME_VALUE(BlasStatus::NotSupported, CUBLAS_STATUS_NOT_SUPPORTED);
+SAME_VALUE(DataType::S8, CUDA_R_8I);
+SAME_VALUE(DataType::S32, CUDA_R_32I);
+SAME_VALUE(DataType::F8E4M3FN, CUDA_R_8F_E4M3);
+SAME_VALUE(DataType::F8E5M2, CUDA_R_8F_E5M2);
 SAME_VALUE(DataType::F16, CUDA_R_16F);
 SAME_VALUE(DataType::BF16, CUDA_R_16BF);
 SAME_VALUE(DataType::F32, CUDA_R_32F);
@@ -126,6 +135,11 @@ SAME_VALUE(DataType::C64, CUDA_C_32F);
 SAME_VALUE(DataType::C128, CUDA_C_64F);
 SAME_VALUE(ComputeType::F32, CUBLAS_COMPUTE_32F);
 SAME_VALUE(ComputeType::F64, CUBLAS_COMPUTE_64F);
+SAME_VALUE(ComputeType::S32, CUBLAS_COMPUTE_32I);
+SAME_VALUE(ComputeType::F32ByTf32, CUBLAS_COMPUTE_32F_FAST_TF32);
+SAME_VALUE(OperationAttribute::Epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE);
+SAME_VALUE(OperationAttribute::Bias, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+SAME_VALUE(kBiasEpilogue, CUBLASLT_EPILOGUE_BIAS);
 SAME_VALUE(OperationAttribute::TransposeA, CUBLASLT_MATMUL_DESC_TRANSA);
 SAME_VALUE(OperationAttribute::TransposeB, CUBLASLT_MATMUL_DESC_TRANSB);
 SAME_VALUE(LayoutAttribute::BatchCount, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT);
@@ -154,6 +168,31 @@ static_assert(std::is_same_v<const char*(cublasStatus_t), decltype(cublasLtGetSt
 #else
 
 TEST(Abi, OfCublasLt) { GTEST_SKIP() << "cublasLt.h is not installed, so Rabbet's declarations of it are not checked"; }
+
+#endif
+
+#if __has_include(<cufft.h>)
+
+OPAQUE(Complex64, cufftComplex);
+OPAQUE(Complex128, cufftDoubleComplex);
+SAME_TYPE(FftStatus, cufftResult);
+SAME_TYPE(FftType, cufftType);
+SAME_VALUE(FftStatus::Success, CUFFT_SUCCESS);
+SAME_VALUE(FftStatus::AllocationFailed, CUFFT_ALLOC_FAILED);
+SAME_VALUE(FftStatus::InvalidSize, CUFFT_INVALID_SIZE);
+SAME_VALUE(FftStatus::NotSupported, CUFFT_NOT_SUPPORTED);
+SAME_VALUE(FftType::C64, CUFFT_C2C);
+SAME_VALUE(FftType::C128, CUFFT_Z2Z);
+SAME_VALUE(kForward, CUFFT_FORWARD);
+SAME_VALUE(kInverse, CUFFT_INVERSE);
+
+#define CHECK_FFT_CALL(name, symbol, ...) \
+  static_assert(std::is_same_v<Theirs<abi::FftStatus(__VA_ARGS__)>, decltype(symbol)>);
+RABBET_FFT_CALLS(CHECK_FFT_CALL)
+
+#else
+
+TEST(Abi, OfCufft) { GTEST_SKIP() << "cufft.h is not installed, so Rabbet's declarations of it are not checked"; }
 
 #endif
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "backends/cuda/blas/tune.h"
+#include "backends/cuda/methods.h"
 #include "cuda/harness.h"
 #include "testing/errors.h"
 
@@ -19,10 +19,15 @@ Program program_for(Product product, int64_t offset = 0) {
   const auto span = [&](int64_t area, ElementType element, int64_t size) {
     return Span{area, offset * byte_width(element), product.batch * size * byte_width(element)};
   };
-  product.lhs = span(0, product.operand_element, product.m * product.k);
-  product.rhs = span(1, product.operand_element, product.k * product.n);
-  product.result = span(2, product.result_element, product.m * product.n);
-  return program_of(Steps(3, {product, {product.lhs, product.rhs}, {product.result}}));
+  const auto place = [&](Matrices& matrices, int64_t area, int64_t rows, int64_t columns) {
+    matrices.span = span(area, matrices.element, rows * columns);
+    matrices.leading = matrices.is_transposed ? rows : columns;
+    matrices.stride = rows * columns;
+  };
+  place(product.lhs, 0, product.m, product.k);
+  place(product.rhs, 1, product.k, product.n);
+  place(product.result, 2, product.m, product.n);
+  return program_of(Steps(3, {product, {product.lhs.span, product.rhs.span}, {product.result.span}}));
 }
 
 Words words_of(ElementType element, int64_t size, FunctionRef<int64_t(int64_t)> value) {
@@ -42,33 +47,31 @@ void expect_right(const Product& product, int64_t offset, const runtime::Compile
     const int64_t b = (at - offset) / (m * n), row = (at - offset) / n % m, column = (at - offset) % n;
     int64_t total = 0;
     for (int64_t i = 0; i < k; ++i) {
-      total += left(offset + b * m * k + (product.lhs_is_transposed ? i * m + row : row * k + i)) *
-               right(offset + b * k * n + (product.rhs_is_transposed ? column * k + i : i * n + column));
+      total += left(offset + b * m * k + (product.lhs.is_transposed ? i * m + row : row * k + i)) *
+               right(offset + b * k * n + (product.rhs.is_transposed ? column * k + i : i * n + column));
     }
     return total;
   };
   Program program = program_for(product, offset);
   EXPECT_TRUE(choose_methods(program, kWorkspace, options));
-  const Words expected = words_of(product.result_element, offset + batch * m * n, sum);
+  const Words expected = words_of(product.result.element, offset + batch * m * n, sum);
   for (const GraphSupport& support : {kNoGraphs, GraphSupport()}) {
-    const Area lhs(words_of(product.operand_element, offset + batch * m * k, left));
-    const Area rhs(words_of(product.operand_element, offset + batch * k * n, right));
+    const Area lhs(words_of(product.lhs.element, offset + batch * m * k, left));
+    const Area rhs(words_of(product.rhs.element, offset + batch * k * n, right));
     const Area result(Words(expected.size()));
     run_on(*load_program(program, support), {&lhs, &rhs, &result});
     EXPECT_EQ(result.words(), expected);
   }
 }
 
-TEST_F(Blas, EveryTransposeBatchAndAlignment) {
-  for (int bits = 0; bits < 16; ++bits) {
+TEST_F(Blas, EveryTransposeBatchSplitAndAlignment) {
+  for (int bits = 0; bits < 32; ++bits) {
     SCOPED_TRACE(bits);
-    expect_right({.batch = bits & 4 ? 3 : 1,
+    expect_right({.lhs = {.is_transposed = (bits & 1) != 0}, .rhs = {.is_transposed = (bits & 2) != 0}, .batch = bits & 4 ? 3 : 1,
                   .m = 4,
                   .n = 8,
-                  .k = 12,
-                  .lhs_is_transposed = (bits & 1) != 0,
-                  .rhs_is_transposed = (bits & 2) != 0},
-                 /*offset=*/bits >> 3);
+                  .k = 12, .calls = bits & 8 ? 4 : 1},
+                 /*offset=*/bits >> 4);
   }
 }
 
@@ -76,15 +79,15 @@ TEST_F(Blas, EveryElementType) {
   for (const auto& [operand, result] :
        {std::pair(F16, F16), {F16, F32}, {BF16, BF16}, {BF16, F32}, {F64, F64}, {C64, C64}, {C128, C128}}) {
     SCOPED_TRACE(to_string(operand));
-    expect_right({.operand_element = operand, .result_element = result, .m = 2, .n = 3, .k = 5}, 0);
+    expect_right({.lhs = {.element = operand}, .rhs = {.element = operand}, .result = {.element = result}, .m = 2, .n = 3, .k = 5}, 0);
   }
 }
 
 TEST_F(Blas, WhatTheLibraryLacksIsUnimplemented) {
-  for (const ElementType operand : {S32, F32}) {
-    Program program = program_for({.operand_element = operand, .result_element = F64});
+  for (const ElementType operand : {S16, F32}) {
+    Program program = program_for({.lhs = {.element = operand}, .rhs = {.element = operand}, .result = {.element = F64}});
     EXPECT_THAT(testing::error_of([&] { choose_methods(program, kWorkspace, {}); }, ErrorCode::Unimplemented),
-                ::testing::ContainsRegex("does not multiply s32|not supported"));
+                ::testing::ContainsRegex("does not multiply s16|not supported"));
   }
 }
 

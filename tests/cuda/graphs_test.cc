@@ -118,9 +118,9 @@ TEST_F(Graphs, ALoopMakesRoundTripsOnlyWithoutConditionalNodes) {
     EXPECT_EQ(area.words()[2], 6000);
     return rise;
   };
-  // Building waits twice.
-  EXPECT_EQ(launches_and_waits({}), (Dims{1, 2 + 1}));
-  EXPECT_EQ(launches_and_waits({.loops = false}), (Dims{1000, 2 + 1001 + 1}));
+  // Building waits three times.
+  EXPECT_EQ(launches_and_waits({}), (Dims{1, 3 + 1}));
+  EXPECT_EQ(launches_and_waits({.loops = false}), (Dims{1000, 3 + 1001 + 1}));
 }
 
 TEST_F(Graphs, ThatCannotBeBuiltAreLaunchedDirectlyWithOneWarning) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "backends/cuda/backend.h"
+#include "backends/cuda/steps.h"
 #include "cuda/harness.h"
 #include "cuda/ptxas.h"
 #include "eval/evaluate.h"
@@ -58,12 +59,13 @@ Literal argument_of(const Type& type, uint64_t state) {
 class Kernels : public OnStandIn {
  protected:
   // Holds `module` to the interpreter and its kernels to ptxas, and keeps what it was compiled to.
-  void check(const Module& module, testing::Tolerance tolerance = {}) {
+  void check(const Module& module, testing::Tolerance tolerance = {}, bool runs = true) {
     const auto backend = make_backend();
     const Module optimized = backend->optimize(module, {});
-    program_ = compile(optimized, {.has_blas = true}, {.dump = [&](std::string_view kind, auto contents) {
+    program_ = compile(optimized, {.has_blas = true, .has_fft = true}, {.dump = [&](std::string_view kind, auto contents) {
                          if (kind == "plan") plan_ = contents();
                        }});
+    if (!runs) return;
     std::vector<Literal> arguments;
     for (const Type& type : module.entry->parameter_types()) arguments.push_back(argument_of(type, arguments.size()));
     const std::vector<Literal> expected = eval::evaluate(*module.entry, arguments, {});
@@ -170,8 +172,8 @@ TEST_F(Kernels, ALargeProductOfHalvesGoesToTheLibraryAsItIs) {
                rhs_contracting_dims={2})"));
   ASSERT_EQ(program_.steps.size(), 1);
   const auto& product = std::get<Product>(program_.steps[0].action);
-  EXPECT_EQ(product.operand_element, ElementType::BF16);
-  EXPECT_TRUE(product.lhs_is_transposed && product.rhs_is_transposed);
+  EXPECT_EQ(product.lhs.element, ElementType::BF16);
+  EXPECT_TRUE(product.lhs.is_transposed && product.rhs.is_transposed);
 }
 
 TEST_F(Kernels, ALongProductOfHalvesIsSplitAlongK) {
@@ -180,8 +182,62 @@ TEST_F(Kernels, ALongProductOfHalvesIsSplitAlongK) {
         {.of_largest = 1e-5});
   const auto is_product = [](const Step& step) { return std::holds_alternative<Product>(step.action); };
   const auto& product = std::get<Product>(std::ranges::find_if(program_.steps, is_product)->action);
-  EXPECT_EQ(product.operand_element, ElementType::BF16);
-  EXPECT_EQ(product.batch, 3);
+  EXPECT_EQ(product.lhs.element, ElementType::BF16);
+  EXPECT_EQ(product.batch, 4);
+}
+
+TEST_F(Kernels, ALongProductWithManyResultsAddsItsPartsInPlace) {
+  check(module_with(R"(x = f32[2,520,1600] parameter(0)  y = f32[2,1600,1800] parameter(1)
+      ROOT r = f32[2,520,1800] dot(x, y), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2},
+               rhs_contracting_dims={1})"), {}, /*runs=*/false);
+  ASSERT_EQ(program_.steps.size(), 1);
+  EXPECT_EQ(std::get<Product>(program_.steps[0].action).calls, 2);
+}
+
+TEST_F(Kernels, TheLibraryRoundsAProductOrAddsToIt) {
+  constexpr std::string_view kProduct =
+      "x = {0}[72,64] parameter(0)  y = {0}[64,80] parameter(1)  b = f32[80] parameter(2)  a = f32[72,80] parameter(3)"
+      "d = {0}[72,80] dot(x, y), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}  {1}";
+  for (const auto& [element, last, epilogue] :
+       {std::tuple("bf16", "", Epilogue::None), {"f32", "r = f32[72,80] add(a, d)", Epilogue::Addend},
+        {"f32", "bs = f32[72,80] broadcast(b), dimensions={1}  r = f32[72,80] add(d, bs)", Epilogue::Bias}}) {
+    check(module_with(text(kProduct, element, last)));
+    ASSERT_EQ(program_.steps.size(), 1);
+    EXPECT_EQ(std::get<Product>(program_.steps[0].action).epilogue, epilogue);
+  }
+}
+
+TEST_F(Kernels, ProductsOfBytesArePaddedForTheTensorCores) {
+  check(module_with(R"(x = s8[70,67] parameter(0)  y = s8[67,75] parameter(1)
+      ROOT r = s32[70,75] dot(x, y), lhs_contracting_dims={1}, rhs_contracting_dims={0})"));
+  EXPECT_TRUE(has<Product>(program_.steps));
+}
+
+TEST_F(Kernels, ConvolutionsAreProductsOfPatchesInAnyGroups) {
+  for (const auto& [kernel, groups, result] :
+       {std::tuple("3,3,8,32", "", "4,6,12,32"), {"3,3,4,64", ", feature_group_count=2", "4,6,12,64"},
+        {"3,3,8,64", ", batch_group_count=2", "2,6,12,64"}}) {
+    check(module_with(text("x = f32[4,12,12,8] parameter(0)  w = f32[{}] parameter(1)  ROOT r = f32[{}] convolution(x, w),"
+                           "window={{size=3x3 stride=2x1 pad=0_1x1_1 rhs_reversal=1x0}}, dim_labels=b01f_01io->b01f{}", kernel, result, groups)));
+    EXPECT_TRUE(has<Product>(program_.steps));
+  }
+}
+
+TEST_F(Kernels, RadixSortsTakeFloatsInTotalOrder) {
+  check(module_with(R"(x = bf16[33000] parameter(0)  y = s32[33000] parameter(1)
+      ROOT r = (bf16[33000], s32[33000]) sort(x, y), dimensions={0}, to_apply=falling, is_stable=true)",
+                    R"(falling { a = bf16[] parameter(0)  b = bf16[] parameter(1)  c = s32[] parameter(2)
+      d = s32[] parameter(3)  ROOT e = pred[] compare(a, b), direction=GT, type=TOTALORDER })"));
+  EXPECT_THAT(program_.ptx, HasSubstr("move_by_digits"));
+}
+
+TEST_F(Kernels, ASeparableLoopIsOneKernelWithAThreadOrABlockForEachLane) {
+  check(loop_of("f32[300,3]", "r = f32[300,3] reverse(x), dimensions={1}  next = f32[300,3] subtract(r, x)"));
+  ASSERT_EQ(program_.steps.size(), 1);
+  EXPECT_EQ(std::get<Launch>(program_.steps[0].action).grid[0], 5);
+  check(loop_of("f32[7,101]", "r = f32[7,101] reverse(x), dimensions={1}  next = f32[7,101] subtract(r, x)"));
+  ASSERT_EQ(program_.steps.size(), 1);
+  EXPECT_EQ(std::get<Launch>(program_.steps[0].action).grid[0], 7);
 }
 
 TEST_F(Kernels, AThreadHasATileOfALargeProduct) {
@@ -207,16 +263,17 @@ TEST_F(Kernels, ALoopOverSmallArraysIsOneBlock) {
   EXPECT_EQ(std::get<Launch>(program_.steps[0].action).grid[0], 1);
 }
 
-TEST_F(Kernels, ALoopOverLargeArraysTestsItsConditionInItsBody) {
-  check(loop_of("f32[9000]", "next = f32[9000] add(x, x)"));
+TEST_F(Kernels, ALoopOverLargeArraysTestsItsConditionInItsBodyAndCopiesNothing) {
+  check(loop_of("f32[9000]", "r = f32[9000] reverse(x), dimensions={0}  next = f32[9000] subtract(r, x)"));
   const auto& loop = std::get<Loop>(program_.steps.back().action);
   EXPECT_EQ(loop.condition.size(), 0);
-  EXPECT_EQ(loop.body.size(), 2);
+  EXPECT_EQ(loop.body.size(), 4);
+  EXPECT_FALSE(has<Copy>(loop.body));
 }
 
 TEST_F(Kernels, OlderCardsAreRefused) {
   const Module module = module_with("ROOT r = f32[] add(zero, zero)");
-  EXPECT_THAT(testing::error_of([&] { compile(module, {75}, {}); }, ErrorCode::Unimplemented), HasSubstr("sm_75"));
+  EXPECT_THAT(testing::error_of([&] { compile(module, {.card = {75}}, {}); }, ErrorCode::Unimplemented), HasSubstr("sm_75"));
 }
 
 }  // namespace

@@ -26,14 +26,33 @@ TEST_F(Memory, TakesOnlyWhatItNeedsAndUsesItAgain) {
   EXPECT_EQ(counts.rise(), (Dims{2, 8 * kMiB}));
 }
 
+// The result of each step outlives its workspace, which is over half of the card.
+TEST_F(Memory, ALoopThatFitsNeverCallsTheDriverOnceWarm) {
+  Pool pool(gpu_.context(), kCardBytes);
+  const int64_t result_bytes = 4 * kMiB, workspace_bytes = 2200 * kMiB;
+  abi::Address result = pool.allocate(result_bytes);
+  const auto step = [&] {
+    const abi::Address next = pool.allocate(result_bytes);
+    pool.release(pool.allocate(workspace_bytes), workspace_bytes);
+    pool.release(std::exchange(result, next), result_bytes);
+  };
+  step();
+  const Counts counts = {"cuMemAlloc", "cuMemFree"};
+  for (int i = 0; i < 5; ++i) step();
+  EXPECT_EQ(counts.rise(), (Dims{0, 0}));
+  // Finding the card full, it gives back what it does not use.
+  pool.release(result, result_bytes);
+  EXPECT_THROW(pool.allocate(kCardBytes), Error);
+  EXPECT_EQ(pool.statistics().idle, 0);
+}
+
 TEST_F(Memory, BlocksNeverOverlapAndAllComeTogetherAgain) {
   const Counts counts = {"bytes"};
-  // So small a card is more than half idle at once, and gets back each chunk that comes free.
-  Pool pool(gpu_.context(), 2 * kMiB);
+  Pool pool(gpu_.context(), kCardBytes);
   std::mt19937 random(1);
   std::map<abi::Address, int64_t> blocks;
   for (int i = 0; i < 2000; ++i) {
-    const int64_t bytes = random() % (1 << random() % 21) + 1;
+    const int64_t bytes = random() % (1 << random() % 23) + 1;
     const auto block = blocks.emplace(pool.allocate(bytes), bytes).first;
     ASSERT_EQ(block->first % 256, 0);
     ASSERT_TRUE(block == blocks.begin() || std::prev(block)->first + std::prev(block)->second <= block->first);
@@ -43,6 +62,7 @@ TEST_F(Memory, BlocksNeverOverlapAndAllComeTogetherAgain) {
     pool.release(gone.key(), gone.mapped());
   }
   for (const auto& [address, bytes] : blocks) pool.release(address, bytes);
+  EXPECT_THROW(pool.allocate(kCardBytes), Error);
   EXPECT_EQ(counts.rise(), Dims{0});
 }
 

@@ -4,7 +4,7 @@
 #include <random>
 #include <thread>
 
-#include "backends/cuda/blas/tune.h"
+#include "backends/cuda/methods.h"
 #include "backends/cuda/steps.h"
 #include "cuda/harness.h"
 
@@ -35,13 +35,12 @@ class Generator {
       } else if (kind < 7) {
         made.push_back(copy(word(to), word(from)));
       } else if (kind < 9) {
-        const Product product = {.lhs = matrix(to % kMatrices),
-                                 .rhs = matrix((to + 1) % kMatrices),
-                                 .result = matrix((to + 2) % kMatrices),
+        const auto square = [&](int64_t i) { return Matrices{.span = matrix(i % kMatrices), .leading = kSide}; };
+        const Product product = {.lhs = square(to), .rhs = square(to + 1), .result = square(to + 2),
                                  .m = kSide,
                                  .n = kSide,
                                  .k = kSide};
-        made.push_back({product, {product.lhs, product.rhs}, {product.result}});
+        made.push_back({product, {product.lhs.span, product.rhs.span}, {product.result.span}});
       } else {
         made.push_back(mix(word(to), word(from), word(below(kWords))));
       }

@@ -260,6 +260,8 @@ TEST(Differential, EqualNests) {
       [](uint64_t seed) { return twice(generate_products(seed)); });
 }
 
+TEST(Differential, LongOps) { check_programs(27, &check_cpu, &generate_long_op); }
+
 TEST(Differential, LongChains) { check_programs(6, &check_cpu, &generate_long_chain); }
 
 TEST(Differential, LongSums) { check_long_sums(150, 14, &check_cpu); }
@@ -278,23 +280,11 @@ TEST(Differential, CpuWithSlowSubnormals) {
 }
 #endif
 
-// On a GPU, or on the stand-in for its driver. A driver does not survive a fork, so only children load it.
-class CudaCheck {
- public:
-  explicit CudaCheck(const char* graphs) : graphs_(graphs) {}
-
-  std::string operator()(const Program& program) const {
-    setenv("RABBET_CUDA_GRAPHS", graphs_, /*overwrite=*/1);
-    // Rabbet makes its own ops of linear algebra only for the CPU.
-    if (passes::any_node(*program.module.entry,
-                         [](const Node& node) { return node.op >= Op::Lu && node.op <= Op::Svd; }))
-      return {};
-    return check_backend(*cuda::make_backend(), program);
-  }
-
- private:
-  const char* graphs_;
-};
+std::string check_cuda(const Program& program) {
+  // Rabbet makes these ops only for the CPU.
+  const auto is_for_cpu = [](const Node& node) { return node.op >= Op::TridiagonalSolve && node.op <= Op::Svd; };
+  return passes::any_node(*program.module.entry, is_for_cpu) ? "" : check_backend(*cuda::make_backend(), program);
+}
 
 // Whether there is no driver or no GPU. Any other fault in looking for them, a crash included, fails the test.
 bool lacks_gpu() {
@@ -311,19 +301,36 @@ bool lacks_gpu() {
   return !fault.empty();
 }
 
-TEST(Differential, CudaWithGraphs) {
+// On a GPU, or on the stand-in for its driver. A driver does not survive a fork, so only children load it. That is slow,
+// so one child takes all the programs, and they get one each only to be reported.
+void check_on_gpu(uint64_t default_count, Program (*make)(uint64_t), const char* graphs = "1") {
   if (lacks_gpu()) GTEST_SKIP() << "there is no GPU";
-  check_programs(kCudaPrograms, CudaCheck("1"));
+  setenv("RABBET_CUDA_GRAPHS", graphs, /*overwrite=*/1);
+  setenv("RABBET_CUDA_STRICT", "1", /*overwrite=*/1);
+  const Seeds seeds = chosen_seeds(default_count);
+  const auto check_all = [&](const Program&) -> std::string {
+    for (uint64_t seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
+      if (const std::string fault = check_cuda(make(seed)); !fault.empty()) return text("seed {}: {}", seed, fault);
+    }
+    return {};
+  };
+  const std::string fault = check_in_child(check_all, {});
+  EXPECT_EQ(fault, "");
+  if (!fault.empty()) check_programs(default_count, &check_cuda, make);
 }
 
-TEST(Differential, CudaWithoutGraphs) {
-  if (lacks_gpu()) GTEST_SKIP() << "there is no GPU";
-  check_programs(kCudaPrograms, CudaCheck("0"));
-}
+TEST(Differential, CudaWithGraphs) { check_on_gpu(kCudaPrograms, &generate); }
+
+TEST(Differential, CudaWithoutGraphs) { check_on_gpu(kCudaPrograms, &generate, "0"); }
+
+TEST(Differential, CudaProducts) { check_on_gpu(20, &generate_products); }
+
+TEST(Differential, CudaBatchedLoops) { check_on_gpu(20, &generate_batched_loop); }
+
+TEST(Differential, CudaLongOps) { check_on_gpu(54, &generate_long_op); }
 
 TEST(Differential, CudaLongSums) {
-  if (lacks_gpu()) GTEST_SKIP() << "there is no GPU";
-  check_long_sums(40, 2, CudaCheck("1"));
+  check_on_gpu(42, [](uint64_t seed) { return generate_long_sum(seed, /*is_huge=*/seed % 20 == 1); });
 }
 
 TEST(Differential, Partitioned) { check_programs(400, &check_partitioned); }

@@ -39,6 +39,9 @@ Program generate_stencil(uint64_t seed);
 // A dense scatter of thousands of rows, sorted or not, and perhaps in a loop.
 Program generate_segments(uint64_t seed);
 
+// One sort, selection, scatter, reduction, scan, transform or loop, of thousands of elements.
+Program generate_long_op(uint64_t seed);
+
 // These serve the programs' custom calls, to back ends and to the interpreter.
 void register_custom_calls();
 eval::Hooks interpreter_hooks();

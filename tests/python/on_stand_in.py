@@ -18,7 +18,8 @@ sys.path.append(str(ROOT / "benchmarks"))
 import workloads  # noqa: F401
 from registry import WORKLOADS
 
-count = ctypes.CDLL("libcuda.so.1").stand_in_count
+driver = ctypes.CDLL("libcuda.so.1")
+count = driver.stand_in_count
 count.restype = ctypes.c_int64
 
 # Too many elements for one block of threads, which could run several ops as one kernel.
@@ -48,12 +49,107 @@ def test_a_training_step_of_the_transformer_is_one_launch():
     weights = step(weights, tokens)
     for ours, theirs in zip(jax.tree.leaves(weights), jax.tree.leaves(expected), strict=True):
         assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
-    for _ in range(3):
+    for _ in range(4):
         weights = jax.block_until_ready(step(weights, tokens))
-    with counting(*LAUNCHES, "cuMemAlloc", "cuMemHostAlloc", "cuGraphCreate", "cuMemcpyHtoDAsync") as rises:
+    with counting(
+        *LAUNCHES, "cuMemAlloc", "cuMemHostAlloc", "cuGraphCreate", "cuMemcpyHtoDAsync", "cuStreamBeginCapture"
+    ) as rises:
         for _ in range(2):
             weights = jax.block_until_ready(step(weights, tokens))
-    assert rises == [2, 0, 0, 0, 0, 0]
+    assert rises == [2, 0, 0, 0, 0, 0, 0]
+
+
+def test_steps_are_queued_without_a_wait_or_a_capture():
+    step = jax.jit(lambda layers, x: [w + x @ w / 64 for w in layers])
+    layers, x = [jnp.ones((64, 64))] * 3, jnp.full((64, 64), 1 / 64)
+
+    def run(count):
+        nonlocal layers
+        for _ in range(count):
+            layers = jax.block_until_ready(step(layers, x))
+
+    run(6)
+    with counting(*LAUNCHES, "cuMemAlloc", "cuStreamBeginCapture", "cuStreamSynchronize") as rises:
+        run(10)
+    assert rises == [10, 0, 0, 0, 0]
+    for _ in range(100):
+        layers = step(layers, x)
+    assert_allclose(layers[2], np.full((64, 64), (1 + 1 / 64) ** 116), rtol=1e-4)
+
+
+def test_a_loop_that_fits_the_card_keeps_running():
+    """Of 4 GiB, its workspace takes 2.4, in a branch that is never run."""
+
+    def spread(x):
+        return lax.optimization_barrier(x + jnp.arange(600.0)[:, None])[599]
+
+    step = jax.jit(lambda x, is_taken: lax.cond(is_taken, spread, lambda x: x, x))
+    x, never = jnp.ones(2**20), jnp.array(False)
+    assert step.lower(x, never).compile().memory_analysis().temp_size_in_bytes > 2**31
+    for _ in range(3):
+        x = step(x, never).block_until_ready()
+    with counting("cuMemAlloc", "cuMemFree") as rises:
+        for _ in range(5):
+            x = step(x, never).block_until_ready()
+    assert rises == [0, 0]
+    for _ in range(20):
+        x = step(x, never)
+    assert_array_equal(x, 1)
+
+
+def test_graphs_that_fail_are_errors_when_strict(monkeypatch):
+    monkeypatch.setenv("RABBET_CUDA_STRICT", "1")
+    run, inputs = jax.jit(lambda x: several_kernels(-x)), [jnp.zeros(LARGE), jnp.ones(LARGE)]
+    for function, x in zip(("cuGraphInstantiateWithFlags", "cuGraphExecKernelNodeSetParams"), inputs, strict=True):
+        driver.stand_in_fail(function.encode(), ctypes.c_int64(1))
+        with pytest.raises(jax.errors.JaxRuntimeError, match=function):
+            run(x).block_until_ready()
+        run(x).block_until_ready()
+
+
+def test_arrays_are_put_on_the_card_and_counted_there():
+    device = jax.devices()[0]
+    before = device.memory_stats()
+    with counting("cuMemcpyHtoDAsync") as uploads:
+        x = jax.device_put(np.arange(2**18, dtype=np.float32))
+    copy = jax.device_put(x, may_alias=False).block_until_ready()
+    assert uploads[0] > 0
+    assert device.memory_stats()["bytes_in_use"] - before["bytes_in_use"] == 2 * 2**20
+    assert before["bytes_limit"] == 2**32
+    assert_array_equal(copy, np.arange(2**18))
+    assert_array_equal(jax.device_put(np.arange(6).reshape(2, 3).T), np.arange(6).reshape(2, 3).T)
+
+
+def test_dlpack_shares_the_memory_of_the_card():
+    x = jnp.arange(LARGE) + 1
+    assert tuple(x.__dlpack_device__()) == (2, 0)
+
+    class Foreign:
+        __dlpack__, __dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+
+    with counting("cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuMemcpyDtoDAsync") as copies:
+        shared = jnp.from_dlpack(Foreign())
+    assert copies == [0, 0, 0]
+    assert shared.unsafe_buffer_pointer() == x.unsafe_buffer_pointer()
+    assert_array_equal(shared * 2, 2 * np.arange(1, LARGE + 1))
+    with pytest.raises((BufferError, RuntimeError), match="device"):
+        np.from_dlpack(x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+@pytest.mark.parametrize("shape", [(40, 12, 12), (70, 66), (66, 70)])
+def test_factorisations_stay_on_the_card(shape, dtype):
+    def factor(a):
+        square = a[..., : min(shape[-2:]), : min(shape[-2:])]
+        definite = square @ square.conj().mT + 50 * jnp.eye(square.shape[-1])
+        return *lax.linalg.lu(a), *jnp.linalg.qr(a), jnp.linalg.cholesky(definite)
+
+    a = (random(*shape) + (1j * random(*shape, seed=1) if dtype == np.complex64 else 0)).astype(dtype)
+    with counting("cuMemcpyDtoHAsync") as downloads:
+        results = jax.block_until_ready(jax.jit(factor)(a))
+    assert downloads == [0]
+    for ours, theirs in zip(results, on_xla(factor, a), strict=True):
+        assert_allclose(ours, theirs, atol=3e-4)
 
 
 def test_a_long_loop_makes_no_round_trips():

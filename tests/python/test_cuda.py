@@ -1,8 +1,7 @@
 """The CUDA back end from outside, on the stand-in driver of tests/cuda."""
 
-import gzip
+import ctypes.util
 import os
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -111,13 +110,23 @@ def test_without_a_driver_programs_can_be_shown_but_not_run(loop):
 
 @needs_stand_in
 def test_gpu_check_works_from_a_pack_alone(tmp_path):
-    with zipfile.ZipFile(tmp_path / "rabbet-0-py3-none-any.whl", "w") as wheel:
-        for path in (ROOT / "python").rglob("*"):
-            wheel.write(path, path.relative_to(ROOT / "python"))
-    program = (ROOT / "build/tests/differential_test").read_bytes()
-    (tmp_path / "differential_test.gz").write_bytes(gzip.compress(program, compresslevel=0))
-    done = run_python(
-        str(ROOT / "benchmarks/gpu_check.py"), "--stand-in", "--from", str(tmp_path), PYTHONPATH=os.devnull
-    )
+    check = str(ROOT / "benchmarks/gpu_check.py")
+    assert run_python(check, "--pack", str(tmp_path)).returncode == 0
+    assert (tmp_path / "rabbet.zip").stat().st_size < 50e6
+    done = run_python(check, "--stand-in", "--from", str(tmp_path), PYTHONPATH=os.devnull)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("ok\n") == 4
+    assert done.stdout.count("ok\n") == 5
+
+
+@needs_stand_in
+def test_a_missing_library_is_named_once(tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(STAND_IN / "libcuda.so.1")
+    # A driver for CUDA 12 cannot use the libraries of the toolkit that may be installed here.
+    settings = ON_STAND_IN | {"LD_LIBRARY_PATH": str(tmp_path), "STAND_IN_DRIVER": "12080", "JAX_PLATFORMS": "rabbet"}
+    script = "import numpy, jax\nfor n in 64, 65: print(jax.jit(lambda x: x @ x)(numpy.ones((n, n)))[0, 0])"
+    done = run_python("-c", script, **settings)
+    if "not installed" not in done.stderr and ctypes.util.find_library("cublasLt") == "libcublasLt.so.12":
+        pytest.skip("cuBLASLt is installed")
+    assert done.stdout.split() == ["64.0", "65.0"]
+    assert done.stderr.count("cuBLASLt is not installed") == 1
+    assert "FAILED_PRECONDITION: cuBLASLt" in run_python("-c", script, **settings, RABBET_CUDA_STRICT="1").stderr

@@ -99,7 +99,9 @@ def test_one_thread_can_be_asked_for(setting):
             work(x).block_until_ready()
         print(max(now - before.get(thread, 0) for thread, now in spent()) / (time.process_time_ns() - start))
     """
-    largest_share = output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS="4", OPENBLAS_NUM_THREADS="1", **setting)
+    # Without tiers, no compiler is at work in the background.
+    others = {"RABBET_THREADS": "4", "RABBET_TIERS": "0", "OPENBLAS_NUM_THREADS": "1"}
+    largest_share = output_of(script, JAX_PLATFORMS="rabbet", **others, **setting)
     assert float(largest_share) > 0.9
 
 

@@ -1,12 +1,13 @@
 #include "backends/cuda/backend.h"
 
-#include <cstdlib>
+#include <set>
 
 #include "backends/cuda/archive.h"
 #include "backends/cuda/blas/blas.h"
-#include "backends/cuda/blas/tune.h"
 #include "backends/cuda/compile.h"
 #include "backends/cuda/executable.h"
+#include "backends/cuda/fft/fft.h"
+#include "backends/cuda/methods.h"
 #include "passes/pipeline.h"
 
 namespace rabbet::cuda {
@@ -26,14 +27,28 @@ bool has_hardware() {
 }
 
 GraphSupport graph_support(int driver_version) {
-  const char* variable = std::getenv("RABBET_CUDA_GRAPHS");
-  const std::string_view value = variable != nullptr ? variable : "";
-  if (!value.empty() && value != "0" && value != "1") {
-    throw invalid({}, "RABBET_CUDA_GRAPHS is \"{}\", but must be 0 or 1", value);
-  }
-  return {.kernels = value != "0",
+  return {.kernels = switch_named("RABBET_CUDA_GRAPHS", true),
           .loops = driver_version >= kDriverWithLoops,
           .branches = driver_version >= kDriverWithBranches};
+}
+
+// The process hears of each library once.
+void report_missing(std::string_view library) {
+  const std::string message = text("{} is not installed where the system's loader looks", library);
+  if (is_strict()) throw Error(ErrorCode::FailedPrecondition, message);
+  static std::mutex mutex;
+  static auto* const reported = new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  if (reported->emplace(library).second)
+    warn(text("{}, so slower kernels take its place. Add its folder to LD_LIBRARY_PATH", message));
+}
+
+Setup installed_setup() {
+  return {.card = {.capability = hardware().capability, .multiprocessors = hardware().multiprocessors},
+          .has_blas = blas_version() != 0,
+          .has_fft = fft_version() != 0,
+          .has_branches = hardware().driver_version >= kDriverWithBranches,
+          .on_missing = &report_missing};
 }
 
 void dump_clusters(const Program& program, const GraphSupport& support, const CompileOptions& options) {
@@ -55,26 +70,33 @@ class Backend final : public runtime::Backend {
 
   std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
     if (options.dump && !has_hardware()) {
-      dump_clusters(compile(optimized, {.has_blas = true}, options), graph_support(kDriverWithBranches), options);
+      dump_clusters(compile(optimized, {.has_blas = true, .has_fft = true}, options), graph_support(kDriverWithBranches), options);
     }
     const GraphSupport support = graph_support(hardware().driver_version);
-    const int capability = hardware().capability;
-    Program program = compile(optimized, {capability, /*has_blas=*/blas_version() != 0}, options);
+    const Setup setup = installed_setup();
+    Program program = compile(optimized, setup, options);
     bool is_provisional = false;
     try {
       const size_t workspace = optimized.parameters.size() + optimized.results.size() + program.constants.size();
       is_provisional = !choose_methods(program, workspace, options);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::Unimplemented) throw;
-      warn(text("{} does without cuBLASLt ({})", optimized.name, error.message()));
-      program = compile(optimized, {capability, /*has_blas=*/false}, options);
+      if (error.code() != ErrorCode::Unimplemented || is_strict()) throw;
+      warn(text("{} does without NVIDIA's libraries ({})", optimized.name, error.message()));
+      program = compile(optimized, {.card = setup.card, .has_branches = setup.has_branches}, options);
     }
     dump_clusters(program, support, options);
     return load_program(std::move(program), support, is_provisional);
   }
 
   std::string identity() const override {
-    return has_hardware() ? text("{} sm_{} {}", hardware().model, hardware().capability, blas_version()) : "";
+    if (!has_hardware()) return "";
+    const Hardware& found = hardware();
+    return text("{}, sm_{}, {} multiprocessors, driver {}, cuBLASLt {}, cuFFT {}", found.model, found.capability,
+                found.multiprocessors, found.driver_version, blas_version(), fft_version());
+  }
+
+  runtime::RemoteMemory* memory(int ordinal) const override {
+    return has_hardware() ? &Gpu::of_device(ordinal) : nullptr;
   }
 
   std::unique_ptr<runtime::Executable> load(ArchiveReader& archive) const override {

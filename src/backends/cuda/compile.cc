@@ -13,52 +13,66 @@ namespace {
 
 constexpr int kLeastCapability = 80;
 
+// Scores of less than this cost a large card little memory, and more launches would only slow them.
+constexpr int64_t kLeastBlockedScores = int64_t{256} << 20;
+// The gradient of a pool asks each of up to this many windows around an element, sooner than sort them.
+constexpr int64_t kMostCoveringWindows = 64;
+
 // Each rule may build the ops of those that follow it.
-GraphPtr prepare(const GraphPtr& original, const Card& card) {
-  GraphPtr graph = passes::compensate_scatters(original);
-  const auto apply = [&](Op op, passes::Expander rule) {
-    graph = passes::expand_where(graph, [op](const Node& node) { return node.op == op; }, rule);
-  };
-  // JAX's calls of LAPACK stay calls here, so only HLO that names one of Rabbet's own ops can have one.
-  for_each_node(*graph, [](const Node& node) {
+GraphPtr prepare(const GraphPtr& original, const Setup& setup) {
+  for_each_node(*original, [](const Node& node) {
     if (is_linear_algebra(node.op)) throw unimplemented(node.location, "the CUDA back end has no {}", node.op);
   });
-  apply(Op::Fft, &rules::fft);
-  apply(Op::TopK, &rules::top_k);
-  apply(Op::SelectAndScatter, &passes::expand_select_and_scatter);
-  apply(Op::Scatter, &rules::scatter);
+  GraphPtr graph = rules::with_loops_by_lanes(passes::defer_to_last_trips(original));
+  graph = passes::attend_in_large_blocks(graph, kLeastBlockedScores);
+  const auto apply = [&](Op op, auto rule, const auto&... arguments) {
+    graph = passes::expand_where(
+        graph, [op](const Node& node) { return node.op == op; },
+        [&](Builder& builder, const Node& node) { return rule(builder, node, arguments...); });
+  };
+  apply(Op::Fft, &rules::fft, setup);
   apply(Op::Sort, &rules::sort);
-  apply(Op::Convolution, &rules::convolution);
-  apply(Op::Dot, [&](Builder& builder, const Node& node) { return rules::dot(builder, node, card.has_blas); });
-  apply(Op::Reduce, &rules::reduce);
-  apply(Op::Scan, &rules::scan);
+  apply(Op::TopK, &rules::top_k);
+  apply(Op::SelectAndScatter, &passes::expand_select_and_scatter, kMostCoveringWindows);
+  apply(Op::Scatter, &rules::crowded_scatter);
+  graph = passes::compensate_scatters(graph);
+  apply(Op::Scatter, &rules::scatter);
+  graph = passes::expand_where(graph, &rules::pays_in_phases, [](Builder& builder, const Node& node) {
+    return Values{passes::convolve_in_phases(builder, node)};
+  });
+  apply(Op::Convolution, &rules::convolution, setup);
+  graph = rules::with_library_products(graph, setup);
+  apply(Op::Dot, &rules::dot, setup.card);
+  graph = rules::with_reductions_in_parts(graph, setup.card);
+  apply(Op::Scan, &rules::scan, setup.card);
   apply(Op::Case, &rules::branch);
   // Weights that a loop leaves unchanged are laid out once, before it.
   return graph == original ? graph : passes::hoist_invariants(graph);
 }
 
-plan::ProgramPlan prepare_and_plan(Module& module, const Card& card) {
+plan::ProgramPlan prepare_and_plan(Module& module, const Setup& setup) {
   const rabbet::Span span("compile", "plan");
-  module.entry = prepare(passes::call_collectives(module.entry, module.grid), card);
-  return plan::plan_program(module, plan::kGpu);
+  module.entry = prepare(passes::call_collectives(module.entry, module.grid), setup);
+  return plan::plan_program(module, plan::target_of(setup.card));
 }
 
 }  // namespace
 
-Program compile(const Module& optimized, const Card& card, const runtime::CompileOptions& options) {
+Program compile(const Module& optimized, const Setup& setup, const runtime::CompileOptions& options) {
+  const plan::Card& card = setup.card;
   if (card.capability < kLeastCapability) {
     throw unimplemented({}, "Rabbet generates code for sm_{} and later, but this GPU is sm_{}", kLeastCapability,
                         card.capability);
   }
   Module module = optimized;
-  plan::ProgramPlan plan = prepare_and_plan(module, card);
+  plan::ProgramPlan plan = prepare_and_plan(module, setup);
   if (options.dump) options.dump("plan", [&] { return to_string(plan); });
 
   kernel::Lowered lowered;
-  Program program = {.name = module.name, .steps = sequence(module, plan, lowered), .constants = plan.constants};
+  Program program = {.name = module.name, .steps = sequence(module, plan, setup, lowered), .constants = plan.constants};
   program.workspace_bytes = plan.workspace_bytes;
   if (options.dump) options.dump("kernels", [&] { return to_string(lowered.program); });
-  program.ptx = codegen::compile_ptx(lowered.program, card.capability,
+  program.ptx = codegen::compile_ptx(lowered.program, card,
                                      {.contract_floats = options.floats == runtime::FloatMode::Fast});
   if (options.dump) options.dump("ptx", [&] { return program.ptx; });
   return program;

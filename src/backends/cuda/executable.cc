@@ -36,13 +36,26 @@ class Executable final : public runtime::Executable {
   bool is_provisional() const override { return is_provisional_; }
 
   void run(const runtime::Invocation& invocation) const override {
-    auto& [resident, spare_graphs] = on_device(invocation.ordinal);
-    // A graph holds one run's addresses, so runs that overlap have one each.
-    const auto graphs = spare_graphs.borrow(clusters_, resident, has_warned_);
-    cuda::run(clusters_, handlers_, resident, *graphs, invocation);
+    Queue queue = Gpu::of_device(invocation.ordinal).make_queue();
+    launch_on(queue, invocation);
+    queue.wait();
+  }
+
+  runtime::EventPtr start(const runtime::Invocation& invocation) const override {
+    Gpu& gpu = Gpu::of_device(invocation.ordinal);
+    Queue queue = gpu.make_queue();
+    launch_on(queue, invocation);
+    return gpu.watch(queue.leave());
   }
 
  private:
+  void launch_on(Queue& queue, const runtime::Invocation& invocation) const {
+    auto& [resident, spare_graphs] = on_device(invocation.ordinal);
+    // A graph holds one run's addresses until it is launched, so threads that launch at once have one each.
+    const auto graphs = spare_graphs.borrow(clusters_, resident, has_warned_);
+    launch(queue, clusters_, handlers_, resident, *graphs, invocation);
+  }
+
   struct OnCard {
     OnCard(Gpu& gpu, const Program& program) : resident(gpu, program) {}
     Resident resident;

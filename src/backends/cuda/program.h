@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -22,30 +23,61 @@ struct Span {
   int64_t area = 0;  // The parameters, the results, the constants and last the workspace, numbered in that order.
   int64_t offset = 0;
   int64_t bytes = 0;
+
+  auto operator<=>(const Span&) const = default;
 };
 
 struct Launch {
   std::string kernel;  // An entry of Program::ptx. Its shared memory is static.
   std::array<int64_t, 3> grid = {1, 1, 1}, block = {1, 1, 1};
   std::vector<Span> arguments;  // Each is passed as one pointer.
+  int64_t elements_per_thread = 1;  // The most that one takes in a step, or in one trip of a loop. For people.
 };
 
 struct Copy {
   Span from, to;
 };
 
-// result[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n], on dense row-major arrays, for cuBLASLt.
+// A batch of row-major matrices within an array.
+struct Matrices {
+  Span span;
+  ElementType element = ElementType::F32;
+  bool is_transposed = false;       // Whether the rows in memory are the columns of the product's operand.
+  int64_t leading = 0, stride = 0;  // The elements from one row in memory to the next, and from one matrix to the next.
+};
+
+// What is added to a product before it is stored.
+enum class Epilogue : uint8_t {
+  None,
+  Bias,    // A vector, to each row.
+  Addend,  // An array like the result.
+};
+
+// result[b, m, n] = sum over k of lhs[b, m, k] * rhs[b, k, n], for cuBLASLt. The result is dense.
 struct Product {
-  Span lhs, rhs, result;
-  ElementType operand_element = ElementType::F32, result_element = ElementType::F32;
+  Matrices lhs, rhs, result;
   int64_t batch = 1, m = 1, n = 1, k = 1;
-  bool lhs_is_transposed = false, rhs_is_transposed = false;  // Stored as [b, k, m], and as [b, n, k].
+  // The terms are taken in this many equal parts, by a call each, which adds to the result of the last.
+  int64_t calls = 1;
+  bool allows_tf32 = false;
+  Epilogue epilogue = Epilogue::None;  // Only with one call.
+  Span added;
 
   // Chosen after code generation, with the library's help.
   struct Method {
     std::array<uint64_t, 8> algorithm = {};
     Span scratch;
   } method;
+};
+
+// A batch of complex Fourier transforms over the last axes of a dense array, for cuFFT. It does not scale them.
+struct Transform {
+  Span operand, result;
+  ElementType element = ElementType::C64;
+  bool is_inverse = false;
+  int64_t batch = 1;
+  Dims lengths;
+  Span scratch;  // Chosen after code generation.
 };
 
 // A custom call, which runs on copies in host memory. Host calls keep their order.
@@ -65,12 +97,12 @@ struct Loop {
 };
 
 struct Branch {
-  Span index;  // An s32 that names one of the branches.
+  Span index;  // An s32, or a single byte, that names one of the branches.
   std::vector<Steps> branches;
 };
 
 struct Step {
-  std::variant<Launch, Copy, Product, HostCall, Loop, Branch> action;
+  std::variant<Launch, Copy, Product, Transform, HostCall, Loop, Branch> action;
   std::vector<Span> reads, writes;  // With those of the steps within it.
   std::string name;                 // For people.
   Location location;

@@ -30,7 +30,10 @@ Resident::Resident(Gpu& gpu, const Program& program) : gpu_(gpu), program_(progr
   if (has<Launch>(program.steps)) kernels.emplace(program.ptx);
   for_each<Launch>(program.steps, [&](const Launch& launch) { functions_[&launch] = kernels->find(launch.kernel); });
   for_each<Product>(program.steps, [&](const Product& product) { matmuls_.try_emplace(&product, gpu, product); });
-  // Not before, as a failure must unload them while there is an Access.
+  std::unordered_map<const Transform*, FftPlan> plans;
+  for_each<Transform>(program.steps, [&](const Transform& transform) { plans.try_emplace(&transform, transform); });
+  // Not before, as a failure must destroy them while there is an Access.
+  fft_plans_ = std::move(plans);
   kernels_ = std::move(kernels);
 }
 
@@ -38,6 +41,7 @@ Resident::~Resident() {
   clean_up([&] {
     const Access access(gpu_.context());
     kernels_.reset();
+    fft_plans_.clear();
   });
 }
 
@@ -70,10 +74,13 @@ KernelCall Resident::call_of(const Launch& launch, const Addresses& addresses) c
   return {functions_.at(&launch), launch, std::move(arguments)};
 }
 
-void Resident::enqueue(const Product& product, const Addresses& addresses, abi::Stream* stream) const {
+void Resident::call_library(const Step& call, const Addresses& addresses, abi::Stream* stream) const {
+  if (const auto* it = std::get_if<Transform>(&call.action))
+    return fft_plans_.at(it).enqueue(addresses[it->operand], addresses[it->result], addresses[it->scratch], stream);
+  const auto& product = std::get<Product>(call.action);
   const auto& [algorithm, scratch] = product.method;
-  const Matmul::Arrays arrays = {addresses[product.lhs], addresses[product.rhs], addresses[product.result],
-                                 addresses[scratch]};
+  const Matmul::Arrays arrays = {addresses[product.lhs.span], addresses[product.rhs.span],
+                                 addresses[product.result.span], addresses[product.added], addresses[scratch]};
   matmuls_.at(&product).enqueue(algorithm, arrays, scratch.bytes, stream);
 }
 

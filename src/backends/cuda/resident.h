@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "backends/cuda/blas/matmul.h"
+#include "backends/cuda/fft/fft.h"
 #include "runtime/backend.h"
 #include "runtime/buffer.h"
 
@@ -48,7 +49,7 @@ class Resident {
 
   // These need an Access.
   KernelCall call_of(const Launch& launch, const Addresses& addresses) const;
-  void enqueue(const Product& product, const Addresses& addresses, abi::Stream* stream) const;
+  void call_library(const Step& call, const Addresses& addresses, abi::Stream* stream) const;
 
  private:
   Gpu& gpu_;
@@ -56,6 +57,7 @@ class Resident {
   std::optional<Kernels> kernels_;
   std::unordered_map<const Launch*, abi::Function*> functions_;
   std::unordered_map<const Product*, Matmul> matmuls_;
+  std::unordered_map<const Transform*, FftPlan> fft_plans_;
   std::mutex constants_mutex_;
   std::deque<runtime::Storage> constants_;
 };

@@ -9,13 +9,13 @@ namespace {
 
 class Run {
  public:
-  Run(const Handlers& handlers, Resident& resident, Graphs& graphs, const runtime::Invocation& invocation)
+  Run(Queue& queue, const Handlers& handlers, Resident& resident, Graphs& graphs, const runtime::Invocation& invocation)
       : handlers_(handlers),
         resident_(resident),
         graphs_(graphs),
         invocation_(invocation),
         addresses_(resident.addresses_of(invocation)),
-        queue_(resident.gpu().make_queue()) {
+        queue_(queue) {
     graphs.prepare(addresses_, queue_);
   }
 
@@ -26,15 +26,16 @@ class Run {
         continue;
       }
       for (const Member& member : cluster.members) {
-        std::visit([&](const auto& action) { perform(action, member.regions); }, member.step->action);
+        const auto perform_action = [&](const auto& action) {
+          if constexpr (requires { perform(action, member.regions); }) {
+            perform(action, member.regions);
+          } else {
+            resident_.call_library(*member.step, addresses_, queue_.stream());
+          }
+        };
+        std::visit(perform_action, member.step->action);
       }
     }
-  }
-
-  void finish() {
-    // The last of the work may be a host call's uploads, which only a stream in use waits for.
-    queue_.stream();
-    queue_.wait();
   }
 
  private:
@@ -46,8 +47,6 @@ class Run {
     driver().copy(addresses_[copy.to], addresses_[copy.from], copy.to.bytes, queue_.stream());
   }
 
-  void perform(const Product& product, const Regions&) { resident_.enqueue(product, addresses_, queue_.stream()); }
-
   void perform(const Loop& loop, const Regions& regions) {
     for (launch(regions[0]); queue_.read(addresses_[loop.goes_on], 1) != 0; launch(regions[1])) {
       throw_if_cancelled(invocation_.cancelled);
@@ -55,11 +54,13 @@ class Run {
   }
 
   void perform(const Branch& branch, const Regions& regions) {
-    launch(regions.at(queue_.read(addresses_[branch.index], 4)));
+    launch(regions.at(queue_.read(addresses_[branch.index], branch.index.bytes)));
   }
 
   // The handler runs without an Access, so it may wait for other devices, or run programs of its own.
   void perform(const HostCall& call, const Regions&) {
+    // Even the first step may read what an earlier run is still writing, and only a stream in use waits for that.
+    queue_.stream();
     queue_.wait();
     throw_if_cancelled(invocation_.cancelled);
     Gpu& gpu = resident_.gpu();
@@ -92,16 +93,16 @@ class Run {
   const Graphs& graphs_;
   const runtime::Invocation& invocation_;
   const Addresses addresses_;
-  Queue queue_;
+  Queue& queue_;
 };
 
 }  // namespace
 
-void run(const Clusters& clusters, const Handlers& handlers, Resident& resident, Graphs& graphs,
-         const runtime::Invocation& invocation) {
-  Run run(handlers, resident, graphs, invocation);
-  run.launch(clusters);
-  run.finish();
+void launch(Queue& queue, const Clusters& clusters, const Handlers& handlers, Resident& resident, Graphs& graphs,
+            const runtime::Invocation& invocation) {
+  Run(queue, handlers, resident, graphs, invocation).launch(clusters);
+  // The last of the work may be a host call's uploads, which only a stream in use waits for.
+  queue.stream();
 }
 
 }  // namespace rabbet::cuda

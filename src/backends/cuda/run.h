@@ -6,8 +6,8 @@ namespace rabbet::cuda {
 
 using Handlers = std::unordered_map<const HostCall*, std::unique_ptr<runtime::CustomCall>>;
 
-// Returns when the card has written the results, or has stopped using the buffers if it throws.
-void run(const Clusters& clusters, const Handlers& handlers, Resident& resident, Graphs& graphs,
+// Gives the card all of a run's work on `queue`, for the caller to wait for or to leave.
+void launch(Queue& queue, const Clusters& clusters, const Handlers& handlers, Resident& resident, Graphs& graphs,
          const runtime::Invocation& invocation);
 
 }  // namespace rabbet::cuda

@@ -15,6 +15,35 @@ auto regions_of(AnyStep& step) {
   return regions;
 }
 
+// Pointers to the spans whose addresses `step` itself holds, which may be const.
+template <typename AnyStep>
+auto span_pointers_of(AnyStep& step) {
+  using Pointer = std::conditional_t<std::is_const_v<AnyStep>, const Span*, Span*>;
+  std::vector<Pointer> spans;
+  const auto add_all = [&](auto& list) {
+    for (auto& span : list) spans.push_back(&span);
+  };
+  if (auto* launch = std::get_if<Launch>(&step.action)) add_all(launch->arguments);
+  if (auto* call = std::get_if<HostCall>(&step.action)) add_all(call->buffers);
+  if (auto* copy = std::get_if<Copy>(&step.action)) spans = {&copy->from, &copy->to};
+  if (auto* it = std::get_if<Product>(&step.action))
+    spans = {&it->lhs.span, &it->rhs.span, &it->result.span, &it->added, &it->method.scratch};
+  if (auto* it = std::get_if<Transform>(&step.action)) spans = {&it->operand, &it->result, &it->scratch};
+  if (auto* loop = std::get_if<Loop>(&step.action)) spans = {&loop->goes_on};
+  if (auto* branch = std::get_if<Branch>(&step.action)) spans = {&branch->index};
+  return spans;
+}
+
+inline std::vector<Span> spans_of(const Step& step) {
+  std::vector<Span> spans;
+  for (const Span* span : span_pointers_of(step)) spans.push_back(*span);
+  return spans;
+}
+
+inline bool calls_library(const Step& step) {
+  return std::holds_alternative<Product>(step.action) || std::holds_alternative<Transform>(step.action);
+}
+
 // Visits each Action in `step`, itself included.
 template <typename Action>
 void for_each(const Step& step, const auto& visit) {

@@ -47,10 +47,18 @@ bool keeps_subnormals(const Site& site) {
          std::ranges::any_of(site.get_or<Dims>("operand_precision"), [](int64_t precision) { return precision != 0; });
 }
 
+// Of the precisions default, high and highest, the second is TF32's.
+bool allows_tf32(const Site& site) {
+  const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
+  const Dims precisions = site.get_or<Dims>("operand_precision");
+  return algorithm == "unset" ? contains(precisions, 1) && !contains(precisions, 2) : algorithm == "dot_tf32_tf32_f32";
+}
+
 Item import_dot(const Site& site) {
   DotAttrs attrs = {site.get_or<Dims>("lhs_batch_dims"), site.get_or<Dims>("rhs_batch_dims"),
                     site.get_or<Dims>("lhs_contracting_dims"), site.get_or<Dims>("rhs_contracting_dims"),
                     keeps_subnormals(site)};
+  attrs.allows_tf32 = allows_tf32(site);
   const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
   if (algorithm != "unset") return add_dot_by_algorithm(site, algorithm, std::move(attrs));
   if (site.source.shape) return import_typed(site, std::move(attrs));
@@ -74,7 +82,7 @@ Item import_convolution(const Site& site) {
                                              .output_spatial = spatial(2),
                                              .feature_groups = site.get_or<int64_t>("feature_group_count", 1),
                                              .batch_groups = site.get_or<int64_t>("batch_group_count", 1),
-                                             .keeps_subnormals = keeps_subnormals(site)});
+                                             .keeps_subnormals = keeps_subnormals(site), .allows_tf32 = allows_tf32(site)});
 }
 
 Item import_fft(const Site& site) {

@@ -37,8 +37,8 @@ class AttributeWriter {
     }
     if (!entries.empty()) put("frontend_attributes", "{" + join(entries, ",") + "}");
   }
-  void put_precision(bool keeps_subnormals) {
-    if (keeps_subnormals) put("operand_precision", "{highest,highest}");
+  void put_precision(bool keeps_subnormals, bool allows_tf32 = false) {
+    if (keeps_subnormals) put("operand_precision", allows_tf32 ? "{high,high}" : "{highest,highest}");
   }
   template <typename Enum>
   void put_choice(std::string_view name, std::span<const std::string_view> words, Enum value) {
@@ -150,7 +150,7 @@ class AttributeWriter {
     put_list_if_any("rhs_batch_dims", attrs.rhs_batch);
     put_list("rhs_contracting_dims", attrs.rhs_contracting);
     if (attrs.bf16_passes != 0) put("algorithm", text("dot_bf16_bf16_f32_x{}", attrs.bf16_passes));
-    put_precision(attrs.keeps_subnormals);
+    put_precision(attrs.keeps_subnormals, attrs.allows_tf32);
   }
 
   void write(const GemmAttrs& attrs) {
@@ -173,7 +173,7 @@ class AttributeWriter {
                            labels("bf", attrs.output_batch, attrs.output_feature, attrs.output_spatial)));
     if (attrs.feature_groups != 1) put_number("feature_group_count", attrs.feature_groups);
     if (attrs.batch_groups != 1) put_number("batch_group_count", attrs.batch_groups);
-    put_precision(attrs.keeps_subnormals);
+    put_precision(attrs.keeps_subnormals, attrs.allows_tf32);
   }
 
   void write(const FftAttrs& attrs) {

@@ -30,6 +30,17 @@ bool keeps_subnormals(const Site& site) {
          (precisions != nullptr && std::ranges::any_of(precisions->members, is_raised));
 }
 
+// Of the precisions DEFAULT, HIGH and HIGHEST, the second is TF32's.
+bool allows_tf32(const Site& site) {
+  if (site.string("lhs_precision_type", "") == "tf32" && site.string("rhs_precision_type", "") == "tf32")
+    return site.integer("num_primitive_operations") == 1;
+  const mlir::Attribute* precisions = site.find("precision_config", mlir::Attribute::Kind::Array);
+  const auto names = [&](std::string_view name) {
+    return std::ranges::any_of(precisions->members, [&](const auto& member) { return member.value->string == name; });
+  };
+  return precisions != nullptr && names("HIGH") && !names("HIGHEST");
+}
+
 ElementType algorithm_type(const Site& site, std::string_view attribute) {
   if (const std::optional<ElementType> element = element_type_named(site.string(attribute))) return *element;
   throw site.unimplemented("no support for {} as {}", site.string(attribute), attribute);
@@ -154,7 +165,7 @@ ConvolutionAttrs convolution_axes(const Site& site) {
           .output_spatial = site.integers("output_spatial_dimensions"),
           .feature_groups = site.integer("feature_group_count"),
           .batch_groups = site.integer("batch_group_count"),
-          .keeps_subnormals = keeps_subnormals(site)};
+          .keeps_subnormals = keeps_subnormals(site), .allows_tf32 = allows_tf32(site)};
 }
 
 // With a third operand it is dynamic_conv, and that is the padding.
@@ -226,6 +237,7 @@ Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType 
   const Dims rhs_free = free_axes(site, rhs, dot.rhs_batch, dot.rhs_contracting);
   Dims dims = concatenated(pick(lhs.dims(), concatenated(dot.lhs_batch, lhs_free)), pick(rhs.dims(), rhs_free));
   dot.keeps_subnormals = keeps_subnormals(site);
+  dot.allows_tf32 = allows_tf32(site);
   return site.builder
       .add({.op = Op::Dot, .operands = {lhs, rhs}, .types = {{element, std::move(dims)}}, .attributes = std::move(dot)})
       .result();

@@ -15,11 +15,11 @@ namespace rabbet::kernel::gpu {
 namespace {
 
 // These are CUDA's limits.
-constexpr int64_t kMostSharedBytes = 48 << 10, kMostArguments = 4095, kMostBlocks = INT32_MAX;
+constexpr int64_t kMostArguments = 4095, kMostBlocks = INT32_MAX;
 // One block moves this much in about the time that another launch takes.
 constexpr int64_t kBytesInBlock = 32 << 10;
 
-int64_t word_bytes(int64_t bytes) { return std::gcd<int64_t>(bytes, plan::kGpu.vector_bytes); }
+int64_t word_bytes(int64_t bytes) { return std::gcd<int64_t>(bytes, plan::kGpuVectorBytes); }
 
 std::optional<int64_t> threads_for(const plan::ProgramPlan& program, const plan::Plan& plan) {
   int64_t threads = 1;
@@ -40,10 +40,15 @@ std::optional<int64_t> threads_for(const plan::ProgramPlan& program, const plan:
 
 }  // namespace
 
-Kernel::Kernel(const plan::ProgramPlan& plan, Lowered& lowered, std::string name, Grid grid)
-    : Procedure(plan, plan::kGpu, lowered, std::move(name)), grid_(grid) {}
+Kernel::Kernel(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered, std::string name, Grid grid)
+    : Procedure(plan, target, lowered, std::move(name)), grid_(grid) {}
 
 Val Kernel::locate(plan::BufferId buffer) {
+  if (const plan::Buffer& own = plan.buffers.at(buffer); own.depth > 0) {
+    const Trip& trip = trip_.value();
+    return own.stack != plan::kNoBuffer ? builder.offset(address_of(own.stack), trip.number * own.bytes)
+                                        : builder.offset(address_of(trip.workspaces), trip.number * trip.bytes + own.offset);
+  }
   const size_t place = std::ranges::find(arguments_, buffer) - arguments_.begin();
   if (place == arguments_.size()) {
     arguments_.push_back(buffer);
@@ -53,7 +58,7 @@ Val Kernel::locate(plan::BufferId buffer) {
 }
 
 std::string Kernel::finish() {
-  if (most_shared_bytes_ > kMostSharedBytes || std::ssize(arguments_) > kMostArguments || grid_.blocks > kMostBlocks) {
+  if (most_shared_bytes_ > target.card.value().shared_bytes || std::ssize(arguments_) > kMostArguments || grid_.blocks > kMostBlocks) {
     throw unimplemented({}, "no GPU runs a kernel of {} blocks, with {} arrays and {} bytes of shared memory",
                         grid_.blocks, arguments_.size(), most_shared_bytes_);
   }
@@ -94,11 +99,21 @@ void Kernel::alone(FunctionRef<void()> body) {
   grid_.threads = threads;
 }
 
+void Kernel::as_trip(const Trip& trip, FunctionRef<void()> body) {
+  const Grid whole = std::exchange(grid_, {1, trip.has_block ? grid_.threads : 1});
+  trip_ = trip;
+  body();
+  trip_.reset();
+  grid_ = whole;
+}
+
 void Kernel::synchronize() {
   if (grid_.threads > 1) builder.barrier();
 }
 
 Array Kernel::shared_array(ElementType type, int64_t size) {
+  // A trip that is one thread has nobody to share with.
+  if (trip_ && !trip_->has_block) return {type, builder.stack(round_up(size * byte_width(type), target.vector_bytes)), {}, size};
   const Val address = builder.offset(builder.shared(), builder.index(shared_bytes_));
   shared_bytes_ += round_up(size * byte_width(type), target.vector_bytes);
   most_shared_bytes_ = std::max(most_shared_bytes_, shared_bytes_);
@@ -139,6 +154,7 @@ void Kernel::run_nest(Frame& frame, const plan::Step& step) {
   const plan::Nest& nest = step.nest.value();
   const plan::Plan* region = step.regions.empty() ? nullptr : &step.regions.front();
   const plan::TiledStage& first = nest.stages.front();
+  note_work(plan::elements_per_thread(nest) * ceil_divide(nest.threads, grid_.threads));
   if (nest.threads == 1 && !region && stays_in_registers(first)) {
     return piece([&] { lower_stage(frame, first, first.full, {}, /*in_registers=*/true, nullptr); });
   }
@@ -166,6 +182,7 @@ void Kernel::run_sort(Frame& frame, const plan::Step& step) {
 void Kernel::store_words(Val to, int64_t bytes, FunctionRef<Val(Kind, Val)> word_at) {
   const int size = static_cast<int>(word_bytes(bytes));
   const Kind word = {integer_scalar(8 * std::min(size, 4)), std::max(size / 4, 1)};
+  note_work(ceil_divide(bytes / size, grid_.blocks * grid_.threads));
   piece([&] {
     deal(bytes / size, grid_.blocks == 1 ? bytes / size : grid_.threads, [&](const Index& number) {
       const Val offset = builder.resize(indexer.value_of(number), Scalar::I64, true) * size;
@@ -201,7 +218,7 @@ Grid grid_for_bytes(int64_t bytes) {
 
 std::optional<int64_t> threads_for(const plan::ProgramPlan& program, const plan::Step& step) {
   const Node& node = *step.node;
-  if (node.op == Op::CustomCall || node.op == Op::Routine) return std::nullopt;
+  if (node.op == Op::CustomCall || node.op == Op::Routine || node.op == Op::ForAll) return std::nullopt;
   if (node.op == Op::Sort) {
     if (!std::ranges::all_of(step.regions.front().steps, [](const plan::Step& inner) {
           return !inner.nest && inner.regions.empty() && inner.node->op != Op::CustomCall;

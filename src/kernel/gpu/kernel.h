@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,7 +17,7 @@ struct Grid {
 // loops and branches. The threads share out the work on memory, and wait for each other after each piece of it.
 class Kernel final : public Procedure {
  public:
-  Kernel(const plan::ProgramPlan& plan, Lowered& lowered, std::string name, Grid grid);
+  Kernel(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered, std::string name, Grid grid);
 
   void run_nest(Frame& frame, const plan::Step& step) override;
   void run_sort(Frame& frame, const plan::Step& step) override;
@@ -29,8 +30,22 @@ class Kernel final : public Procedure {
   const std::vector<plan::BufferId>& arguments() const { return arguments_; }
 
   const Grid& grid() const { return grid_; }
-  Index thread() { return indexer.index_of(builder.thread_number(), {0, grid_.threads - 1}); }
-  Index block() { return indexer.index_of(builder.block_number(), {0, grid_.blocks - 1}); }
+  Index thread() { return grid_.threads == 1 ? Index(0) : indexer.index_of(builder.thread_number(), {0, grid_.threads - 1}); }
+  Index block() { return grid_.blocks == 1 ? Index(0) : indexer.index_of(builder.block_number(), {0, grid_.blocks - 1}); }
+
+  // The most elements that a thread takes in any piece of the work so far.
+  int64_t elements_per_thread() const { return elements_per_thread_; }
+  void note_work(int64_t elements) { elements_per_thread_ = std::max(elements_per_thread_, elements); }
+
+  // A trip of a ForAll.
+  struct Trip {
+    Val number;
+    plan::BufferId workspaces = plan::kNoBuffer;  // Of all trips, which have `bytes` each.
+    int64_t bytes = 0;
+    bool has_block = false;  // Or else one thread.
+  };
+  // Builds `body` as if that block or thread were the whole grid, and with the trip's own buffers.
+  void as_trip(const Trip& trip, FunctionRef<void()> body);
 
   // Deals out `total` things, `in_block` to each block and there to `hands` in turn. Where a thing does not `exist`,
   // another that does stands in for it, so all threads stay together.
@@ -53,6 +68,8 @@ class Kernel final : public Procedure {
   void store_words(Val to, int64_t bytes, FunctionRef<Val(Kind word, Val offset)> word_at);
 
   Grid grid_;
+  std::optional<Trip> trip_;
+  int64_t elements_per_thread_ = 1;
   std::vector<plan::BufferId> arguments_;
   Vals parameters_;
   int64_t shared_bytes_ = 0, most_shared_bytes_ = 0;

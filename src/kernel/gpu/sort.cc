@@ -12,7 +12,7 @@ namespace {
 
 using Arrays = std::vector<Array>;
 
-constexpr int64_t kLongestTile = 2048, kTileBytes = 40 << 10;
+constexpr int64_t kTileBytes = 40 << 10;
 
 int64_t length_of(const Node& sort) { return sort.type().dims[sort.attrs<SortAttrs>().axis]; }
 int64_t places_in_row(const Node& sort) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(length_of(sort))); }
@@ -167,7 +167,7 @@ std::vector<SortPass> passes_of_sort(const Node& sort) {
   for (const Type& type : sort.types) bytes += byte_width(type.element);
   const int64_t row = places_in_row(sort), places = count_places(sort);
   const auto most =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(kTileBytes / bytes, 2, kLongestTile)));
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(kTileBytes / bytes, 2, kLongestSortTile)));
   const int64_t tile =
       std::min({most, std::max(row, 2 * plan::kBlock), static_cast<int64_t>(std::bit_ceil<uint64_t>(places))});
   const Grid tiles = {ceil_divide(places, tile), std::clamp(tile / 2, plan::kWarp, plan::kBlock)};
@@ -183,6 +183,7 @@ std::vector<SortPass> passes_of_sort(const Node& sort) {
 }
 
 void lower_sort_pass(Kernel& kernel, Frame& frame, const plan::Step& step, const SortPass& pass) {
+  kernel.note_work(ceil_divide(pass.tile, kernel.grid().threads));
   kernel.piece([&] { Network(kernel, frame, step, pass).run(); });
 }
 

@@ -8,6 +8,9 @@
 
 namespace rabbet::kernel::gpu {
 
+// The most places that a block sorts in its shared memory.
+inline constexpr int64_t kLongestSortTile = 2048;
+
 // One launch. A row is taken to have a power of two of places, of which those past its end hold nothing.
 struct SortPass {
   enum class Kind : uint8_t {

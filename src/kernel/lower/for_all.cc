@@ -9,9 +9,35 @@
 
 namespace rabbet::kernel {
 
-void lower_for_all(Frame& frame, const plan::Step& step) {
+void lower_trip(Frame& frame, const plan::Step& step, Val number, FunctionRef<Val(Value)> address_of,
+                FunctionRef<void(FunctionRef<void()>)> once) {
   const Node& node = *step.node;
   const Graph& body = *node.regions[0];
+  Procedure& trip = frame.procedure;
+  // The plan has no buffers for tiny elements.
+  const auto address_in = [&](Value stack, const Type& element) {
+    return trip.builder.offset(address_of(stack), number * element.bytes());
+  };
+  std::vector<Tiny> arguments = {{.elements = {{trip.builder.resize(number, Scalar::I32, true)}}}};
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    const Type& type = body.parameters[i + 1].type();
+    Tiny& argument = arguments.emplace_back();
+    if (!plan::is_tiny(type)) continue;
+    argument = is_mapped(node, i) ? Tiny{.address = address_in(node.operand(i), type)} : frame.tiny(node.operand(i));
+  }
+
+  const std::vector<Tiny> results = lower_graph(trip, step.regions.front(), std::move(arguments));
+  once([&] {
+  for (const Value stack : node.results()) {
+    const Type& type = body.results[stack.index].type();
+    if (plan::is_tiny(type))
+      store_tiny(trip, type, load_tiny(trip, type, results[stack.index]), address_in(stack, type));
+  }
+  });
+}
+
+void lower_for_all(Frame& frame, const plan::Step& step) {
+  const Node& node = *step.node;
   Procedure& caller = frame.procedure;
   allocate_tiny_results(frame, node, node.results());
 
@@ -20,25 +46,10 @@ void lower_for_all(Frame& frame, const plan::Step& step) {
   const Val number = trip.start_trip(workspace_bytes);
   trip.runs *= static_cast<double>(node.type().dims[0]);
   Frame outside(trip, frame);
-  // The plan has no buffers for tiny elements.
-  const auto address_in = [&](Value stack, const Type& element) {
-    return trip.builder.offset(trip.capture(frame.array(stack).address), number * element.bytes());
-  };
-  std::vector<Tiny> arguments = {{.elements = {{trip.builder.resize(number, Scalar::I32, true)}}}};
-  for (size_t i = 0; i < node.operands.size(); ++i) {
-    const Type& type = body.parameters[i + 1].type();
-    Tiny& argument = arguments.emplace_back();
-    if (!plan::is_tiny(type)) continue;
-    argument = is_mapped(node, i) ? Tiny{.address = address_in(node.operand(i), type)} : outside.tiny(node.operand(i));
-  }
-
   const int64_t outer_scratch_bytes = std::exchange(caller.lowered.scratch_bytes, 0);
-  const std::vector<Tiny> results = lower_graph(trip, step.regions.front(), std::move(arguments));
-  for (const Value stack : node.results()) {
-    const Type& type = body.results[stack.index].type();
-    if (plan::is_tiny(type))
-      store_tiny(trip, type, load_tiny(trip, type, results[stack.index]), address_in(stack, type));
-  }
+  lower_trip(
+      outside, step, number, [&](Value stack) { return trip.capture(frame.array(stack).address); },
+      [](FunctionRef<void()> store_results) { store_results(); });
   caller.lowered.scratch_bytes = std::max(outer_scratch_bytes, workspace_bytes + caller.lowered.scratch_bytes);
 
   Builder& builder = caller.builder;

@@ -63,7 +63,7 @@ void Frame::spill(Value value, Tiny& tiny) {
     return;
   }
   // Tiles and threads may run at the same time, so each has its own copy.
-  tiny.address = outer_ || procedure.target.is_gpu ? procedure.builder.stack(value.type().bytes())
+  tiny.address = outer_ || procedure.target.card ? procedure.builder.stack(value.type().bytes())
                                                    : procedure.reserve(value.type().bytes());
   store_tiny(procedure, value.type(), tiny.elements, tiny.address);
   tiny.epoch = procedure.builder.epoch();

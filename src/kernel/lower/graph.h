@@ -24,6 +24,10 @@ void lower_tiny(Frame& frame, const Node& node);
 void lower_while(Frame& frame, const plan::Step& step);
 void lower_case(Frame& frame, const plan::Step& step);
 void lower_for_all(Frame& frame, const plan::Step& step);
+// Trip `number` of a ForAll, in the function of `frame`, which has the operands. `address_of` says where a stack is,
+// and `once` is to run the stores of the trip's tiny results.
+void lower_trip(Frame& frame, const plan::Step& step, Val number, FunctionRef<Val(Value stack)> address_of,
+                FunctionRef<void(FunctionRef<void()>)> once);
 
 void lower_custom_call(Frame& frame, const Node& node);
 void lower_routine(Frame& frame, const Node& node);

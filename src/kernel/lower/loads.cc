@@ -38,7 +38,7 @@ class Loader {
     if (offset.range().is_below(size_)) mask = {};
     plan::LaneSplit split = plan::split_by_lanes(offset);
     if (!split.varying.is_constant()) return gather(split.uniform, offset - split.uniform, mask);
-    if (procedure_.target.is_gpu) return load_with_neighbours(offset);
+    if (procedure_.target.card) return load_with_neighbours(offset);
     if (split.pattern.empty()) {
       return run_at(mask ? procedure_.indexer.space().clamp(split.uniform, size_ - 1) : split.uniform, 1);
     }
@@ -189,7 +189,7 @@ Index position_in(Procedure& procedure, const Array& array, const Index& offset)
 
 std::optional<Index> parts_of_run(Procedure& procedure, const Index& offset) {
   const plan::LaneSplit split = plan::split_by_lanes(offset);
-  if (procedure.target.is_gpu || !split.varying.is_constant() || split.pattern.size() < 2) return std::nullopt;
+  if (procedure.target.card || !split.varying.is_constant() || split.pattern.size() < 2) return std::nullopt;
   if (stride_of(split.pattern) != 1) return std::nullopt;
   return (split.uniform + split.pattern[0]) * 2 + procedure.indexer.space().lane_numbers(2 * offset.lanes());
 }
@@ -197,14 +197,14 @@ std::optional<Index> parts_of_run(Procedure& procedure, const Index& offset) {
 Val address_at(Procedure& procedure, Val array, Scalar scalar, const Index& offset) {
   Builder& builder = procedure.builder;
   const int64_t bytes = bit_width(scalar) / 8;
-  if (!procedure.target.is_gpu) return builder.offset(array, procedure.indexer.value_of(offset * bytes));
+  if (!procedure.target.card) return builder.offset(array, procedure.indexer.value_of(offset * bytes));
   // One instruction widens a narrow offset and scales it.
   const Val moving = builder.resize(procedure.indexer.value_of(offset - offset.constant()), Scalar::I64, true);
   return builder.offset(array, (moving + offset.constant()) * bytes);
 }
 
 int64_t aligned_lanes(const Procedure& procedure, Scalar scalar, const Index& offset) {
-  int64_t lanes = std::min<int64_t>(plan::kWidestAccess, procedure.target.vector_bytes * 8 / bit_width(scalar));
+  int64_t lanes = std::clamp<int64_t>(procedure.alignment * 8 / bit_width(scalar), 1, plan::kWidestAccess);
   for (const plan::Term& term : offset.terms()) lanes = std::gcd(lanes, term.coefficient);
   return std::gcd(lanes, offset.constant());
 }

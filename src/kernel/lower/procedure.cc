@@ -20,7 +20,7 @@ Procedure::Procedure(const plan::ProgramPlan& plan, const plan::Target& target, 
       target(target),
       lowered(lowered),
       builder(lowered.program, std::move(name)),
-      indexer(builder, target.is_gpu) {}
+      indexer(builder, target.card.has_value()) {}
 
 Procedure::Procedure(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered)
     : Procedure(plan, target, lowered, kEntryName) {
@@ -116,7 +116,7 @@ std::unique_ptr<Function> Procedure::finish(Val result) {
 
 // The flag is the context's first field, and 1 is support::kCancelled.
 void Procedure::return_if_cancelled() {
-  if (!target.is_gpu) builder.bail(umin(builder.poll(builder.load(kPointer, context(), 0, {})), 1));
+  if (!target.card) builder.bail(umin(builder.poll(builder.load(kPointer, context(), 0, {})), 1));
 }
 
 void Procedure::run_nest(Frame& frame, const plan::Step& step) { lower_nest(frame, step); }
@@ -128,7 +128,7 @@ void Procedure::copy(Val to, Val from, int64_t bytes) { copy_bytes(*this, to, fr
 void Procedure::fill(Val to, const Literal& scalar, int64_t bytes) { fill_bytes(*this, to, scalar, bytes); }
 
 int Procedure::lanes_of(ElementType type) const {
-  return target.is_gpu ? 1 : target.vector_bytes / byte_width(real_type(type));
+  return target.card ? 1 : target.vector_bytes / byte_width(real_type(type));
 }
 
 }  // namespace rabbet::kernel

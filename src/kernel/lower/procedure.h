@@ -64,6 +64,7 @@ class Procedure {
   Lowered& lowered;
   Builder builder;
   Indexer indexer;
+  int64_t alignment = plan::kGpuVectorBytes;  // On a GPU, every array starts at a multiple of this.
   int loop_depth = 0;  // Of the program's own loops, around the code that is being built.
   std::unordered_map<plan::BufferId, Val> relocated;  // The buffers that the loops around this place swap.
   bool is_in_long_tile = false;                       // If so, the loops of a nest poll too.

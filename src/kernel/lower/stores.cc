@@ -39,7 +39,7 @@ void Stores::add_part(const Index& offset, Val part) {
   if (split.pattern.empty()) split.pattern = {0};
   part = builder.splat(part, static_cast<int>(split.pattern.size()));
   const bool is_contiguous = split.pattern == all_axes(part.lanes());
-  if (is_contiguous && !procedure_.target.is_gpu) {
+  if (is_contiguous && !procedure_.target.card) {
     builder.store(part, address_at(procedure_, array_.address, part.scalar(), split.uniform), 0);
     return;
   }
@@ -93,7 +93,7 @@ void Stores::store_runs(std::span<const Pending> pending) {
   std::ranges::sort(lanes, {}, [](const auto& lane) { return lane.first; });
   for (size_t next = 0; next < lanes.size();) {
     const int64_t start = lanes[next].first;
-    const bool is_gpu = procedure_.target.is_gpu;
+    const bool is_gpu = procedure_.target.card.has_value();
     if (is_gpu) width = aligned_lanes(procedure_, lanes[next].second.source.scalar(), pending.front().base + start);
     std::vector<Lane> run;
     while (next < lanes.size() && run.size() < width && lanes[next].first == start + std::ssize(run)) {

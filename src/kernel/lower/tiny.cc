@@ -82,7 +82,7 @@ void lower_tiny(Frame& frame, const Node& node) {
       node.op == Op::DynamicSlice || node.op == Op::Gather || (node.op == Op::Slice && size <= kMostScalars);
   for (const Value operand : std::span(node.operands).subspan(takes_part ? 1 : 0)) frame.elements(operand);
   Evaluator evaluator(frame, node);
-  if (plan::is_reduction(node.op) && !frame.procedure.target.is_gpu && fold_terms(frame, evaluator, node)) return;
+  if (plan::is_reduction(node.op) && !frame.procedure.target.card && fold_terms(frame, evaluator, node)) return;
   const bool only_moves = has(node.op, kRearranges) || node.op == Op::Iota;
   const int64_t lanes = only_moves || size <= kMostScalars ? 1 : lanes_for(frame.procedure, node);
   plan::IndexSpace& space = frame.procedure.indexer.space();

@@ -95,15 +95,14 @@ class Call {
         !are_usual(call_.types, attrs.result_layouts, rank)) {
       return {};
     }
-    if (matrices == Matrices::Expanded && !is_tiny_matrix(a_.type())) return {};
     if (routine_ == "potrf_ffi") return potrf();
     if (routine_ == "trsm_ffi") return trsm();
     if (routine_ == "getrf_ffi") return getrf();
-    if (matrices == Matrices::Expanded) return {};
     const bool is_complex = is(a_.element(), kComplex);
     if (routine_ == "geqrf_ffi") return geqrf();
     if (routine_ == (is_complex ? "ungqr_ffi" : "orgqr_ffi")) return orgqr();
     if (routine_ == (is_complex ? "unmqr_ffi" : "ormqr_ffi")) return ormqr();
+    if (matrices == Matrices::Expanded) return {};
     if (routine_ == "gtsv_ffi") return gtsv();
     if (routine_ == (is_complex ? "heevd_ffi" : "syevd_ffi")) return syevd();
     return routine_ == "gesdd_ffi" ? gesdd() : Values();

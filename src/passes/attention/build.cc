@@ -155,29 +155,31 @@ Values run_masked_block(Builder& builder, const Loop& loop, const Mask& mask, co
 
 // Into how many groups the heads are cut.
 int64_t head_groups(const Loop& loop, int64_t block, int64_t most_bytes) {
-  if (!loop.heads || (!loop.sums_over_queries() && !loop.reorders_rows)) return 1;
+  if (!loop.heads) return 1;
   const int64_t heads = loop.heads->length, bytes_for_head = loop.scores_bytes / loop.length * block / heads;
   return heads / largest_divisor(heads, std::max<int64_t>(most_bytes / bytes_for_head, 1));
 }
 
-int64_t block_size(const Loop& loop) {
-  // A total takes in one term for each block, so there are few enough of those not to drift.
-  const int64_t wanted = loop.sums_over_queries() || loop.reorders_rows
-                             ? ceil_divide(loop.length, kLongestProductChain / 2)
-                             : std::min(loop.length / kMostVersions, kMostForwardBlock);
-  const int64_t least = std::max(kLeastBlock, wanted), even = largest_divisor(loop.length, 3 * least / 2);
+// At least about `wanted` queries. A total takes in one term for each block, so there are few enough not to drift.
+int64_t block_size(const Loop& loop, int64_t wanted) {
+  const int64_t for_totals = loop.sums_over_queries() ? ceil_divide(loop.length, kLongestProductChain / 2) : 1;
+  const int64_t least = std::max({kLeastBlock, wanted, for_totals}), even = largest_divisor(loop.length, 3 * least / 2);
   return 3 * even >= 2 * least ? even : least;
 }
 
+struct Blocking {
+  int64_t queries = 0;  // In a block.
+  int64_t groups = 1;   // Of heads.
+};
+
 // Builds `loop` on what `table` has for its inputs, and enters its products there.
-void build_loop(Builder& builder, const Loop& loop, int64_t cached_bytes, Values& table) {
-  const int64_t size = block_size(loop);
+void build_loop(Builder& builder, const Loop& loop, Blocking blocking, Values& table) {
+  const int64_t size = blocking.queries, groups = blocking.groups;
   Values state;
   for (const Parts& product : loop.products) state.push_back(builder.splat(product.back().value.type(), 0));
   for (const Part& input : loop.inputs) state.push_back(table[input.value.id()]);
   if (loop.mask) state.push_back(radius_of(builder, *loop.mask, table));
-  const int64_t blocks = loop.length / size,
-                groups = head_groups(loop, size, std::min(kMostBlockBytes, cached_bytes / kArraysInBlock));
+  const int64_t blocks = loop.length / size;
   const int64_t heads = loop.heads ? loop.heads->length / groups : 1;
   const auto step = [&](Builder& body, Value counter, Values now) {
     const Term trip = Term(body, counter).to(kPosition.element);
@@ -196,32 +198,56 @@ void build_loop(Builder& builder, const Loop& loop, int64_t cached_bytes, Values
   for (size_t i = 0; i < loop.products.size(); ++i) table[loop.products[i].back().value.id()] = state[i];
 }
 
-}  // namespace
-}  // namespace rabbet::passes::attention
-
-namespace rabbet::passes {
-
-GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t least_masked_bytes) {
+// Builds the loops of scores of `least_bytes` or more for which `choose` has a blocking.
+GraphPtr build_loops(const GraphPtr& graph, int64_t least_bytes, FunctionRef<std::optional<Blocking>(const Loop&)> choose) {
   const auto is_large = [&](const Node& node) {
-    return node.op == Op::Dot && node.type().bytes() >= std::min(least_bytes, least_masked_bytes);
+    return node.op == Op::Dot && node.type().bytes() >= least_bytes;
   };
   if (!any_node(*graph, is_large)) return graph;
-  const std::vector<attention::Loop> loops = attention::find_loops(*graph, least_bytes, least_masked_bytes);
+  std::vector<Loop> loops = find_loops(*graph, least_bytes);
+  std::erase_if(loops, [&](const Loop& loop) { return !choose(loop); });
   auto next = loops.begin();
   Builder builder(graph->name);
   Values table(graph->value_count);
   for (const Value parameter : graph->parameters) copy_node(builder, *parameter.node, table);
   for (const auto& node : graph->nodes) {
     builder.set_location(node->location);
-    if (next != loops.end() && next->products.front().back().value.node == node.get())
-      attention::build_loop(builder, *next++, least_bytes, table);
+    if (next != loops.end() && next->products.front().back().value.node == node.get()) {
+      build_loop(builder, *next, choose(*next).value(), table);
+      ++next;
+    }
     if (!node->types.empty() && table[node->first_value]) continue;
     std::vector<GraphPtr> regions = node->regions;
-    for (GraphPtr& region : regions) region = attend_in_blocks(region, least_bytes, least_masked_bytes);
+    for (GraphPtr& region : regions) region = build_loops(region, least_bytes, choose);
     const Values results = builder.copy(*node, looked_up(table, node->operands), std::move(regions)).results();
     std::ranges::copy(results, table.begin() + node->first_value);
   }
   return builder.finish(looked_up(table, graph->results));
+}
+
+}  // namespace
+}  // namespace rabbet::passes::attention
+
+namespace rabbet::passes {
+
+GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t least_masked_bytes) {
+  using namespace attention;
+  return build_loops(graph, std::min(least_bytes, least_masked_bytes), [&](const Loop& loop) -> std::optional<Blocking> {
+    // Otherwise the planner makes the scores a few rows at a time by itself.
+    const bool stores_scores = loop.sums_over_queries() || loop.reorders_rows;
+    if (!loop.mask && !(stores_scores && loop.scores_bytes >= least_bytes)) return std::nullopt;
+    if (!stores_scores) return Blocking{block_size(loop, std::min(loop.length / kMostVersions, kMostForwardBlock))};
+    const int64_t queries = block_size(loop, kLeastBlock);
+    return Blocking{queries, head_groups(loop, queries, std::min(kMostBlockBytes, least_bytes / kArraysInBlock))};
+  });
+}
+
+GraphPtr attend_in_large_blocks(const GraphPtr& graph, int64_t least_bytes) {
+  using namespace attention;
+  return build_loops(graph, least_bytes, [&](const Loop& loop) -> std::optional<Blocking> {
+    const int64_t queries = block_size(loop, loop.length / ceil_divide(2 * loop.scores_bytes, least_bytes));
+    return Blocking{queries, head_groups(loop, queries, least_bytes)};
+  });
 }
 
 }  // namespace rabbet::passes

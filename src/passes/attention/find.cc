@@ -139,17 +139,13 @@ bool Loop::sums_over_queries() const {
   return std::ranges::any_of(products, [](const Parts& product) { return product.back().axis == kWhole; });
 }
 
-std::vector<Loop> find_loops(const Graph& graph, int64_t least_bytes, int64_t least_masked_bytes) {
-  const Finder finder(graph, std::min(least_bytes, least_masked_bytes));
+std::vector<Loop> find_loops(const Graph& graph, int64_t least_bytes) {
+  const Finder finder(graph, least_bytes);
   std::vector<Loop> loops = finder.run();
   for (Loop& loop : loops) {
     loop.mask = find_mask(loop, finder.roles());
     loop.heads = find_heads(loop, finder.roles());
   }
-  std::erase_if(loops, [&](const Loop& loop) {
-    const bool saves_memory = loop.scores_bytes >= least_bytes && (loop.sums_over_queries() || loop.reorders_rows);
-    return !saves_memory && !loop.mask;
-  });
   return loops;
 }
 

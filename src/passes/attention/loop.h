@@ -87,8 +87,8 @@ struct Loop {
   bool sums_over_queries() const;
 };
 
-// The loops that are worth making, in the order of their first products.
-std::vector<Loop> find_loops(const Graph& graph, int64_t least_bytes, int64_t least_masked_bytes);
+// The loops that could be made of scores of `least_bytes` or more, in the order of their first products.
+std::vector<Loop> find_loops(const Graph& graph, int64_t least_bytes);
 
 // `roles` are by value. The keys are the longest other axis of the scores, and each statistic reduces them.
 std::optional<Axis> find_keys(const Loop& loop, const std::vector<Role>& roles);

@@ -10,6 +10,8 @@
 //
 // in which a slice's state stays in its core's cache or registers, and the slice stops when its own lanes do.
 
+#include "passes/batch/loops.h"
+
 #include <algorithm>
 
 #include "passes/batch/for_all.h"
@@ -49,7 +51,7 @@ Value seed_of(const Node& loop) {
 }
 
 std::optional<Values> slice_along(Builder& builder, const Node& loop, const Values& operands, const Dims& used,
-                                  const Separation& separation, int64_t lanes, const Core& core) {
+                                  const Separation& separation, int64_t lanes, SlicingRule choose) {
   // A carry whose batch comes first is updated where it is. Any other is copied into a workspace, and out again.
   const Dims& axes = separation.nodes.back().axes;
   Dims carry_axes(loop.operands.size(), kWhole);
@@ -60,9 +62,8 @@ std::optional<Values> slice_along(Builder& builder, const Node& loop, const Valu
     bytes += loop.types[i].bytes();
     if (axes[i] != 0) copied += loop.types[i].size() * (axes[i] == kWhole ? lanes : 1);
   }
-  const Census census = census_of(separation, lanes, core);
-  const std::optional<Slicing> slicing = choose_slicing(census, lanes, bytes / lanes, core);
-  if (!slicing || 8 * static_cast<double>(copied) > census.work) return std::nullopt;
+  const std::optional<Slicing> slicing = choose({separation, lanes, bytes / lanes, copied});
+  if (!slicing) return std::nullopt;
 
   const Dims result_axes = pick(carry_axes, used);
   const Values joined = for_all_slices(builder, *slicing, operands, carry_axes, result_axes,
@@ -74,7 +75,7 @@ std::optional<Values> slice_along(Builder& builder, const Node& loop, const Valu
   return results;
 }
 
-std::optional<Values> slice_loop(Builder& builder, const Node& loop, const Surroundings& around, const Core& core) {
+std::optional<Values> slice_loop(Builder& builder, const Node& loop, const Surroundings& around, SlicingRule choose) {
   const Value seed = seed_of(loop);
   Dims used;
   for (const Value result : loop.results()) {
@@ -88,7 +89,7 @@ std::optional<Values> slice_loop(Builder& builder, const Node& loop, const Surro
         lanes > 1 ? separate(*holder, seed, axis, lanes, /*parameters_vary=*/false) : std::nullopt;
     if (!separation) continue;
     if (auto results =
-            slice_along(builder, loop, looked_up(around.table, loop.operands), used, *separation, lanes, core))
+            slice_along(builder, loop, looked_up(around.table, loop.operands), used, *separation, lanes, choose))
       return results;
   }
   return std::nullopt;
@@ -97,10 +98,18 @@ std::optional<Values> slice_loop(Builder& builder, const Node& loop, const Surro
 }  // namespace
 
 GraphPtr slice_batched_loops(const GraphPtr& graph, const Core& core) {
+  return slice_batched_loops(graph, [&](const BatchedLoop& loop) -> std::optional<Slicing> {
+    const Census census = census_of(loop.separation, loop.lanes, core);
+    if (8 * static_cast<double>(loop.copied) > census.work) return std::nullopt;
+    return choose_slicing(census, loop.lanes, loop.lane_bytes, core);
+  });
+}
+
+GraphPtr slice_batched_loops(const GraphPtr& graph, SlicingRule choose) {
   return expand_outermost(
       graph, [](const Node& node) { return node.op == Op::While; },
       [&](Builder& builder, const Node& loop, const Surroundings& around) {
-        return slice_loop(builder, loop, around, core);
+        return slice_loop(builder, loop, around, choose);
       });
 }
 

@@ -57,7 +57,7 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts) {
   const DotAttrs batched = {concatenated(Dims{left}, after_cut(attrs.lhs_batch, left)),
                             concatenated(Dims{right}, after_cut(attrs.rhs_batch, right)),
                             after_cut(attrs.lhs_contracting, left), after_cut(attrs.rhs_contracting, right),
-                            attrs.keeps_subnormals};
+                            attrs.keeps_subnormals, attrs.bf16_passes, attrs.allows_tf32};
   const ElementType element = dot.type().element;
   const Value partials =
       builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched, element);

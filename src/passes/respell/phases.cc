@@ -176,7 +176,7 @@ int64_t count_phase_convolutions(const Node& convolution) {
   const bool is_float = element == ElementType::F32 || element == ElementType::F64;
   if (!is_float && !is(element, kInteger)) return 0;
   const auto is_empty = [](Value x) { return x.type().size() == 0; };
-  if (convolution.operand(1).element() != element || std::ranges::any_of(convolution.operands, is_empty) ||
+  if (is(convolution.operand(1).element(), kFloat) != is_float || std::ranges::any_of(convolution.operands, is_empty) ||
       is_empty(convolution.result())) {
     return 0;
   }

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/reducer.h"
+#include "base/arithmetic.h"
 #include "passes/respell.h"
+#include "passes/rewriting.h"
 
 namespace rabbet::passes {
 namespace {
@@ -35,12 +36,19 @@ Value find_winners(Builder& builder, const Node& node, Value offsets) {
       .result(1);
 }
 
-bool stays_apart(const WindowAxis& axis) {
-  return axis.size <= axis.stride && axis.base_dilation == 1 && axis.window_dilation == 1;
+// In how many windows an element may be, along each axis. Empty if they are dilated.
+Dims covering_counts(const Window& window) {
+  Dims counts;
+  for (const WindowAxis& axis : window) {
+    if (axis.base_dilation != 1 || axis.window_dilation != 1) return {};
+    counts.push_back(ceil_divide(axis.size, axis.stride));
+  }
+  return counts;
 }
 
-// For each element of the operand, the entry of `per_window` for the one window that it may be in.
-Value spread(Builder& builder, const Node& node, Value per_window, double elsewhere) {
+// For each element of the operand, the entry of `per_window` for the window that is `back` from the last that starts at
+// or before it.
+Value spread(Builder& builder, const Node& node, Value per_window, const Dims& back, double elsewhere) {
   const auto& window = node.attrs<Window>();
   Dims repeated, axes, covered;
   PadAttrs padding = {.interior = Dims(window.size())};
@@ -48,8 +56,8 @@ Value spread(Builder& builder, const Node& node, Value per_window, double elsewh
     axes.push_back(std::ssize(repeated));
     repeated.insert(repeated.end(), {per_window.dims()[i], window[i].stride});
     covered.push_back(per_window.dims()[i] * window[i].stride);
-    padding.low.push_back(-window[i].pad_low);
-    padding.high.push_back(node.type().dims[i] + window[i].pad_low - covered.back());
+    padding.low.push_back(back[i] * window[i].stride - window[i].pad_low);
+    padding.high.push_back(node.type().dims[i] - padding.low.back() - covered.back());
   }
   const Value tiled =
       builder.reshape(builder.broadcast(per_window, std::move(repeated), std::move(axes)), std::move(covered));
@@ -79,7 +87,7 @@ Value with_explicit_padding(Builder& builder, Value input, ConvolutionAttrs& att
   return builder.pad(input, builder.splat({input.element(), {}}, 0), std::move(padding));
 }
 
-Values expand_select_and_scatter(Builder& builder, const Node& node) {
+Values expand_select_and_scatter(Builder& builder, const Node& node, int64_t most_covering) {
   const Dims& dims = node.type().dims;
   const int64_t size = node.type().size();
   const Value source = node.operand(1);
@@ -87,11 +95,18 @@ Values expand_select_and_scatter(Builder& builder, const Node& node) {
       builder.reshape(builder.iota({size > INT32_MAX ? ElementType::S64 : ElementType::S32, {size}}, 0), dims);
   const Value winners = find_winners(builder, node, offsets);
 
-  const std::optional<Op> op = combiner_of(*node.regions[1]);
-  if (op && std::ranges::all_of(node.attrs<Window>(), stays_apart)) {
-    const Value initial = builder.broadcast(node.operand(2), dims);
-    const Value has_won = builder.compare(Comparison::Eq, spread(builder, node, winners, -1), offsets);
-    return {builder.select(has_won, builder.binary(*op, initial, spread(builder, node, source, 0)), initial)};
+  const Dims counts = covering_counts(node.attrs<Window>()), strides = strides_of(counts);
+  const bool are_few = counts.size() == dims.size() && product(counts) <= most_covering;
+  if (const GraphPtr combine = are_few ? vectorized(*node.regions[1], dims) : nullptr) {
+    Value total = builder.broadcast(node.operand(2), dims);
+    // The earliest window comes first.
+    for (int64_t number = product(counts); number-- > 0;) {
+      Dims back;
+      for (size_t i = 0; i < counts.size(); ++i) back.push_back(number / strides[i] % counts[i]);
+      const Value has_won = builder.compare(Comparison::Eq, spread(builder, node, winners, back, -1), offsets);
+      total = builder.select(has_won, builder.splice(*combine, {total, spread(builder, node, source, back, 0)})[0], total);
+    }
+    return {total};
   }
   const Dims flat = {source.type().size()};
   const Node& scatter =

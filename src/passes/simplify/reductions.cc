@@ -166,7 +166,7 @@ Value transpose_within_product(Simplifier& s, const Node& transpose) {
   if (permutation != exchanged) return {};
   return s.like(*x.node, {x->operand(1), x->operand(0)}, transpose.type().dims,
                 DotAttrs{dot.rhs_batch, dot.lhs_batch, dot.rhs_contracting, dot.lhs_contracting, dot.keeps_subnormals,
-                         dot.bf16_passes});
+                         dot.bf16_passes, dot.allows_tf32});
 }
 
 }  // namespace rabbet::passes

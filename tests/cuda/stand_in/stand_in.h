@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// What tests can ask of the stand-ins for NVIDIA's driver and cuBLASLt. They also read these variables:
+// What tests can ask of the stand-ins for NVIDIA's driver and libraries. They also read these variables:
 //
 //   STAND_IN_DRIVER      the CUDA version, 13000 by default
 //   STAND_IN_CARDS       how many there are, 1 by default

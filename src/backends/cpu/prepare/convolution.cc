@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "backends/cpu/prepare/rules.h"
 #include "ir/cost.h"
 
@@ -16,10 +14,6 @@ Value with_outputs_last(Builder& builder, Value kernel, const Type& result, Conv
   attrs.kernel_input = last - 1;
   attrs.kernel_output = last;
   return stored(builder, builder.transpose(kernel, order));
-}
-
-Dims around(int64_t first, const Dims& middle, int64_t last) {
-  return concatenated(concatenated(Dims{first}, middle), Dims{last});
 }
 
 }  // namespace
@@ -49,27 +43,7 @@ bool pays_as_product(const Node& node, const plan::Target& target) {
 // The input is stored with its padding and with its features last, so that a patch is a few long runs of it. Only the
 // GEMM's packs ever make patches.
 Values as_product(Builder& builder, const Node& convolution) {
-  ConvolutionAttrs attrs = convolution.attrs<ConvolutionAttrs>();
-  const Value padded = passes::with_explicit_padding(builder, convolution.operand(0), attrs);
-  const Value input = builder.transpose(padded, around(attrs.input_batch, attrs.input_spatial, attrs.input_feature));
-  const int64_t rank = input.type().rank();
-  Window window = {{}};
-  Dims reversed;
-  for (size_t i = 0; i < attrs.window.size(); ++i) {
-    window.push_back(attrs.window[i]);
-    if (std::exchange(window.back().reversed, false)) reversed.push_back(attrs.kernel_spatial[i]);
-  }
-  window.push_back({.size = input.dims().back()});
-  const Value patches =
-      builder.add({.op = Op::Patches, .operands = {stored(builder, input)}, .attributes = window}).result();
-
-  const DotAttrs product = {.lhs_contracting = other_axes(2 * rank, all_axes(rank + 1)),
-                            .rhs_contracting = concatenated(attrs.kernel_spatial, Dims{attrs.kernel_input}),
-                            .keeps_subnormals = attrs.keeps_subnormals};
-  const Dims order = around(attrs.output_batch, attrs.output_spatial, attrs.output_feature);
-  const Value kernel = builder.reverse(convolution.operand(1), reversed);
-  const Value sums = builder.dot(patches, kernel, product, convolution.type().element);
-  return {builder.transpose(builder.reshape(sums, pick(convolution.type().dims, order)), inverse_permutation(order))};
+  return {passes::convolve_by_patches(builder, convolution, [&](Value input) { return stored(builder, input); })};
 }
 
 Replacement convolution(Builder& builder, const Node& node) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/routines/call.h"
-#include "backends/cpu/routines/comparator.h"
+#include "passes/sort_keys.h"
 #include "base/arithmetic.h"
 #include "support/sort.h"
 
@@ -89,9 +89,9 @@ struct Cargo {
 };
 
 // Returns the sorted payloads, and then the positions if they are wanted.
-Values call_sort(Builder& builder, const std::vector<SortKey>& keys, Cargo cargo, int threads) {
+Values call_sort(Builder& builder, const std::vector<passes::SortKey>& keys, Cargo cargo, int threads) {
   int bits = 0;
-  for (const SortKey& key : keys) bits = std::max(bits, word_bits(key.values.element()));
+  for (const passes::SortKey& key : keys) bits = std::max(bits, word_bits(key.values.element()));
   const Type& type = keys[0].values.type();
   const int64_t length = type.dims.back();
   Values operands;
@@ -109,7 +109,7 @@ Values call_sort(Builder& builder, const std::vector<SortKey>& keys, Cargo cargo
   if (lone) cargo.payloads[0] = lone_words.widen(builder, cargo.payloads[0]);
 
   Dims parameters = words_of(sort);
-  for (const SortKey& key : keys) {
+  for (const passes::SortKey& key : keys) {
     const Words words(key.values.element(), bits);
     operands.push_back(words.widen(builder, key.values));
     for (const int64_t word : words_of(words.order(key.descending))) parameters.push_back(word);
@@ -128,7 +128,7 @@ Values call_sort(Builder& builder, const std::vector<SortKey>& keys, Cargo cargo
 }
 
 // `rows` are the `operands` with `axis` moved to the end.
-Values sort_by_keys(Builder& builder, const std::vector<SortKey>& keys, const Values& operands, int64_t axis,
+Values sort_by_keys(Builder& builder, const std::vector<passes::SortKey>& keys, const Values& operands, int64_t axis,
                     Values rows, const Demand& demand, int threads) {
   if (keys.empty()) return rows;
   const std::span<const int> uses = demand.uses;
@@ -171,7 +171,7 @@ Values sort(Builder& builder, const Values& operands, const SortAttrs& attrs, co
   const Dims permutation = axis_last(type.rank(), attrs.axis);
   Values rows = operands;
   for (Value& x : rows) x = builder.transpose(x, permutation);
-  const auto keys = length <= support::kLongestRow ? build_sort_keys(builder, *comparator, rows) : std::nullopt;
+  const auto keys = length <= support::kLongestRow ? passes::build_sort_keys(builder, *comparator, rows) : std::nullopt;
   if (keys) {
     rows = sort_by_keys(builder, *keys, operands, attrs.axis, rows, demand, threads);
   } else {

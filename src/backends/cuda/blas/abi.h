@@ -14,10 +14,15 @@ struct Layout;
 struct Preference;
 
 enum class BlasStatus : int { Success = 0, AllocationFailed = 3, InvalidValue = 7, NotSupported = 15 };
-enum class DataType : int { F32 = 0, F64 = 1, F16 = 2, C64 = 4, C128 = 5, BF16 = 14 };
-// Neither lets an operand be rounded to a narrower type.
-enum class ComputeType : int { F32 = 68, F64 = 70 };
-enum class OperationAttribute : int { TransposeA = 3, TransposeB = 4 };  // int32_t
+enum class DataType : int { F32 = 0, F64 = 1, F16 = 2, S8 = 3, C64 = 4, C128 = 5, S32 = 10, BF16 = 14, F8E4M3FN = 28, F8E5M2 = 29 };
+// Only the last lets an operand be rounded to a narrower type.
+enum class ComputeType : int { F32 = 68, F64 = 70, S32 = 72, F32ByTf32 = 77 };
+enum class OperationAttribute : int {
+  TransposeA = 3,  // int32_t, as is the next
+  TransposeB = 4,
+  Epilogue = 7,  // uint32_t
+  Bias = 8,      // A pointer
+};
 enum class LayoutAttribute : int { BatchCount = 5, BatchStride = 6 };    // int32_t and int64_t
 enum class PreferenceAttribute : int {
   MostWorkspace = 1,     // uint64_t
@@ -29,7 +34,7 @@ enum class PreferenceAttribute : int {
   Implementations = 12,  // uint64_t
 };
 
-inline constexpr uint32_t kReduceInComputeType = 2;
+inline constexpr uint32_t kReduceInComputeType = 2, kBiasEpilogue = 4;
 inline constexpr uint64_t kTf32Inputs = uint64_t{4} << 16;
 inline constexpr int64_t kWorkspaceAlignment = 256;
 

@@ -3,15 +3,6 @@
 namespace rabbet::cuda {
 namespace {
 
-// A driver runs the libraries of its own major version, and of earlier ones.
-Library find_library() {
-  try {
-    if (hardware().driver_version >= 13000) return {"libcublasLt.so.13", "cuBLASLt"};
-  } catch (const Error&) {
-  }
-  return {"libcublasLt.so.12", "cuBLASLt"};
-}
-
 int64_t find_version() {
   try {
     const auto get_version = reinterpret_cast<size_t (*)()>(blas().library.find("cublasLtGetVersion"));
@@ -38,7 +29,7 @@ Error abi::error_of(const char* symbol, BlasStatus status) {
 }
 
 const Blas& blas() {
-  static const Blas loaded = {find_library()};
+  static const Blas loaded = {library_for_driver("libcublasLt.so.13", "libcublasLt.so.12", "cuBLASLt")};
   return loaded;
 }
 

@@ -16,6 +16,10 @@ constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;
 
 abi::DataType data_type_of(ElementType element) {
   switch (element) {
+    case ElementType::S8: return abi::DataType::S8;
+    case ElementType::S32: return abi::DataType::S32;
+    case ElementType::F8E4M3FN: return abi::DataType::F8E4M3FN;
+    case ElementType::F8E5M2: return abi::DataType::F8E5M2;
     case ElementType::F16: return abi::DataType::F16;
     case ElementType::BF16: return abi::DataType::BF16;
     case ElementType::F32: return abi::DataType::F32;
@@ -27,12 +31,31 @@ abi::DataType data_type_of(ElementType element) {
 }
 
 ElementType sum_element_of(const Product& product) {
-  return is_narrow_float(product.result_element) ? ElementType::F32 : product.result_element;
+  return is_narrow_float(product.result.element) ? ElementType::F32 : product.result.element;
 }
 
-bool sums_doubles(const Product& product) { return real_type(product.result_element) == ElementType::F64; }
+abi::ComputeType compute_type_of(const Product& product) {
+  switch (real_type(sum_element_of(product))) {
+    case ElementType::S32: return abi::ComputeType::S32;
+    case ElementType::F64: return abi::ComputeType::F64;
+    default: return product.allows_tf32 ? abi::ComputeType::F32ByTf32 : abi::ComputeType::F32;
+  }
+}
 
-uint32_t alignment_of(const Span& span) { return std::gcd(runtime::kAlignment, span.offset); }
+// The bytes from one call's terms of an operand to the next call's.
+int64_t step_between_calls(const Product& product, const Matrices& operand) {
+  const bool has_terms_in_rows = operand.is_transposed == (&operand == &product.rhs);
+  return product.k / product.calls * (has_terms_in_rows ? 1 : operand.leading) * byte_width(operand.element);
+}
+
+// Of each matrix that the library is given.
+uint32_t alignment_of(const Product& product, const Matrices& matrices) {
+  const bool moves = product.calls > 1 && &matrices != &product.result;
+  const int64_t step = moves ? step_between_calls(product, matrices) : 0;
+  const int64_t stride = product.batch > 1 ? matrices.stride * byte_width(matrices.element) : 0;
+  const int64_t added = &matrices == &product.result ? product.added.offset : 0;
+  return std::gcd(runtime::kAlignment, matrices.span.offset | step | stride | added);
+}
 
 // The library checks the size of each value, so its type matters.
 template <typename Value>
@@ -45,28 +68,35 @@ void set(const auto& setter, const auto& descriptor, auto attribute, Value value
 Matmul::Matmul(Gpu& gpu, const Product& product)
     : product_(product),
       handle_(blas_handle(gpu)),
-      lhs_(make_layout(product.operand_element, product.m, product.k, product.lhs_is_transposed)),
-      rhs_(make_layout(product.operand_element, product.k, product.n, product.rhs_is_transposed)),
-      result_(make_layout(product.result_element, product.m, product.n, false)) {
-  abi::Operation* operation = nullptr;
-  blas().create_operation(&operation, sums_doubles(product) ? abi::ComputeType::F64 : abi::ComputeType::F32,
-                          data_type_of(sum_element_of(product)));
-  operation_.reset(operation);
-  set<int32_t>(blas().set_operation, operation_, abi::OperationAttribute::TransposeA, product.rhs_is_transposed);
-  set<int32_t>(blas().set_operation, operation_, abi::OperationAttribute::TransposeB, product.lhs_is_transposed);
+      lhs_(make_layout(product.lhs, product.m, product.k / product.calls)),
+      rhs_(make_layout(product.rhs, product.k / product.calls, product.n)),
+      result_(make_layout(product.result, product.m, product.n)) {}
+
+// The address of the bias is part of it, so each call has its own.
+Matmul::Operation Matmul::make_operation(abi::Address bias) const {
+  using Attribute = abi::OperationAttribute;
+  abi::Operation* created = nullptr;
+  blas().create_operation(&created, compute_type_of(product_), data_type_of(sum_element_of(product_)));
+  Operation operation(created);
+  set<int32_t>(blas().set_operation, operation, Attribute::TransposeA, product_.rhs.is_transposed);
+  set<int32_t>(blas().set_operation, operation, Attribute::TransposeB, product_.lhs.is_transposed);
+  if (product_.epilogue != Epilogue::Bias) return operation;
+  set<uint32_t>(blas().set_operation, operation, Attribute::Epilogue, abi::kBiasEpilogue);
+  set<const void*>(blas().set_operation, operation, Attribute::Bias, block_at(bias));
+  return operation;
 }
 
-Matmul::Layout Matmul::make_layout(ElementType element, int64_t rows, int64_t columns, bool is_transposed) const {
+Matmul::Layout Matmul::make_layout(const Matrices& matrices, int64_t rows, int64_t columns) const {
   if (product_.batch > std::numeric_limits<int32_t>::max()) {
     throw unimplemented({}, "cuBLASLt does not take a batch of {}", product_.batch);
   }
-  if (is_transposed) std::swap(rows, columns);
+  if (matrices.is_transposed) std::swap(rows, columns);
   abi::Layout* created = nullptr;
-  blas().create_layout(&created, data_type_of(element), columns, rows, columns);
+  blas().create_layout(&created, data_type_of(matrices.element), columns, rows, matrices.leading);
   Layout layout(created);
   if (product_.batch == 1) return layout;
   set<int32_t>(blas().set_layout, layout, abi::LayoutAttribute::BatchCount, product_.batch);
-  set<int64_t>(blas().set_layout, layout, abi::LayoutAttribute::BatchStride, rows * columns);
+  set<int64_t>(blas().set_layout, layout, abi::LayoutAttribute::BatchStride, matrices.stride);
   return layout;
 }
 
@@ -81,15 +111,17 @@ std::vector<abi::Suggestion> Matmul::suggest(int most) const {
   prefer(MostWorkspace, kMostWorkspace);
   // The other schemes round partial sums to the result's type.
   prefer(ReductionSchemes, abi::kReduceInComputeType);
-  prefer(Implementations, ~abi::kTf32Inputs);
-  prefer(AlignmentA, alignment_of(product_.rhs));
-  prefer(AlignmentB, alignment_of(product_.lhs));
-  prefer(AlignmentC, alignment_of(product_.result));
-  prefer(AlignmentD, alignment_of(product_.result));
+  if (!product_.allows_tf32) prefer(Implementations, ~abi::kTf32Inputs);
+  prefer(AlignmentA, alignment_of(product_, product_.rhs));
+  prefer(AlignmentB, alignment_of(product_, product_.lhs));
+  prefer(AlignmentC, alignment_of(product_, product_.result));
+  prefer(AlignmentD, alignment_of(product_, product_.result));
 
   std::vector<abi::Suggestion> suggestions(most);
   int count = 0;
-  blas().suggest(handle_, operation_.get(), rhs_.get(), lhs_.get(), result_.get(), result_.get(), preference.get(),
+  // The library looks at the address of a bias only to see how it is aligned.
+  const Operation operation = make_operation(runtime::kAlignment + product_.added.offset);
+  blas().suggest(handle_, operation.get(), rhs_.get(), lhs_.get(), result_.get(), result_.get(), preference.get(),
                  most, suggestions.data(), &count);
   suggestions.resize(count);
   std::erase_if(suggestions, [](const abi::Suggestion& one) { return one.status != abi::BlasStatus::Success; });
@@ -99,16 +131,19 @@ std::vector<abi::Suggestion> Matmul::suggest(int most) const {
 
 void Matmul::enqueue(const abi::Algorithm& algorithm, const Arrays& arrays, int64_t scratch_bytes,
                      abi::Stream* stream) const {
-  // Real or complex.
-  static constexpr float kOne[2] = {1, 0};
-  static constexpr double kDoubleOne[2] = {1, 0}, kZero[2] = {0, 0};
-  const void* one = sums_doubles(product_) ? static_cast<const void*>(kDoubleOne) : kOne;
+  const Literal zero = Literal::scalar(sum_element_of(product_), 0), one = Literal::scalar(sum_element_of(product_), 1);
   const bool has_workspace = scratch_bytes > 0;
   std::byte* workspace = has_workspace ? block_at(round_up(arrays.scratch, abi::kWorkspaceAlignment)) : nullptr;
-  std::byte* result = block_at(arrays.result);
-  blas().multiply(handle_, operation_.get(), one, block_at(arrays.rhs), rhs_.get(), block_at(arrays.lhs), lhs_.get(),
-                  kZero, result, result_.get(), result, result_.get(), &algorithm, workspace,
-                  has_workspace ? scratch_bytes - abi::kWorkspaceAlignment : 0, stream);
+  const Operation operation = make_operation(arrays.added);
+  const bool has_addend = product_.epilogue == Epilogue::Addend;
+  for (int64_t call = 0; call < product_.calls; ++call) {
+    blas().multiply(handle_, operation.get(), one.data(),
+                    block_at(arrays.rhs + call * step_between_calls(product_, product_.rhs)), rhs_.get(),
+                    block_at(arrays.lhs + call * step_between_calls(product_, product_.lhs)), lhs_.get(),
+                    (call > 0 || has_addend ? one : zero).data(), block_at(has_addend ? arrays.added : arrays.result),
+                    result_.get(), block_at(arrays.result), result_.get(), &algorithm, workspace,
+                    has_workspace ? scratch_bytes - abi::kWorkspaceAlignment : 0, stream);
+  }
 }
 
 int64_t scratch_for(const abi::Suggestion& suggestion) {
@@ -117,10 +152,13 @@ int64_t scratch_for(const abi::Suggestion& suggestion) {
 }
 
 std::string signature_of(const Product& product) {
-  return text("{0}[{2},{3},{5}]{6} x {0}[{2},{5},{4}]{7} -> {1}, aligned to {8}, {9} and {10}", product.operand_element,
-              product.result_element, product.batch, product.m, product.n, product.k,
-              product.lhs_is_transposed ? "T" : "", product.rhs_is_transposed ? "T" : "", alignment_of(product.lhs),
-              alignment_of(product.rhs), alignment_of(product.result));
+  const auto describe = [&](const Matrices& it) {
+    return text("{}{} with strides {} and {}, aligned to {}", it.element, it.is_transposed ? " transposed" : "",
+                it.leading, it.stride, alignment_of(product, it));
+  };
+  return text("{} of {} x {} x {} in {} calls{}, with epilogue {}: {}; {}; {}", product.batch, product.m, product.k,
+              product.n, product.calls, product.allows_tf32 ? " in TF32" : "", static_cast<int>(product.epilogue),
+              describe(product.lhs), describe(product.rhs), describe(product.result));
 }
 
 }  // namespace rabbet::cuda

@@ -9,7 +9,7 @@ namespace rabbet::cuda {
 class Matmul {
  public:
   struct Arrays {
-    abi::Address lhs, rhs, result, scratch;
+    abi::Address lhs, rhs, result, added, scratch;
   };
 
   // Throws Unimplemented for element types that the library lacks.
@@ -25,12 +25,14 @@ class Matmul {
   using Descriptor = std::unique_ptr<Object, Destroyer<blas, kDestroy>>;
   using Layout = Descriptor<abi::Layout, &Blas::destroy_layout>;
 
-  Layout make_layout(ElementType element, int64_t rows, int64_t columns, bool is_transposed) const;
+  using Operation = Descriptor<abi::Operation, &Blas::destroy_operation>;
+
+  Layout make_layout(const Matrices& matrices, int64_t rows, int64_t columns) const;
+  Operation make_operation(abi::Address bias) const;
 
   const Product& product_;
   abi::Blas* handle_;
   Layout lhs_, rhs_, result_;
-  Descriptor<abi::Operation, &Blas::destroy_operation> operation_;
 };
 
 // How many bytes, at any address, hold an aligned workspace.

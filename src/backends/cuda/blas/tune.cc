@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "backends/cuda/blas/matmul.h"
-#include "backends/cuda/steps.h"
-#include "base/arithmetic.h"
 #include "base/trace.h"
 #include "runtime/buffer.h"
 
@@ -19,8 +16,6 @@ using runtime::Storage;
 constexpr int kCandidates = 8, kTimings = 5;
 // A candidate must be this much faster than the library's first, as timing is noisy.
 constexpr double kLeastGain = 1.03;
-// Products take their scratch from a ring of this size, so that neighbours seldom have to wait for each other.
-constexpr int64_t kScratchRing = int64_t{64} << 20;
 
 // A product on borrowed memory, with operands whose sums would show any change of order.
 class Bench {
@@ -28,15 +23,16 @@ class Bench {
   Bench(Gpu& gpu, const Product& product, const Matmul& matmul, runtime::Allocator& allocator, int64_t scratch_bytes)
       : gpu_(gpu),
         matmul_(matmul),
-        result_bytes_(product.result.bytes),
-        lhs_(allocator, product.lhs.bytes),
-        rhs_(allocator, product.rhs.bytes),
-        result_(allocator, product.result.bytes),
+        result_bytes_(product.result.span.bytes),
+        lhs_(allocator, product.lhs.span.bytes),
+        rhs_(allocator, product.rhs.span.bytes),
+        result_(allocator, product.result.span.bytes),
+        added_(allocator, std::max<int64_t>(product.added.bytes, 1)),
         scratch_(allocator, std::max<int64_t>(scratch_bytes, 1)),
         queue_(gpu.make_queue()) {
-    const Literal noise = noise_of(real_type(product.operand_element));
-    fill(lhs_, product.lhs.bytes, noise.bytes());
-    fill(rhs_, product.rhs.bytes, noise.bytes());
+    fill(lhs_, product.lhs.span.bytes, noise_of(real_type(product.lhs.element)).bytes());
+    fill(rhs_, product.rhs.span.bytes, noise_of(real_type(product.rhs.element)).bytes());
+    fill(added_, product.added.bytes, noise_of(real_type(product.result.element)).bytes());
   }
 
   // Nothing if it does not run, which the library does not promise of all that it suggests.
@@ -77,7 +73,10 @@ class Bench {
   static Literal noise_of(ElementType element) {
     constexpr int64_t kPrime = 65521;
     Literal noise({element, {kPrime}});
-    for (int64_t i = 0; i < kPrime; ++i) noise.set_bits(i, encode_float(element, 2.0 * (i * i % kPrime) / kPrime - 1));
+    for (int64_t i = 0; i < kPrime; ++i) {
+      const int64_t square = i * i % kPrime;
+      noise.set_bits(i, is(element, kFloat) ? encode_float(element, 2.0 * square / kPrime - 1) : square % 256);
+    }
     return noise;
   }
 
@@ -90,116 +89,70 @@ class Bench {
 
   void enqueue(const Suggestion& candidate, abi::Stream* stream) const {
     const Matmul::Arrays arrays = {address_of(lhs_.data()), address_of(rhs_.data()), address_of(result_.data()),
-                                   address_of(scratch_.data())};
+                                   address_of(added_.data()), address_of(scratch_.data())};
     matmul_.enqueue(candidate.algorithm, arrays, scratch_for(candidate), stream);
   }
 
   Gpu& gpu_;
   const Matmul& matmul_;
   const int64_t result_bytes_;
-  const Storage lhs_, rhs_, result_, scratch_;
+  const Storage lhs_, rhs_, result_, added_, scratch_;
   Queue queue_;  // It goes first, so the card is done with the memory by the time that is given back.
 };
 
-class Tuner {
- public:
-  Tuner(Program& program, int64_t workspace, const runtime::CompileOptions& options)
-      : program_(program), workspace_(workspace), ring_start_(program.workspace_bytes), options_(options) {}
-
-  // Returns the scratch that the steps now write.
-  std::vector<Span> equip(Steps& steps) {
-    std::vector<Span> all;
-    for (Step& step : steps) {
-      std::vector<Span> own;
-      if (auto* product = std::get_if<Product>(&step.action)) {
-        const Suggestion& choice = choice_for(*product);
-        product->method = {choice.algorithm, take_scratch(scratch_for(choice))};
-        own.push_back(product->method.scratch);
-      }
-      for (Steps* region : regions_of(step)) std::ranges::copy(equip(*region), std::back_inserter(own));
-      std::ranges::copy(own, std::back_inserter(step.writes));
-      std::ranges::copy(own, std::back_inserter(all));
+// Of those that give the same bits as the first.
+Suggestion fastest(Gpu& gpu, const Product& product, const Matmul& matmul,
+                   std::span<const Suggestion> candidates, runtime::Allocator* allocator) {
+  const rabbet::Span span("compile", "tune");
+  const bool can_borrow = allocator != nullptr && allocator->is_remote();
+  Bench bench(gpu, product, matmul, can_borrow ? *allocator : gpu,
+              scratch_for(std::ranges::max(candidates, {}, scratch_for)));
+  const Suggestion* best = &candidates.front();
+  const std::optional<Digest> expected = bench.result_of(*best);
+  double to_beat = bench.milliseconds_of(*best) / kLeastGain;
+  for (const Suggestion& candidate : candidates.subspan(1)) {
+    if (bench.result_of(candidate) != expected) continue;
+    if (const double time = bench.milliseconds_of(candidate); time < to_beat) {
+      best = &candidate;
+      to_beat = time;
     }
-    return all;
   }
-
-  bool is_complete = true;
-
- private:
-  Span take_scratch(int64_t bytes) {
-    if (ring_used_ + bytes > kScratchRing) ring_used_ = 0;
-    const Span scratch = {workspace_, ring_start_ + ring_used_, bytes};
-    ring_used_ += bytes;
-    program_.workspace_bytes = std::max(program_.workspace_bytes, scratch.offset + bytes);
-    return scratch;
-  }
-
-  const Suggestion& choice_for(const Product& product) {
-    const std::string signature = signature_of(product);
-    const auto known = choices_.find(signature);
-    return known != choices_.end() ? known->second : choices_[signature] = recall_or_choose(product, signature);
-  }
-
-  Suggestion recall_or_choose(const Product& product, const std::string& signature) {
-    const runtime::Store* store = options_.autotunes ? options_.store.get() : nullptr;
-    const Digest key =
-        digest_of(text("cuBLASLt {} {} {} {}", build_digest(), blas_version(), hardware().model, signature));
-    Suggestion choice = {};
-    if (const std::optional<std::string> stored = store != nullptr ? store->find(key) : std::nullopt) {
-      std::memcpy(&choice, stored->data(), std::min(stored->size(), sizeof choice));
-      return choice;
-    }
-
-    Gpu& gpu = Gpu::of_device(0);
-    std::optional<Access> access(gpu.context());
-    const Matmul matmul(gpu, product);
-    const std::vector<Suggestion> candidates = matmul.suggest(options_.autotunes ? kCandidates : 1);
-    access.reset();
-    if (candidates.size() == 1) return candidates.front();
-    try {
-      choice = fastest(gpu, product, matmul, candidates);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::ResourceExhausted) throw;
-      is_complete = false;
-      return candidates.front();
-    }
-    if (store != nullptr) store->keep(key, {reinterpret_cast<const char*>(&choice), sizeof choice});
-    return choice;
-  }
-
-  // Of those that give the same bits as the first.
-  Suggestion fastest(Gpu& gpu, const Product& product, const Matmul& matmul,
-                     std::span<const Suggestion> candidates) const {
-    const rabbet::Span span("compile", "tune");
-    const bool can_borrow = options_.allocator != nullptr && options_.allocator->is_remote();
-    Bench bench(gpu, product, matmul, can_borrow ? *options_.allocator : gpu,
-                scratch_for(std::ranges::max(candidates, {}, scratch_for)));
-    const Suggestion* best = &candidates.front();
-    const std::optional<Digest> expected = bench.result_of(*best);
-    double to_beat = bench.milliseconds_of(*best) / kLeastGain;
-    for (const Suggestion& candidate : candidates.subspan(1)) {
-      if (bench.result_of(candidate) != expected) continue;
-      if (const double time = bench.milliseconds_of(candidate); time < to_beat) {
-        best = &candidate;
-        to_beat = time;
-      }
-    }
-    return *best;
-  }
-
-  Program& program_;
-  const int64_t workspace_, ring_start_;
-  int64_t ring_used_ = 0;
-  const runtime::CompileOptions& options_;
-  std::map<std::string, Suggestion> choices_;
-};
+  return *best;
+}
 
 }  // namespace
 
-bool choose_methods(Program& program, int64_t workspace, const runtime::CompileOptions& options) {
-  Tuner tuner(program, workspace, options);
-  tuner.equip(program.steps);
-  return tuner.is_complete;
+const Suggestion& Tuner::choice_for(const Product& product) {
+  const std::string signature = signature_of(product);
+  const auto known = choices_.find(signature);
+  return known != choices_.end() ? known->second : choices_[signature] = recall_or_choose(product, signature);
+}
+
+Suggestion Tuner::recall_or_choose(const Product& product, const std::string& signature) {
+  const runtime::Store* store = options_.autotunes ? options_.store.get() : nullptr;
+  const Digest key =
+      digest_of(text("cuBLASLt {} {} {} {}", build_digest(), blas_version(), hardware().model, signature));
+  Suggestion choice = {};
+  if (const std::optional<std::string> stored = store != nullptr ? store->find(key) : std::nullopt) {
+    std::memcpy(&choice, stored->data(), std::min(stored->size(), sizeof choice));
+    return choice;
+  }
+
+  Gpu& gpu = Gpu::of_device(0);
+  std::optional<Access> access(gpu.context());
+  const Matmul matmul(gpu, product);
+  const std::vector<Suggestion> candidates = matmul.suggest(options_.autotunes ? kCandidates : 1);
+  access.reset();
+  if (candidates.size() == 1) return candidates.front();
+  try {
+    choice = fastest(gpu, product, matmul, candidates, options_.allocator);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::ResourceExhausted) throw;
+    is_complete_ = false;
+    return candidates.front();
+  }
+  if (store != nullptr) store->keep(key, {reinterpret_cast<const char*>(&choice), sizeof choice});
+  return choice;
 }
 
 }  // namespace rabbet::cuda

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "kernel/gpu/for_all.h"
+#include "kernel/gpu/radix.h"
 #include "kernel/gpu/sort.h"
 #include "kernel/lower/graph.h"
 
@@ -23,6 +25,7 @@ constexpr int kMostHeavy = 24;
 bool has_tiny_elements(Value value) { return is_tiny(value.type()) && value.type().bytes() > 0; }
 
 std::string name_of(const plan::Step& step) {
+  if (step.node->op == Op::Routine) return step.node->attrs<RoutineAttrs>().symbol;
   const Node* anchor = step.nest ? step.nest->stages.back().anchor : nullptr;
   return to_string(anchor ? anchor->op : step.node->op);
 }
@@ -35,9 +38,9 @@ bool is_light(const plan::Plan& plan, const plan::Step& step) {
          op == Op::Barrier || op == Op::AfterAll;
 }
 
-Launcher::Launcher(Memory& memory, kernel::Lowered& lowered, const plan::Plan& plan, Steps& steps)
-    : memory_(memory),
-      lowered_(lowered),
+Launcher::Launcher(Compilation& compilation, const plan::Plan& plan, Steps& steps)
+    : compilation_(compilation),
+      memory_(compilation.memory),
       plan_(plan),
       steps_(steps),
       last_reads_(plan.graph->value_count, -1),
@@ -69,7 +72,8 @@ bool Launcher::add(const plan::Step& step) {
     hold(&step, *threads, !is_light(plan_, step));
     return true;
   }
-  if (!step.nest && step.node->op != Op::Sort) return false;
+  const Node& node = *step.node;
+  if (!step.nest && node.op != Op::Sort && node.op != Op::ForAll && !kernel::gpu::is_radix_pass(node)) return false;
   launch_grids(step);
   return true;
 }
@@ -200,6 +204,17 @@ void Launcher::launch_grids(const plan::Step& step) {
   if (step.nest)
     return launch_one({step.nest->tiles, step.nest->threads},
                       [&](Kernel& kernel, Frame& frame) { kernel.run_nest(frame, step); });
+  if (node.op == Op::Routine) {
+    return launch_one(kernel::gpu::grid_of_radix_pass(node),
+                      [&](Kernel& kernel, Frame& frame) { lower_radix_pass(kernel, frame, node); });
+  }
+  if (node.op == Op::ForAll) {
+    const BufferId workspaces = memory_.add(node.type().dims[0] * step.trip_bytes);
+    return launch_one(kernel::gpu::grid_of_for_all(memory_.plan(), step), [&](Kernel& kernel, Frame& frame) {
+      written_.push_back(workspaces);
+      lower_for_all(kernel, frame, step, workspaces);
+    });
+  }
   for (const kernel::gpu::SortPass& pass : kernel::gpu::passes_of_sort(node))
     launch_one(pass.grid, [&](Kernel& kernel, Frame& frame) { lower_sort_pass(kernel, frame, step, pass); });
 }
@@ -208,12 +223,12 @@ void Launcher::launch(const std::string& name, kernel::gpu::Grid grid, Location 
   // The prefix keeps clear of the words that PTX reserves.
   std::string symbol = "rabbet_" + name;
   std::ranges::replace(symbol, '-', '_');
-  Kernel kernel(memory_.plan(), lowered_, std::move(symbol), grid);
+  Kernel kernel(memory_.plan(), compilation_.target, compilation_.lowered, std::move(symbol), grid);
   Frame frame(kernel, plan_);
   written_.clear();
   build(kernel, frame);
 
-  Launch launch = {.kernel = kernel.finish(), .grid = {grid.blocks, 1, 1}, .block = {grid.threads, 1, 1}};
+  Launch launch = {.kernel = kernel.finish(), .grid = {grid.blocks, 1, 1}, .block = {grid.threads, 1, 1}, .elements_per_thread = kernel.elements_per_thread()};
   Step step = {.name = name, .location = std::move(location)};
   std::ranges::sort(written_);
   for (const BufferId buffer : kernel.arguments()) {

@@ -7,6 +7,14 @@
 
 namespace rabbet::cuda {
 
+// What all the graphs of a program share as their steps are made.
+struct Compilation {
+  Memory memory;
+  kernel::Lowered& lowered;
+  plan::Target target;
+  bool has_branches = true;  // In graphs.
+};
+
 // A loop's condition, which a kernel evaluates as it ends.
 struct Test {
   const plan::Plan* condition = nullptr;
@@ -18,7 +26,7 @@ struct Test {
 // do are held back, and then run as one kernel, which stores the tiny values that later steps read in their homes.
 class Launcher {
  public:
-  Launcher(Memory& memory, kernel::Lowered& lowered, const plan::Plan& plan, Steps& steps);
+  Launcher(Compilation& compilation, const plan::Plan& plan, Steps& steps);
 
   // The plan's steps from this one on have yet to read their operands. Its results are read after the last.
   void reach(size_t step) { position_ = static_cast<int>(step); }
@@ -56,8 +64,8 @@ class Launcher {
   void lower(kernel::Frame& frame, const Work& work);
   void note_writes(const plan::Plan& plan, const plan::Step& step);
 
+  Compilation& compilation_;
   Memory& memory_;
-  kernel::Lowered& lowered_;
   const plan::Plan& plan_;
   Steps& steps_;
   int position_ = 0;

@@ -20,9 +20,10 @@ class Memory {
   const plan::ProgramPlan& plan() const { return plan_; }
 
   // Nothing else ever has its bytes.
-  plan::BufferId add(const Type& type) {
-    plan_.buffers.push_back({.bytes = type.bytes(), .offset = plan_.workspace_bytes});
-    plan_.workspace_bytes += round_up(std::max<int64_t>(type.bytes(), 1), kAlignment);
+  plan::BufferId add(const Type& type) { return add(type.bytes()); }
+  plan::BufferId add(int64_t bytes) {
+    plan_.buffers.push_back({.bytes = bytes, .offset = plan_.workspace_bytes});
+    plan_.workspace_bytes += round_up(std::max<int64_t>(bytes, 1), kAlignment);
     return static_cast<plan::BufferId>(plan_.buffers.size()) - 1;
   }
 

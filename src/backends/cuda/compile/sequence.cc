@@ -1,11 +1,12 @@
 #include "backends/cuda/compile/sequence.h"
 
-#include <tuple>
-
+#include "backends/cuda/compile/alternate.h"
 #include "backends/cuda/compile/launcher.h"
 #include "backends/cuda/prepare/rules.h"
 #include "base/trace.h"
+#include "ir/cost.h"
 #include "passes/excerpt.h"
+#include "passes/rewriting.h"
 
 namespace rabbet::cuda {
 namespace {
@@ -20,31 +21,21 @@ struct Homes {
   std::vector<bool> is_taken;  // For each result: whether its home holds a parameter until the graph ends.
 };
 
-void remove_repeats(std::vector<Span>& spans) {
-  const auto key = [](const Span& span) { return std::tuple(span.area, span.offset, span.bytes); };
-  std::ranges::sort(spans, {}, key);
-  spans.erase(std::ranges::unique(spans, {}, key).begin(), spans.end());
-}
-
-void include_spans(Step& outer, const Steps& inner) {
-  for (const Step& step : inner) {
-    outer.reads.insert(outer.reads.end(), step.reads.begin(), step.reads.end());
-    outer.writes.insert(outer.writes.end(), step.writes.begin(), step.writes.end());
-  }
-  remove_repeats(outer.reads);
-  remove_repeats(outer.writes);
+// Whether copying the buffer would be a launch of its own.
+bool is_large(const plan::ProgramPlan& program, plan::Swap swap) {
+  return kernel::gpu::grid_for_bytes(program.buffers[swap.current].bytes).blocks > 1;
 }
 
 // Goes through one use of a graph, and makes the steps that are not kernels.
 class Sequencer {
  public:
-  Sequencer(Memory& memory, kernel::Lowered& lowered, const plan::Plan& plan, Homes homes)
-      : memory_(memory),
-        lowered_(lowered),
+  Sequencer(Compilation& compilation, const plan::Plan& plan, Homes homes)
+      : compilation_(compilation),
+        memory_(compilation.memory),
         plan_(plan),
         graph_(*plan.graph),
         homes_(std::move(homes)),
-        launcher_(memory, lowered, plan, steps_) {
+        launcher_(compilation, plan, steps_) {
     for (size_t i = 0; i < graph_.parameters.size(); ++i) {
       if (is_tiny(graph_.parameters[i].type())) launcher_.set_home(graph_.parameters[i], homes_.parameters[i]);
     }
@@ -62,23 +53,25 @@ class Sequencer {
     for (size_t i = 0; i < homes.size(); ++i) launcher_.set_home(graph_.parameters[parameters[i]], homes[i]);
   }
 
-  // The `test` is of the results.
-  Steps run(std::optional<Test> test = {}) {
+  // The `test` is of the results. A body that `alternates` leaves the large arrays that it swaps where it made them.
+  Steps run(std::optional<Test> test = {}, bool alternates = false) {
     for (size_t i = 0; i < plan_.steps.size(); ++i) {
       const plan::Step& step = plan_.steps[i];
       launcher_.reach(i);
       for (const plan::Copy& copy : step.copies) launcher_.add(copy);
       if (launcher_.add(step)) continue;
       launcher_.reach(i + 1);
-      Step made = make(step);
-      made.location = step.node->location;
-      steps_.push_back(std::move(made));
+      for (Step& made : make(step)) {
+        if (!made.location) made.location = step.node->location;
+        steps_.push_back(std::move(made));
+      }
     }
     launcher_.reach(plan_.steps.size());
     for (const plan::Copy& copy : plan_.copies) launcher_.add(copy);
-    // A launch has the same addresses at every trip.
-    for (const plan::Swap swap : plan_.swaps)
-      launcher_.add({.from = swap.next, .to = swap.current, .reason = "the next trip reads it"});
+    for (const plan::Swap swap : plan_.swaps) {
+      if (!alternates || !is_large(memory_.plan(), swap))
+        launcher_.add({.from = swap.next, .to = swap.current, .reason = "the next trip reads it"});
+    }
 
     launcher_.reach(plan_.steps.size() + 1);
     for (size_t i = 0; i < graph_.results.size(); ++i) launcher_.move(graph_.results[i], homes_.results[i]);
@@ -88,17 +81,17 @@ class Sequencer {
   }
 
  private:
-  Step make(const plan::Step& step) {
+  Steps make(const plan::Step& step) {
     switch (step.node->op) {
       case Op::While: return make_loop(step);
-      case Op::Case: return make_branch(step);
-      case Op::Routine: return make_product(*step.node);
-      default: return make_host_call(*step.node);
+      case Op::Case: return {make_branch(step)};
+      case Op::Routine: return {make_library_call(*step.node)};
+      default: return {make_host_call(*step.node)};
     }
   }
 
-  Steps run_region(const plan::Plan& region, Homes homes, std::optional<Test> test = {}) {
-    return Sequencer(memory_, lowered_, region, std::move(homes)).run(std::move(test));
+  Steps run_region(const plan::Plan& region, Homes homes, std::optional<Test> test = {}, bool alternates = false) {
+    return Sequencer(compilation_, region, std::move(homes)).run(std::move(test), alternates);
   }
 
   BufferId place_for(Value result) {
@@ -112,7 +105,7 @@ class Sequencer {
     return buffer;
   }
 
-  Step make_loop(const plan::Step& step) {
+  Steps make_loop(const plan::Step& step) {
     const Node& node = *step.node;
     std::vector<BufferId> carried;
     for (const Value result : node.results()) {
@@ -131,13 +124,19 @@ class Sequencer {
     }
     launcher_.settle();
 
-    Loop loop = {.goes_on = memory_[verdict], .body = run_region(step.regions[1], {carried, carried}, test)};
+    const plan::Plan& body = step.regions[1];
+    std::vector<Swap> swaps;
+    for (const plan::Swap swap : body.swaps) {
+      if (is_large(memory_.plan(), swap)) swaps.push_back({memory_[swap.current], memory_[swap.next]});
+    }
+    const std::optional<int64_t> trips = trip_count(node);
+    // Loops within loops would double at each level, and gain little.
+    const bool alternates = test && !swaps.empty() && (trips || compilation_.has_branches) &&
+                            !passes::any_node(*body.graph, [](const Node& inner) { return inner.op == Op::While; });
+    Loop loop = {.goes_on = memory_[verdict], .body = run_region(body, {carried, carried}, test, alternates)};
+    if (alternates) return alternate(std::move(loop), swaps, trips);
     if (!test) loop.condition = run_region(condition, {carried, {verdict}, {false}});
-    Step made = {.reads = {loop.goes_on}, .name = "while"};
-    include_spans(made, loop.condition);
-    include_spans(made, loop.body);
-    made.action = std::move(loop);
-    return made;
+    return {step_of(std::move(loop))};
   }
 
   Step make_branch(const plan::Step& step) {
@@ -149,20 +148,34 @@ class Sequencer {
     for (const Value result : node.results()) homes.results.push_back(place_for(result));
     launcher_.settle();
 
-    Step made = {.reads = {branch.index}, .name = "case"};
-    for (const plan::Plan& region : step.regions)
-      include_spans(made, branch.branches.emplace_back(run_region(region, homes)));
-    made.action = std::move(branch);
-    return made;
+    for (const plan::Plan& region : step.regions) branch.branches.push_back(run_region(region, homes));
+    return step_of(std::move(branch));
   }
 
-  Step make_product(const Node& node) {
-    Product product = rules::product_of(node);
-    product.lhs = memory_[launcher_.buffer_of(node.operand(0))];
-    product.rhs = memory_[launcher_.buffer_of(node.operand(1))];
-    product.result = memory_[place_for(node.result())];
+  Step make_library_call(const Node& node) {
+    Step made;
+    for (const Value operand : node.operands) made.reads.push_back(memory_[launcher_.buffer_of(operand)]);
+    made.writes = {memory_[place_for(node.result())]};
     launcher_.settle();
-    return {product, {product.lhs, product.rhs}, {product.result}, text("dot {}", node.type())};
+    if (node.attrs<RoutineAttrs>().symbol == rules::kTransformRoutine) {
+      Transform transform = rules::transform_of(node);
+      transform.operand = made.reads[0];
+      transform.result = made.writes[0];
+      made.action = std::move(transform);
+      made.name = "fft";
+      return made;
+    }
+    Product product = rules::product_of(node);
+    product.lhs.span = made.reads[0];
+    product.rhs.span = made.reads[1];
+    if (product.epilogue != Epilogue::None) product.added = made.reads[2];
+    product.result.span = made.writes[0];
+    made.action = product;
+    made.name = text("dot to {}", node.type().element);
+    for (const Value operand : std::span(node.operands).first(2)) {
+      if (const std::optional<ElementType> narrow = rules::widened_from(operand)) made.name += text(", of widened {}", *narrow);
+    }
+    return made;
   }
 
   Step make_host_call(const Node& node) {
@@ -185,8 +198,8 @@ class Sequencer {
     return made;
   }
 
+  Compilation& compilation_;
   Memory& memory_;
-  kernel::Lowered& lowered_;
   const plan::Plan& plan_;
   const Graph& graph_;
   Homes homes_;
@@ -196,7 +209,7 @@ class Sequencer {
 
 }  // namespace
 
-Steps sequence(const Module& module, plan::ProgramPlan& plan, kernel::Lowered& lowered) {
+Steps sequence(const Module& module, plan::ProgramPlan& plan, const Setup& setup, kernel::Lowered& lowered) {
   const rabbet::Span span("compile", "lower");
   // The plan's first buffers are the parameters and then the results.
   Homes homes = {.is_taken = std::vector<bool>(module.results.size())};
@@ -205,8 +218,8 @@ Steps sequence(const Module& module, plan::ProgramPlan& plan, kernel::Lowered& l
   while (homes.results.size() < module.results.size()) homes.results.push_back(next++);
   for (const Alias alias : module.aliases) homes.is_taken[alias.result] = true;
 
-  Memory memory(module, plan);
-  Sequencer sequencer(memory, lowered, plan.entry, std::move(homes));
+  Compilation compilation = {Memory(module, plan), lowered, plan::target_of(setup.card), setup.has_branches};
+  Sequencer sequencer(compilation, plan.entry, std::move(homes));
   sequencer.rescue(plan.overwritten);
   return sequencer.run();
 }

@@ -22,7 +22,7 @@ using Address = unsigned long long;
 using Condition = uint64_t;
 
 enum class Result : int { Success = 0, OutOfMemory = 2, Deinitialized = 4, UnsupportedPtxVersion = 222 };
-enum class Attribute : int { MajorCapability = 75, MinorCapability = 76 };
+enum class Attribute : int { Multiprocessors = 16, MajorCapability = 75, MinorCapability = 76 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6 };
 enum class CaptureMode : int { ThreadLocal = 1 };
 enum class MemoryType : int { Device = 2 };

@@ -6,6 +6,7 @@ Context::Context(int device) {
   driver().retain_context(&handle_, device);
   const Access access(*this);
   background_ = make_stream();
+  started_runs_ = make_stream();
 }
 
 Access::Access(Context& context, Kind kind) {
@@ -16,7 +17,10 @@ Access::Access(Context& context, Kind kind) {
   }
   driver().push_context(context.handle());
   try {
-    if (kind == Kind::Sole) driver().wait_for_stream(context.background());
+    if (kind == Kind::Sole) {
+      driver().wait_for_stream(context.background());
+      driver().wait_for_stream(context.started_runs());
+    }
   } catch (...) {
     leave();
     throw;

@@ -13,14 +13,15 @@ class Context {
   explicit Context(int device);
 
   abi::Context* handle() const { return handle_; }
-  // For transfers. It alone may still have work when the Access under which that was queued is over.
-  abi::Stream* background() const { return background_.get(); }
+  // Work that outlasts the Access under which it was queued is on one of these two, or is waited for by one.
+  abi::Stream* background() const { return background_.get(); }  // For transfers.
+  abi::Stream* started_runs() const { return started_runs_.get(); }
 
  private:
   friend class Access;
 
   abi::Context* handle_ = nullptr;
-  Stream background_;
+  Stream background_, started_runs_;
   std::mutex turnstile_;  // Whoever waits to be alone holds it, so that newcomers cannot keep them waiting.
   std::shared_mutex card_;
 };

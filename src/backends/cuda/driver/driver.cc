@@ -41,6 +41,7 @@ Hardware find_hardware() {
     if (found.devices.empty()) {
       found.model = model_of(device);
       found.capability = capability_of(device);
+      calls.get_attribute(&found.multiprocessors, abi::Attribute::Multiprocessors, device);
     }
     if (found.capability >= kOldestCapability && model_of(device) == found.model) found.devices.push_back(device);
   }
@@ -70,6 +71,14 @@ const Hardware& hardware() {
   return *found;
 }
 
+Library library_for_driver(const char* for_cuda_13, const char* for_cuda_12, std::string_view description) {
+  try {
+    if (hardware().driver_version >= 13000) return {for_cuda_13, description};
+  } catch (const Error&) {
+  }
+  return {for_cuda_12, description};
+}
+
 Stream make_stream() {
   abi::Stream* stream = nullptr;
   // Others would wait for whatever the rest of the process puts on the default stream.
@@ -90,7 +99,7 @@ PinnedBytes allocate_pinned(int64_t bytes) {
 }
 
 Kernels::Kernels(const std::string& ptx) {
-  std::array<char, 2048> log = {};
+  std::vector<char> log(64 << 10);
   std::array options = {abi::JitOption::ErrorLog, abi::JitOption::ErrorLogBytes};
   std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
   abi::Module* module = nullptr;

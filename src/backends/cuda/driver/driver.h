@@ -30,11 +30,16 @@ struct Hardware {
   int driver_version = 0;  // 12080 for CUDA 12.8.
   std::string model;
   int capability = 0;
+  int multiprocessors = 0;
   std::vector<int> devices;
 };
 
 // Throws Unimplemented, with the reason, if there is none to use.
 const Hardware& hardware();
+
+// One of NVIDIA's libraries, by its files in CUDA 13 and in CUDA 12. A driver runs those of its own major version, and
+// of earlier ones. Throws Unimplemented if none is installed.
+Library library_for_driver(const char* for_cuda_13, const char* for_cuda_12, std::string_view description);
 
 template <typename Object, auto kDestroy>
 using Owned = std::unique_ptr<Object, Destroyer<driver, kDestroy>>;

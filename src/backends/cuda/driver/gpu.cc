@@ -20,6 +20,21 @@ Gpu& Gpu::of_device(int ordinal) {
 
 Gpu::Gpu(int device) : device_(device), context_(device), pool_(context_, memory_of(device)), transfers_(context_) {}
 
+runtime::EventPtr Gpu::watch(Event end) {
+  auto done = std::make_shared<runtime::Event>();
+  watcher_.push([this, done, mark = end.release()] {
+    std::optional<Error> failure;
+    try {
+      const Access access(context_);
+      driver().wait_for_event(Event(mark).get());
+    } catch (...) {
+      failure = current_error();
+    }
+    done->finish(std::move(failure));
+  });
+  return done;
+}
+
 void Gpu::upload(std::byte* to, const std::byte* from, int64_t bytes) {
   if (bytes > 0) transfers_.upload(address_of(to), from, bytes);
 }
@@ -32,6 +47,12 @@ void Gpu::copy(std::byte* to, const std::byte* from, int64_t bytes) {
   if (bytes == 0) return;
   const Access access(context_);
   driver().copy(address_of(to), address_of(from), bytes, context_.background());
+}
+
+void Gpu::synchronize() {
+  const Access access(context_);
+  driver().wait_for_stream(nullptr);
+  driver().wait_for_stream(context_.background());
 }
 
 }  // namespace rabbet::cuda

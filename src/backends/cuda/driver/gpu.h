@@ -6,6 +6,8 @@
 #include "backends/cuda/driver/queue.h"
 #include "backends/cuda/driver/transfers.h"
 #include "runtime/allocator.h"
+#include "runtime/event.h"
+#include "runtime/work_queue.h"
 
 namespace rabbet::cuda {
 
@@ -17,15 +19,19 @@ class Gpu final : public runtime::RemoteMemory {
 
   explicit Gpu(int device);
 
-  int device() const { return device_; }
+  int device() const override { return device_; }
   Context& context() { return context_; }
   Queue make_queue() { return {context_, lanes_}; }
+  // It finishes when the card has reached `end`, on a thread that waits for nothing else.
+  runtime::EventPtr watch(Event end);
 
   std::byte* allocate(int64_t bytes) override { return block_at(pool_.allocate(bytes)); }
   void release(std::byte* block, int64_t bytes) override { pool_.release(address_of(block), bytes); }
   void upload(std::byte* to, const std::byte* from, int64_t bytes) override;
   void download(std::byte* to, const std::byte* from, int64_t bytes) override;
   void copy(std::byte* to, const std::byte* from, int64_t bytes) override;
+  void synchronize() override;
+  runtime::MemoryStatistics statistics() const override { return pool_.statistics(); }
 
  private:
   const int device_;
@@ -33,6 +39,7 @@ class Gpu final : public runtime::RemoteMemory {
   Pool pool_;
   Transfers transfers_;
   Spares<Lane> lanes_;
+  runtime::WorkQueue watcher_{1};
 };
 
 // A T for each card that has needed one, by the driver's number for it.

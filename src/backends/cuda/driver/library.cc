@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdlib>
 
 namespace rabbet::cuda {
 
@@ -11,6 +12,16 @@ Library::Library(const char* file, std::string_view description) : handle_(dlope
 }
 
 void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+bool is_strict() { return switch_named("RABBET_CUDA_STRICT", false); }
+
+bool switch_named(const char* variable, bool if_unset) {
+  const char* found = std::getenv(variable);
+  const std::string_view value = found != nullptr ? found : "";
+  if (!value.empty() && value != "0" && value != "1")
+    throw invalid({}, "{} is \"{}\", but must be 0 or 1", variable, value);
+  return value.empty() ? if_unset : value == "1";
+}
 
 void clean_up(FunctionRef<void()> action) noexcept {
   static std::atomic<bool> has_warned = false;

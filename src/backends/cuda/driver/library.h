@@ -44,6 +44,11 @@ class Call {
   Status (*function_)(Args...);
 };
 
+// Whether RABBET_CUDA_STRICT makes an error of each slower way that would otherwise stand in for a faster one.
+bool is_strict();
+// The value of a variable that is 0 or 1.
+bool switch_named(const char* variable, bool if_unset);
+
 // For destructors. The process's first failure is a warning, and the rest most likely follow from it.
 void clean_up(FunctionRef<void()> action) noexcept;
 

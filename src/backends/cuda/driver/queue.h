@@ -12,7 +12,7 @@ struct Lane {
   explicit Lane(Context& context);
 
   Stream stream;
-  Event transfers_done;
+  Event earlier_work;
   PinnedBytes word;
 };
 
@@ -23,9 +23,11 @@ class Queue {
   // Waits, as the caller is about to give away the memory that the work uses.
   ~Queue();
 
-  // What is put on it follows all transfers that began before the queue was last idle.
+  // What is put on it follows all transfers and runs that were started before the queue was last idle.
   abi::Stream* stream(Access::Kind kind = Access::Kind::Shared);
   void wait();
+  // Leaves the work to go on by itself, ahead of any that a queue is given later. The event marks its end.
+  Event leave();
   // Waits, and gives what the work left in an integer of up to four bytes.
   uint32_t read(abi::Address address, int64_t bytes);
 

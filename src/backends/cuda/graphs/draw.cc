@@ -4,10 +4,16 @@ namespace rabbet::cuda {
 namespace {
 
 std::string describe(const Launch& launch) {
-  return text("kernel, {} x {} threads", product(launch.grid), product(launch.block));
+  const std::string share = launch.elements_per_thread > 1 ? text(", up to {} elements each", launch.elements_per_thread) : "";
+  return text("kernel, {} x {} threads{}", product(launch.grid), product(launch.block), share);
 }
 std::string describe(const Copy& copy) { return text("copy of {} bytes", copy.to.bytes); }
-std::string describe(const Product& it) { return text("cuBLASLt, {} of {} x {} x {}", it.batch, it.m, it.k, it.n); }
+std::string describe(const Product& it) {
+  constexpr std::string_view kEpilogues[] = {"", ", plus a bias", ", plus an array"};
+  return text("cuBLASLt, {} of {} x {} x {} in {}{}", it.batch, it.m, it.k, it.n,
+              it.allows_tf32 ? "tf32" : to_string(it.lhs.element), kEpilogues[static_cast<int>(it.epilogue)]);
+}
+std::string describe(const Transform& it) { return text("cuFFT, {} of {}", it.batch, join(it.lengths, " x ")); }
 std::string describe(const HostCall&) { return "on the host"; }
 std::string describe(const Loop&) { return "loop"; }
 std::string describe(const Branch&) { return "branch"; }

@@ -26,11 +26,12 @@ class Graphs {
     bool has_failed = false;
   };
 
-  void collect(const Clusters& clusters);
+  void collect(const Clusters& clusters, bool is_within_graph);
   void prepare(const Cluster& cluster, Slot& slot, const Addresses& addresses, abi::Stream* idle);
 
   const Resident& resident_;
-  const bool captures_;
+  Recordings recordings_;
+  std::vector<const Step*> library_calls_;  // Those within graphs.
   std::atomic<bool>& has_warned_;
   std::unordered_map<const Cluster*, Slot> slots_;
   std::optional<Addresses> prepared_;

@@ -4,20 +4,13 @@
 #include <utility>
 
 #include "backends/cuda/graphs/conditions.h"
+#include "backends/cuda/steps.h"
 
 namespace rabbet::cuda {
 namespace {
 
-std::vector<Span> spans_of(const Launch& launch) { return launch.arguments; }
-std::vector<Span> spans_of(const Copy& copy) { return {copy.from, copy.to}; }
-std::vector<Span> spans_of(const Product& it) { return {it.lhs, it.rhs, it.result, it.method.scratch}; }
-std::vector<Span> spans_of(const HostCall& call) { return call.buffers; }
-std::vector<Span> spans_of(const Loop& loop) { return {loop.goes_on}; }
-std::vector<Span> spans_of(const Branch& branch) { return {branch.index}; }
-
 bool has_moved(const Step& step, const Addresses& before, const Addresses& now) {
-  return std::ranges::any_of(std::visit([](const auto& action) { return spans_of(action); }, step.action),
-                             [&](const Span& span) { return before[span] != now[span]; });
+  return std::ranges::any_of(spans_of(step), [&](const Span& span) { return span.bytes > 0 && before[span] != now[span]; });
 }
 
 abi::CopyParams params_of(const Copy& copy, const Addresses& addresses) {
@@ -30,8 +23,8 @@ abi::CopyParams params_of(const Copy& copy, const Addresses& addresses) {
 
 }  // namespace
 
-Instance::Instance(const Cluster& cluster, const Resident& resident, const Addresses& addresses, abi::Stream* idle)
-    : resident_(resident), addresses_(addresses), idle_(idle) {
+Instance::Instance(const Cluster& cluster, const Resident& resident, Recordings& recordings, const Addresses& addresses, abi::Stream* idle)
+    : resident_(resident), recordings_(recordings), addresses_(addresses), idle_(idle) {
   abi::Graph* graph = nullptr;
   driver().create_graph(&graph, 0);
   graph_.reset(graph);
@@ -118,13 +111,11 @@ void Instance::describe(const Binding& binding, FunctionRef<void(const abi::Kern
   } else if (const auto* move = std::get_if<Copy>(&action)) {
     const abi::CopyParams params = params_of(*move, addresses_);
     copy(&params);
-  } else if (const auto* product = std::get_if<Product>(&action)) {
-    // Only the library knows which kernels it launches.
-    child(capture(idle_, [&] { resident_.enqueue(*product, addresses_, idle_); }).get());
+  } else if (calls_library(*binding.step)) {
+    child(recordings_.get(*binding.step, addresses_, idle_));
   } else {
-    const auto* loop = std::get_if<Loop>(&action);
-    const Span& value = loop != nullptr ? loop->goes_on : std::get<Branch>(action).index;
-    kernel(set_condition(resident_.gpu(), binding.condition, addresses_[value], loop != nullptr ? 1 : 4).params());
+    const Span value = spans_of(*binding.step).front();
+    kernel(set_condition(resident_.gpu(), binding.condition, addresses_[value], value.bytes).params());
   }
 }
 

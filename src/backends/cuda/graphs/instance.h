@@ -1,15 +1,15 @@
 #pragma once
 
 #include "backends/cuda/graphs/cluster.h"
-#include "backends/cuda/resident.h"
+#include "backends/cuda/graphs/recordings.h"
 
 namespace rabbet::cuda {
 
-// A cluster as a graph that is ready to launch. Its functions need an Access, which must be sole while it captures:
-// that is, while it builds or updates a product. `idle` is the stream on which it does so.
+// A cluster as a graph that is ready to launch. Its functions need an Access, which must be sole if `recordings` lack a
+// library's call at the given addresses. `idle` is the stream on which that is captured.
 class Instance {
  public:
-  Instance(const Cluster& cluster, const Resident& resident, const Addresses& addresses, abi::Stream* idle);
+  Instance(const Cluster& cluster, const Resident& resident, Recordings& recordings, const Addresses& addresses, abi::Stream* idle);
 
   // Changes only the nodes whose memory has moved. After a failure it must not be launched.
   void update(const Addresses& addresses, abi::Stream* idle);
@@ -37,6 +37,7 @@ class Instance {
   abi::Context* context() const { return resident_.gpu().context().handle(); }
 
   const Resident& resident_;
+  Recordings& recordings_;
   Addresses addresses_;
   abi::Stream* idle_;
   std::vector<Binding> bindings_;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <complex>
 #include <numbers>
@@ -94,21 +95,48 @@ Term one_sided(Term half, int64_t n) {
                                {none, passes::replaced(none, last, n - half.dims().back()), none}));
 }
 
+// One block transforms this many points about as quickly as the library is launched, and fuses with the ops around it.
+constexpr int64_t kLeastLibraryPoints = 4096;
+
+// Over the last axes of `x`, which have `lengths`.
+Term by_library(Term x, const Dims& lengths, bool inverse) {
+  const RoutineAttrs attrs = {std::string(kTransformRoutine), passes::prepended<int64_t>(inverse ? 1 : 0, lengths)};
+  return x.with(x.builder().add({Op::Routine, {x}, {x.type()}, attrs}).result());
+}
+
 }  // namespace
 
-Values fft(Builder& builder, const Node& node) {
+Transform transform_of(const Node& routine) {
+  const Dims& parameters = routine.attrs<RoutineAttrs>().parameters;
+  const Dims lengths(parameters.begin() + 1, parameters.end());
+  return {.element = routine.type().element,
+          .is_inverse = parameters[0] != 0,
+          .batch = routine.type().size() / product(lengths),
+          .lengths = lengths};
+}
+
+Values fft(Builder& builder, const Node& node, const Setup& setup) {
   const auto& [kind, lengths] = node.attrs<FftAttrs>();
   const Type& result = node.type();
   const int64_t last = result.rank() - 1;
   const bool inverse = kind == FftKind::Inverse || kind == FftKind::RealInverse;
   const ElementType real = real_type(result.element);
-  const Transforms transforms(builder, complex_type(real), inverse);
+  const bool is_large = result.size() > kLeastLibraryPoints && std::ranges::max(lengths) > kLargestRadix &&
+                        std::ranges::min(lengths) > 1 && lengths.size() <= 3;
+  if (is_large && !setup.has_fft && setup.on_missing != nullptr) setup.on_missing("cuFFT");
 
+  // A real transform is a complex one of which half is left out.
   Term x = Term(builder, node.operand(0)).to(complex_type(real));
-  if (!inverse) x = x.with(builder.slice_axis(along(transforms, x, last), last, 0, result.dims.back()));
-  for (int64_t axis = result.rank() - std::ssize(lengths); axis < last; ++axis) x = along(transforms, x, axis);
+  if (kind == FftKind::RealInverse) x = one_sided(x, result.dims.back());
+  if (is_large && setup.has_fft) {
+    x = by_library(x, lengths, inverse);
+    x = x.with(builder.slice_axis(x, last, 0, result.dims.back()));
+  } else {
+    const Transforms transforms(builder, complex_type(real), inverse);
+    x = x.with(builder.slice_axis(along(transforms, x, last), last, 0, result.dims.back()));
+    for (int64_t axis = result.rank() - std::ssize(lengths); axis < last; ++axis) x = along(transforms, x, axis);
+  }
   if (!inverse) return {x};
-  x = along(transforms, kind == FftKind::RealInverse ? one_sided(x, result.dims.back()) : x, last);
   const auto scaled = [&](Op part) { return x.apply(part) / static_cast<double>(product(lengths)); };
   return {kind == FftKind::RealInverse ? scaled(Op::Real) : scaled(Op::Real).apply(Op::Complex, scaled(Op::Imag))};
 }

@@ -1,121 +1,305 @@
+// Hands large products to cuBLASLt. An operand goes as it lies in memory if the library can describe it by strides,
+// and in its own type if the tensor cores have that. What is done to the product next joins the call where that changes
+// no bit:
+//
+//   convert(dot(x, w)) to bf16      the library rounds as it stores
+//   dot(x, w) + broadcast(b)        a bias
+//   dot(x, w) + r                   an addend
+
 #include <algorithm>
 
 #include "backends/cuda/prepare/rules.h"
 #include "base/arithmetic.h"
+#include "passes/rewriting.h"
 
 namespace rabbet::cuda::rules {
 namespace {
 
-// Smaller or thinner products do as well in generated kernels, which also take in the ops around them.
+using enum ElementType;
+
+// Smaller products do as well in generated kernels, which also take in the ops around them. So do thin ones, unless
+// they are large enough to be bound by memory.
 constexpr int64_t kLeastSide = 16;
-constexpr double kLeastWork = 1 << 18;
-// These many roundings of 2^-24 in a row, and those of adding up the parts, stay within a product's bound of 1e-4.
+constexpr double kLeastWork = 1 << 18, kLeastThinWork = 1 << 22;
+// Up to this many rows, a kernel that dequantises weights as it reads them beats storing them for the library.
+constexpr int64_t kMostDequantisingRows = 32;
+// The library may add all the terms of a result one after another. These many roundings of 2^-24 in a row, and those of
+// adding up the parts, stay within a product's bound of 1e-4.
 constexpr int64_t kLongestLibraryChain = 1536;
+// The tensor cores want rows of a multiple of this many bytes, and the types of one byte have no other kernels.
+constexpr int64_t kRowBytes = 16;
+
+bool is_fp8(ElementType element) { return element == F8E4M3FN || element == F8E5M2; }
 
 struct Factor : passes::DotOperand {
-  using DotOperand::DotOperand;
-
-  void see_through_transposes() {
+  Factor(Value x, const Dims& batch, const Dims& contracting) : DotOperand(x, batch, contracting) {
     for (; array.op() == Op::Transpose; array = array->operand(0)) {
-      for (Dims* axes : {&batch, &free, &contracting}) *axes = pick(array->attrs<AxesAttrs>().axes, *axes);
+      for (Dims* axes : {&this->batch, &free, &this->contracting}) *axes = pick(array->attrs<AxesAttrs>().axes, *axes);
     }
   }
 
-  // Lays it out as a batch of matrices, and says whether their rows run along the terms.
-  bool lay_out(Builder& builder) {
-    see_through_transposes();
-    if (concatenated(concatenated(batch, contracting), free) == all_axes(array.type().rank())) return false;
-    array = builder.transpose(array, concatenated(concatenated(batch, free), contracting));
-    return true;
+  // The stride of `axes` taken as one, if they can be. It is 0 if they have one element.
+  std::optional<int64_t> stride_of(Dims axes) const {
+    std::erase_if(axes, [&](int64_t axis) { return array.dims()[axis] == 1; });
+    const Dims strides = pick(strides_of(array.dims()), axes);
+    for (size_t i = 1; i < axes.size(); ++i) {
+      if (strides[i - 1] != strides[i] * array.dims()[axes[i]]) return std::nullopt;
+    }
+    return axes.empty() ? 0 : strides.back();
+  }
+  bool has_terms_in_rows() const {
+    int64_t last = array.type().rank() - 1;
+    while (last > 0 && (array.dims()[last] == 1 || contains(batch, last))) --last;
+    return contains(contracting, last);
+  }
+  bool is_matrices() const {
+    return stride_of(batch) && stride_of(free) && stride_of(contracting) &&
+           stride_of(has_terms_in_rows() ? contracting : free) == 1;
+  }
+
+  // As [batch, free, terms] or [batch, terms, free], with zeros up to these sizes. That may be only a view.
+  void flatten(Builder& builder, bool terms_in_rows, int64_t free_size, int64_t terms) {
+    const Dims &major = terms_in_rows ? free : contracting, &minor = terms_in_rows ? contracting : free;
+    array = builder.reshape(builder.transpose(array, concatenated(concatenated(batch, major), minor)),
+                            {size_of(batch), size_of(major), size_of(minor)});
+    batch = {0};
+    free = {terms_in_rows ? 1 : 2};
+    contracting = {terms_in_rows ? 2 : 1};
+    array = passes::pad_axis(builder, passes::pad_axis(builder, array, free[0], free_size), contracting[0], terms);
+  }
+
+  // Once it is flat. The parts become the batch's last axis.
+  void split_terms(Builder& builder, int64_t parts) {
+    array = passes::cut_axis(builder, array, contracting[0], parts);
+    batch.push_back(contracting[0]++);
+    if (free[0] == 2) ++free[0];
+  }
+
+  Matrices matrices(bool is_lhs) const {
+    const bool terms_in_rows = has_terms_in_rows();
+    const int64_t row = size_of(terms_in_rows ? contracting : free);
+    return {.element = array.element(),
+            .is_transposed = terms_in_rows != is_lhs,
+            .leading = std::max(stride_of(terms_in_rows ? free : contracting).value(), row),
+            .stride = stride_of(batch).value()};
   }
 };
 
-Value call_library(Builder& builder, const Type& result, Factor lhs, Factor rhs) {
-  Dims parameters = {lhs.size_of(lhs.batch), lhs.size_of(lhs.free), rhs.size_of(rhs.free),
-                     lhs.size_of(lhs.contracting)};
-  parameters.push_back(lhs.lay_out(builder) ? 0 : 1);
-  parameters.push_back(rhs.lay_out(builder) ? 1 : 0);
-  return builder
-      .add({.op = Op::Routine,
-            .operands = {lhs.array, rhs.array},
-            .types = {result},
-            .attributes = RoutineAttrs{"cublasLtMatmul", std::move(parameters)}})
-      .result();
+// The numbers of a Product, which a Routine carries as its parameters.
+void visit_numbers(Product& it, const auto& visit) {
+  for (Matrices* matrices : {&it.lhs, &it.rhs, &it.result})
+    visit(matrices->element, matrices->is_transposed, matrices->leading, matrices->stride);
+  visit(it.batch, it.m, it.n, it.k, it.calls, it.allows_tf32, it.epilogue);
 }
 
-// The library multiplies two f16 or two bf16 operands as they are, and sums in f32. Others need the result's type.
-ElementType library_operand(const Node& dot) {
-  const ElementType element = dot.operand(0).element();
-  const bool are_halves = is_narrow_float(element) && bit_width(element) == 16 && dot.operand(1).element() == element;
-  return are_halves && dot.type().element == ElementType::F32 ? element : dot.type().element;
-}
-
-// The library may add all the terms of a result one after another, so a long product is split along K. The parts run
-// as a batch. They take turns where their results would outgrow the operands.
-Value call_library_in_parts(Builder& builder, const Node& dot) {
-  const auto& attrs = dot.attrs<DotAttrs>();
-  const ElementType element = library_operand(dot);
-  const Factor lhs(builder.convert(dot.operand(0), element), attrs.lhs_batch, attrs.lhs_contracting);
-  const Factor rhs(builder.convert(dot.operand(1), element), attrs.rhs_batch, attrs.rhs_contracting);
-  const int64_t terms = lhs.size_of(lhs.contracting), parts = ceil_divide(terms, kLongestLibraryChain);
-  if (parts == 1) return call_library(builder, dot.type(), lhs, rhs);
-
-  const int64_t batch = lhs.size_of(lhs.batch), part = ceil_divide(terms, parts);
-  const auto matrices = [&](const Factor& factor) {
-    const Value ordered =
-        builder.transpose(factor.array, concatenated(concatenated(factor.contracting, factor.batch), factor.free));
-    const Value flat = builder.reshape(ordered, {terms, batch, factor.size_of(factor.free)});
-    return passes::cut_axis(builder, passes::pad_axis(builder, flat, 0, parts * part), 0, parts);
-  };
-  const Value left = matrices(lhs), right = matrices(rhs);
-  const int64_t at_once = std::max<int64_t>((left.type().size() + right.type().size()) / dot.type().size(), 1);
-  Value total;
-  for (int64_t first = 0; first < parts; first += at_once) {
-    const int64_t last = std::min(first + at_once, parts);
-    const auto some = [&](Value x) { return Factor(builder.slice_axis(x, 0, first, last), {0, 2}, {1}); };
-    const Type partials = {dot.type().element, concatenated(Dims{last - first}, dot.type().dims)};
-    const Value sum = builder.reduce(Op::Add, call_library(builder, partials, some(left), some(right)), {0});
-    total = total ? builder.binary(Op::Add, total, sum) : sum;
+// A count of parts, of at least `fewest`, that divides `terms` if one that is near does.
+int64_t even_parts(int64_t terms, int64_t fewest) {
+  for (int64_t parts = fewest; parts <= 2 * fewest; ++parts) {
+    if (terms % (parts * kRowBytes / 2) == 0) return parts;
   }
-  return total;
+  return fewest;
 }
+
+// What the library is asked to do after the sum.
+struct Finish {
+  ElementType element;
+  Epilogue epilogue = Epilogue::None;
+  Value added;
+};
+
+class LibraryCall {
+ public:
+  LibraryCall(Builder& builder, const Node& dot, const Values& operands, const plan::Card& card)
+      : builder_(builder),
+        dot_(dot),
+        attrs_(dot.attrs<DotAttrs>()),
+        card_(card),
+        lhs_(operands[0], attrs_.lhs_batch, attrs_.lhs_contracting),
+        rhs_(operands[1], attrs_.rhs_batch, attrs_.rhs_contracting),
+        sizes_{lhs_.size_of(lhs_.batch), lhs_.size_of(lhs_.free), rhs_.size_of(rhs_.free), lhs_.size_of(lhs_.contracting)} {}
+
+  bool pays(ElementType result) const {
+    if (!suits_blas(sizes_, dot_.type().element, lhs_.array.element(), rhs_.array.element())) return false;
+    const Factor& larger = sizes_.m >= sizes_.n ? lhs_ : rhs_;
+    const int64_t rows = std::min(sizes_.m, sizes_.n);
+    if (rows < kLeastSide && larger.array.op() == Op::Patches) return false;
+    const int bits = bit_width(widened_from(larger.array).value_or(larger.array.element()));
+    return rows > kMostDequantisingRows || bits >= bit_width(operand_types(result).first);
+  }
+
+  // Nothing if the library cannot finish it so.
+  Value build(const Finish& finish) {
+    const ElementType sum = dot_.type().element;
+    const auto [left, right] = operand_types(finish.element);
+    const bool rounds = finish.element != sum;
+    if (rounds && finish.element != left && !(is_fp8(left) && bit_width(finish.element) == 16)) return {};
+    // A result of 16 bits has a bound to match, which no sum in f32 comes near.
+    const bool may_drift = !rounds && sum != S32 && sizes_.k > kLongestLibraryChain;
+    const int64_t parts = may_drift ? even_parts(sizes_.k, ceil_divide(sizes_.k, kLongestLibraryChain)) : 1;
+    if (finish.added && (parts > 1 || sum == S32 || (finish.epilogue == Epilogue::Bias && sum != F32))) return {};
+
+    lhs_.array = builder_.convert(lhs_.array, left);
+    rhs_.array = builder_.convert(rhs_.array, right);
+    order_terms();
+    // The parts of a long sum run side by side if their results take little memory, and otherwise one after another.
+    const bool are_batched = parts > 1 && sizes_.m * sizes_.n * parts < (sizes_.m + sizes_.n) * sizes_.k / 2;
+    const bool are_bytes = bit_width(left) == 8;
+    const int64_t n = are_bytes ? round_up(sizes_.n, kRowBytes / 2) : sizes_.n;
+    const int64_t k = round_up(sizes_.k, are_bytes ? kRowBytes : sizes_.k % parts == 0 ? 1 : parts * kRowBytes / 2);
+    for (Factor* factor : {&lhs_, &rhs_}) {
+      const int64_t free = factor == &lhs_ ? sizes_.m : n;
+      const bool is_padded = k != sizes_.k || free != factor->size_of(factor->free);
+      if (is_padded || are_batched || (are_bytes && !factor->has_terms_in_rows()))
+        factor->flatten(builder_, are_bytes || factor->has_terms_in_rows(), free, k);
+      if (are_batched) factor->split_terms(builder_, parts);
+      if (!factor->is_matrices())
+        factor->flatten(builder_, factor->has_terms_in_rows(), free, factor->size_of(factor->contracting));
+    }
+
+    const int64_t batched = are_batched ? parts : 1;
+    Product product = {.lhs = lhs_.matrices(/*is_lhs=*/true),
+                       .rhs = rhs_.matrices(/*is_lhs=*/false),
+                       .result = {.element = finish.element, .leading = n, .stride = sizes_.m * n},
+                       .batch = sizes_.batch * batched,
+                       .m = sizes_.m,
+                       .n = n,
+                       .k = k / batched,
+                       .calls = parts / batched,
+                       .allows_tf32 = attrs_.allows_tf32 && real_type(left) == F32,
+                       .epilogue = finish.epilogue};
+    Node call = {.op = Op::Routine, .operands = {lhs_.array, rhs_.array}};
+    if (finish.added) call.operands.push_back(finish.added);
+    call.types = {{finish.element, {sizes_.batch, batched, sizes_.m, n}}};
+    RoutineAttrs routine = {std::string(kProductRoutine)};
+    visit_numbers(product, [&](auto... numbers) { (routine.parameters.push_back(static_cast<int64_t>(numbers)), ...); });
+    call.attributes = std::move(routine);
+    const Value partials = builder_.slice_axis(builder_.add(std::move(call)).result(), 3, 0, sizes_.n);
+    return builder_.reshape(are_batched ? builder_.reduce(Op::Add, partials, {1}) : partials, dot_.type().dims);
+  }
+
+ private:
+  bool are_fp8() const { return is_fp8(lhs_.array.element()) && is_fp8(rhs_.array.element()); }
+
+  // The fp8 units keep only about 14 bits of each partial sum, which is too few unless the result is rounded anyway.
+  // Otherwise such operands go as bf16, which holds them exactly.
+  std::pair<ElementType, ElementType> operand_types(ElementType result) const {
+    constexpr int kFirstWithFp8 = 89;
+    const ElementType left = lhs_.array.element(), right = rhs_.array.element(), sum = dot_.type().element;
+    if (sum == S32) return {S8, S8};
+    if (sum != F32) return {sum, sum};
+    if (are_fp8() && (left != F8E5M2 || right != F8E5M2) && bit_width(result) == 16 && card_.capability >= kFirstWithFp8)
+      return {left, right};
+    for (const ElementType half : {result == F16 ? F16 : BF16, result == F16 ? BF16 : F16}) {
+      if (holds_all(half, left) && holds_all(half, right)) return {half, half};
+    }
+    return {F32, F32};
+  }
+
+  // Terms may go in any order, so they go in that of the operand that would cost more to copy. Patches have to be made
+  // in any case.
+  void order_terms() {
+    const auto cost = [](const Factor& it) { return it.array.op() == Op::Patches ? 0 : it.array.type().size(); };
+    const Dims leader = (cost(lhs_) >= cost(rhs_) ? lhs_ : rhs_).contracting;
+    Dims order = all_axes(std::ssize(leader));
+    std::ranges::sort(order, {}, [&](int64_t i) { return leader[i]; });
+    for (Factor* factor : {&lhs_, &rhs_}) factor->contracting = pick(factor->contracting, order);
+  }
+
+  Builder& builder_;
+  const Node& dot_;
+  const DotAttrs& attrs_;
+  const plan::Card& card_;
+  Factor lhs_, rhs_;
+  const ProductSizes sizes_;
+};
+
+// Takes the nodes of the old graph. A product that a later node takes in is built twice, and the first is then dead.
+class Finder {
+ public:
+  Finder(Builder& builder, const passes::Surroundings& around, const Setup& setup)
+      : builder_(builder), around_(around), setup_(setup) {}
+
+  Value replacement(const Node& node) const {
+    if (node.op == Op::Dot) return call(node, {node.type().element});
+    if (node.op == Op::Convert) return is_narrow_float(node.type().element) ? rounded(node.operand(0), node.type().element) : Value();
+    const Value sum = with_added(node.operand(0), node.operand(1));
+    return sum ? sum : with_added(node.operand(1), node.operand(0));
+  }
+
+ private:
+  bool is_used_once(Value x) const { return around_.uses[x.id()] == 1; }
+
+  Value call(const Node& dot, const Finish& finish) const {
+    LibraryCall call(builder_, dot, passes::looked_up(around_.table, dot.operands), setup_.card);
+    if (!call.pays(finish.element)) return {};
+    if (!setup_.has_blas && setup_.on_missing != nullptr) setup_.on_missing("cuBLASLt");
+    return setup_.has_blas ? call.build(finish) : Value();
+  }
+
+  // A convolution's product is rearranged before it is rounded, by at most this many ops.
+  Value rounded(Value x, ElementType element, int most_ops = 3) const {
+    if (!is_used_once(x) || x.element() != F32) return {};
+    if (x.op() == Op::Dot) return call(*x.node, {element});
+    if (most_ops == 0 || (x.op() != Op::Reshape && x.op() != Op::Transpose)) return {};
+    const Value inner = rounded(x->operand(0), element, most_ops - 1);
+    if (!inner) return {};
+    return x.op() == Op::Reshape ? builder_.reshape(inner, x.dims()) : builder_.transpose(inner, x->attrs<AxesAttrs>().axes);
+  }
+
+  Value with_added(Value product, Value other) const {
+    if (product.op() != Op::Dot || !is_used_once(product)) return {};
+    const auto& attrs = product->attrs<DotAttrs>();
+    const passes::DotOperand rhs(product->operand(1), attrs.rhs_batch, attrs.rhs_contracting);
+    const bool is_bias = other.op() == Op::Broadcast && rhs.free.size() == 1 &&
+                         other->attrs<AxesAttrs>().axes == Dims{other.type().rank() - 1} &&
+                         other->operand(0).dims() == Dims{other.dims().back()};
+    if (is_bias) return call(*product.node, {product.element(), Epilogue::Bias, around_.table[other->operand(0).id()]});
+    // Anything else would have to be stored for the library's sake.
+    const bool is_stored = other.op() == Op::Parameter || other.op() == Op::Dot || (other.op() == Op::Add && !is_used_once(other));
+    return is_stored ? call(*product.node, {product.element(), Epilogue::Addend, around_.table[other.id()]}) : Value();
+  }
+
+  Builder& builder_;
+  const passes::Surroundings& around_;
+  const Setup& setup_;
+};
 
 }  // namespace
 
+bool suits_blas(const ProductSizes& sizes, ElementType element, ElementType lhs, ElementType rhs) {
+  const double work = static_cast<double>(sizes.batch * sizes.m * sizes.n) * static_cast<double>(sizes.k);
+  const auto [thinner, wider] = std::minmax(sizes.m, sizes.n);
+  const bool has_kernels = is(element, kFloat | kComplex) || (element == S32 && holds_all(S8, lhs) && holds_all(S8, rhs));
+  return has_kernels && std::min(wider, sizes.k) >= kLeastSide && thinner > 1 &&
+         work >= (thinner >= kLeastSide ? kLeastWork : kLeastThinWork);
+}
+
+GraphPtr with_library_products(const GraphPtr& graph, const Setup& setup) {
+  if (!passes::any_node(*graph, [](const Node& node) { return node.op == Op::Dot; })) return graph;
+  return passes::expand_outermost(
+      graph, [](const Node& node) { return node.op == Op::Dot || node.op == Op::Convert || node.op == Op::Add; },
+      [&](Builder& builder, const Node& node, const passes::Surroundings& around) -> std::optional<Values> {
+        const Value replacement = Finder(builder, around, setup).replacement(node);
+        return replacement ? std::optional(Values{replacement}) : std::nullopt;
+      });
+}
+
+std::optional<ElementType> widened_from(Value x) {
+  constexpr int kMostOps = 12;
+  const auto size_behind = [](Value y) { return (y.op() == Op::Broadcast ? y->operand(0) : y).type().size(); };
+  Value source = x;
+  for (int i = 0; i < kMostOps && has(source.op(), kElementwise | kRearranges); ++i)
+    source = std::ranges::max(source->operands, {}, size_behind);
+  const bool is_stored = source.op() == Op::Parameter || source.op() == Op::Constant || source.op() == Op::DynamicSlice;
+  const bool is_narrower = bit_width(source.element()) < bit_width(real_type(x.element())) && source.element() != Pred;
+  return is_stored && is_narrower ? std::optional(source.element()) : std::nullopt;
+}
+
 Product product_of(const Node& routine) {
-  const Dims& parameters = routine.attrs<RoutineAttrs>().parameters;
-  return {.operand_element = routine.operand(0).element(),
-          .result_element = routine.type().element,
-          .batch = parameters[0],
-          .m = parameters[1],
-          .n = parameters[2],
-          .k = parameters[3],
-          .lhs_is_transposed = parameters[4] != 0,
-          .rhs_is_transposed = parameters[5] != 0};
-}
-
-Values dot(Builder& builder, const Node& node, bool has_blas) {
-  const auto& attrs = node.attrs<DotAttrs>();
-  const Factor lhs(node.operand(0), attrs.lhs_batch, attrs.lhs_contracting);
-  const Factor rhs(node.operand(1), attrs.rhs_batch, attrs.rhs_contracting);
-  const int64_t results = node.type().size(), terms = lhs.size_of(lhs.contracting);
-  const bool is_large = std::min({lhs.size_of(lhs.free), rhs.size_of(rhs.free), terms}) >= kLeastSide &&
-                        static_cast<double>(results) * static_cast<double>(terms) >= kLeastWork;
-  if (has_blas && is_large && is(node.type().element, kFloat | kComplex)) return {call_library_in_parts(builder, node)};
-  if (lhs.contracting.empty()) return unchanged(builder, node);
-
-  const Factor& larger = lhs.array.type().size() >= rhs.array.type().size() ? lhs : rhs;
-  const bool is_along_terms = contains(larger.contracting, larger.array.type().rank() - 1);
-  const int64_t parts = parts_for_blocks(results, terms, is_along_terms, lhs.array.dims()[lhs.contracting.front()]);
-  return parts == 1 ? unchanged(builder, node) : Values{passes::dot_in_parts(builder, node, parts)};
-}
-
-Values convolution(Builder& builder, const Node& node) {
-  ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
-  const Value input = passes::with_explicit_padding(builder, node.operand(0), attrs);
-  return builder
-      .add({.op = Op::Convolution, .operands = {input, node.operand(1)}, .types = node.types, .attributes = attrs})
-      .results();
+  Product product;
+  auto next = routine.attrs<RoutineAttrs>().parameters.begin();
+  visit_numbers(product, [&]<typename... Numbers>(Numbers&... numbers) { ((numbers = static_cast<Numbers>(*next++)), ...); });
+  return product;
 }
 
 }  // namespace rabbet::cuda::rules

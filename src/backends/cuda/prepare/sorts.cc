@@ -1,30 +1,23 @@
 #include <algorithm>
+#include <bit>
 
 #include "backends/cuda/prepare/rules.h"
+#include "base/arithmetic.h"
+#include "ir/reducer.h"
 #include "ir/term.h"
-#include "plan/access.h"
-#include "plan/threads.h"
+#include "kernel/gpu/radix.h"
+#include "kernel/gpu/sort.h"
+#include "passes/rewriting.h"
+#include "passes/sort_keys.h"
 
 namespace rabbet::cuda::rules {
 namespace {
 
-// One thread applies this many updates, one after another, in the time that it takes to sort them.
-constexpr int64_t kMostUnsorted = 64;
+using kernel::gpu::kDigitBits;
+using kernel::gpu::kLongestSortTile;
 
-ElementType position_type(int64_t count) { return count > INT32_MAX ? ElementType::S64 : ElementType::S32; }
-
-// Sorts (keys, positions) along the last axis, by the keys alone.
-Values sort_with_positions(Builder& builder, Value keys, Comparison direction) {
-  const int64_t axis = keys.type().rank() - 1;
-  const Value positions = builder.iota(keys.type().with(position_type(keys.dims().back())), axis);
-  Builder region("by_key");
-  const Value first = region.parameter({keys.element(), {}}), second = region.parameter({keys.element(), {}});
-  for (int i = 0; i < 2; ++i) region.parameter({positions.element(), {}});
-  const GraphPtr comparator =
-      region.finish({region.compare(direction, first, second, /*total_order=*/is(keys.element(), kFloat))});
-  return builder
-      .add({.op = Op::Sort, .operands = {keys, positions}, .attributes = SortAttrs{axis}, .regions = {comparator}})
-      .results();
+Value positions_of(Builder& builder, const Type& type, int64_t axis) {
+  return builder.iota(type.with(position_type(type.dims[axis])), axis);
 }
 
 // `positions` is the number of the operand that has them, which may be one that `comparator` lacks.
@@ -40,7 +33,107 @@ GraphPtr settling_ties(const Graph& comparator, const Values& operands, size_t p
   return region.finish({region.select(region.binary(Op::Xor, precedes, follows), precedes, is_earlier)});
 }
 
-// `x`, with its first axis in `order`.
+Values sort_by_network(Builder& builder, const Values& operands, int64_t axis, const Graph& comparator, size_t positions) {
+  const GraphPtr total = settling_ties(comparator, operands, positions);
+  return builder.add({.op = Op::Sort, .operands = operands, .attributes = SortAttrs{axis}, .regions = {total}}).results();
+}
+
+// Sorts (keys, positions) along the last axis, by the keys in total order and then by the positions.
+Values sort_pairs_by_network(Builder& builder, const Values& pairs, bool descending) {
+  Builder region("by_key");
+  const Type key = {pairs[0].element(), {}};
+  const Value first = region.parameter(key), second = region.parameter(key);
+  const GraphPtr comparator = region.finish(
+      {region.compare(descending ? Comparison::Gt : Comparison::Lt, first, second, is(key.element, kFloat))});
+  return sort_by_network(builder, pairs, pairs[0].type().rank() - 1, *comparator, 1);
+}
+
+// The network's passes grow as the square of the length's logarithm. A digit takes about four launches, or on a large
+// array as much traffic as two of those passes.
+bool pays_by_radix(const Type& rows, int bits) {
+  constexpr int64_t kLarge = 1 << 22;
+  const int64_t length = rows.dims.back(), levels = std::bit_width<uint64_t>((length - 1) / kLongestSortTile);
+  return length > 4 * kernel::gpu::kRadixTile && length < INT32_MAX &&
+         1 + levels * (levels + 3) / 2 > (rows.size() < kLarge ? 4 : 2) * ceil_divide(bits, kDigitBits);
+}
+
+// Sorts (keys, positions), which are matrices, by one digit after another from the least. See kernel/gpu/radix.h.
+Values sort_pairs_by_radix(Builder& builder, Values pairs, int bits) {
+  const Dims dims = pairs[0].dims();
+  const Type counts = {ElementType::S32, {dims[0], ceil_divide(dims[1], kernel::gpu::kRadixTile) << kDigitBits}};
+  for (int shift = 0; shift < bits; shift += kDigitBits) {
+    const auto call = [&](std::string_view pass, Values operands, std::vector<Type> types) {
+      return builder.add({Op::Routine, std::move(operands), std::move(types), RoutineAttrs{std::string(pass), {shift}}})
+          .results();
+    };
+    const Value ends = builder
+                           .add({.op = Op::Scan,
+                                 .operands = {call(kernel::gpu::kCountDigits, {pairs[0]}, {counts})[0],
+                                              builder.splat(Type{counts.element, {}}, 0)},
+                                 .attributes = ScanAttrs{1},
+                                 .regions = {combining_region(Op::Add, counts.element)}})
+                           .result();
+    pairs = call(kernel::gpu::kMoveByDigits, {pairs[0], pairs[1], ends}, types_of(pairs));
+  }
+  return pairs;
+}
+
+bool has_radix_order(const passes::SortKey& key) {
+  return !is(key.values.element(), kFloat) || bit_width(key.values.element()) >= 16;
+}
+
+// A u32 or u64 whose low bits, as many as the key has, ascend in its order.
+Value as_unsigned(Builder& builder, const passes::SortKey& key) {
+  const ElementType element = key.values.element();
+  const int bits = bit_width(element);
+  const ElementType word = bits > 32 ? ElementType::U64 : ElementType::U32;
+  Term x(builder, key.values);
+  if (is(element, kFloat | kSigned)) x = x.with(builder.bitcast(x, unsigned_type(bits)));
+  x = x.to(word);
+  const auto constant = [&](uint64_t value) { return x.with(builder.splat(x.dims(), Literal::scalar_bits(word, value))); };
+  const uint64_t top = uint64_t{1} << (bits - 1);
+  const Term sign = constant(top), all = constant(top | (top - 1));
+  if (is(element, kFloat)) x = x ^ x.is(Comparison::Ge, sign).select(all, sign);
+  if (is(element, kSigned)) x = x ^ sign;
+  return key.descending ? x ^ all : x;
+}
+
+// Each row of the matrix `x`, in the order of the same row of `positions`.
+Value permuted(Builder& builder, Value x, Value positions) {
+  const GatherAttrs attrs = {
+      {.collapsed = {1}, .operand_batching = {0}, .indices_batching = {0}, .indexed = {1}, .index_vector = 2}, {1, 1}};
+  return builder.add({.op = Op::Gather, .operands = {x, positions}, .attributes = attrs}).result();
+}
+
+// Sorts the rows of matrices by `keys`, the least significant first. Only positions travel with a key.
+std::optional<Values> sort_rows_by_radix(Builder& builder, Values rows, const std::vector<passes::SortKey>& keys) {
+  int bits = 0;
+  for (const passes::SortKey& key : keys) bits += bit_width(key.values.element());
+  if (keys.empty() || !std::ranges::all_of(keys, &has_radix_order) || !pays_by_radix(rows[0].type(), bits))
+    return std::nullopt;
+  const Value unsorted = positions_of(builder, rows[0].type(), 1);
+  Value positions = unsorted;
+  for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
+    const Value words = as_unsigned(builder, *key);
+    positions = sort_pairs_by_radix(builder, {positions == unsorted ? words : permuted(builder, words, positions), positions},
+                                    bit_width(key->values.element()))[1];
+  }
+  for (Value& row : rows) row = row == unsorted ? positions : permuted(builder, row, positions);
+  return rows;
+}
+
+Dims as_matrix(const Type& type) { return {type.size() / type.dims.back(), type.dims.back()}; }
+
+}  // namespace
+
+std::pair<Value, Value> sorted_with_positions(Builder& builder, Value keys, int bits) {
+  const Value rows = builder.reshape(keys, as_matrix(keys.type()));
+  const Values pairs = {rows, positions_of(builder, rows.type(), 1)};
+  const Values sorted = pays_by_radix(rows.type(), bits) ? sort_pairs_by_radix(builder, pairs, bits)
+                                                         : sort_pairs_by_network(builder, pairs, /*descending=*/false);
+  return {builder.reshape(sorted[0], keys.dims()), builder.reshape(sorted[1], keys.dims())};
+}
+
 Value reordered(Builder& builder, Value x, Value order) {
   GatherAttrs attrs = {
       {.window = other_axes(x.type().rank(), Dims{0}), .collapsed = {0}, .indexed = {0}, .index_vector = 1}, x.dims()};
@@ -48,73 +141,59 @@ Value reordered(Builder& builder, Value x, Value order) {
   return builder.add({.op = Op::Gather, .operands = {x, order}, .attributes = std::move(attrs)}).result();
 }
 
-// A number for each row of `starts`, which is the same for two just if they are, or if both are out of bounds.
-Value keys_of(Builder& builder, Value starts, const Dims& extents) {
-  const Type type = {position_type(product(extents) + 1), {starts.dims().front()}};
-  Term key(builder, builder.splat(type, 0)), is_inside(builder, builder.splat(type.with(ElementType::Pred), 1));
-  for (int64_t i = 0; i < std::ssize(extents); ++i) {
-    const Term start = key.with(builder.slice_axis(starts, 1, i, i + 1)).reshaped(type.dims).to(ElementType::S64);
-    const auto extent = static_cast<double>(extents[i]);
-    is_inside = is_inside & (start > -1) & (start < extent);
-    key = key * extent + start.to(type.element);
-  }
-  return is_inside.select(key, key.filled(-1));
-}
-
-}  // namespace
-
+// The best k of a row are among the best k of each of its runs, and a block sorts a run in its shared memory.
 Values top_k(Builder& builder, const Node& node) {
+  constexpr int64_t kShortestRun = 512, kAimedShrinkage = 16, kLeastShrinkage = 2;
   const auto [k, largest] = node.attrs<TopKAttrs>();
-  Values chosen = sort_with_positions(builder, node.operand(0), largest ? Comparison::Gt : Comparison::Lt);
-  for (size_t i = 0; i < chosen.size(); ++i)
-    chosen[i] = builder.convert(builder.slice_axis(chosen[i], node.type().rank() - 1, 0, k), node.types[i].element);
-  return chosen;
+  const Value x = builder.reshape(node.operand(0), as_matrix(node.operand(0).type()));
+  const int64_t rows = x.dims()[0];
+  const int64_t run = std::clamp<int64_t>(std::bit_ceil<uint64_t>(kAimedShrinkage * k), kShortestRun, kLongestSortTile);
+  Values pairs = {x, positions_of(builder, x.type(), 1)};
+  while (kLeastShrinkage * k <= run && pairs[0].dims()[1] > kLongestSortTile) {
+    const int64_t length = pairs[0].dims()[1], runs = length / run;
+    Values cut;
+    for (const Value array : pairs) cut.push_back(builder.reshape(builder.slice_axis(array, 1, 0, runs * run), {rows, runs, run}));
+    cut = sort_pairs_by_network(builder, cut, largest);
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      Values parts = {builder.reshape(builder.slice_axis(cut[i], 2, 0, k), {rows, runs * k})};
+      if (length % run != 0) parts.push_back(builder.slice_axis(pairs[i], 1, runs * run, length));
+      pairs[i] = builder.concatenate(std::move(parts), 1);
+    }
+  }
+  const std::optional<Values> by_radix = sort_rows_by_radix(builder, pairs, {{pairs[0], largest}});
+  pairs = by_radix ? *by_radix : sort_pairs_by_network(builder, pairs, largest);
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    const Value best = builder.reshape(builder.slice_axis(pairs[i], 1, 0, k), node.type().dims);
+    pairs[i] = builder.convert(best, node.types[i].element);
+  }
+  return pairs;
 }
 
 Values sort(Builder& builder, const Node& node) {
-  const int64_t axis = node.attrs<SortAttrs>().axis, length = node.type().dims[axis];
-  if (length == 1) return node.operands;
-  Values operands = node.operands;
+  const Type& type = node.type();
+  const int64_t axis = node.attrs<SortAttrs>().axis;
+  if (type.dims[axis] == 1) return node.operands;
   // Equal nodes are built once, so this finds the positions that an argsort has already.
-  const Value positions = builder.iota(node.type().with(position_type(length)), axis);
+  const Value positions = positions_of(builder, type, axis);
+
+  if (type.dims[axis] > kernel::gpu::kRadixTile) {
+    const Dims order = concatenated(other_axes(type.rank(), Dims{axis}), Dims{axis}), moved = pick(type.dims, order);
+    const Type matrix = {type.element, as_matrix({type.element, moved})};
+    Values rows;
+    for (const Value x : node.operands)
+      rows.push_back(x == positions ? positions_of(builder, matrix, 1) : builder.reshape(builder.transpose(x, order), matrix.dims));
+    const auto keys = passes::build_sort_keys(builder, *node.regions.front(), rows);
+    if (std::optional<Values> sorted = keys ? sort_rows_by_radix(builder, rows, *keys) : std::nullopt) {
+      for (Value& x : *sorted) x = builder.transpose(builder.reshape(x, moved), inverse_permutation(order));
+      return *sorted;
+    }
+  }
+  Values operands = node.operands;
   const size_t place = std::ranges::find(operands, positions) - operands.begin();
   if (place == operands.size()) operands.push_back(positions);
-  const GraphPtr comparator = settling_ties(*node.regions.front(), operands, place);
-  Values sorted =
-      builder.add({.op = Op::Sort, .operands = operands, .attributes = node.attributes, .regions = {comparator}})
-          .results();
+  Values sorted = sort_by_network(builder, operands, axis, *node.regions.front(), place);
   sorted.resize(node.types.size());
   return sorted;
-}
-
-Values scatter(Builder& builder, const Node& node) {
-  ScatterAttrs attrs = node.attrs<ScatterAttrs>();
-  IndexingAxes& axes = attrs.axes;
-  Values operands = node.operands;
-  const size_t count = node.types.size();
-  const Dims dims = operands.back().dims(), batch = other_axes(std::ssize(dims), axes.window);
-  const int64_t updates = product(pick(dims, batch));
-  attrs.sorted = updates > kMostUnsorted && !attrs.unique && axes.operand_batching.empty() && !axes.indexed.empty() &&
-                 plan::has_whole_windows(node) && !plan::has_general_region(node) && !plan::atomic_combiner_of(node);
-  if (attrs.sorted) {
-    Value starts = operands[count];
-    const int64_t rank = starts.type().rank();
-    if (axes.index_vector < rank)
-      starts =
-          builder.transpose(starts, concatenated(other_axes(rank, Dims{axes.index_vector}), Dims{axes.index_vector}));
-    starts = builder.reshape(starts, {updates, std::ssize(axes.indexed)});
-    const Value order =
-        sort_with_positions(builder, keys_of(builder, starts, pick(node.type().dims, axes.indexed)), Comparison::Lt)[1];
-    operands[count] = reordered(builder, starts, order);
-    for (Value& x : std::span(operands).last(count)) {
-      x = builder.transpose(x, concatenated(batch, axes.window));
-      x = reordered(builder, builder.reshape(x, concatenated(Dims{updates}, pick(dims, axes.window))), order);
-    }
-    axes.window = other_axes(std::ssize(axes.window) + 1, Dims{0});
-    axes.index_vector = 1;
-  }
-  return builder.add({.op = Op::Scatter, .operands = std::move(operands), .attributes = attrs, .regions = node.regions})
-      .results();
 }
 
 }  // namespace rabbet::cuda::rules

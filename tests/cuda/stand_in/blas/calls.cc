@@ -2,6 +2,7 @@
 // 400 MB.
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <span>
@@ -16,8 +17,9 @@ using namespace stand_in;
 struct api::Blas {};
 
 struct api::Operation {
-  DataType sum;
+  Recipe recipe;
   int32_t transposes_a = 0, transposes_b = 0;
+  uint32_t epilogue = 1;
 };
 
 struct api::Layout {
@@ -71,14 +73,26 @@ T value_of(const void* bytes, size_t size) {
 
 struct Problem {
   Problem(const api::Operation& operation, const api::Layout& lhs, const api::Layout& rhs, const api::Layout& result)
-      : a(lhs.matrices), b(rhs.matrices), d(result.matrices), sum(operation.sum) {
+      : a(lhs.matrices), b(rhs.matrices), d(result.matrices), recipe(operation.recipe) {
     a.is_transposed = operation.transposes_a != 0;
     b.is_transposed = operation.transposes_b != 0;
     require(a.height() == d.rows && b.width() == d.columns && a.width() == b.height(), "the sizes must agree");
     require(a.batch == d.batch && b.batch == d.batch, "the batches must agree");
-    const bool is_narrow = bytes_of(a.type) == 2;
-    const bool sum_suits = sum == (is_narrow ? DataType::F32 : a.type);
-    if (a.type != b.type || !sum_suits || (d.type != a.type && d.type != sum)) throw Refusal{BlasStatus::NotSupported};
+    require((operation.epilogue == api::kBiasEpilogue) == (recipe.bias != 0), "a bias needs its epilogue and its address");
+    if (!has_types() || (recipe.bias != 0 && d.type != DataType::F32)) throw Refusal{BlasStatus::NotSupported};
+  }
+
+  // By the tables in the manual's section on cublasLtMatmul.
+  bool has_types() const {
+    using enum DataType;
+    const DataType sum = recipe.sum;
+    if (recipe.uses_tf32 && a.type != F32 && a.type != C64) return false;
+    if (bytes_of(a.type) > 1) return a.type == b.type && sum == (bytes_of(a.type) == 2 ? F32 : a.type) && (d.type == a.type || d.type == sum);
+    if (!a.is_transposed || b.is_transposed) return false;
+    if (a.type == S8) return b.type == S8 && sum == S32 && d.type == S32 && (a.leading | b.leading | d.rows | a.rows) % 4 == 0;
+    const char* capability = std::getenv("STAND_IN_CAPABILITY");
+    return capability != nullptr && std::stoi(capability) >= 89 && bytes_of(b.type) == 1 && b.type != S8 && (a.type != F8E5M2 || b.type != F8E5M2) &&
+           sum == F32 && bytes_of(d.type) > 1 && strides_are_multiples_of(16);
   }
 
   bool strides_are_multiples_of(uint32_t alignment) const {
@@ -88,10 +102,11 @@ struct Problem {
   }
 
   Matrices a, b, d;
-  DataType sum;
+  Recipe recipe;
 };
 
 bool is_scalar(const void* given, DataType type, double wanted) {
+  if (type == DataType::S32) return *static_cast<const int32_t*>(given) == wanted;
   const bool is_double = type == DataType::F64 || type == DataType::C128;
   const std::array<float, 2> floats = {static_cast<float>(wanted)};
   const std::array<double, 2> doubles = {wanted};
@@ -109,7 +124,7 @@ void launch(const Problem& problem, const Method& method, uint64_t workspace, vo
   const auto stage = [=](const Locate& locate) { std::ranges::fill(words(locate), mark); };
   const auto compute = [=](const Locate& locate) {
     if (std::ranges::count(words(locate), mark) != bytes / 8) throw std::runtime_error("a workspace was overwritten");
-    multiply(problem.a, problem.b, problem.d, problem.sum, method.splits, locate);
+    multiply(problem.a, problem.b, problem.d, problem.recipe, method.splits, locate);
   };
   require((bytes == 0 || launch_routine(stream, 0, stage)) && launch_routine(stream, method.relative_time, compute),
           "its kernels could not be launched");
@@ -135,17 +150,22 @@ BlasStatus cublasLtCreate(api::Blas** handle) {
 BlasStatus cublasLtMatmulDescCreate(api::Operation** operation, api::ComputeType compute, DataType scale) {
   return serve(__func__, [&] {
     const bool is_double = scale == DataType::F64 || scale == DataType::C128;
-    require(bytes_of(scale) > 2 && compute == (is_double ? api::ComputeType::F64 : api::ComputeType::F32),
-            "the stand-in computes only in the full precision of its scalars");
-    *operation = new api::Operation{scale};
+    const bool uses_tf32 = compute == api::ComputeType::F32ByTf32;
+    const api::ComputeType wanted = is_double ? api::ComputeType::F64 : scale == DataType::S32 ? api::ComputeType::S32 : api::ComputeType::F32;
+    require(bytes_of(scale) > 2 && (uses_tf32 ? api::ComputeType::F32 : compute) == wanted, "the stand-in sums only in the type of its scalars");
+    *operation = new api::Operation{{.sum = scale, .uses_tf32 = uses_tf32}};
   });
 }
 
 BlasStatus cublasLtMatmulDescSetAttribute(api::Operation* operation, api::OperationAttribute attribute,
                                           const void* value, size_t size) {
   return serve(__func__, [&] {
-    const bool is_a = attribute == api::OperationAttribute::TransposeA;
-    (is_a ? operation->transposes_a : operation->transposes_b) = value_of<int32_t>(value, size);
+    switch (attribute) {
+      case api::OperationAttribute::TransposeA: operation->transposes_a = value_of<int32_t>(value, size); break;
+      case api::OperationAttribute::TransposeB: operation->transposes_b = value_of<int32_t>(value, size); break;
+      case api::OperationAttribute::Epilogue: operation->epilogue = value_of<uint32_t>(value, size); break;
+      case api::OperationAttribute::Bias: operation->recipe.bias = value_of<uint64_t>(value, size);
+    }
   });
 }
 
@@ -223,8 +243,9 @@ BlasStatus cublasLtMatmul(api::Blas* /*handle*/, api::Operation* operation, cons
                           void* workspace, size_t workspace_bytes, api::Stream* stream) {
   return serve(__func__, [&] {
     Problem problem(*operation, *a_layout, *b_layout, *d_layout);
-    require(is_scalar(alpha, problem.sum, 1) && is_scalar(beta, problem.sum, 0) && c == d && c_layout == d_layout,
-            "the stand-in neither scales nor adds");
+    const DataType sum = problem.recipe.sum;
+    require(is_scalar(alpha, sum, 1) && (is_scalar(beta, sum, 0) || is_scalar(beta, sum, 1)) && c_layout == d_layout,
+            "the stand-in does not scale");
     require(algorithm != nullptr && algorithm->front() < kMethods.size(), "the algorithm must be one of its own");
     const Method& method = kMethods[algorithm->front()];
     note("algorithm " + std::to_string(algorithm->front()));
@@ -233,7 +254,8 @@ BlasStatus cublasLtMatmul(api::Blas* /*handle*/, api::Operation* operation, cons
     problem.a.address = address_of(a);
     problem.b.address = address_of(b);
     problem.d.address = address_of(d);
-    require((address_of(a) | address_of(b) | address_of(d)) % method.alignment == 0, "an array is not aligned");
+    if (is_scalar(beta, sum, 1)) problem.recipe.addend = address_of(c);
+    require((address_of(a) | address_of(b) | address_of(c) | address_of(d) | problem.recipe.bias) % method.alignment == 0, "an array is not aligned");
     require(workspace_bytes >= method.workspace_bytes, "the workspace is too small");
     require(address_of(workspace) % api::kWorkspaceAlignment == 0, "the workspace must be aligned to 256");
     launch(problem, method, address_of(workspace), stream);

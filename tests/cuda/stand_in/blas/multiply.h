@@ -21,8 +21,14 @@ struct Matrices {
 
 size_t bytes_of(DataType type);
 
-// d = a b, with each sum taken in order within each of `splits` parts, in the type `sum`.
-void multiply(const Matrices& a, const Matrices& b, const Matrices& d, DataType sum, int64_t splits,
+struct Recipe {
+  DataType sum;
+  bool uses_tf32 = false;
+  uint64_t addend = 0, bias = 0;  // The addresses of an array like d and of a column, if they are added.
+};
+
+// d = a b, with each sum taken in order within each of `splits` parts.
+void multiply(const Matrices& a, const Matrices& b, const Matrices& d, const Recipe& recipe, int64_t splits,
               const Locate& locate);
 
 }  // namespace stand_in

@@ -20,8 +20,6 @@ struct CUmod_st : Object {
 
 namespace {
 
-constexpr size_t kMostParameterBytes = 4096;
-
 void require_launchable(const ptx::Extent& grid, const ptx::Extent& block) {
   const uint64_t threads = uint64_t{block[0]} * block[1] * block[2];
   require(threads > 0 && threads <= 1024 && block[2] <= 64,
@@ -33,6 +31,8 @@ void require_launchable(const ptx::Extent& grid, const ptx::Extent& block) {
 std::shared_ptr<const ptx::Module> compile(std::string_view text) {
   std::shared_ptr<const ptx::Module> code = ptx::parse(text);
   if (code->capability() > setting("STAND_IN_CAPABILITY", 80)) throw std::runtime_error("the target is a later card");
+  if (driver_version() < 12010 && text.find(".version 8.1") != std::string_view::npos)
+    throw std::runtime_error("the version is a later driver's");
   if (driver_version() < 12030 && text.find("cudaGraphSetConditional") != std::string_view::npos) {
     throw std::runtime_error("cudaGraphSetConditional is unresolved");
   }
@@ -55,7 +55,7 @@ Work stand_in::kernel_work(const CUDA_KERNEL_NODE_PARAMS& params) {
     arguments.emplace_back(static_cast<const char*>(params.kernelParams[arguments.size()]), size);
     bytes += size;
   }
-  require(bytes <= kMostParameterBytes, "a kernel's parameters must fit in 4 KiB");
+  require(bytes <= (driver_version() >= 12010 ? 32764 : 4096), "a kernel has too many bytes of parameters");
 
   return [=, name = function.name, code = function.code, kernel = function.kernel,
           context = function.context](const auto& set_conditional) mutable {

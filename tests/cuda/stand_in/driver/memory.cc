@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 #include <sstream>
 
@@ -14,13 +15,16 @@ namespace {
 constexpr size_t kCardBytes = size_t{4} << 30;
 // Between allocations, so that an access that strays from one seldom lands in another.
 constexpr size_t kGap = size_t{1} << 20;
+constexpr size_t kPage = size_t{1} << 16;
 // NaN in every float type.
 constexpr std::byte kJunk{0xFF};
 
 struct Allocation {
-  CUcontext context;
-  size_t bytes;
-  std::vector<std::byte> contents;  // Empty until it is first touched.
+  CUcontext context = nullptr;
+  size_t bytes = 0;
+  // A page gets its junk when it is first touched, so that a large allocation costs only what is used of it.
+  std::unique_ptr<std::byte[]> contents = std::make_unique_for_overwrite<std::byte[]>(bytes);
+  std::vector<bool> is_touched = std::vector<bool>(bytes / kPage + 1);
 };
 
 auto& allocations = *new std::map<uint64_t, Allocation>;
@@ -43,8 +47,13 @@ std::byte* locate(CUcontext context, uint64_t address, size_t bytes) {
     throw std::runtime_error(message.str());
   }
   auto& [start, allocation] = *found;
-  if (allocation.contents.empty()) allocation.contents.assign(allocation.bytes, kJunk);
-  return allocation.contents.data() + (address - start);
+  const size_t offset = address - start;
+  for (size_t page = offset / kPage; page * kPage < offset + bytes; ++page) {
+    if (allocation.is_touched[page]) continue;
+    allocation.is_touched[page] = true;
+    std::fill_n(&allocation.contents[page * kPage], std::min(kPage, allocation.bytes - page * kPage), kJunk);
+  }
+  return allocation.contents.get() + offset;
 }
 
 void require_on_card(CUdeviceptr address, size_t bytes) {

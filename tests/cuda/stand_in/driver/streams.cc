@@ -100,7 +100,8 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamSynchronize(CUstream stream) {
   return serve(__func__, [&] {
     note("waits");
-    finish(stream);
+    // Nothing can be put on the default stream here.
+    if (stream != nullptr) finish(stream);
   });
 }
 

@@ -113,6 +113,9 @@ bool decode_arithmetic(Mnemonic& mnemonic, Instruction& it) {
 }  // namespace
 
 bool decode_float(Mnemonic& mnemonic, Instruction& it) {
+  // LLVM narrows the ops that only touch the sign.
+  if (it.type.bits == 16 && mnemonic.is("neg")) return means(it, 1, [](Form, Bits a) { return a ^ 0x8000; });
+  if (it.type.bits == 16 && mnemonic.is("abs")) return means(it, 1, [](Form, Bits a) { return a & 0x7FFF; });
   if (it.type.bits == 32) return decode_arithmetic<float>(mnemonic, it);
   return it.type.bits == 64 && decode_arithmetic<double>(mnemonic, it);
 }

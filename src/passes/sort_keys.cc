@@ -1,4 +1,4 @@
-#include "backends/cpu/routines/comparator.h"
+#include "passes/sort_keys.h"
 
 #include <algorithm>
 #include <limits>
@@ -7,7 +7,7 @@
 // key(a) with key(b) is one whose operands become the same value. The rest is logic on such comparisons, and however
 // that is spelt, running it on supposed outcomes shows which key decides first.
 
-namespace rabbet::cpu::routines {
+namespace rabbet::passes {
 namespace {
 
 // Which of the two elements a value depends on.
@@ -190,4 +190,4 @@ std::optional<std::vector<SortKey>> build_sort_keys(Builder& builder, const Grap
   return analysis.find_keys();
 }
 
-}  // namespace rabbet::cpu::routines
+}  // namespace rabbet::passes

@@ -5,7 +5,7 @@
 
 #include "ir/builder.h"
 
-namespace rabbet::cpu::routines {
+namespace rabbet::passes {
 
 // An array of preds, integers, or floats in total order.
 struct SortKey {
@@ -19,4 +19,4 @@ struct SortKey {
 // A plain comparison of floats is no order once it meets a NaN, so any result is allowed there. NaNs count as greatest.
 std::optional<std::vector<SortKey>> build_sort_keys(Builder& builder, const Graph& comparator, const Values& operands);
 
-}  // namespace rabbet::cpu::routines
+}  // namespace rabbet::passes
