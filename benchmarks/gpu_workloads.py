@@ -1,5 +1,5 @@
-"""Single ops and training steps at sizes that fill an H100, for ./dev gpu-check. Their arguments are given as shapes, so
-that their plans can be looked at without the memory."""
+"""Single ops and training steps at sizes that fill an H100, for ./dev gpu-check. Their arguments are given as shapes,
+so that their plans can be looked at without the memory."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+
 from registry import WORKLOADS, Workload, normal, uniform
 
 Function = Callable[..., Any]
@@ -79,7 +80,8 @@ def convolution(x: Any, w: Any) -> Any:
 
 @program(IMAGES, KERNEL, IMAGES, tol=1e-2)
 def convolution_gradients(x: Any, w: Any, dy: Any) -> Any:
-    return jax.vjp(convolution, x, w)[1](dy)
+    _, pull_back = jax.vjp(convolution, x, w)
+    return pull_back(dy)
 
 
 @program(array(128, 112, 112, 64))
@@ -100,7 +102,7 @@ def attention_8192_gradient(q: Any, k: Any, v: Any) -> Any:
 
 @program(array(2**22), array(2**20, dtype=np.int32))
 def windows_gradient(x: Any, starts: Any) -> Any:
-    windows = jax.vmap(lambda x, start: lax.dynamic_slice(x, (start % (x.size - 8),), (8,)), (None, 0))
+    windows: Function = jax.vmap(lambda x, start: lax.dynamic_slice(x, (start % (x.size - 8),), (8,)), (None, 0))
     return jax.grad(lambda x: (windows(x, starts) ** 2).sum())(x)
 
 

@@ -28,6 +28,7 @@ USES = {
     "gloo": ["runtime"],
 }
 
+LINUX_HEADERS = ("linux/", "link.h", "malloc.h", "sys/auxv.h", "sys/prctl.h", "sys/syscall.h", "sys/vfs.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 
@@ -40,9 +41,12 @@ def reach(folder: str) -> set[str]:
     return {folder}.union(*map(reach, USES[folder]))
 
 
-def objection(folder: str, header: str, is_quoted: bool) -> str | None:
+def objection(path: str, folder: str, header: str, is_quoted: bool) -> str | None:
     if header.startswith(("llvm/", "llvm-c/")):
         return None if folder == "codegen" else "only src/codegen may include LLVM"
+    if header.startswith(LINUX_HEADERS):
+        # An exported library has only what is in src/support.
+        return None if path.startswith(("base/linux/", "support/")) else "what only Linux has belongs in src/base/linux"
     if header.startswith("rabbet/"):
         return None if folder == "api" else "only src/api may include the public headers"
     owner = folder_of(header)
@@ -59,5 +63,5 @@ def violations(path: str, source: str) -> Iterator[str]:
         return
     for number, line in enumerate(source.splitlines(), 1):
         found = INCLUDE.match(line)
-        if found and (reason := objection(folder, found[2], is_quoted=found[1] == '"')):
+        if found and (reason := objection(path, folder, found[2], is_quoted=found[1] == '"')):
             yield f"src/{path}:{number}: {reason}"

@@ -1,10 +1,8 @@
 #include "base/files.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,6 +17,7 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/system.h"
 
 namespace rabbet {
 namespace {
@@ -43,8 +42,7 @@ std::optional<fs::path> replaceable_file(fs::path path) {
   if (type != fs::file_type::regular && type != fs::file_type::not_found) return std::nullopt;
   while (fs::is_symlink(path, ignored)) {
     const fs::path folder = "." / path.parent_path();
-    struct statfs system = {};
-    if (statfs(folder.c_str(), &system) == 0 && system.f_type == PROC_SUPER_MAGIC) return std::nullopt;
+    if (holds_descriptors(folder)) return std::nullopt;
     path = folder / fs::read_symlink(path, ignored);
   }
   return path;
@@ -58,7 +56,7 @@ class Draft {
       : name_(std::move(name)),
         target_(std::move(target)),
         path_(target_.parent_path() /
-              text(".rabbet-{}-{}", gettid(), std::chrono::steady_clock::now().time_since_epoch().count())) {}
+              text(".rabbet-{}-{}", thread_id(), std::chrono::steady_clock::now().time_since_epoch().count())) {}
   Draft(const Draft&) = delete;
   ~Draft() { unlink(path_.c_str()); }
 

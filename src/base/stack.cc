@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/system.h"
 
 namespace rabbet {
 namespace {
@@ -12,23 +13,8 @@ namespace {
 // What is assumed of a stack that is not the thread's own, such as a coroutine's.
 constexpr int64_t kForeignStackBytes = 64 << 10;
 
-struct Extent {
-  uintptr_t lowest = 0;
-  size_t size = 0;
-};
-
-Extent stack_of_this_thread() {
-  pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
-  void* lowest = nullptr;
-  size_t size = 0;
-  pthread_attr_getstack(&attributes, &lowest, &size);
-  pthread_attr_destroy(&attributes);
-  return {reinterpret_cast<uintptr_t>(lowest), size};
-}
-
 int64_t free_stack_bytes() {
-  thread_local const Extent stack = stack_of_this_thread();
+  thread_local const StackExtent stack = stack_of_this_thread();
   const uintptr_t below = reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - stack.lowest;
   return below < stack.size ? static_cast<int64_t>(below) : kForeignStackBytes;
 }

@@ -10,6 +10,7 @@
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/system.h"
 
 namespace rabbet {
 namespace {
@@ -60,7 +61,7 @@ void Span::end() const noexcept {
   const std::string event = text(
       ",\n"
       R"({{"ph": "X", "cat": "{}", "name": "{}", "pid": {}, "tid": {}, "ts": {:.3f}, "dur": {:.3f}}}{})",
-      category_, name_, getpid(), gettid(), microseconds(start_), microseconds(now() - start_), kClosing);
+      category_, name_, getpid(), thread_id(), microseconds(start_), microseconds(now() - start_), kClosing);
   // Opened anew each time, so that the lock keeps out other threads as well as other processes.
   const Descriptor file(open(trace_path(), O_WRONLY | O_CLOEXEC));
   if (!file || flock(file.get(), LOCK_EX) != 0) return;

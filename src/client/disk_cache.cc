@@ -10,6 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "base/files.h"
+#include "base/system.h"
 
 // An entry is a checksum and then the bytes. It is written under another name and renamed, and each use sets its time.
 
@@ -23,7 +24,7 @@ constexpr const char* kFirstLedger = "ledger.rabbet-size";
 constexpr int64_t kBlock = 4096;
 
 struct Entry {
-  std::pair<int64_t, int64_t> last_used;
+  int64_t last_used;
   int64_t bytes;
   std::string name;
 };
@@ -52,8 +53,7 @@ std::vector<Entry> list_entries(const Descriptor& folder) {
     struct stat status = {};
     if (std::string_view(file->d_name).find(kExtension) != to_string(Digest()).size()) continue;
     if (fstatat(folder.get(), file->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    entries.push_back(
-        {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, round_up(status.st_size, kBlock), file->d_name});
+    entries.push_back({nanoseconds_of_last_change(status), round_up(status.st_size, kBlock), file->d_name});
   }
   return entries;
 }
@@ -123,7 +123,7 @@ void DiskCache::keep(const Digest& key, std::string_view bytes) const {
 
   const std::string name = name_of(key);
   const std::string draft =
-      text("{}.{}.{}", name, gettid(), std::chrono::steady_clock::now().time_since_epoch().count());
+      text("{}.{}.{}", name, thread_id(), std::chrono::steady_clock::now().time_since_epoch().count());
   const Descriptor file = open_in(folder, draft, O_WRONLY | O_CREAT | O_EXCL);
   if (!file) return;
   const bool is_whole = file.write(checksum) && file.write(bytes);

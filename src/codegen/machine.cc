@@ -5,7 +5,6 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/system.h"
 #include "codegen/llvm_target.h"
 #include "support/standalone/features.h"
 
@@ -97,7 +97,7 @@ Machine describe_host() {
   describe_caches(machine.target);
   if (const char* settings = std::getenv("RABBET_COSTS"))
     machine.target.costs = plan::with_settings(machine.target.costs, settings);
-  if (!machine.is_x86()) return as_allowed_by(machine, getauxval(AT_HWCAP), getauxval(AT_HWCAP2));
+  if (!machine.is_x86()) return as_allowed_by(machine, hardware_capabilities().first, hardware_capabilities().second);
   return machine.has("amx-tile") && !support::request_tiles() ? without_tiles(machine) : machine;
 }
 
