@@ -44,7 +44,8 @@ struct Gap {
 
   // Stores whole vectors, so the gap must be a multiple of one.
   RABBET_INLINE void add_vector(const Word* words, Word pivot) {
-#if RABBET_VECTOR_BYTES == 16
+#if RABBET_VECTOR_BYTES == 16 && !defined(__aarch64__)
+    // SSE2 has no shuffle by a variable pattern.
     RABBET_UNROLL
     for (int lane = 0; lane < kLanes<Word>; ++lane) add(words[lane], pivot);
 #else
@@ -60,6 +61,11 @@ struct Gap {
       const auto sources = splat<uint64_t>(kPartitionShuffles<8>.nibbles[above]) >> 4 * lane_numbers<uint64_t>();
       store_at_both_ends(_mm512_permutex2var_epi64(__m512i(v), __m512i(sources), __m512i(v)));
     }
+#elif defined(__aarch64__)
+    // A part is two bytes here, and the lookup takes the number of each.
+    const auto nibbles = splat(kPartitionShuffles<kLanes<Word>>.nibbles[above]) >> 4 * lane_numbers<uint32_t>();
+    const uint16x8_t parts = vcombine_u16(vmovn_u32(nibbles), vshrn_n_u32(nibbles, 16)) & 7;
+    store_at_both_ends(vqtbl1q_u8(uint8x16_t(v), uint8x16_t(parts * 0x0202 + 0x0100)));
 #else
     const auto sources = splat(kPartitionShuffles<kLanes<Word>>.nibbles[above]) >> 4 * lane_numbers<uint32_t>();
     store_at_both_ends(_mm256_permutevar8x32_epi32(__m256i(v), __m256i(sources)));

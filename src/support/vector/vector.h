@@ -115,11 +115,13 @@ RABBET_INLINE unsigned lanes_less(V a, V b) {
 #elif RABBET_VECTOR_BYTES == 32
   if constexpr (kLanesOf<V> == 8) return _mm256_movemask_ps(__m256(a < b));
   return _mm256_movemask_pd(__m256d(a < b));
+#elif defined(__aarch64__)
+  // NEON has no instruction for it, so each lane keeps its own bit of the comparison, and the lanes are added up.
+  if constexpr (kLanesOf<V> == 4) return vaddvq_u32(uint32x4_t(a < b) & uint32x4_t{1, 2, 4, 8});
+  return vaddvq_u64(uint64x2_t(a < b) & uint64x2_t{1, 2});
 #else
-  unsigned bits = 0;
-  RABBET_UNROLL
-  for (int lane = 0; lane < kLanesOf<V>; ++lane) bits |= static_cast<unsigned>(a[lane] < b[lane]) << lane;
-  return bits;
+  if constexpr (kLanesOf<V> == 4) return _mm_movemask_ps(__m128(a < b));
+  return _mm_movemask_pd(__m128d(a < b));
 #endif
 }
 
