@@ -1,6 +1,7 @@
 """The snippets in the manual run, and its links lead somewhere. What builds, installs or fetches is left out."""
 
 import os
+import platform
 import re
 import socket
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 
 from helpers import EXAMPLES, ROOT, output_of
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 SLOW = re.compile(r"\./dev|\bpip |cmake|ninja|git |auditwheel|\.venv|build/(tests/\w+_test|fuzz|embed|corpus)")
 TRAIN = "import jax\nprint(jax.jit(lambda x: jax.numpy.tanh(x @ x))(jax.numpy.eye(3)))\n"
 LOOP = """
@@ -53,6 +54,7 @@ def readers_files(in_empty_folder):
     np.save("batch.npy", x)
     np.savez("arguments.npz", x)
     Path("build").symlink_to(ROOT / "build")
+    Path("examples").symlink_to(EXAMPLES)
 
 
 def free_port():
@@ -100,6 +102,21 @@ def test_cpp(page):
         check=True,
     )
     subprocess.run(["./a.out"], check=True)
+
+
+@pytest.mark.generated_code
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the listings are for AVX2")
+def test_the_walk_through_shows_real_output():
+    blocks = snippets(ROOT / "docs/architecture.md", "console")
+    assert len(blocks) == 4
+    environment = os.environ | {"PATH": f"{ROOT / 'build/bin'}:{os.environ['PATH']}", "RABBET_BACKEND": "cpu"}
+    for _, block in blocks:
+        line, shown = block.removeprefix("$ ").split("\n", 1)
+        output = subprocess.check_output(line, shell=True, cwd=ROOT, env=environment, text=True)
+        pieces = re.sub(r"\d+", "0", shown).split("...")
+        assert re.search(
+            ".*?".join(map(re.escape, [piece.strip("\n") for piece in pieces])), re.sub(r"\d+", "0", output), re.S
+        ), output
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
