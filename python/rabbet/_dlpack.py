@@ -1,5 +1,6 @@
 """Gives `from_dlpack`'s `copy` its meaning. jaxlib only ever asks a plugin for a view, and never tells it of `copy`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,11 +8,18 @@ import jax
 from jax.errors import JaxRuntimeError
 from jaxlib import _jax, xla_client
 
-from rabbet import _library
+from rabbet import _cards, _library
 
 
 def connect(is_ours: Callable[[xla_client.Client], bool]) -> None:
-    original: Any = _jax.dlpack_managed_tensor_to_buffer
+    from jax._src.array import ArrayImpl
+    from jax._src.dlpack import _DL_DEVICE_TO_PLATFORM
+
+    array: Any = ArrayImpl
+    array.__dlpack__ = functools.partialmethod(functools.partial(_cards.export, array.__dlpack__))
+    array.__dlpack_device__ = functools.partialmethod(functools.partial(_cards.device_of, array.__dlpack_device__))
+    _DL_DEVICE_TO_PLATFORM[_cards.CUDA] = "cpu"
+    original: Any = functools.partial(_cards.view, _jax.dlpack_managed_tensor_to_buffer)
 
     def to_buffer(tensor: object, device: xla_client.Device, stream: object, copy: bool | None, *rest: object) -> Any:
         if copy is None or not is_ours(device.client):

@@ -38,6 +38,7 @@ def load() -> ctypes.CDLL:
         function = getattr(library, name)
         function.argtypes, function.restype, function.errcheck = parameters, c_char_p, _raise_message
     library.rabbet_let_views_copy.argtypes = [c_bool]
+    library.rabbet_expect_views_of_cards.argtypes = [c_bool]
     for name in ("rabbet_holds_interrupt", "rabbet_take_interrupt", "rabbet_stop_calling_python"):
         getattr(library, name).restype = c_bool
     library.rabbet_main.argtypes = [c_int, POINTER(c_char_p)]

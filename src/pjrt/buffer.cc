@@ -70,22 +70,56 @@ runtime::Allocator& allocator_of(const Memory* memory) {
   return device.device->allocator();
 }
 
+// The new array that `make` builds with the allocator of `memory`.
+runtime::BufferPtr made_in(const Memory* memory, FunctionRef<runtime::BufferPtr(runtime::Allocator&)> make) {
+  if (memory->card == nullptr) return make(allocator_of(memory));
+  try {
+    return make(*memory->card);
+  } catch (const Error& error) {
+    // The runs that are queued may hold arrays that nothing else does.
+    if (error.code() != ErrorCode::ResourceExhausted || runtime::Device::is_any_current()) throw;
+    memory->device->device->wait_until_idle();
+    return make(*memory->card);
+  }
+}
+
 void from_host(FromHost& call) {
   Memory* memory = destination(call.memory, call.device);
   const runtime::HostArray array = {type_of(call.element, call.dims), call.data,
                                     Dims(call.byte_strides.begin(), call.byte_strides.end())};
   // XLA shares only arrays that are aligned so, which NumPy's seldom are, and programs have come to rely on the copy.
   const bool borrow = call.semantics >= HostSemantics::ImmutableZeroCopy && array.type.bytes() >= kSmallestBorrowed &&
-                      is_aligned(call.data, runtime::kAlignment) && array.is_dense();
+                      is_aligned(call.data, runtime::kAlignment) && array.is_dense() && memory->card == nullptr;
   const runtime::EventPtr given_back = borrow ? std::make_shared<runtime::Event>() : nullptr;
   call.buffer = new_buffer(borrow ? borrow_from_host(array, [given_back] { given_back->finish(); })
-                                  : copy_from_host(array, allocator_of(memory)),
+                                  : made_in(memory, [&](auto& allocator) { return copy_from_host(array, allocator); }),
                            memory, call.element);
   call.done_with_host = handle_of(given_back);
 }
 
 // False while this thread is in `from_dlpack(copy=False)`: see python/rabbet/_dlpack.py.
 thread_local bool views_may_copy = true;
+
+// True while this thread imports an array that is on a GPU: see python/rabbet/_cards.py.
+thread_local bool views_are_of_cards = false;
+
+// Kernels rely on the alignment of their arrays, so one that lacks it is copied.
+runtime::BufferPtr view_of_card(const runtime::HostArray& array, runtime::RemoteMemory& card, std::function<void()> give_back) {
+  if (!array.is_dense()) throw unimplemented({}, "an array on a GPU can be imported only if it is contiguous and row-major");
+  const bool is_usable = is_aligned(array.data, runtime::kAlignment);
+  if (!is_usable && !views_may_copy)
+    throw Error(ErrorCode::FailedPrecondition, text("this {} cannot be shared without a copy, as it is not aligned", array.type));
+  card.synchronize();
+  const auto type = std::make_shared<const Type>(array.type);
+  const auto view = [&](std::function<void()> when_unused) {
+    return std::make_shared<const runtime::Buffer>(runtime::Buffer{type, std::make_shared<const runtime::Storage>(array.data, std::move(when_unused), &card)});
+  };
+  if (is_usable) return view(std::move(give_back));
+  runtime::BufferPtr copy = duplicate(view(nullptr), card);
+  card.synchronize();
+  give_back();
+  return copy;
+}
 
 // What cannot be used in place is copied here, as JAX's own way of falling back does not reach a plugin.
 void create_view(CreateView& call) {
@@ -97,6 +131,10 @@ void create_view(CreateView& call) {
   const auto give_back = [on_delete = call.on_delete, data = call.data, closure = call.closure] {
     if (on_delete != nullptr) on_delete(data, closure);
   };
+  if (views_are_of_cards && memory->card != nullptr) {
+    call.buffer = new_buffer(view_of_card(array, *memory->card, give_back), memory, call.element);
+    return;
+  }
   if (array.type.bytes() > 0 && array.is_dense() && is_aligned(call.data, byte_width(array.type.element))) {
     call.buffer = new_buffer(borrow_from_host(array, give_back), memory, call.element);
     return;
@@ -193,8 +231,14 @@ void Buffer::unpin() {
 void* Buffer::address() const {
   const std::lock_guard lock(mutex_);
   if (!contents_ && !pinned_) throw deleted();
-  if (!is_on_host)
-    throw unimplemented({}, "Rabbet hands out no pointers into a GPU's memory; copy the array to NumPy first");
+  if (!is_on_host) {
+    const runtime::Buffer& array = *(contents_ ? contents_ : pinned_);
+    runtime::RemoteMemory* const card = memory->card != nullptr ? memory->card : array.storage->memory();
+    await(array.written);
+    void* const data = array.storage->data_in(card, type->bytes());
+    card->synchronize();
+    return data;
+  }
   // Without a reference to drop, nothing says when the caller has done with the address.
   if (pins_ == 0) contents_->storage->expose();
   return (contents_ ? contents_ : pinned_)->data();
@@ -202,12 +246,14 @@ void* Buffer::address() const {
 
 RABBET_EXPORT void rabbet_let_views_copy(bool may_copy) { views_may_copy = may_copy; }
 
+RABBET_EXPORT void rabbet_expect_views_of_cards(bool are_of_cards) { views_are_of_cards = are_of_cards; }
+
 void add_buffer_functions(Api& api) {
   api[Slot::ClientBufferFromHostBuffer] = serve([](FromHost& call) { from_host(call); });
   api[Slot::ClientCreateViewOfDeviceBuffer] = serve([](CreateView& call) { create_view(call); });
   api[Slot::BufferToHostBuffer] = serve([](ToHost& call) { to_host(call); });
   api[Slot::BufferCopyToMemory] = serve([](Lookup<Buffer, Memory*, Buffer*>& call) {
-    call.answer = new_buffer(duplicate(call.self->contents(), allocator_of(call.argument)), call.argument,
+    call.answer = new_buffer(made_in(call.argument, [&](auto& allocator) { return duplicate(call.self->contents(), allocator); }), call.argument,
                              call.self->one_bit_element, call.self->claim());
   });
 

@@ -28,13 +28,14 @@ struct Event {
 // The caller destroys it. Work that is over needs no allocation.
 Event* handle_of(runtime::EventPtr event);
 
-// All kinds are the host's memory, and differ only in name.
+// A device's default kind is its GPU's memory, if the first back end has one. All others are the host's.
 struct Memory {
   const void* methods = nullptr;
   Device* device;
   int32_t id, kind_id;
   std::string_view kind;
   std::string description;
+  runtime::RemoteMemory* card = nullptr;
 };
 
 // It is its own description.
@@ -43,6 +44,7 @@ struct Device {
   runtime::Device* device;  // Null if it is another process's.
   std::string kind, name, description;
   std::vector<Memory*> memories;  // The default first.
+  std::vector<NamedValue> attributes;
 
   Memory& memory_of_kind(std::string_view name) const;
 };
@@ -68,7 +70,7 @@ struct Buffer {
   Buffer(runtime::BufferPtr contents, Memory* memory, runtime::Claim claim = nullptr)
       : type(contents->type),
         memory(memory),
-        is_on_host(contents->storage->memory() == nullptr),
+        is_on_host(contents->storage->memory() == nullptr && memory->card == nullptr),
         contents_(std::move(contents)),
         claim_(std::move(claim)) {}
 
@@ -89,7 +91,7 @@ struct Buffer {
 
   const std::shared_ptr<const Type> type;
   Memory* const memory;
-  const bool is_on_host;  // Or else a GPU made it, and still has it.
+  const bool is_on_host;  // Or else it is on a GPU, or is put there if its address is asked for.
   // PJRT's number for int1 or uint1, or else 0. StableHLO has neither, so these are bytes that no program takes.
   int32_t one_bit_element = 0;
 

@@ -49,7 +49,8 @@ def test_a_training_step_of_the_transformer_is_one_launch():
     weights = step(weights, tokens)
     for ours, theirs in zip(jax.tree.leaves(weights), jax.tree.leaves(expected), strict=True):
         assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
-    for _ in range(4):
+    # It takes a few steps for the arrays to settle on two sets of addresses.
+    for _ in range(5):
         weights = jax.block_until_ready(step(weights, tokens))
     with counting(
         *LAUNCHES, "cuMemAlloc", "cuMemHostAlloc", "cuGraphCreate", "cuMemcpyHtoDAsync", "cuStreamBeginCapture"
