@@ -26,7 +26,8 @@ Point dot_source(const Node& dot, int operand, const Point& point, const Point& 
   return source;
 }
 
-// Terms run over the window and the input features, and last over whichever is nearer in the input's memory.
+// A convolution's terms run over the window and the input features. The innermost of the two is whichever has the
+// smaller stride in the input.
 bool features_come_last(const ConvolutionAttrs& attrs) {
   return attrs.input_spatial.empty() || attrs.input_feature > attrs.input_spatial.back();
 }

@@ -8,7 +8,8 @@
 
 namespace rabbet::plan {
 
-// Hands out a program's buffers, as its steps are visited in the order that they run.
+// Allocates a program's buffers, as its steps are visited in the order that they run. A temporary is live from open()
+// to close(), and takes the smallest gap in the workspace that fits it.
 class Arena {
  public:
   explicit Arena(ProgramPlan& program) : program_(program) {}
@@ -25,7 +26,7 @@ class Arena {
   void open(BufferId buffer);
   void close(BufferId buffer);
 
-  // Runs `plan` with an empty workspace, for a trip of a ForAll, and returns how large that grew.
+  // Runs `plan` with an empty workspace, for a trip of a ForAll, and returns the size that this workspace reached.
   int64_t with_own_workspace(FunctionRef<void()> plan);
 
  private:
@@ -38,7 +39,7 @@ class Arena {
   int arguments_ = 0;
   int depth_ = 0;
   std::unordered_map<const std::byte*, BufferId> constants_;
-  std::vector<Gap> gaps_;  // By offset.
+  std::vector<Gap> gaps_;  // The free list, sorted by offset.
 };
 
 }  // namespace rabbet::plan

@@ -14,13 +14,13 @@
 namespace rabbet::plan {
 namespace {
 
-// Below this, a copy costs less than the registers that two addresses take.
+// A smaller carry is not double-buffered, as copying it costs less than the registers that two addresses take.
 constexpr int64_t kLeastSwapBytes = 512;
 
 // Values that follow one another in one buffer, each made from the last in place.
 struct Chain {
   int64_t bytes = 0;
-  int first = 0;  // In steps; -1 if it starts outside the graph.
+  int first = 0;  // `first` and `last` are step numbers. This is -1 if the chain starts outside the graph.
   int last = 0;
   Value start, end;
   BufferId buffer = kNoBuffer;
@@ -155,8 +155,8 @@ class Assigner {
     }
   }
 
-  // Whether `later` can be written over `earlier`. In the very step that last reads that, it can if each element is
-  // read only to make the one that replaces it.
+  // Whether `later` can take over the buffer of `earlier`. If one step both ends `earlier` and starts `later`, it must
+  // read each element only to compute the one that replaces it.
   bool may_follow(const Chain& earlier, const Chain& later) {
     if (earlier.last != later.first) return earlier.last < later.first;
     Step& step = plan_.steps[later.first];
@@ -167,7 +167,7 @@ class Assigner {
       const bool writes = std::ranges::count(stage.outputs, later.start) > 0;
       for (const Read& read : stage.reads) {
         if (read.source != earlier.end) continue;
-        // What a GEMM or its packs read, the tiles of other columns read too.
+        // The tiles of other columns also read the inputs of a GEMM and of its packs.
         if (step.nest->is_gemm && !writes) return false;
         if (!writer && !writes && step.nest->tiles == 1) continue;
         const bool is_in_step = read.offset == stage.written && product(stage.dims) == read.source.type().size();
@@ -179,7 +179,7 @@ class Assigner {
     return true;
   }
 
-  // The copies happen as if at once, so none may overwrite what another has yet to read.
+  // Copies each result to its buffer. This is a parallel move, so no copy may overwrite what another has yet to read.
   void copy_results(Lifetimes& lifetimes) {
     std::vector<Copy> pending;
     for (size_t i = 0; i < graph_.results.size(); ++i) {

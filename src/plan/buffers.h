@@ -8,16 +8,17 @@
 namespace rabbet::plan {
 
 // Where a graph finds its parameters and leaves its results. A parameter may be overwritten only if its buffer is also
-// a result's. Tiny values have no buffer, and neither have results that may stay wherever they are.
+// a result's. kNoBuffer marks a tiny value, or a result that may stay wherever it is.
 struct Boundary {
   std::vector<BufferId> parameters, results;
-  // A result may be written beside the parameter that it replaces, and the two then trade places.
+  // Allows double buffering: a result may be written beside the parameter that it replaces, and the two then swap.
   bool may_swap = false;
 
   std::vector<Alias> reuses() const;
 };
 
-// The temporaries that each step is the first, and the last, to need. One more entry follows for the final copies.
+// The live ranges of temporaries: for each step, the buffers that it is the first to need, and those that it is the
+// last to need. One more entry follows for the final copies.
 struct Lifetimes {
   std::vector<std::vector<BufferId>> opens, closes;
 };

@@ -3,21 +3,21 @@
 #include <string>
 #include <string_view>
 
-// What the planner takes things to cost, in cycles of one core. Only the choice between plans depends on these, so they
-// have to be right to within a few tens of percent. tools/fit_costs.py times the machine that it runs on, and prints
-// its record.
+// The constants of the cost model, in cycles of one core. Only the choice between plans depends on these, so they have
+// to be right to within a few tens of percent. tools/fit_costs.py times the machine that it runs on, and prints its
+// record.
 
 namespace rabbet::plan {
 
 struct Costs {
-  // For one vector, when there is enough else to do.
+  // The reciprocal throughput of each, for one vector.
   double instruction, load, store, shuffle;
   double gather_per_lane;
   double partial_vector;  // How many plain loads or stores one of an odd number of lanes is worth.
-  double latency;         // Of an addition or a multiply-add that waits for the last.
-  double loop_trip;       // Of a counter and its branch.
-  double loop_exit;       // Of starting and leaving an inner loop.
-  double stream_start;    // Of a read from beyond L2 that no prefetcher saw coming.
+  double latency;         // The latency of an addition or a multiply-add that depends on the previous one.
+  double loop_trip;       // Stepping a loop's counter, and its branch.
+  double loop_exit;       // Starting and leaving an inner loop.
+  double stream_start;    // A read from beyond L2 that no prefetcher predicted.
   double from_memory;     // For each byte from beyond L2, where the work does not hide it.
 };
 
@@ -59,7 +59,7 @@ inline constexpr Costs kNeonCosts = {.instruction = 0.5,
 
 // `costs` with the fields that `settings` gives, as in "load=0.5,store=1". The fit uses that to try other values.
 Costs with_settings(Costs costs, std::string_view settings);
-// All its fields, in that form.
+// All the fields of `costs`, in the form that with_settings() reads.
 std::string to_string(const Costs& costs);
 
 }  // namespace rabbet::plan

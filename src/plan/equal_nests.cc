@@ -107,7 +107,7 @@ EqualNests::Form EqualNests::describe(const Nest& nest, Values& values) const {
 }
 
 bool EqualNests::take_tiles(Nest& nest) {
-  // The code for those holds the constant that they start from, which the form does not.
+  // The code for a sparse output embeds its initial constant, which the form does not record.
   if (std::ranges::any_of(nest.stages, [](const Stage& stage) { return !stage.sparse_outputs.empty(); })) return false;
   Form form = describe(nest, nest.values);
   uint64_t hash = plan::hash_of(form.indices);

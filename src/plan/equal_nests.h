@@ -5,7 +5,7 @@
 #include "plan/plan.h"
 
 // Finds the nests of one graph that do the same work on different arrays, as the layers of a deep model do. Only the
-// first of those is tiled and lowered.
+// first of such a set is tiled and lowered.
 //
 // A nest's *form* lists its values in the order that a walk from its stages' roots meets them, and says how each is
 // made from the others. The walk stops at values that the nest only reads. So with x1 = tanh(x0 + b0) and x2 = tanh(x1
@@ -20,11 +20,11 @@ namespace rabbet::plan {
 
 class EqualNests {
  public:
-  // `forms` counts those of the whole program.
+  // `forms` counts the distinct forms in the whole program.
   EqualNests(const std::vector<Placement>& placements, int64_t& forms) : placements_(placements), forms_(forms) {}
 
-  // Sets the nest's form and values. If an earlier one has that form, this takes its tiles and gives true. Otherwise
-  // the caller must tile it, and keep it where it is.
+  // Sets the nest's form and values. If an earlier nest has the same form, this copies that nest's tiling and returns
+  // true. Otherwise the caller must tile `nest`, and must not move it, as later nests will copy from it.
   bool take_tiles(Nest& nest);
 
  private:
@@ -32,7 +32,7 @@ class EqualNests {
     bool operator==(const Form& other) const;
 
     Dims words;
-    std::vector<const Node*> nodes;  // Those that it computes, for their attributes and regions.
+    std::vector<const Node*> nodes;  // The nodes that the nest computes, for their attributes and regions.
     std::vector<Index> indices;
   };
 

@@ -8,7 +8,7 @@
 namespace rabbet::plan {
 namespace {
 
-// Setting the mode and restoring it was timed at 9 ns on a Xeon, which is about a twentieth of this.
+// Shorter work is not flushed. Setting and restoring the mode was timed at 9 ns on a Xeon, about a twentieth of this.
 constexpr double kLeastFlushedCycles = 500;
 
 bool has_floats(Value value) { return is(value.element(), kFloat | kComplex); }
@@ -26,7 +26,7 @@ bool depends_on_mode(const Node& node) {
   return is_reduction(node.op);
 }
 
-// Whether any op depends on the mode that `stage` computes on its way to `values`, other than its anchor.
+// Whether flushing could change any op, other than the anchor, that `stage` computes on its way to `values`.
 bool needs_subnormals(const Stage& stage, std::span<const Placement> placements, Values values) {
   std::unordered_set<const Node*> seen = {stage.anchor};
   while (!values.empty()) {

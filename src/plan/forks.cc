@@ -14,7 +14,7 @@ bool are_tiny(const Values& values) {
   return std::ranges::all_of(values, [](Value value) { return is_tiny(value.type()); });
 }
 
-// A tiny result would be loaded by the steps that follow, before the join.
+// A nest with a tiny result may not fork, as the steps that follow would load that result before the join.
 bool may_fork(const Step& step) {
   return step.nest && step.nest->is_parallel && step.nest->tiles < kTilesForAnyMachine && step.regions.empty() &&
          std::ranges::none_of(step.writes, [](Value value) { return is_tiny(value.type()); });
@@ -27,7 +27,8 @@ bool touches_no_buffer(const Step& step) {
           are_tiny(step.writes));
 }
 
-// The buffers that the nests of a fork touch. Two arrays in one buffer are why nests may clash without sharing a value.
+// The buffers that the nests of a fork touch. Two values may share a buffer, so nests can conflict without having a
+// value in common.
 class Accesses {
  public:
   explicit Accesses(const Plan& plan) : plan_(plan) {}

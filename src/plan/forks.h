@@ -9,12 +9,12 @@
 //   parallel for t0 < 12: k = x wk      // forks
 //   parallel for t0 < 12: v = x wv      // joins
 //
-// The host runs those as one job of 36 tiles if it has the threads, and otherwise one by one. The order of the steps is
-// left as it is, so only neighbours are found, with nothing between them but ops on tiny arrays.
+// The host runs the three as one job of 36 tiles if it has the threads, and otherwise one by one. The order of the
+// steps is left as it is, so only neighbours are found, with nothing between them but ops on tiny arrays.
 
 namespace rabbet::plan {
 
-// Marks the nests of each fork, and makes what any of them needs last until the join.
+// Marks the nests of each fork, and extends the live ranges of their buffers to the join.
 void find_forks(Plan& plan, Lifetimes& lifetimes);
 
 }  // namespace rabbet::plan

@@ -13,14 +13,14 @@
 namespace rabbet::plan {
 namespace {
 
-// A store and a load, in instructions.
+// The cost of storing a value and loading it again, in instructions.
 constexpr double kStoreCost = 5;
-// Of a product's narrow operand: an extension, and a shift or a conversion.
+// The cost of widening a product's narrow operand: an extension, and a shift or a conversion.
 constexpr double kWideningInstructions = 2;
 // Reductions of up to this many terms are unrolled, and then fuse like elementwise ops.
 constexpr int64_t kUnrolledTerms = 9, kUnrolledProductTerms = 4, kMostUnrolled = 64;
 constexpr double kMostTileRows = 12;
-// A product's epilogue is compiled once for each of its many accumulators.
+// The most instructions in a product's epilogue, which is compiled once for each of the product's many accumulators.
 constexpr double kLightEpilogue = 4;
 // These bound the code of a stage, and how deep lowering recurses.
 constexpr size_t kMostUses = 40, kMostPieces = 4;
@@ -29,26 +29,28 @@ constexpr int kMostDepth = 300, kMostGemmViews = 8;
 // Each round of reshaping and transposing at least doubles the divisions in an index, so a chain of them is stored
 // every few rounds. That keeps its run time and its compile time linear in its length.
 constexpr int64_t kMostIndexComplexity = 12;
-// One op in this many is rare.
+// A stage takes its lane count from elements of half its widest size when those have over this many times the work of
+// the widest.
 constexpr double kRareWidth = 4;
 constexpr int64_t kSmallPart = 4;
-// A larger array would not stay in the cache. A few instructions then make its elements sooner than a load brings them.
+// An array of more than kMostCachedElements would not stay in the cache. If a few instructions can generate its
+// elements, that is faster than loading them.
 constexpr int64_t kMostCachedElements = 1 << 20, kLeastSpread = 256;
 
-// A reduction with fewer results than this runs on one thread. If its terms take this many instructions, each and in
-// all, they are made by a stage of their own, which has all the threads.
+// A reduction with fewer results than this runs on one thread. If its terms cost kCostlyTerm instructions each and
+// kCostlyTerms in all, they are computed by a stage of their own, which has all the threads.
 constexpr int64_t kFewestSharedResults = 4;
 constexpr double kCostlyTerm = 20, kCostlyTerms = 1 << 17;
 
 constexpr int kNever = std::numeric_limits<int>::max();
 
-// A stage's wish for an element of a node.
+// A stage's request for an element of a node.
 struct Use {
   int stage = 0;
   std::shared_ptr<const Point> point;
-  double count = 0;  // How many elements it asks for in all.
+  double count = 0;  // How many elements the stage asks for in all.
   int depth = 0;
-  int nesting = 0;  // Of reductions between the root and here.
+  int nesting = 0;  // How many reductions lie between the stage's root and this use.
   int64_t unrolled = 1;
   bool conditional = false;
 
@@ -114,11 +116,12 @@ class Fuser {
   struct NodeState {
     std::vector<std::pair<Use, Value>> uses;
     int first_whole_use = kNever;  // The id of the first node that needs it in memory.
-    double tree_cost = 0;          // Of an element, with the operands that would probably be fused into it.
-    double shared_cost = 0;        // With all that leads to it, where readers split the cost of what they share.
+    double tree_cost = 0;          // The cost of one element, with the operands that would probably be fused in.
+    // The cost of one element with all its fusable producers. Readers split the cost of a producer that they share.
+    double shared_cost = 0;
     bool is_fusable = false;
     bool is_updated = false;
-    bool is_generated = false;  // From iotas and far smaller arrays alone, as a causal mask is.
+    bool is_generated = false;  // Computed from iotas and far smaller arrays alone, as a causal mask is.
   };
 
   struct Draft : Stage {
@@ -150,7 +153,8 @@ class Fuser {
     if (is_reduction(node.op)) state.tree_cost *= static_cast<double>(product(term_extents(node)));
   }
 
-  // Copying a small part out of an array before that is updated saves copying the whole.
+  // Whether `node` takes a small part of an array that is updated in place. Storing that part before the update saves
+  // copying the whole array.
   bool reads_ahead_of_update(const Node& node) const {
     if (node.op != Op::Slice && node.op != Op::DynamicSlice && node.op != Op::Gather) return false;
     const Value array = node.operand(0);
@@ -225,7 +229,7 @@ class Fuser {
     const bool is_scalar =
         has_general_region(*stage.root) || ((!stage.may_repeat() || stage.is_ragged()) && stage.innermost_lanes() < 0);
     if (use.depth > kMostDepth) return "the fusion is too deep";
-    // With many elements, a stage of its own also has all the threads.
+    // Less work is fused into a serial reader if the node is large, as its own stage would get all the threads.
     const bool is_serial = std::ranges::none_of(stage.axes, &Axis::is_parallel);
     const double most_work = is_serial && node.type().size() > kMostCachedElements ? kMostSerialWork : kMostScalarWork;
     if (is_scalar && state.tree_cost > most_work) return "its reader has no vectors";
@@ -252,7 +256,7 @@ class Fuser {
     return is_unrolled_too_far ? "too many reductions would be unrolled" : "";
   }
 
-  // Empty if `node` is better fused into all its readers.
+  // Why `node` should be stored. Empty if it is better fused into all its readers.
   std::string_view reason_to_store(const Node& node, const NodeState& state) const {
     if (state.first_whole_use != kNever) return "it is needed whole";
     if (state.uses.empty() && !is_tiny(node.type())) return {};
@@ -274,7 +278,8 @@ class Fuser {
     return is_too_long ? "its code would be repeated too often" : "";
   }
 
-  // A value that has to be stored can still be computed by the first stage that wants it, as one more output.
+  // Multi-output fusion: a value that has to be stored can still be computed by the first stage that wants it, as one
+  // more output. Returns that stage's use, or null.
   const Use* joinable_use(const Node& node, const NodeState& state) const {
     if (!state.is_fusable || state.uses.empty()) return nullptr;
     const auto by_stage = [](const auto& a, const auto& b) { return a.first.stage < b.first.stage; };
@@ -342,7 +347,8 @@ class Fuser {
     note_work(scatter, use, 8);
   }
 
-  // Each row is planned as an average one, whose terms start at a place that is known only at run time.
+  // Starts a SegmentReduce. Each segment is planned as if it had the average length, and a start that is known only at
+  // run time.
   void start_segments(const Node& node, const Use& use) {
     Draft& stage = stages_[use.stage];
     const Value terms = node.operand(0);
@@ -358,7 +364,7 @@ class Fuser {
     note_work(node, inner);
   }
 
-  // Returns the variables of its terms.
+  // Makes `node` the stage's anchor, and returns the variables of its terms.
   Point start_anchor(Draft& stage, const Node& node, const Point& point) {
     stage.anchor = &node;
     stage.anchor_point = point;
@@ -370,8 +376,8 @@ class Fuser {
     return term;
   }
 
-  // Nothing fuses into a GEMM, but it sees through views of its left operand that keep each block of a row in one
-  // piece. A convolution's patches are then never made. gemm.h names the variables.
+  // Nothing fuses into a GEMM, but it reads through views of its left operand that keep each block of a row contiguous.
+  // A convolution's patches are then never materialised (implicit im2col). gemm.h names the variables.
   void start_gemm(const Node& gemm, const Use& use) {
     Draft& stage = stages_[use.stage];
     const Point& point = *use.point;
@@ -404,7 +410,7 @@ class Fuser {
     return space_.variable(std::ssize(stage.extents) - 1, extent);
   }
 
-  // Has the stage of `use` compute an element of `node`, and so want elements of its operands.
+  // Records that the stage of `use` computes an element of `node`, and requests the elements of its operands.
   void compute(const Node& node, const Use& use) {
     if (is_reduction(node.op)) {
       compute_reduction(node, use);
@@ -470,7 +476,7 @@ class Fuser {
     note_work(node, inner.at(std::move(term)));
   }
 
-  // Of a dynamic slice or update of `dims`, whose starts are the last operands of `node`.
+  // The start indices of a dynamic slice or update of `dims`. They are the last operands of `node`.
   Point starts_of(const Node& node, const Dims& dims) {
     Point starts;
     for (const Value start : std::span(node.operands).last(dims.size())) {
@@ -505,7 +511,7 @@ class Fuser {
     want(operand, std::move(inner));
   }
 
-  // Wants the starts of a gather or scatter, and returns the point in its operand.
+  // Requests the start indices of a gather or scatter, and returns the point in its operand.
   Point want_indexed(const Node& node, const IndexingAxes& axes, Value indices, const Dims& window, const Use& use) {
     const Type& operand = node.operand(0).type();
     Point starts;
@@ -526,7 +532,8 @@ class Fuser {
     stage.instructions_by_width[is_narrow_float(element) ? 4 : byte_width(real_type(element))] += instructions;
   }
 
-  // A few wide ops among many narrow ones take two vectors each, and leave the rest their full width.
+  // The element width, in bytes, that sets the stage's lane count. A few wide ops among many narrow ones take two
+  // vectors each, so that the narrow ones can fill theirs.
   static int prevailing_width(const std::map<int, double>& instructions_by_width) {
     if (instructions_by_width.empty()) return 1;
     const auto [widest, instructions] = *instructions_by_width.rbegin();

@@ -13,7 +13,7 @@
 //   subtract  has one reader, and is fused into stage 2, as the broadcasts are into their readers.
 //   max       is stage 1.
 //
-// A wish for an element carries its index, so a slice or a transpose costs nothing: it only changes that index. The
+// A request for an element carries its index, so a slice or a transpose costs nothing: it only changes that index. The
 // long reduction that a stage computes, if any, is its *anchor*. steps.h then groups stages into nests.
 
 namespace rabbet::plan {
@@ -27,18 +27,18 @@ enum class Placement : uint8_t {
 
 struct Fusion {
   std::vector<Placement> placements;  // By node.
-  std::vector<Stage> stages;          // In the order of their roots, which is an order that they can run in.
+  std::vector<Stage> stages;          // In the order of their roots, which is a topological order.
 };
 
 // Decides which values are stored. Each of the others is recomputed by the stages that use it, if that costs less.
 Fusion fuse(const Graph& graph, IndexSpace& space);
 
-// The value whose bytes `value` shares: reshapes, barriers and what a loop leaves unchanged need none of their own.
+// The value whose bytes `value` shares: reshapes, barriers and a loop's unchanged carries alias their operands.
 Value storage_of(Value value);
 bool is_unchanged_by(const Node& loop, size_t carried);
-// Whether an update of `operand` starts by filling memory with a constant, and so does not read it.
+// Whether `operand` is a splat that is not tiny. An in-place update of one starts with a fill, and does not read it.
 bool is_filled(Value operand);
-// The results of `node` that start as one of its operands.
+// The results of `node` that are in-place updates, each paired with the operand that it starts as.
 std::vector<Alias> updated_operands(const Node& node);
 
 }  // namespace rabbet::plan

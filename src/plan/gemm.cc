@@ -13,18 +13,18 @@ namespace {
 // The microkernel has a pointer for each row, and x86 has no registers for more.
 constexpr int64_t kMostRegisterRows = 8;
 // An operand that a tile packs is packed again by each other tile that reads it. Up to this many rows or columns of the
-// other operand go into one tile, and make up for that.
+// other operand fit in one tile, so that the packing is done only once.
 constexpr int64_t kLongestTileSide = 512;
-// The features of an attention head, at most.
+// The most features that an attention head is taken to have.
 constexpr int64_t kWidestHead = 256;
 // A pack of more instructions than this for each element is never repeated.
 constexpr double kCheapPackInstructions = 8;
 
-// Short ones too, which have variables for their terms as an anchor does.
+// This counts short, unrolled reductions too, as they have variables for their terms just as an anchor does.
 bool has_reduction(const Stage& stage) { return stage.extents != stage.dims; }
 
-// Whether the right operand is small beside an array of all rows and `width` columns. A few rows at a time read all of
-// it, so it has to be close at hand, unless that array would be too large to store.
+// Whether the right operand is small beside an array of all the GEMM's rows and `width` columns. Each tile of a few
+// rows reads the whole right operand, so that should be in the cache, unless the tall array is too large to store.
 bool is_tall(const Gemm& gemm, int64_t width, const Target& target) {
   const int64_t rhs = gemm.terms * gemm.columns, tall = gemm.rows * width;
   const bool is_near = rhs * byte_width(gemm.rhs_element) <= 2 * target.l2_bytes;
@@ -48,8 +48,9 @@ Gemm::Gemm(const Node& node)
       panel(node.operand(1).dims()[4]),
       lhs_stride(node.operand(0).dims()[3]) {}
 
-// An eighth of the registers leaves room for six rows: 6 by 2 vectors of 16, and 6 by 4 of 32. Arm's matrix
-// instructions fill theirs with 8 by 12, and AMX's eight registers hold 2 by 2 tiles of sums and two of each operand.
+// A panel as wide as an eighth of the vector registers leaves room for six rows: 6 by 2 vectors with 16 registers, and
+// 6 by 4 with 32. Arm's matrix instructions fill the registers with a tile of 8 by 12. AMX's eight registers hold 2 by
+// 2 tiles of sums and two tiles of each operand.
 int64_t panel_columns(const MultiplyUnit& unit, int64_t columns, const Target& target) {
   const int64_t run = unit.has_tiles() ? unit.columns(target) : unit.columns(target) * unit.rows;
   const int64_t runs = unit.has_tiles() ? 2 : unit.rows > 1 ? 3 : target.vector_registers / 8;
@@ -100,7 +101,7 @@ std::optional<Stage> as_epilogue(const Stage& stage, const Node& gemm, IndexSpac
   const Point point = unflatten(space, moved.written, stage.dims);
   for (auto& [source, offset] : moved.reads) {
     offset = offset_at(offset, point, space);
-    // An epilogue runs a row at a time, which is no way to transpose.
+    // An epilogue runs a row at a time, so a transposed read would be slow in it.
     const bool suits = source.node == &gemm ? offset == moved.written : step_of(offset, 2, space) <= 1;
     if (!suits) return std::nullopt;
   }

@@ -1,4 +1,4 @@
-// The recipe that writes a GEMM's tree of loops. gemm.h shows one.
+// Chooses a GEMM's tile sizes and writes its tree of loops. gemm.h shows such a tree.
 
 #include <algorithm>
 #include <limits>
@@ -13,7 +13,7 @@ namespace {
 // In cycles for each element, on one core of a Zen 3: packing it, and first reading it from beyond L2.
 constexpr double kPack = 0.5, kFetch = 0.2;
 constexpr double kTileCycles = 200;
-// How many rows of its source a pack asks for ahead of itself. From 4 to 8 were about as fast.
+// How many rows ahead a pack prefetches its source. From 4 to 8 were about as fast.
 constexpr int64_t kRowsAhead = 6;
 
 // The counters of the loops.
@@ -27,7 +27,7 @@ int64_t most_panels(const Gemm& gemm, const Target& target) {
 
 void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
 
-// `body`, in two versions if `variable` has a ragged last value.
+// `body`, with a second version for the last value of `variable` if that one is ragged.
 Block with_ragged_end(int64_t variable, int64_t count, bool is_ragged, FunctionRef<Block(bool is_last)> body) {
   if (!is_ragged || count == 1) return body(false);
   return {If{variable, count - 1, body(false), body(true)}};
@@ -56,8 +56,8 @@ class Multiplier {
     return (batch * gemm_.rows + row) * gemm_.columns + panel * gemm_.panel;
   }
 
-  // Register tiles of one height waste the rows that overhang. Where that shows, the last few are a row lower: 32 rows
-  // are 2 of 6 and 4 of 5.
+  // Register tiles that all have one height waste the rows that overhang. Where that waste matters, the last few tiles
+  // are one row shorter: 32 rows are 2 tiles of 6 and 4 of 5.
   Block multiply(const Index& batch, const Index& first_row, const Index& rows, const Index& panel,
                  int64_t columns) const {
     const int64_t count = ceil_divide(rows.range().high, height_);
@@ -69,7 +69,7 @@ class Multiplier {
       const Index row = space_.variable(kRows, trips.range().high) * tall;
       const Index last_row = space_.clamp(extent - row - 1, tall - 1);
       For loop = {kRows, trips, across(batch, first + row, tall, last_row, panel, columns)};
-      // Each trip asks for an equal share of the next block.
+      // Each trip prefetches an equal share of the right operand's next block.
       Multiply& call = std::get<Multiply>(loop.body.front());
       const int64_t share = ceil_divide(call.panels * gemm_.depth * gemm_.panel, count);
       call.rhs_ahead = next + (space_.variable(kRows, trips.range().high) + earlier_trips) * share;
@@ -83,14 +83,15 @@ class Multiplier {
   }
 
  private:
-  // Of the right operand, for a tile of `panels`. After its last block comes the first of the tile to its right.
+  // The offset of the right operand's next block of k, for a tile of `panels` panels. After a tile's last block comes
+  // the first block of the tile to its right.
   Index next_block_offset(const Index& batch, const Index& panel, int64_t panels) const {
     const Index wraps = space_.quotient(block() + 1, gemm_.blocks);
     return rhs_offset(batch, panel + wraps * panels) +
            (Index(1) - wraps * gemm_.blocks) * (gemm_.panels * gemm_.depth * gemm_.panel);
   }
 
-  // The whole panels, and then the one that the right edge cuts.
+  // The microkernel calls for one row of register tiles: the whole panels, and then any partial one at the right edge.
   Block across(const Index& batch, const Index& row, int64_t rows, const Index& last_row, const Index& panel,
                int64_t columns) const {
     const int64_t group = gemm_.unit.group, whole = columns / gemm_.panel;
@@ -152,7 +153,7 @@ class GemmTiler {
         gemm_(node_),
         multiplier_(nest, product_, target, space) {}
 
-  // The tile that the model likes best.
+  // The tile with the lowest estimated cost.
   GemmTile choose_tile() const {
     const int64_t height = register_rows(gemm_, target_);
     GemmTile best;
@@ -229,7 +230,7 @@ class GemmTiler {
     const Index rows = gemm_.rows % rows_ == 0 ? Index(rows_) : space_.clamp(Index(gemm_.rows) - row, rows_);
     Block inner;
     if (const std::optional<size_t> pack = pack_of(0)) {
-      // At the bottom edge it steps back over rows that are not its own, and so needs no second version.
+      // At the bottom edge the pack shifts up to overlap the previous tile's rows, and so needs no ragged version.
       const Index first = space_.clamp(row, gemm_.rows - rows_);
       inner.emplace_back(Allocate{node_.operand(0), rows_ * gemm_.depth, multiplier_.lhs_offset(batch, first)});
       append(inner, packing(*pack, batch, first, rows_, false));
@@ -244,7 +245,7 @@ class GemmTiler {
 
     Block block;
     if (std::ranges::count(nest_.scratch, node_.result()) > 0) {
-      // A pitch that is no multiple of a large power of two keeps the rows from meeting in one set of the cache.
+      // A pitch that is no multiple of a large power of two keeps the rows from mapping to the same cache set.
       const int64_t pitch = (ceil_divide(columns, gemm_.panel) | 1) * gemm_.panel;
       block.emplace_back(Allocate{node_.result(), rows_ * pitch, multiplier_.result_offset(batch, row, panel), pitch});
     }
@@ -268,8 +269,8 @@ class GemmTiler {
     origin[1] = multiplier_.block();
     origin[2] = first;
 
-    // Where the source has a row for each term, a block is a short piece of each of many rows. The hardware does not
-    // see the next one coming, so the pack goes term by term and asks for it.
+    // Where the source has a row for each term, a block is a short piece of each of many rows. The hardware prefetcher
+    // does not predict the next piece, so the pack goes term by term and prefetches it.
     Block block;
     for (const auto& [source, offset] : stage.reads) {
       const bool has_rows = extents.size() == 6 && offset.stride(4) == 1 && step_of(offset, 3, space_) >= gemm_.columns;
@@ -304,12 +305,12 @@ class GemmTiler {
   double price_;
   const Target& target_;
   IndexSpace& space_;
-  size_t product_;  // The packs come before it, and the epilogue after.
+  size_t product_;  // The index of the GEMM's stage. The packs come before it, and the epilogue after.
   const Node& node_;
   Gemm gemm_;
   Multiplier multiplier_;
-  int64_t rows_ = 0, panels_ = 0;  // Of a tile.
-  Point place_;                    // Of the tile: along the columns, the batch and the rows.
+  int64_t rows_ = 0, panels_ = 0;  // The size of a tile.
+  Point place_;                    // The tile's position along the columns, the batch and the rows.
 };
 
 }  // namespace
@@ -326,7 +327,7 @@ void tile_gemm(Nest& nest, double price, const Target& target, IndexSpace& space
 
 std::vector<Nest> other_gemm_tilings(const Nest& nest, const Target& target, IndexSpace& space) {
   std::vector<Nest> tilings = {nest};
-  // In halves of the model's tile.
+  // Each pair scales the rows and panels of the cost model's tile, in halves: {2, 2} would be that tile.
   for (const auto& [rows, panels] : {std::pair(1, 2), {2, 1}, {4, 2}, {2, 4}, {4, 1}, {1, 4}, {1, 1}}) {
     Nest other = nest;
     GemmTiler tiler(other, /*price=*/0, target, space);

@@ -277,8 +277,8 @@ Index IndexSpace::quotient_of_rest(const Index& rest, int64_t divisor) {
   return quotient_atom(rest, divisor);
 }
 
-// The atom divides without a sign, so `x` is first lifted by a multiple of the divisor. An index has no known range
-// only where lanes that are masked off stray far outside their array, and what those get does not matter.
+// A Quotient atom is an unsigned division, so a multiple of the divisor is first added to make `x` non-negative. An
+// index has no known range only where masked-off lanes stray far outside their array, and their values do not matter.
 Index IndexSpace::quotient_atom(const Index& x, int64_t divisor) {
   const int64_t lift = x.range().low < 0 && x.range() != kAnyRange ? ceil_divide(-x.range().low, divisor) : 0;
   const Index of = x + Index(lift) * divisor;
@@ -318,7 +318,7 @@ Index IndexSpace::substitute(const Index& x, FunctionRef<std::optional<Index>(co
   };
   Index total = x.constant();
   for (const Term& term : x.terms()) total = total + image(*term.atom) * term.coefficient;
-  // Terms that wrap say nothing of the range, but what held for `x` holds for any values of its atoms.
+  // Terms that wrap give no range, but the range of `x` holds for any values of its atoms, so it still applies.
   return is_exact(total) ? total : total.within(x.range());
 }
 

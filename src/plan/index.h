@@ -22,7 +22,7 @@
 
 namespace rabbet::plan {
 
-// Both ends are included.
+// An interval that includes both its ends.
 struct Range {
   int64_t low = 0;
   int64_t high = 0;
@@ -64,7 +64,7 @@ class Index {
   bool is_linear() const;
   // How many quotients and clamps it has when written out in full, which bounds the work of evaluating it.
   int64_t complexity() const;
-  // Of the variable with this number, outside any other atom.
+  // The coefficient of the variable with this number. Uses of it inside a quotient or a clamp do not count.
   int64_t stride(int64_t variable) const;
 
   // The same index, known to lie in `range`.
@@ -91,10 +91,10 @@ Variables variables_of(const Point& point);
 struct Atom {
   enum class Kind : uint8_t {
     Variable,  // The axis `number` of a stage.
-    Unknown,   // Known only at run time. `number` is its maker's name for it.
+    Unknown,   // Known only at run time. `number` is a name that its creator chose.
     Lanes,     // `pattern`, a constant for each lane.
     Quotient,  // `of`, which is never negative, divided by `number`.
-    Clamp,     // `of`, held to [0, number].
+    Clamp,     // `of`, clamped to [0, number].
   };
 
   Kind kind = Kind::Variable;
@@ -104,22 +104,22 @@ struct Atom {
   Range range;
   int lanes = 1;
   Variables variables = 0;
-  int64_t complexity = 0;  // As of an index.
+  int64_t complexity = 0;  // See Index::complexity().
   int id = 0;
 };
 
 // An index taken apart by how it differs between lanes.
 struct LaneSplit {
-  Index uniform;  // With the constant.
+  Index uniform;  // The part that is the same in all lanes, including the constant.
   Dims pattern;   // Constant offsets; empty if there are none.
-  Index varying;  // What differs in a way that is known only at run time.
+  Index varying;  // The part whose difference between lanes is known only at run time.
 };
 LaneSplit split_by_lanes(const Index& index);
 
-// Owns atoms, and makes each just once.
+// Owns atoms and interns them, so equal atoms have the same address.
 class IndexSpace {
  public:
-  // Runs over [0, extent).
+  // A variable that runs over [0, extent).
   Index variable(int64_t number, int64_t extent);
   Index unknown(int64_t name, Range range, int lanes = 1, Variables variables = 0);
   Index lanes(Dims pattern);
@@ -127,10 +127,11 @@ class IndexSpace {
   Index lane_numbers(int count);
   // Rounds down. `divisor` is positive.
   Index quotient(const Index& x, int64_t divisor);
-  // Holds `x` to [0, high].
+  // Clamps `x` to [0, high].
   Index clamp(const Index& x, int64_t high);
 
-  // `x`, of any space, with the variables, unknowns and lanes for which `replace` gives an index replaced by it.
+  // Rebuilds `x` in this space, with each atom for which `replace` gives an index replaced by that index. `x` may
+  // belong to any space.
   Index substitute(const Index& x, FunctionRef<std::optional<Index>(const Atom&)> replace);
   Index lane_of(const Index& x, int lane);
 

@@ -34,7 +34,7 @@ bool fits(ElementType given, ElementType taken) {
 
 }  // namespace
 
-// A tile is square, and a vector has the sums of all the unit's rows.
+// An AMX tile of sums is square. For other units, one vector holds the sums of all the unit's rows.
 int MultiplyUnit::columns(const Target& target) const {
   return has_tiles() ? rows : target.vector_bytes / byte_width(accumulator) / rows;
 }

@@ -9,7 +9,7 @@
 
 namespace rabbet::plan {
 
-// Less work than this, in cycles, is done before other threads could have helped.
+// A nest of fewer cycles than this runs on one thread, as it would end before other threads could help.
 inline constexpr double kParallelCycles = 24'000;
 // Each worker has scratch of its own. Beyond this much, a value is stored whole instead.
 inline constexpr int64_t kMostScratchBytes = 4 << 20;
@@ -20,11 +20,11 @@ struct TileSchedule {
   Schedule schedule;
 };
 
-// The part of a product's stage that takes subnormals as zero. flush.h chooses it.
+// The part of a product's stage that flushes subnormals to zero. flush.h chooses it.
 enum class Flush : uint8_t {
   None,
   Terms,  // The loops over the terms of each register tile.
-  Stage,  // All of it.
+  Stage,  // The whole stage.
 };
 
 struct TiledStage : Stage {
@@ -35,33 +35,34 @@ struct TiledStage : Stage {
   // An output shares its buffer with an input, so no point may be computed twice.
   bool overwrites_input = false;
   Flush flush = Flush::None;
-  ThreadMap map;  // On a GPU, where `full` is what one thread runs at a time.
+  ThreadMap map;  // Used only on a GPU, where `full` is what one thread runs at a time.
 };
 
 // Stages that run tile by tile: all of them on one tile, then all on the next. Tiles are independent.
 struct Nest {
   std::vector<TiledStage> stages;
-  // With several stages, a tile is a run of whole rows out of this many, unless the nest is built around a GEMM.
+  // With several stages, each is seen as this many rows, and a tile is a run of whole rows. A nest that is built around
+  // a GEMM is tiled differently: see gemm.h.
   int64_t rows = 1;
   bool is_gemm = false;
   int64_t tiles = 1;
   Block body;          // What a CPU does for a tile.
   Values scratch;      // Outputs that nothing else reads. Only the current tile of each is stored.
-  int kept_pack = -1;  // Which of the program's kept packs the right operand of its GEMM is, if any.
+  int kept_pack = -1;  // The index of its GEMM's right operand in ProgramPlan::kept_packs, or -1.
   double cycles = 0;
   bool is_parallel = false;
-  // Nests of one form differ only in their values, which correspond one by one. It is -1 if not known. See
-  // equal_nests.h.
+  // Nests with the same `form` differ only in their `values`, which correspond one to one. `form` is -1 if it is not
+  // known. See equal_nests.h.
   int64_t form = -1;
   Values values;
-  int64_t threads = 0;  // On a GPU, a tile is run by a block of this many.
+  int64_t threads = 0;  // On a GPU, the number of threads in the block that runs a tile.
 };
 
-// Cuts `nest` into tiles and schedules its stages. Its `scratch` lists the candidates, of which those that fit remain.
-// `price` is choose_schedule's.
+// Cuts `nest` into tiles and schedules its stages. On entry, `nest.scratch` lists the candidates for scratch, and only
+// those that fit are left in it. `price` is as for choose_schedule().
 void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space);
-// What to add, as a share of their `cycles`, for threads that wait for the last of `tiles`. Each has `share` of the
-// work.
+// The cost of load imbalance, as a fraction of the nest's `cycles`: the time that threads wait for the last of `tiles`
+// tiles, each of which has `share` of the work.
 double imbalance(int64_t tiles, double share, double cycles, const Target& target);
 // The same as choose_tiles for a GPU, whose scratch is shared memory.
 void choose_blocks(Nest& nest, const Target& target, IndexSpace& space);

@@ -1,3 +1,9 @@
+// Orders a graph's steps by list scheduling, to keep few arrays live and to let updates run in place. With
+//
+//   b = dynamic-update-slice(a, ...)    c = reduce(a)
+//
+// the update is held back until the reduction has run, and so needs no copy of a. steps.h gives the priorities.
+
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -7,10 +13,10 @@
 namespace rabbet::plan {
 namespace {
 
-// The operand of which `result` is an update in place, in some region if it has regions, or -1.
+// The operand that `result` updates in place, or -1. For an op with regions, an update in any one region counts.
 int64_t updated_operand(Value result);
 
-// The same for the parameters of the graph.
+// The number of the graph's parameter that `value` is, or updates in place through a chain of ops, or -1.
 int64_t updated_parameter(Value value) {
   for (value = storage_of(value); value.op() != Op::Parameter;) {
     const int64_t operand = updated_operand(value);
@@ -87,7 +93,7 @@ class Sequencer {
 
  private:
   struct Task {
-    int turn = 0;  // Of the tasks that are ready, the one with the lowest runs.
+    int turn = 0;  // The priority: of the tasks that are ready, the one with the lowest turn runs.
     int waiting = 0;
     std::vector<int> dependants, reads, writes, overwrites;
   };
@@ -95,7 +101,7 @@ class Sequencer {
   struct Array {
     int writer = -1;
     int unread = 0;
-    int64_t bytes = 0;  // Of workspace.
+    int64_t bytes = 0;  // The workspace that the array takes.
     std::vector<int> readers, overwriters;
   };
 
@@ -123,7 +129,7 @@ class Sequencer {
     }
   }
 
-  // A step that can never free anything waits until just before the first that needs it.
+  // The task's priority. A nest that takes memory and can free none waits until just before its first reader.
   int turn_of(int task, const Step& step) const {
     const auto takes_memory = [&](int array) { return arrays_[array].bytes > 0; };
     if (!step.nest || std::ranges::any_of(tasks_[task].reads, takes_memory)) return task;

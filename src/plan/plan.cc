@@ -18,7 +18,7 @@ namespace {
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 constexpr double kCopyCyclesPerByte = 0.1, kRoutineCyclesPerElement = 30;
 
-// A low estimate, as the bodies are not yet planned.
+// A low estimate of the cycles in the graph's loops, whose bodies are not yet planned.
 double rough_loop_cycles(const Graph& graph) {
   constexpr int64_t kFewTrips = 8;
   double cycles = 0;
@@ -120,7 +120,8 @@ class Planner {
     }
   }
 
-  // A result that is in the buffer of a mapped operand gets the same element of it, and so is updated in place.
+  // The buffers of one trip of a ForAll. A result that shares a mapped operand's buffer gets the same element of it,
+  // and so is updated in place.
   Boundary trip_boundary(const Plan& outer, const Node& for_all) {
     std::map<BufferId, BufferId> elements;
     const auto element_of = [&](Value stack, const Type& type) {

@@ -12,7 +12,15 @@
 #include "plan/nest.h"
 #include "plan/target.h"
 
-// All that is decided about a program before code is written: what is stored and where, and what runs when.
+// The planner makes every decision about a program before code is written: what is stored and where, and what runs
+// when. For each graph, it runs these phases in order:
+//
+//   fusion.h    groups ops into stages, each of which is one loop nest with stored outputs
+//   steps.h     groups stages into nests that share tiles, and puts the resulting steps in order
+//   nest.h      cuts each nest into tiles, and gives each stage a schedule (schedule.h)
+//   buffers.h   gives each stored value a buffer, which arena.h places in the workspace
+//
+// kernel/lower then turns the plan into kernel IR.
 
 namespace rabbet::plan {
 
@@ -27,7 +35,7 @@ struct Buffer {
   int argument = -1;   // Its place among the entry point's buffers, unless it is in the workspace.
   int64_t offset = 0;  // In the workspace.
   int depth = 0;       // How many ForAlls are around it. Each trip of one has a workspace of its own.
-  // If there is one, this is the element of it that belongs to the current trip.
+  // If set, this buffer is the current ForAll trip's element of the buffer `stack`.
   BufferId stack = kNoBuffer;
 };
 
@@ -49,30 +57,30 @@ struct Plan;
 // A nest's part in a fork: see forks.h.
 enum class Branching : uint8_t {
   None,
-  Forks,  // It may be left to run until the next that joins.
+  Forks,  // The nest may run at any time up to the next step that joins.
   Joins,
 };
 
-// Runs a nest, or else `node`. A nest's node is its last root.
+// A step runs its nest if it has one, and otherwise `node`. For a nest, `node` is the root of its last stage.
 struct Step {
   const Node* node = nullptr;
   std::optional<Nest> nest;
-  Values reads;  // As storage_of names them, once for each way that they are read.
+  Values reads;  // The storage_of() each input, listed once for each way that it is read.
   Values writes;
-  std::vector<Copy> copies;  // Made first.
+  std::vector<Copy> copies;  // These run before the step.
   std::vector<Plan> regions;
-  int64_t trip_bytes = 0;  // Of a ForAll: the workspace of one trip.
+  int64_t trip_bytes = 0;  // For a ForAll, the size of one trip's workspace.
   Branching branching = Branching::None;
 };
 
-// Of one use of a graph. Tiny values have no buffers: they live in registers.
+// The plan for one use of a graph. Tiny values have no buffers: they live in registers.
 struct Plan {
   const Graph* graph = nullptr;
   std::vector<Placement> placements;  // By node.
   std::vector<BufferId> buffers;      // By value.
   std::vector<Step> steps;
-  std::vector<Copy> copies;  // Made last, for the results that are not yet where they belong.
-  std::vector<Swap> swaps;   // Of a loop's body.
+  std::vector<Copy> copies;  // These run last, for the results that are not yet where they belong.
+  std::vector<Swap> swaps;   // For a loop's body, the carries that are double-buffered.
   double cycles = 0;         // Infinite if nothing bounds it.
 
   BufferId buffer_of(Value value) const { return buffers[storage_of(value).id()]; }
@@ -80,9 +88,9 @@ struct Plan {
 
 // A GEMM's packed weights, which the host may keep from one run to the next for as long as their source is unchanged.
 struct KeptPack {
-  int64_t source = 0;  // Among the entry point's buffers: a parameter or a constant.
+  int64_t source = 0;  // An index among the entry point's buffers: a parameter or a constant.
   int64_t bytes = 0;
-  Digest layout;  // Of the ops that make it from the source, so that programs can share it.
+  Digest layout;  // A digest of the ops that make the pack from its source, so that programs can share it.
 };
 
 struct ProgramPlan {
@@ -90,10 +98,10 @@ struct ProgramPlan {
   Plan entry;
   std::vector<Buffer> buffers;
   std::vector<Literal> constants;  // The entry point's buffers after the parameters and the results.
-  Dims overwritten;                // The tiny parameters whose memory a result takes that is not tiny.
+  Dims overwritten;                // The tiny parameters whose memory is reused by a result that is not tiny.
   std::vector<KeptPack> kept_packs;
   int64_t workspace_bytes = 0;
-  Costs costs = {};  // What its estimates rest on.
+  Costs costs = {};  // The cost model behind the plan's estimates.
 };
 
 // The plan points into `module`.

@@ -58,7 +58,7 @@ class Printer {
     }
   }
 
-  // `where` says over what it runs.
+  // `where` describes the box of points that the stage runs over.
   void print(const Plan& plan, const TiledStage& stage, const Schedule& schedule, const std::string& where) {
     line("compute {} over {}", describe_outputs(plan, stage.outputs), where);
     line("  {}, stored because {}", stage.root->op, stage.reason);

@@ -16,9 +16,9 @@ namespace {
 constexpr double kInstructionsPerDoubling = 1500;
 // Hardware prefetchers stay within a page. Memory also delivers about that much while one line is on its way.
 constexpr int64_t kPageBytes = 4096;
-// Axes of up to this many points, together, may be unrolled whole.
+// Inner axes may be fully unrolled if they have at most this many points together.
 constexpr int64_t kShortAxes = 32;
-// How much code splitting a second loop at its cuts may make.
+// A loop is split at its cuts only if the stage stays within this many instructions, or concatenates many pieces.
 constexpr double kSplitInstructions = 300;
 // About as many instructions fill the queue in which a core's vector instructions wait for their operands.
 constexpr double kLongChain = 20;
@@ -79,8 +79,8 @@ class Search {
   }
 
  private:
-  // A processor cannot see past a long chain of dependent instructions, such as a few math functions, to the next trip.
-  // With lanes for two vectors, each instruction has a twin beside it that does not wait for it.
+  // Out-of-order execution cannot reach the next trip past a long chain of dependent instructions, such as a few math
+  // functions. Doubling the lanes interleaves two independent chains, one for each vector.
   bool has_long_chains() const {
     const auto is_long = [](const Work& work) { return work.instructions >= kLongChain; };
     return !target_.card && stage_.may_repeat() && !stage_.scans() && std::ranges::any_of(stage_.work, is_long);
@@ -103,8 +103,8 @@ class Search {
     }
   }
 
-  // A register tile reads several rows side by side. The hardware follows one stream in a page and not several, and
-  // loses each at the end of a short row, so each load asks for the same place in a later tile.
+  // A register tile reads several rows side by side. The hardware prefetcher follows only one stream in a page, and
+  // loses it at the end of a short row, so each load prefetches the same place in a later tile.
   void choose_prefetch() {
     for (const auto& [source, offset] : stage_.reads) {
       const int64_t bytes = byte_width(source.element());
@@ -123,7 +123,7 @@ class Search {
     }
   }
 
-  // Whether it walks all its arrays in step, so that their shape does not matter.
+  // Whether the stage accesses all its arrays at the same offset, so that its loops can be collapsed into one.
   bool is_flat() const {
     const auto in_step = [&](const Read& read) { return read.offset.is_constant() || read.offset == stage_.written; };
     const auto varies_with_all = [&](const Work& work) { return work.variables == stage_.written.variables(); };
@@ -137,7 +137,7 @@ class Search {
     return std::any_of(stage_.cuts.begin(), stage_.cuts.end(), [&](Cut cut) { return cut.variable == variable; });
   }
 
-  // The ways to put lanes on `extents`, whose variables start at `first`.
+  // The ways to vectorise loops over `extents`, whose variables start at `first`.
   std::vector<Loops> vector_shapes(const Dims& extents, int64_t first) const {
     std::vector<Loops> shapes;
     int64_t inner = 1;
@@ -197,7 +197,7 @@ class Search {
     std::vector<Loop>& loops = schedule.points.loops;
     const int64_t vector = schedule.points.vector_loop();
     if (product(stage_.dims) <= kTinySize && stage_.may_repeat()) {
-      // With constant indices, its tiny operands and results stay in registers.
+      // Full unrolling makes the indices constant, so the stage's tiny operands and results stay in registers.
       for (Loop& loop : loops) loop.unroll = vectors_in(loop);
       consider(schedule, cost);
       return;
@@ -221,7 +221,7 @@ class Search {
     }
   }
 
-  // Accumulators for a block of points: some vectors, times some places along one other axis.
+  // Tries register tiles: accumulators for `wide` vectors of points, times `tall` places along one other axis.
   void try_register_tiles(Schedule& schedule, const ScheduleCost& cost) {
     std::vector<Loop>& loops = schedule.points.loops;
     const int64_t vector = schedule.points.vector_loop();
@@ -249,7 +249,8 @@ class Search {
     }
   }
 
-  // A product's tile reads far more of the operand that it loads in vectors, so the other should be what moves on.
+  // Interchanges loops so that the vector loop is outside the tall one. A product's tile reads far more of the operand
+  // that it loads in vectors, so that operand should stay in the cache while the other moves on.
   void keep_wide_operand_cached(Loops& points, int64_t tall_loop) const {
     const int64_t vector = points.vector_loop();
     if (!is_product(stage_.anchor->op) || vector < tall_loop) return;
@@ -268,7 +269,7 @@ class Search {
       consider(schedule, cost);
       schedule.partials = 1;
     };
-    // Copies of an outer loop would take the terms out of order unless those inside it are whole.
+    // Unrolling an outer loop would take the terms out of order unless the loops inside it are fully unrolled.
     int64_t copies = 1;
     for (int64_t loop = std::ssize(loops); loop-- > 0;) {
       const int64_t whole = vectors_in(loops[loop]);
@@ -286,7 +287,7 @@ class Search {
     for (Loop& loop : loops) loop.unroll = 1;
   }
 
-  // Between cuts, the tests of pads and concatenations fold away.
+  // Splits loops where a pad or concatenation changes its operand, so that its tests fold away in each part.
   void split_at_cuts(Loops& loops, const Dims& extents, const Dims& whole, int64_t first) {
     for (int64_t axis = std::ssize(loops.loops); axis-- > 0;) {
       Loop& loop = loops.loops[axis];

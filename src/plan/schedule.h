@@ -20,8 +20,8 @@ namespace rabbet::plan {
 struct Loop {
   int64_t extent = 1;
   int lanes = 1;       // More than 1 if it is the vector loop.
-  int64_t unroll = 1;  // How many copies of the body are side by side in each trip.
-  Dims splits;         // It runs as separate loops between these positions.
+  int64_t unroll = 1;  // The unroll factor: how many copies of the body are side by side in each trip.
+  Dims splits;         // Index-set splitting: the loop is split into separate loops at these positions.
 
   int64_t block() const { return lanes * unroll; }
   bool operator==(const Loop&) const = default;
@@ -47,9 +47,9 @@ struct Schedule {
   // A large matrix that a thin product reads once, and how many elements ahead of each load to prefetch it.
   Value streamed;
   int64_t prefetch_distance = 0;
-  int partials = 1;  // Accumulators for each point, which take the copies of the terms in turn.
+  int partials = 1;  // Accumulators for each point. The unrolled copies of the terms use them in turn.
   double cycles = 0;
-  double instructions = 0;  // Of code.
+  double instructions = 0;  // The size of the code.
 
   bool has_loops_of(const Schedule& other) const { return points == other.points && terms == other.terms; }
 };
@@ -59,12 +59,12 @@ struct Schedule {
 Schedule choose_schedule(const Stage& stage, const Dims& extents, double price, const Target& target,
                          IndexSpace& space);
 
-// `schedule`, of a product, and then the others that are worth timing. In all of them, each point takes its terms in
-// the same order.
+// The candidates for autotuning a product: `schedule` itself, and then the other register tiles that are worth timing.
+// In all of them, each point takes its terms in the same order.
 std::vector<Schedule> other_register_tiles(const Stage& stage, const Schedule& schedule, const Target& target);
 
-// The price at which a graph of `stages`, which also spends `other_cycles`, gains about as much by running sooner as it
-// loses by compiling longer.
+// The `price` for choose_schedule() at which a graph gains about as much by running sooner as it loses by compiling
+// longer. The graph consists of `stages` and of other work that takes `other_cycles`.
 double instruction_price(std::span<const Stage> stages, double other_cycles, const Target& target);
 
 int widest_lanes(int element_bytes, const Target& target);

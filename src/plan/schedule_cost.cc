@@ -10,7 +10,7 @@
 namespace rabbet::plan {
 namespace {
 
-// About as many instructions work out the offsets of a gather.
+// About this many instructions compute the offsets of a gather.
 constexpr double kGatherSetup = 16;
 // How much longer a long chain of instructions takes on two vectors at once than on one, both to run and to compile.
 // On a Zen 3 it was from 1.1 to 1.8.
@@ -117,7 +117,7 @@ void ScheduleCost::add_access(const Index& offset, const Type& type, bool is_sto
   } else if (!std::has_single_bit(static_cast<unsigned>(lanes)) && !pattern->empty()) {
     item.cycles *= costs_.partial_vector;
   }
-  // A loop over several axes has to divide to find them again, unless the array is laid out as they are.
+  // A collapsed loop needs divisions to recover its axes, unless the array is contiguous across them.
   const int64_t first = by_terms ? stage_.first_term : 0;
   const Dims& extents = by_terms ? stage_.terms : extents_;
   for (int64_t axis = std::ssize(loops.loops); axis < std::ssize(extents); ++axis) {
@@ -154,9 +154,9 @@ bool ScheduleCost::transposes_along(int64_t loop) const {
 ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const {
   struct Level {
     Variables variables;
-    double runs;    // Of its body, in all.
-    double copies;  // Of what depends on it.
-    double lanes;   // More copies, of what also depends on the terms.
+    double runs;    // How many times the loop's body runs in all.
+    double copies;  // The unroll factor, which copies whatever depends on this loop.
+    double lanes;   // A further factor, for whatever also depends on the terms.
     int64_t block;
     int64_t last_variable;
     bool repeats;
@@ -226,7 +226,8 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
     // A scan combines the lanes of every vector.
     if (stage_.scans()) term_cycles += steps * accumulators * depth * (combine + costs_.shuffle);
   }
-  // The work on a product's operands is often overestimated, and one chain of sums then shows. A second costs little.
+  // The work on a product's operands is often overestimated, which would hide the latency of a single chain of sums. So
+  // a single chain is penalised: a second accumulator costs little.
   const double chains = steps * latency_ * exposed;
   const bool has_one_chain = accumulators == 1 && is_product(stage_.anchor->op);
   total.cycles += std::max(term_cycles, chains) + (has_one_chain ? chains / 4 : 0) + blocks * fold;

@@ -8,7 +8,7 @@
 namespace rabbet::plan {
 namespace {
 
-// The index of an arg-reduction is its own position, so ties can be settled after regrouping.
+// Whether an arg-reduction's indices are an iota along the reduced axis. Ties can then be settled after reassociation.
 bool indexes_by_position(const Node& reduce) {
   const Dims& axes = reduce.attrs<AxesAttrs>().axes;
   if (axes.size() != 1) return false;
@@ -50,8 +50,8 @@ double gathered_run(const Node& gather) {
   return static_cast<double>(std::max<int64_t>(run, 1));
 }
 
-// Windows may overlap along an axis that the indices move them on, and may coincide unless they are in different
-// batches.
+// The properties of one axis of a scatter's updates. Windows may overlap along an axis that the indices move them on,
+// and may coincide unless they are in different batches.
 Axis scatter_axis(const Node& scatter, int64_t axis) {
   const IndexingAxes& axes = scatter.attrs<ScatterAttrs>().axes;
   if (const auto window = std::ranges::find(axes.window, axis); window != axes.window.end()) {

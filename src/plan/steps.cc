@@ -4,7 +4,7 @@
 //   max[r] = ...x[r, :]    e[r, :] = ...max[r]    sum[r] = ...e[r, :]    y[r, :] = ...sum[r]
 //
 // So the four make one nest of 2,000 rows, which runs a few rows at a time. A sum over the columns would need all rows,
-// and so starts another nest. A GEMM takes in its packs and its epilogue instead.
+// and so starts another nest. A GEMM's nest holds its packs and its epilogue instead.
 
 #include "plan/steps.h"
 
@@ -63,7 +63,8 @@ int64_t rows_of(const Stage& stage, const Read& read, IndexSpace& space) {
   return best;
 }
 
-// Each step has a level above those of all the steps that it needs, so merging steps of one level makes no cycle.
+// Merges stages into nests. Each step has a level above the levels of all the steps that it depends on, so merging
+// steps of one level makes no cycle.
 class Grouper {
  public:
   Grouper(const Graph& graph, const Target& target, IndexSpace& space)
@@ -92,7 +93,8 @@ class Grouper {
     step.writes = stage.outputs;
     if (updates_in_place(*stage.root)) read_operands(step, stage.root->types.size());
     for (const Read& read : stage.reads) step.reads.push_back(read.source);
-    step.nest.emplace().rows = !target_.card || runs_along_rows(stage, *target_.card, space_) ? rows_of(stage, target_) : 1;
+    step.nest.emplace().rows =
+        !target_.card || runs_along_rows(stage, *target_.card, space_) ? rows_of(stage, target_) : 1;
     step.nest->stages.emplace_back(std::move(stage));
 
     if (start_gemm(group) || join_gemm(group)) return;
@@ -121,7 +123,7 @@ class Grouper {
     const size_t tops = std::ranges::count_if(writers, is_top);
     const bool joins_top = try_merging(std::span(writers).first(tops));
     group.level = joins_top ? top : top + 1;
-    // A step that nothing needs yet is free to rise.
+    // A writer that has no other reader yet can move up to this level, and so may be merged too.
     for (size_t i = joins_top ? tops : 0; i < writers.size(); ++i) {
       if (!groups_[writers[i]].is_needed) try_merging(std::span(writers).subspan(i, 1));
     }
@@ -131,9 +133,16 @@ class Grouper {
 
   // Whether a block for each of `rows` would leave multiprocessors idle for longer than another launch takes.
   bool idles_card(int64_t rows, std::span<const int> writers) const {
-    const auto is_long = [&](const Stage& stage) { return product(stage.dims) * product(stage.terms) / rows > kPointsInBlock; };
+    const auto is_long = [&](const Stage& stage) {
+      return product(stage.dims) * product(stage.terms) / rows > kPointsInBlock;
+    };
     return rows < 2 * target_.card.value().multiprocessors &&
-           std::ranges::any_of(writers, [&](int writer) { const std::optional<Nest>& nest = groups_[writer].step.nest; return nest && std::ranges::any_of(nest->stages, is_long); });
+           std::ranges::any_of(
+               writers,
+               [&](int writer) {
+                 const std::optional<Nest>& nest = groups_[writer].step.nest;
+                 return nest && std::ranges::any_of(nest->stages, is_long);
+               });
   }
 
   std::vector<Step> finish() {
@@ -183,7 +192,7 @@ class Grouper {
     return writers;
   }
 
-  // A GEMM gets a nest of its own, which takes in the packs of its operands, unless it is better run by rows.
+  // A GEMM gets a nest of its own, which absorbs the packs of its operands, unless it is better run by rows.
   bool start_gemm(Group& group) {
     const Node& node = *group.step.node;
     if (node.op != Op::Gemm) return false;
@@ -235,7 +244,7 @@ class Grouper {
     append(std::move(group));
   }
 
-  // The rows that a nest of `stage` and the group `writer` could have.
+  // How many rows a nest could have if it held both `stage` and the group `writer`.
   int64_t shared_rows(const Stage& stage, int writer) const {
     const std::optional<Nest>& nest = groups_[writer].step.nest;
     if (!nest || nest->is_gemm || nest->stages.size() >= kMostStages) return 1;

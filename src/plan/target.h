@@ -59,9 +59,9 @@ struct Target {
   // A multiplication, division or square root that has a subnormal operand or result waits for a microcode assist, of
   // about 150 cycles on Intel's processors.
   bool has_slow_subnormals = false;
-  // Code does without those assists, for the same bits. That slows it on normal numbers.
+  // The code is lowered to avoid those assists. It gives the same bits, but is slower on normal numbers.
   bool avoids_assists = false;
-  bool is_serial = false;  // The code is one trip of a parallel loop, so its own tiles get no threads.
+  bool is_serial = false;    // The code is one trip of a parallel loop, so its own tiles get no threads.
   std::optional<Card> card;  // Nothing for a CPU.
   Costs costs = kAvx2Costs;
 };

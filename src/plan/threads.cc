@@ -14,9 +14,9 @@ namespace {
 
 using Kind = ThreadMap::Kind;
 
-// Of the largest stage, in a block that runs several on the same rows.
+// When a block runs several stages on the same rows, it takes enough rows to give the largest about this much work.
 constexpr int64_t kWorkInRows = 1024;
-// A thread takes neighbouring points only up to this much work, which the card might otherwise wait for at the end.
+// A thread takes neighbouring points only up to this much work. With more, the GPU might wait for the last threads.
 constexpr int64_t kMostInBox = 8192;
 constexpr int64_t kLeastSquare = 16;
 constexpr int64_t kProductRows = 4, kUnrolledTerms = 4;
@@ -35,7 +35,8 @@ int64_t fastest_axis(const Dims& dims) {
          1;
 }
 
-// Whether the anchor takes its terms from an array that it reads about once, and in which they are nearer than points.
+// Whether the anchor reads its terms from an array that it passes over about once, and in which the terms have a
+// smaller stride than the points.
 bool streams_terms(const Stage& stage, IndexSpace& space) {
   const int64_t term = fastest_axis(stage.terms), point = fastest_axis(stage.dims);
   if (term < 0 || point < 0) return true;
@@ -51,7 +52,7 @@ bool is_known_ahead(const Index& index) {
   });
 }
 
-// The map by squares, if some read runs along another axis than the outputs do.
+// A map of Kind::Squares, if some read is contiguous along a different axis from the outputs.
 std::optional<ThreadMap> map_squares(const Stage& stage, const Card& card, IndexSpace& space) {
   ThreadMap map = {.kind = Kind::Squares, .written_axis = fastest_axis(stage.dims)};
   if (stage.anchor || !stage.may_repeat() || map.written_axis < 1) return std::nullopt;
@@ -76,13 +77,13 @@ int64_t run_in(const Stage& stage, int64_t extent) {
   return std::gcd(extent, std::min<int64_t>(kWidestAccess, kGpuVectorBytes / stage.element_bytes));
 }
 
-// Maps a stage, of which about `points` are run at a time by about `threads`.
+// Maps a stage to threads, given that about `threads` threads run about `points` of its points at a time.
 class Mapper {
  public:
   Mapper(TiledStage& stage, int64_t points, int64_t threads, IndexSpace& space)
       : stage_(stage), map_(stage.map), box_(stage.full.extents), points_(points), threads_(threads), space_(space) {}
 
-  // Whatever else, it keeps to the rows of a nest unless it `is_alone` there.
+  // Boxes stay within the nest's tiles of rows, unless `is_alone` says that the stage need not keep to them.
   void run(bool is_alone) {
     box_.assign(stage_.dims.size(), 1);
     if (stage_.root->op == Op::Scatter) {
@@ -94,7 +95,7 @@ class Mapper {
     schedule(/*is_unrolled=*/stage_.may_repeat());
   }
 
-  // All of a tiny stage, at offsets that are constants.
+  // Makes a tiny stage one fully unrolled box, so that its offsets are constants.
   void run_unrolled() {
     box_ = stage_.dims;
     schedule(/*is_unrolled=*/true);
@@ -127,7 +128,8 @@ class Mapper {
     map_ = {.kind = Kind::Teams, .team = power_below(team), .is_along_terms = is_along, .term_run = run};
   }
 
-  // With points to spare, a thread takes neighbours for the sake of wide accesses, and a product shares its loads.
+  // Thread coarsening: with points to spare, a thread takes several neighbours, so that its accesses are wide and a
+  // product reuses its loads.
   void widen(bool is_alone) {
     const int64_t last = fastest_axis(stage_.dims);
     const int64_t least_threads = threads_ > kBlock ? threads_ / 4 : threads_;
@@ -171,7 +173,7 @@ void map_one_thread(Nest& nest, IndexSpace& space) {
   nest.threads = 1;
 }
 
-// A block has `rows` of the nest's.
+// Gives each block `rows` of the nest's rows.
 void map_rows(Nest& nest, int64_t rows, const Card& card, IndexSpace& space) {
   nest.tiles = ceil_divide(nest.rows, rows);
   for (TiledStage& stage : nest.stages) {
@@ -233,7 +235,8 @@ int64_t elements_per_thread(const Nest& nest) {
     // All the updates of a sorted scatter may go to one place.
     const int64_t box = map.kind == Kind::Runs ? stage.dims.front() : product(stage.full.extents);
     const int64_t boxes = map.kind == Kind::Squares ? kWarp * kWarp : map.boxes;
-    most = std::max(most, ceil_divide(boxes * map.team, nest.threads) * box * ceil_divide(product(stage.terms), map.team));
+    most =
+        std::max(most, ceil_divide(boxes * map.team, nest.threads) * box * ceil_divide(product(stage.terms), map.team));
   }
   return most;
 }

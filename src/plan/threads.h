@@ -22,25 +22,25 @@ struct ThreadMap {
     Boxes,    // A thread runs a box as a CPU runs a tile.
     Teams,    // A box is one point, whose terms a team of threads share.
     Squares,  // A block has a square of two axes, and transposes some reads through shared memory.
-    Atomics,  // A box is one update of a scatter, and the order of those does not show.
-    Runs,     // A box is one update of a scatter that is sorted. The first for each place applies them all.
+    Atomics,  // A box is one update of a scatter, applied atomically. Their order does not affect the result.
+    Runs,     // A box is one update of a sorted scatter. The first for each index applies all for that index.
   };
 
   Kind kind = Kind::Boxes;
-  int64_t boxes = 1;  // Of one block.
+  int64_t boxes = 1;  // How many boxes one block runs.
 
   int64_t team = 1;
-  // Whether a team's threads are neighbours, and read neighbouring terms. Or else neighbours have neighbouring points.
+  // If true, neighbouring threads are in one team and read neighbouring terms. If false, they have neighbouring points.
   bool is_along_terms = false;
   int64_t term_run = 1;  // A thread takes this many terms in a row.
 
-  int64_t read_axis = 0, written_axis = 0;  // Of a square.
+  int64_t read_axis = 0, written_axis = 0;  // The two axes of a square.
   std::vector<Read> transposed;
 };
 
 std::string to_string(const ThreadMap& map);
 
-// Whether threads that go along the rows of `stage` also go along memory, so that a block for each row suits it.
+// Whether threads that run along the rows of `stage` make coalesced accesses, so that a block for each row suits it.
 bool runs_along_rows(const Stage& stage, const Card& card, IndexSpace& space);
 
 // Whether the windows of a scatter either coincide or stay apart.

@@ -1,5 +1,5 @@
-// The recipe for all nests but a GEMM's. It cuts one stage into boxes, or several into runs of the same rows, by a
-// model of what each cut costs in traffic, wasted lanes and idle threads. tree.h shows what it writes for a softmax.
+// Tiles every nest but a GEMM's. A single stage is cut into boxes, and several stages into runs of the same rows. A
+// cost model weighs each tiling's memory traffic, wasted lanes and idle threads. tree.h shows the result for a softmax.
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +15,7 @@
 namespace rabbet::plan {
 namespace {
 
-// About as many instructions find a tile's place and start one stage's loops.
+// About this many instructions find a tile's place and start one stage's loops.
 constexpr double kTileInstructions = 120;
 // A core reads its L2 about this many times as fast as what lies beyond.
 constexpr double kL2Speedup = 5.3;
@@ -41,7 +41,7 @@ Dims ragged_axes(const Dims& dims, const Dims& tile) {
   return axes;
 }
 
-// The box that is `size` consecutive points, wherever one starts at a multiple of that.
+// The box that holds `size` consecutive points from any multiple of `size`, if there is such a box.
 std::optional<Dims> box_of(const Dims& dims, int64_t size) {
   Dims tile = dims;
   int64_t inner = product(dims);
@@ -55,7 +55,7 @@ std::optional<Dims> box_of(const Dims& dims, int64_t size) {
   return tile;
 }
 
-// Ways to cut `extent`: evenly, and in multiples of `block`.
+// Candidate tile sizes for an axis of `extent`: its divisors, and multiples of `block`.
 Dims cut_extents(int64_t extent, int64_t block) {
   Dims cuts;
   for (int64_t parts = 2; parts < 2 * extent && parts < (1 << 16); parts += std::max<int64_t>(parts / 3, 1)) {
@@ -80,7 +80,7 @@ class Tiler {
       stage.full = scheduled(stage, stage.dims);
       nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * costs_.from_memory;
       whole.push_back(stage.dims);
-      // Another core has to fetch its half.
+      // If the nest is shared, a second core has to fetch its half of the data.
       overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) / 2 * costs_.from_memory /
                   static_cast<double>(nest_.stages.size());
     }
@@ -116,7 +116,7 @@ class Tiler {
     }
   }
 
-  // Slabs of the leading axes. A reduction or a transpose may also have columns of the axis that has its lanes.
+  // Tries tiles that are slabs of the leading axes. A reduction or a transpose may also be cut along its vector axis.
   void try_boxes(const TiledStage& stage) {
     const Loops& points = stage.full.schedule.points;
     const auto cuts_of = [&](int64_t axis) {
@@ -166,7 +166,7 @@ class Tiler {
     }
     double scratch = 0;
     for (const Value value : nest_.scratch) scratch += static_cast<double>(value.type().bytes());
-    // It would be stored whole, which takes a workspace of its full size and two trips to memory.
+    // Scratch that does not fit is stored whole, which takes a workspace of its full size and two trips to memory.
     if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
     cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, cycles, target_);
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
@@ -175,14 +175,15 @@ class Tiler {
     best_ = shapes;
   }
 
-  // How much longer the stage takes when cut, as blocks go partly unused and loops lose their splits.
+  // How much longer the stage takes when cut into `tile`, as unrolled blocks go partly unused and loops lose their
+  // splits.
   static double waste(const TiledStage& stage, const Dims& tile) {
     const std::vector<Loop>& loops = stage.full.schedule.points.loops;
     double waste = 1;
     for (size_t i = 0; i < loops.size(); ++i) {
       const int64_t extent = i + 1 == loops.size() ? product(std::span(tile).subspan(i)) : tile[i];
       if (extent == loops[i].extent || stage.root->op == Op::Gemm) continue;
-      // Fewer copies only share less, but fewer lanes do less.
+      // A partly used unroll factor only loses some reuse, whereas unused lanes are wasted in full.
       const auto padded = [&](int64_t unit) {
         return static_cast<double>(round_up(extent, unit)) / static_cast<double>(extent);
       };
@@ -234,7 +235,7 @@ class Tiler {
       if (variables & variable_bit(i)) share *= static_cast<double>(tile[i]) / static_cast<double>(stage.dims[i]);
     }
     footprint = std::min(footprint, whole * share);
-    // What a loop does not move is read again at each of its trips, unless it stays in the cache.
+    // Data that is invariant in a loop is read again at each of its trips, unless it stays in the cache.
     double inner = footprint;
     const Loops& points = stage.full.schedule.points;
     for (const int64_t i : points.order) {
@@ -334,11 +335,12 @@ class Tiler {
 
 }  // namespace
 
-// One plan serves every machine. So it is judged on two threads, where the count's parity matters, and then by the
-// logarithm of its time on more: halving that on 128 is worth about 5% on two.
+// One plan serves any number of threads. So a tiling is judged on two threads, where it matters whether the number of
+// tiles is even, and then by the logarithm of its time on more. Halving the time on 128 threads is worth about 5% on
+// two.
 double imbalance(int64_t tiles, double share, double cycles, const Target& target) {
   if (target.is_serial) return 0;
-  // Starting a job, and hearing that each thread has ended it.
+  // The cost of starting a job on the pool, and of learning that each thread has finished it.
   constexpr double kHandOffCycles = 2000, kCyclesPerThread = 200;
   const auto slowdown = [&](int64_t threads) {
     const double tile = share * cycles, ideal = cycles / static_cast<double>(threads);

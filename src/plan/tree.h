@@ -15,8 +15,8 @@
 //     compute exp and sum over [16] at [16*t0]
 //     compute divide over [16, 900] at [16*t0, 0]
 //
-// A few recipes write these trees (tiles.cc and gemm_tiles.cc), and kernel/lower/tree.cc turns them into code. Indices
-// here are in the variables of the enclosing loops.
+// tiles.cc and gemm_tiles.cc write these trees, and kernel/lower/tree.cc turns them into code. Indices here are in the
+// variables of the enclosing loops.
 
 namespace rabbet::plan {
 
@@ -40,7 +40,7 @@ struct If {
 };
 
 // For the rest of its block, only a part of `value` exists, in `size` elements of the worker's scratch. The part starts
-// at the offset `origin`. It is contiguous, unless it has a `pitch`: then it has that many elements of each row.
+// at the offset `origin`. It is contiguous, unless `pitch` is set: then it holds `pitch` elements of each row.
 struct Allocate {
   Value value;
   int64_t size = 0;
@@ -49,7 +49,8 @@ struct Allocate {
 };
 
 // Allocates a block of a GEMM's right operand, which `body` packs. If the host has given the nest memory for the whole
-// packed operand, the block lies in that instead, and `body` is skipped once that has been filled: see KeptPack.
+// packed operand, the block lies there instead, and `body` is skipped once an earlier run has filled that memory: see
+// KeptPack.
 struct Pack {
   Allocate block;
   Block body;
@@ -62,7 +63,7 @@ struct Compute {
   bool is_ragged = false;
 };
 
-// Asks for `count` elements of `value` to be brought into the cache for a stage. They need not exist.
+// Prefetches `count` elements of `value` for a stage. They may lie beyond the end of the array.
 struct Prefetch {
   size_t stage = 0;
   Value value;
@@ -74,8 +75,8 @@ struct Prefetch {
 struct Multiply {
   size_t stage = 0;
   int64_t rows = 0, columns = 0, panels = 1;
-  int64_t lhs_stride = 0;  // From row to row, as a rule. For AMX it is exact, and `lhs` has only the first row.
-  std::vector<Index> lhs;  // Where each row starts. At the bottom edge, those past the last repeat it.
+  int64_t lhs_stride = 0;  // The usual stride between rows. For AMX it is exact, and `lhs` has only the first row.
+  std::vector<Index> lhs;  // Where each row starts. At the bottom edge, rows past the last repeat the last.
   Index rhs, result;       // The offsets of their first elements.
   // The next block of the right operand is prefetched in this many `shares`, of which this call's starts at
   // `rhs_ahead`.
@@ -83,7 +84,7 @@ struct Multiply {
   int64_t shares = 0;
   Index last_row;
   Index depth;  // How many of the unit's groups of terms there are.
-  Index block;  // Of K. All but the first add to the result.
+  Index block;  // The number of the block of k. All blocks but the first add to the result.
 };
 
 struct Statement : std::variant<For, If, Allocate, Pack, Compute, Prefetch, Multiply> {
