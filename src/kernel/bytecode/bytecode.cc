@@ -28,7 +28,7 @@ namespace {
 
 constexpr int64_t kFrameAlignment = 64;
 constexpr int64_t kMostFrameBytes = 1 << 20;
-// As many as a call passes in registers.
+// An external may take as many arguments as a C call passes in registers.
 constexpr int kMostArguments = 6;
 
 struct Variable {
@@ -40,8 +40,8 @@ struct Routine {
   std::vector<Step> steps;
   std::vector<Variable> parameters;
   Variable result;
-  int64_t frame_bytes = 0;  // The frames of those that it calls follow its own,
-  int64_t stack_bytes = 0;  // and this counts them too.
+  int64_t frame_bytes = 0;  // The routine's own frame. Its callees' frames follow it.
+  int64_t stack_bytes = 0;  // Its own frame and its deepest chain of callees' frames.
 };
 
 void run(const Routine& routine, char* frame) {
@@ -138,7 +138,7 @@ struct alignas(kFrameAlignment) Line {
   char bytes[kFrameAlignment];
 };
 
-// All that steps point into.
+// Owns everything that steps point into.
 struct Tables {
   std::vector<Routine> routines;
   std::vector<std::vector<Line>> data;
@@ -196,7 +196,7 @@ class Assembler {
   void emit_copy(Place to, Variable from) {
     if (to != from.place) emit({.run = copy, .to = to, .from = {from.place}, .immediate = from.bytes});
   }
-  // Has the jump that is step `number` go to the next step that is emitted.
+  // Backpatches the jump that is step `number`, so that it goes to the next step that is emitted.
   void land(int64_t number) { routine_.steps[number].immediate = std::ssize(routine_.steps) - number; }
 
   std::vector<Place> places_of(std::span<Instruction* const> values) const {
@@ -239,7 +239,7 @@ class Assembler {
     const int64_t exit = emit({.run = jump_unless, .from = {places_[head.results[0]->id]}});
     assemble(body);
 
-    // The next values are all assigned at once, and some may be others' current ones.
+    // This is a parallel move: one carry's next value may be another's current one, and is then saved first.
     std::vector<Variable> next;
     for (const Instruction* value : body.results) {
       Variable source = variable(value);
@@ -405,7 +405,7 @@ int64_t Bytecode::call(int function, std::span<const int64_t> arguments) const {
   return bytecode::enter(state_->routines[function], arguments);
 }
 
-// Calls come back from externals at most three deep: a trip, a task in that, and a comparator.
+// Externals call back into bytecode at most three deep: a ForAll's trip, a task inside that, and a comparator.
 int64_t Bytecode::stack_bytes() const {
   constexpr int64_t kMostEntries = 4;
   return kMostEntries * std::ranges::max(state_->routines, {}, &bytecode::Routine::stack_bytes).stack_bytes;

@@ -7,17 +7,17 @@
 #include "base/function_ref.h"
 #include "kernel/code/program.h"
 
-// Runs kernel IR without compiling it, and gives the bits that its machine code would.
+// An interpreter for kernel IR. It gives the same bits as the compiled code would.
 //
 // Each value gets a place in its function's frame, and each instruction becomes a step that names a handler for its
-// opcode and type. Making those takes a few hundredths of the time that LLVM does, and running them tens of times as
-// long as machine code. So this is for programs that do little work.
+// opcode and type. Making the steps takes a few hundredths of LLVM's compile time, and running them takes tens of times
+// as long as machine code. So this is for programs that do little work.
 
 namespace rabbet::kernel {
 
 class Bytecode {
  public:
-  // It leaves out a GPU's instructions, the multiply units', and functions whose frames would strain a thread's stack.
+  // False if the program has GPU or multiply-unit instructions, or a function whose frame would strain the stack.
   static bool can_run(const Program& program);
 
   // `resolve` finds the externals. Nothing of `program` is needed afterwards.
@@ -29,7 +29,7 @@ class Bytecode {
   // Calls a function of integers and pointers. Any number of threads may do so at once.
   int64_t call(int function, std::span<const int64_t> arguments) const;
 
-  // The most that a call takes, not counting the externals.
+  // The most stack that a call takes, not counting the externals.
   int64_t stack_bytes() const;
   int64_t bytes() const;
 

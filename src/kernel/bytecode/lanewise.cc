@@ -1,5 +1,5 @@
-// The handlers of arithmetic, comparisons and conversions. Where kernel IR leaves a result undefined, it is some value
-// and never a trap, as lanes that are masked off or only padding hold anything.
+// The handlers of arithmetic, comparisons and conversions. Where kernel IR leaves a result undefined, a handler gives
+// some value and never traps, as lanes that are masked off or only padding may hold anything.
 
 #include <array>
 #include <bit>
@@ -13,7 +13,7 @@
 namespace rabbet::kernel::bytecode {
 namespace {
 
-// A lane of `Width` bits. Arithmetic is done in 64, and wraps on the way back.
+// A lane of `Width` bits. Arithmetic is done in 64 bits, and wraps when it is stored.
 template <typename Storage, int Width = 8 * sizeof(Storage)>
 struct Integer {
   static constexpr int kWidth = Width;
@@ -127,7 +127,7 @@ struct Fma {
 };
 
 #if defined(__x86_64__)
-// Math functions are mostly these, and the baseline x86-64 would call the C library for each lane.
+// Math functions consist mostly of FMAs, for which baseline x86-64 code would call the C library in each lane.
 template <typename T>
 [[gnu::target("fma")]] const Step* fma_by_instruction(const Step* step, char* frame) {
   map_lanes<Fma, T, T, T, T>(*step, frame, std::make_index_sequence<3>());
@@ -208,7 +208,7 @@ Handler lanewise_handler(const Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
   if (opcode == Opcode::Select) {
     return with_integer(instruction.kind.scalar, []<typename T>(T) -> Handler {
-      // Masks leave the compiler no branch to mispredict.
+      // Blending with a bit mask leaves no branch to mispredict.
       const auto blend = [](Bit condition, T a, T b) { return b.u() ^ ((a.u() ^ b.u()) & -condition.u()); };
       return map<decltype(blend), T, Bit, T, T>;
     });

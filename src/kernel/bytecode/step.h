@@ -40,10 +40,10 @@ void write(char* address, const T& value) {
   std::memcpy(address, &value, sizeof(T));
 }
 
-// For an instruction that computes each lane from the same lane of its operands. Null for any other.
+// The handler for an instruction that computes each lane from the same lane of its operands. Null for any other.
 Handler lanewise_handler(const Instruction& instruction);
 
-// For an access to memory, or a move between lanes, whose step is laid out as in moves.cc. Null for any other.
+// The handler for a memory access or a move between lanes, whose step is laid out as in moves.cc. Null for any other.
 Handler move_handler(const Instruction& instruction);
 
 }  // namespace rabbet::kernel::bytecode

@@ -42,7 +42,7 @@ bool is_conversion(Opcode opcode, Scalar from, Scalar to) {
   }
 }
 
-// Whether its first two operands may be swapped.
+// Whether the opcode's first two operands may be swapped.
 bool commutes(Opcode opcode, Scalar scalar) {
   switch (opcode) {
     using enum Opcode;
@@ -62,7 +62,7 @@ bool commutes(Opcode opcode, Scalar scalar) {
   }
 }
 
-// The order of commuting operands: constants go last, and otherwise the older goes first.
+// The canonical order of commutative operands: constants go last, and otherwise the older value goes first.
 bool belongs_after(Val a, Val b) {
   const bool a_is_constant = has_constant_lanes(a);
   return a_is_constant != has_constant_lanes(b) ? a_is_constant : a->id > b->id;
@@ -75,7 +75,7 @@ bool may_trap(Opcode opcode, Val divisor) {
   return !is_float(divisor.scalar()) && (known == 0 || known == -1);
 }
 
-// Gives the kind that the operands have once scalars are splatted.
+// Checks the operands' kinds, and returns the kind that they have once scalars are splatted.
 Kind check_operands(Opcode opcode, std::span<const Val> operands) {
   Kind kind;
   for (size_t i = 0; i < operands.size(); ++i) {

@@ -104,7 +104,7 @@ Block& Builder::State::placement(const Recipe& recipe, Motion motion) const {
   int depth = motion == Motion::Free ? scopes.back().free_floor : scopes.back().trap_floor;
   for (const Val operand : recipe.operands) depth = std::max(depth, operand->home->depth);
   if (depth + 1 >= scopes.size()) return current();
-  // Moving from a loop's body to its head would only run it once more.
+  // Nothing is hoisted from a loop's body to its head, where it would only run once more.
   return *scopes[scopes[depth + 1].role == Role::LoopBody ? depth + 1 : depth].block;
 }
 

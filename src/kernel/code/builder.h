@@ -40,9 +40,13 @@ class Val {
 };
 using Vals = std::vector<Val>;
 
-// Builds one function, optimising as it goes. An instruction without effects is folded where that changes no bit of any
-// result, NaN payloads apart; is built once; and is placed outside every loop that its operands do not vary in, but
-// never moved out of a branch. Where scalars and vectors meet, the scalars are splatted, as late as possible.
+// Builds one function, and optimises it on the way. Each instruction without effects gets:
+//
+//   constant folding   and algebraic simplification, where no bit of any result changes, NaN payloads apart
+//   CSE                an equal instruction that is still visible is reused, or *shared*
+//   LICM               it is placed outside every loop that its operands do not vary in, but never leaves a branch
+//
+// Where scalars and vectors meet, the scalars are splatted, as late as possible.
 class Builder {
  public:
   Builder(Program& program, std::string name);
@@ -52,7 +56,7 @@ class Builder {
 
   Program& program() const;
   Val parameter(Kind kind);
-  // Removes what is dead, values that loops and branches yield for nothing included.
+  // Ends the function and eliminates its dead code, including the unused values that loops and branches yield.
   std::unique_ptr<Function> finish(Val result = {});
 
   Val bits(Scalar scalar, uint64_t bits);
@@ -63,7 +67,7 @@ class Builder {
 
   // Any opcode from Add to Select.
   Val apply(Opcode opcode, Val a, Val b = {}, Val c = {});
-  // Any conversion. To the scalar that `x` already has, it returns `x`.
+  // `opcode` is any conversion. If `x` already has the type `to`, this returns `x`.
   Val cast(Opcode opcode, Val x, Scalar to);
   // Truncates or extends an integer.
   Val resize(Val x, Scalar to, bool is_signed);
@@ -85,8 +89,9 @@ class Builder {
   Val data(std::string bytes);
   Val function_address(int function);
 
-  // A new epoch, here. Loads are shared and moved like arithmetic, as far up as their epoch: start a new one after
-  // writing what they read. A null epoch is for memory that never changes.
+  // Starts a new *epoch*, which stands for the state of memory at this point. Loads are shared and hoisted like
+  // arithmetic, but never above their epoch, so start a new one after writing what they read. A null epoch is for
+  // memory that never changes.
   Val epoch();
   // A mask is null or a vector of the access's lanes. Constant masks fold.
   Val load(Kind kind, Val pointer, int64_t displacement, Val epoch, Val mask = {});
@@ -102,12 +107,12 @@ class Builder {
   Val block_number();
   Val shared();
   void barrier();
-  // Of any scalar but a pointer.
+  // A warp shuffle: `x` as the thread `lane` has it. `x` may be any scalar but a pointer.
   Val exchange(Val x, Val lane);
   void atomic(Opcode opcode, Val pointer, Val value);
 
   Val call(int function, const Vals& arguments);
-  // For a function that writes no memory and reads none that changes: the call is treated as arithmetic.
+  // Calls a function that writes no memory and reads none that changes. The call is shared and hoisted like arithmetic.
   Val call_pure(int function, const Vals& arguments);
   Val call_external(std::string name, Kind result, const Vals& arguments);
   void bail(Val status);
@@ -115,17 +120,17 @@ class Builder {
   // Carried values keep their kinds: splat the initial ones first.
   using CountedBody = FunctionRef<Vals(Val counter, const Vals& carried)>;
   // Runs `body` for counter = begin, begin + step, ... while that is below `end`, and at least once. The counter is an
-  // I64 and `step` is positive. With constant bounds and one trip there is no loop. `trips` is an estimate, for other
-  // bounds.
+  // I64 and `step` is positive. With constant bounds and one trip there is no loop. `trips` estimates the trip count
+  // where the bounds are not constant.
   Vals counted_loop(Val begin, Val end, int64_t step, const Vals& initial, CountedBody body, double trips = 16);
   Vals while_loop(const Vals& initial, FunctionRef<Val(const Vals&)> condition, FunctionRef<Vals(const Vals&)> body,
                   double trips = 64);
   // A constant condition builds one arm only. If one arm gives a vector and the other a scalar, that is splatted.
   Vals branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Vals()> on_false, bool is_unlikely = false);
   void when(Val condition, FunctionRef<void()> body);
-  // Equal branches are not shared as other instructions are. This shares what `build` makes of `x` under `name`.
+  // CSE does not apply to branches. This memoises what `build` makes of `x`, under `name`, while that is visible.
   Vals build_once(std::string name, Val x, FunctionRef<Vals()> build);
-  // Runs `body` with subnormals taken as zero. Like a branch, it keeps its instructions to itself.
+  // Runs `body` with subnormals flushed to zero. As in a branch, nothing is hoisted out of it or reused after it.
   Vals flushed(FunctionRef<Vals()> body);
   bool is_flushing() const;
 

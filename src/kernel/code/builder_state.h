@@ -9,13 +9,13 @@
 
 #include "kernel/code/builder.h"
 
-// The inside of Builder: where instructions are placed, and how they are shared. Only this folder includes it.
+// Builder's state: where instructions are placed (LICM), and how they are shared (CSE). Only this folder includes it.
 
 namespace rabbet::kernel {
 
 // How far an instruction without effects may move.
 enum class Motion : uint8_t {
-  ToEntry,  // It costs nothing, so it leaves branches too.
+  ToEntry,  // To the function's entry. The instruction costs nothing, so it leaves branches too.
   Free,     // Out of any loop.
   MayTrap,  // Only out of loops that are sure to run it.
 };
@@ -45,7 +45,7 @@ struct Builder::State {
   struct Scope {
     Block* block;
     Role role;
-    // The least depths that instructions may move to from here.
+    // The least depths that Motion::Free and Motion::MayTrap instructions may be hoisted to from here.
     int free_floor;
     int trap_floor;
   };
@@ -59,7 +59,7 @@ struct Builder::State {
   // The depth at which arithmetic on `x` alone would be placed.
   int level_of(Val x) const { return std::max(x->home->depth, scopes.back().free_floor); }
 
-  // An equal instruction that is visible here, or else a new one, as far out as it may go.
+  // Returns an equal instruction that is visible here, or else a new one, hoisted as far as `motion` allows.
   Val share(const Recipe& recipe, Motion motion = Motion::Free);
   // A new instruction at the end of a block.
   Val append(const Recipe& recipe, Block& block);
@@ -94,7 +94,8 @@ struct Builder::State {
   Block& placement(const Recipe& recipe, Motion motion) const;
   void grow_table();
 
-  // Open addressing. An entry whose block has closed is stale, and an equal instruction takes its place.
+  // The hash table for CSE, with open addressing. An entry whose block has closed is stale, and an equal instruction
+  // takes its place.
   std::vector<Entry> table_;
   size_t entries_ = 0;
   int next_id_ = 0;
@@ -102,7 +103,7 @@ struct Builder::State {
 
 inline Val operand(Val x, int i) { return {&x.builder(), x->operands[i]}; }
 
-// Whether it is a Constant, or a Pack of them.
+// Whether `x` is a Constant, or a Pack of them.
 bool has_constant_lanes(Val x);
 // Whether every lane is known to hold the same value.
 inline bool is_uniform(Val x) { return x.lanes() == 1 || x.is_constant() || x->opcode == Opcode::Splat; }

@@ -21,7 +21,7 @@ Vals fit_to(Vals values, std::span<const Val> models) {
   return values;
 }
 
-// Makes all that `block` holds use `replacements[i]`, where that is not null, for parameter i of `head`.
+// Throughout `block`, replaces each use of parameter i of `head` by `replacements[i]`, where that is not null.
 void replace_parameters(Block& block, const Block& head, std::span<Instruction* const> replacements) {
   const auto replace_in = [&](std::vector<Instruction*>& uses) {
     for (Instruction*& use : uses) {
@@ -141,7 +141,7 @@ Vals Builder::branch(Val condition, FunctionRef<Vals()> on_true, FunctionRef<Val
     if (if_false[i].lanes() == 1) if_false[i] = splat(if_false[i], if_true[i].lanes());
   }
   state_->yield(second, if_false);
-  // Only now are the lanes known that the first arm has to yield.
+  // Reopens the first arm to splat its results, as only now is it known how many lanes they need.
   state_->scopes.back() = first_scope;
   if_true = fit_to(std::move(if_true), if_false);
   state_->yield(first, if_true);

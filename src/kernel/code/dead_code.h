@@ -4,8 +4,8 @@
 
 namespace rabbet::kernel {
 
-// Keeps what an effect or the result depends on. Loops and branches lose the values that they carry or yield for
-// nothing, and go altogether once nothing in them is left.
+// Dead code elimination. It keeps only what an effect or the function's result depends on. Loops and branches lose
+// their unused carries and results, and are removed once nothing in them is left.
 void remove_dead_code(Function& function);
 
 }  // namespace rabbet::kernel

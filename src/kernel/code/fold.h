@@ -4,7 +4,7 @@
 
 #include "kernel/code/program.h"
 
-// What instructions compute, on the bits of one lane. Bits above the scalar's width are zero.
+// Constant folding: what instructions compute, on the bits of one lane. Bits above the scalar's width are zero.
 
 namespace rabbet::kernel {
 
@@ -18,7 +18,7 @@ double decode_float(Scalar scalar, uint64_t bits);
 // Rounds to nearest. F16 goes by way of F32.
 uint64_t encode_float(Scalar scalar, double value);
 
-// Any opcode from Add to RoundEven, on operands of type `scalar`. What is undefined gives zero.
+// Any opcode from Add to RoundEven, on operands of type `scalar`. An undefined operation gives zero.
 uint64_t fold_arithmetic(Opcode opcode, Scalar scalar, uint64_t a, uint64_t b = 0, uint64_t c = 0);
 uint64_t fold_conversion(Opcode opcode, Scalar from, Scalar to, uint64_t bits);
 

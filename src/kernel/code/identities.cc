@@ -83,7 +83,8 @@ std::optional<Choice> as_choice(Val x) {
   return std::nullopt;
 }
 
-// Tries both values of a choice against a constant. This is what turns a `case` on a converted predicate into a branch.
+// Folds an op between a Choice and a constant, by trying both values of the choice. This is what turns a `case` on a
+// converted predicate into a branch.
 Val simplify_choice(Opcode opcode, Val a, Val b) {
   const Val x = b.is_constant() ? a : b;
   const std::optional<Choice> choice = as_choice(x);
@@ -202,7 +203,8 @@ Val simplify(Opcode opcode, Val a, Val b, Val c) {
 }
 
 Val simplify_conversion(Opcode opcode, Val x, Scalar to) {
-  // The fields of a byte then share one extension. Besides, x86 has no shifts for vectors of bytes.
+  // Extending a byte before masking or shifting it lets its fields share one extension. Besides, x86 has no shifts for
+  // vectors of bytes.
   const bool is_field = is_with_constant(x, And) || is_with_constant(x, LShr);
   if (opcode == ZeroExtend && is_field && x.scalar() == Scalar::I8 && x.lanes() > 1)
     return apply(x->opcode, x.builder().cast(opcode, operand(x, 0), to),

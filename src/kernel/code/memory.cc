@@ -51,7 +51,7 @@ class LinearSum {
   uint64_t constant_ = 0;
 };
 
-// The common factor is applied last, where an addressing mode can take it.
+// Sums the terms. Their common factor is applied last, where an addressing mode can absorb it.
 Val total_of(std::span<const LinearSum::Term> terms) {
   if (terms.size() == 1) return terms[0].value * terms[0].factor;
   uint64_t common = 0;
@@ -70,7 +70,7 @@ void take_displacement(Val& pointer, int64_t& displacement) {
   pointer = operand(pointer, 0);
 }
 
-// Whether `pointer` is the start of some memory, and so is valid whether or not the code that reads it would run.
+// Whether `pointer` is the start of some memory, so that a load from it is safe to speculate.
 bool is_base_address(Val pointer) {
   while (pointer->opcode == Opcode::Load) pointer = operand(pointer, 0);
   return pointer->opcode == Opcode::Stack || pointer->opcode == Opcode::Data ||
@@ -94,7 +94,8 @@ Val element_address(Val pointer, Val element, Scalar scalar) {
 
 }  // namespace
 
-// An address is kept as a chain of offsets, one for each loop level with the outermost first, and then a constant.
+// Reassociates an address into a chain of offsets, one for each loop level with the outermost first, and then a
+// constant. Each offset can then be hoisted out of the loops that it does not vary in.
 Val Builder::offset(Val pointer, Val bytes) {
   if (bytes.kind() != Kind{Scalar::I64}) throw bug("an offset must be i64, not {}", bytes.kind());
   LinearSum sum(bytes);

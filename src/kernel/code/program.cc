@@ -7,7 +7,7 @@
 namespace rabbet::kernel {
 namespace {
 
-// Spells a function so that two have the same spelling exactly when they have the same structure.
+// Serialises a function, so that two give the same bytes exactly when they have the same structure.
 class Fingerprint {
  public:
   explicit Fingerprint(const Function& function) : numbers_(function.instructions.size()) {

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-// Kernel IR: structured SSA on scalars and explicit vectors. It reaches a code generator in its final form.
+// Kernel IR: structured SSA on scalars and explicit vectors. builder.h optimises it as it is built, and there are no
+// later passes, so it reaches a code generator in its final form.
 
 namespace rabbet::kernel {
 
@@ -51,17 +52,17 @@ enum class Opcode : uint8_t {
   Pack,     // (one scalar for each lane)
   Extract,  // (vector): its lane `immediate`.
   Shuffle,  // (a, b), vectors of one kind: the lanes `pattern` of the two end to end, where -1 means any value.
-  LookUp,   // (16 lanes of F32, as many I32): for each of the latter, the lane that its low four bits number.
+  LookUp,   // (table of 16 F32, 16 I32 indices): for each index, the entry that its low four bits select.
   Any,      // (I1 vector): whether some lane is set.
   Opaque,   // (x): x, but nothing may be deduced about it.
   // (sum, a, b). The lanes of a and b are I32, and hold narrow numbers whose products are added to the sum. `immediate`
-  // is a plan::DotInstruction, which says which.
+  // is the plan::DotInstruction that says how they are packed.
   DotAccumulate,
 
   Offset,           // (Ptr, I64 bytes)
   Stack,            // `immediate` bytes that belong to this call, aligned to 64.
   Data,             // The address of the read-only Program::data[immediate], aligned to 64.
-  FunctionAddress,  // Of Program::functions[immediate].
+  FunctionAddress,  // The address of Program::functions[immediate].
 
   // Memory holds no I1, and is aligned to the scalar only. `immediate` is a displacement in bytes. The mask is an
   // optional I1 vector: lanes where it is clear touch no memory, and load as zero.
@@ -78,7 +79,7 @@ enum class Opcode : uint8_t {
   TileRelease,
   TileZero,
   TileLoad,      // (Ptr, I64 bytes from row to row). `immediate` is 1 if the memory will not be read again soon.
-  TileStore,     // Likewise.
+  TileStore,     // The same operands as TileLoad.
   TileMultiply,  // Adds the product of the second and third tiles to the first, by the plan::DotInstruction `immediate`.
 
   // On a GPU. Every thread of a block must reach a Barrier, and every thread of a warp an Exchange.
@@ -86,11 +87,11 @@ enum class Opcode : uint8_t {
   Shared,    // The address of the block's Function::shared_bytes, aligned to 16.
   Barrier,   // Waits for the block's other threads, and sees what they have stored.
   Exchange,  // (I32, I32 lane): the first operand, as that lane of the warp has it.
-  Atomic,    // (Ptr, I32 or I64): combines it into memory, by the opcode `immediate`.
+  Atomic,    // (Ptr, I32 or I64): combines the value into memory, by the opcode `immediate`.
 
   Call,          // Program::functions[immediate] on the operands.
   CallExternal,  // The C function named Program::externals[immediate].
-  Bail,          // (I32): returns it from the function unless it is zero.
+  Bail,          // (I32 status): returns the status from the function unless it is zero.
 
   // (initial values). blocks[0], the head, has a parameter for each and runs at least once. If its first result, an
   // I1, is set, then blocks[1], which sees the head's values, gives the next values. Otherwise the loop ends, and
@@ -133,29 +134,29 @@ struct Block {
   double runs = 1;  // An estimate of how often it runs in one call of its function.
 };
 
-// Its parameters and its result, if it has one, are those of its first block.
+// A function's parameters and its result, if it has one, are those of its first block.
 struct Function {
   std::string name;
   // Runs so little that compiling it quickly matters more than running it quickly.
   bool cold = false;
   // Its code is for the first runs only, and is to be made as quickly as may be.
   bool is_provisional = false;
-  // An estimate of those spent in all its calls in one run of the program, math functions included.
-  // Those have none of their own.
+  // An estimate of the cycles spent in all its calls in one run of the program, including the math functions that it
+  // calls. Math functions have no estimate of their own.
   std::optional<double> cycles;
   bool is_microkernel = false;
   bool is_open_ended = false;  // Whether it has a loop whose number of trips is not known.
-  // If not 0, it is a GPU's kernel, and this many threads make a block.
+  // If not 0, the function is a GPU's kernel, and this many threads make a block.
   int64_t threads = 0;
   int64_t shared_bytes = 0;
   std::deque<Block> blocks;
-  // Storage only: what no block lists is dead.
+  // This only owns the instructions. One that no block lists is dead.
   std::deque<Instruction> instructions;
 
   Kind result_kind() const { return blocks[0].results.empty() ? Kind{} : blocks[0].results[0]->kind; }
 };
 
-// The numbers of the functions that it calls, once for each call.
+// The numbers of the functions that `function` calls, once for each call.
 std::vector<int> callees_of(const Function& function);
 
 class Program {
@@ -163,9 +164,9 @@ class Program {
   Program();
   ~Program();
 
-  // These return a number for instructions to name. What equals an earlier entry gets that entry's number; a function
-  // is compared by its structure, and has the cycles of all its copies, and is cold only if they all are. A new
-  // function whose name is taken is renamed.
+  // These return the number by which instructions refer to the entry. A duplicate gets the number of the earlier entry.
+  // Functions are compared by structure, and a merged function has the cycles of all its copies and is cold only if
+  // they all are. A new function whose name is taken is renamed.
   int add_function(std::unique_ptr<Function> function);
   int add_data(std::string bytes);
   int add_external(std::string name);

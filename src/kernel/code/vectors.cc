@@ -45,7 +45,7 @@ std::optional<Pair> vectors_of(std::span<const Source> sources) {
   return pair;
 }
 
-// Draws on the operands of shuffles instead of the shuffles, if one instruction can still do it.
+// Folds a shuffle of shuffles: takes the lanes from the inner shuffles' operands, if one instruction can still do that.
 void merge_shuffles(std::vector<Source>& sources) {
   const auto is_shuffled = [](Source source) { return source.vector && source.vector->opcode == Opcode::Shuffle; };
   if (std::none_of(sources.begin(), sources.end(), is_shuffled)) return;

@@ -7,7 +7,7 @@
 namespace rabbet::kernel {
 namespace {
 
-// These take about as long as a mispredicted branch, so even a condition that is random loses little.
+// This many instructions take about as long as a mispredicted branch, so even a random condition loses little.
 constexpr double kLeastSkippedInstructions = 30;
 
 bool may_be_owned(Op op) { return has(op, kElementwise) || op == Op::Reshape || op == Op::Gather; }

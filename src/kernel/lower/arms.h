@@ -20,12 +20,12 @@ namespace rabbet::kernel {
 
 class Arms {
  public:
-  // Of the nodes that `roots` need and that the stage `computes`.
+  // Analyses the nodes that `roots` depend on and that the stage `computes`.
   Arms(const std::vector<const Node*>& roots, FunctionRef<bool(const Node&)> computes);
 
   // Whether `operand` of `select` has enough work of its own to be worth a branch.
   bool is_worth_skipping(const Node& select, int operand) const;
-  // Whether only that operand of `select` needs `node`. The way from one to the other is then through elementwise ops,
+  // Whether only that operand of `select` needs `node`. The path between them then passes only through elementwise ops,
   // reshapes and the indices of gathers.
   bool owns(const Node& select, int operand, const Node& node) const;
 

@@ -1,4 +1,4 @@
-// Steps that hand whole arrays to code that was built ahead.
+// Lowers the steps that hand whole arrays to precompiled code: custom calls, routines and sorts.
 
 #include <cmath>
 #include <cstddef>
@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kComparatorCallCycles = 5;
 
-// The addresses of the operands, then of the results.
+// Builds the callee's array of addresses: those of the operands, and then those of the results.
 Val pass_buffers(Frame& frame, const Node& node) {
   allocate_tiny_results(frame, node, node.results());
   Values values = node.operands;

@@ -72,7 +72,7 @@ Vals Cascade::loop(int64_t trips, int64_t strip, const Vals& carried, Trip body)
   return run_strip(builder_.index(0), outermost_strip(trips, strip), strip, end_of, carried, body);
 }
 
-// Most runs are short, and go straight to a plain loop.
+// Most ranges fit in one strip, and so branch straight to a plain loop.
 Vals Cascade::loop_between(Val begin, Val end, int64_t most_trips, const Vals& carried, Trip body) {
   const int64_t strip = longest_strip(1);
   const auto plain = [&] { return builder_.counted_loop(begin, end, 1, carried, body); };

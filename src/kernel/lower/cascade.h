@@ -4,9 +4,9 @@
 
 #include "kernel/lower/combiner.h"
 
-// Cascade summation, which keeps a long reduction or scan from drifting. A float total that takes in n terms one by one
-// is rounded n times, and stops growing once they fall below its last digit. So a long loop is strip-mined, and each
-// strip has a subtotal of its own. A sum of 65,536 terms runs as:
+// Cascade summation, which limits the rounding error, or *drift*, of a long reduction or scan. A float total that takes
+// in n terms one by one is rounded n times, and stops growing once they fall below its last digit. So a long loop is
+// strip-mined, and each strip has a subtotal of its own. A sum of 65,536 terms runs as:
 //
 //   for 4 times:
 //     a = 0
@@ -19,12 +19,12 @@
 //       a += b
 //     total += a
 //
-// No term passes through more than 100 roundings, and the innermost loop is what it was. The terms keep their order, so
+// No term passes through more than 100 roundings, and the innermost loop is unchanged. The terms keep their order, so
 // any associative combiner will do. The strips depend on the schedule of the terms alone, never on threads or tuning.
 
 namespace rabbet::kernel {
 
-// A total for each point that is being reduced. Loops carry their parts.
+// An accumulator for each point that is being reduced. Loops carry them as the plain values that parts_of() gives.
 using Totals = std::vector<Elements>;
 Vals parts_of(const Totals& totals);
 
@@ -53,7 +53,8 @@ class Cascade {
   Vals subtotal(const Vals& carried, FunctionRef<Vals(const Vals& fresh)> body);
   // Runs `body` for each trip from 0, in strips of `strip` trips.
   Vals loop(int64_t trips, int64_t strip, const Vals& carried, Trip body);
-  // The same for one term a trip, between bounds that are known only at run time. There are from 0 to `most_trips`.
+  // Like loop(), but with one term in each trip, and bounds that are known only at run time. There are from 0 to
+  // `most_trips` trips.
   Vals loop_between(Val begin, Val end, int64_t most_trips, const Vals& carried, Trip body);
 
  private:
@@ -63,8 +64,8 @@ class Cascade {
 
   Builder& builder_;
   const Combiner& combiner_;
-  Totals shape_;    // Of what the innermost open loop carries.
-  Totals earlier_;  // Of a scan: the totals of the terms before the open subtotal, if there is one.
+  Totals shape_;    // The layout of the totals that the innermost open loop carries.
+  Totals earlier_;  // For a scan, the totals of the terms before the open subtotal, if there is one.
   int partials_;
 };
 

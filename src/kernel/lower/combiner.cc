@@ -62,11 +62,11 @@ Elements Combiner::include(const Elements& total, const Elements& terms) const {
     // A large product that keeps subnormals is not flushed, and guarding each of its steps would cost more than it
     // saves.
     if (regroups_) return {multiply_add(type_, terms[0], terms[1], total[0], plan::keeps_subnormals(node_))};
-    // A product that is written out rounds as the same sum of elementwise ops would.
+    // A short, unrolled product uses no FMA, so that it rounds as the same sum of elementwise ops would.
     return merge(total, {lower_binary(Op::Multiply, type_, terms[0], terms[1])});
   }
   if (!extremum_) return merge(total, terms);
-  // Indices rise, so a tie needs no look at them.
+  // Terms arrive in rising order of index, so a tie keeps the total without comparing indices.
   const Val takes = ~is_no_better(terms[0], total[0]) & is_number(total[0]);
   return {select(takes, terms[0], total[0]), select(takes, terms[1], total[1])};
 }
@@ -80,7 +80,7 @@ Elements Combiner::identity(int lanes) const {
   const std::optional<Literal> neutral = identity_of(combiner_of(*node_.regions.front()).value_or(extreme), type_);
   if (!neutral) throw bug("{} regroups without an identity", node_.op);
   Elements total = {constant(*neutral)};
-  // This index survives only if every value is the identity, and then it is right.
+  // The initial index 0 survives only if every value equals the identity, and then 0 is the right answer.
   if (extremum_) total.push_back(constant(Literal::scalar(node_.types[1].element, 0)));
   return total;
 }
@@ -93,7 +93,8 @@ int64_t Combiner::longest_chain() const {
 
 Elements Combiner::fresh_subtotal(const Elements& total) const {
   if (regroups_) return identity(lanes_of(total));
-  // The values are never chosen, but the region is applied to them, so they have to be ones that it could meet.
+  // The empty subtotal's values are never selected, but the region is applied to them, so they are copied from `total`
+  // to be values that it could meet.
   Elements fresh = total;
   fresh.resize(node_.types.size());
   fresh.push_back(splat({procedure_.builder.boolean(false)}, lanes_of(total)));

@@ -1,4 +1,4 @@
-// Loops and branches, which carry their tiny arrays in registers.
+// Lowers While and Case to machine control flow, which carries their tiny arrays in registers.
 
 #include <limits>
 #include <utility>
@@ -31,7 +31,8 @@ std::vector<Tiny> tinies_of(Frame& frame, std::span<const Value> values) {
   return tinies;
 }
 
-// Whether a loop is so short that it may leave polling to the loop around it. Its long steps poll by themselves.
+// Whether a loop is so short that it may leave polling for cancellation to the loop around it. Its long steps poll by
+// themselves.
 bool is_brief(const Node& loop, std::optional<int64_t> trips) {
   constexpr int64_t kMostTrips = 1024;
   if (!trips || *trips > kMostTrips) return false;

@@ -19,7 +19,8 @@ Evaluator::Site& Evaluator::site_at(Point point, Val mask) {
 }
 
 void Evaluator::set_anchor(Elements results) {
-  // Places that repeat one point of the anchor share its site, but what is known there has the lanes of the first.
+  // Places that repeat one point of the anchor share its site. The elements cached there have the first place's lanes,
+  // so they are dropped when the lane count changes.
   if (!anchor_results_.empty() && anchor_results_.front().real.lanes() != results.front().real.lanes()) sites_.clear();
   anchor_results_ = std::move(results);
 }
@@ -43,7 +44,7 @@ Element Evaluator::at(Value value, Site& site) {
   return site.known[value.id()] = frame_.read(value, offset, site.mask, hint == neighbours_.end() ? 1 : hint->second);
 }
 
-// Of the loads that one trip makes from a line, only the first asks.
+// Of the loads that one trip makes from a cache line, only the first prefetches.
 void Evaluator::prefetch(const Index& offset) {
   const Array array = frame_.array(streamed_);
   const int64_t bytes = byte_width(array.type);
@@ -93,7 +94,7 @@ Element Evaluator::compute(Value value, Site& site) {
   }
 }
 
-// An operand of a select, which is right only in the lanes where it `is_taken`.
+// Computes an operand of a select, inside a branch if it is costly. It is valid only in lanes where `is_taken` is set.
 Element Evaluator::arm_of(const Node& select, int operand, Val is_taken, Site& site) {
   if (!arms_) {
     std::vector<const Node*> roots = {&root_};
@@ -191,9 +192,10 @@ Element Evaluator::gather(const Node& node, const Site& site) {
   return at(operand, site_at(plan::indexed_point(attrs.axes, operand.type(), site.point, starts), site.mask));
 }
 
-// `elsewhere` may be null, if its value does not matter.
+// The element of `operand` where the piece's bounds hold, and otherwise `elsewhere`, which may be null if its value
+// does not matter.
 Element Evaluator::overlay(Value operand, Piece piece, Element elsewhere, const Site& site) {
-  // The plan may have proved more than is known here, and then nothing has made the operand ready.
+  // The planner may have proved a piece unused where this code cannot, and then nothing has made its operand available.
   if (piece.is_empty || (stage_ && !std::ranges::binary_search(stage_->used, operand.id()))) return elsewhere;
   Val inside = frame_.procedure.builder.boolean(true);
   Val mask = site.mask;
@@ -214,7 +216,7 @@ Element Evaluator::concatenate(const Node& node, const Site& site) {
   return choose_piece(node, pieces, site);
 }
 
-// Of many pieces, only the one that is wanted is computed, if all lanes agree on it.
+// With many pieces, a binary search branches to the one that is wanted, provided that all lanes agree on it.
 Element Evaluator::choose_piece(const Node& node, std::span<const std::pair<Value, Piece>> pieces, const Site& site) {
   Builder& builder = frame_.procedure.builder;
   const Element zero = constant_element(builder, Literal::scalar(node.type().element, 0));

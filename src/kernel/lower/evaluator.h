@@ -9,19 +9,22 @@
 
 namespace rabbet::kernel {
 
-// Computes the elements of fused ops where they are wanted, and reads the rest. An element has the lanes of its point,
-// or is a scalar if it is the same in all.
+// Emits the code for one element of a value, on demand. Fused ops are computed recursively and other values are loaded:
+// with a fused transpose, exp(transpose(x)) at (i, j) becomes the exp of a load of x[j, i]. Each value is emitted once
+// for each point.
+//
+// An element has the lanes of its point, or is a scalar if it is the same in all lanes.
 class Evaluator {
  public:
-  // For a tiny node, from its operands.
+  // Evaluates a tiny node from its operands.
   Evaluator(Frame& frame, const Node& node) : frame_(frame), root_(node) {}
   Evaluator(Frame& frame, const plan::Stage& stage) : frame_(frame), root_(*stage.root), stage_(&stage) {}
 
   Element at(Value value, const Point& point) { return at(value, site_at(point, {})); }
-  // What a reduction takes in for one term.
+  // The elements that a reduction combines for one term: one from each operand that holds terms.
   Elements terms_at(const Node& reduction, const Point& point, const Point& term, Val mask = {});
   Elements initial_of(const Node& reduction);
-  // Of a dynamic slice or update of `dims`, whose starts are the last operands of `node`.
+  // The clamped start indices of a dynamic slice or update of `dims`. They are the last operands of `node`.
   Point starts_of(const Node& node, const Dims& dims);
 
   // The results of the stage's anchor for the point that is evaluated next.
@@ -34,7 +37,8 @@ class Evaluator {
   }
 
  private:
-  // Where `mask` is clear, the point may be out of bounds and the element is not used.
+  // A point and the elements already emitted for it, by value id. Where `mask` is clear, the point may be out of bounds
+  // and the element is not used.
   struct Site {
     Point point;
     Val mask;

@@ -1,4 +1,4 @@
-// A ForAll is a parallel loop whose body is a whole graph, with loops and nests of its own. That becomes a function
+// A ForAll is a parallel loop whose body is a whole graph, with loops and nests of its own. The body becomes a function
 // much like the entry point, and rabbet_for_all gives each call of it a workspace in the worker's scratch.
 
 #include <algorithm>
@@ -28,11 +28,11 @@ void lower_trip(Frame& frame, const plan::Step& step, Val number, FunctionRef<Va
 
   const std::vector<Tiny> results = lower_graph(trip, step.regions.front(), std::move(arguments));
   once([&] {
-  for (const Value stack : node.results()) {
-    const Type& type = body.results[stack.index].type();
-    if (plan::is_tiny(type))
-      store_tiny(trip, type, load_tiny(trip, type, results[stack.index]), address_in(stack, type));
-  }
+    for (const Value stack : node.results()) {
+      const Type& type = body.results[stack.index].type();
+      if (plan::is_tiny(type))
+        store_tiny(trip, type, load_tiny(trip, type, results[stack.index]), address_in(stack, type));
+    }
   });
 }
 

@@ -32,7 +32,8 @@ Tiny& Frame::tiny(Value value) {
   return known->second;
 }
 
-// Scalars and constants come by value. All of it is read at the function's entry, so that it is visible everywhere.
+// Imports a tiny value from the caller: scalars and constants by value, and others by address. The closure is read at
+// the function's entry, so that the value is visible everywhere.
 Tiny Frame::imported(Value value) {
   const Elements& outer = outer_->tiny(value).elements;
   if (outer.empty() || (outer.size() > 1 && !std::ranges::all_of(outer, is_constant))) {
@@ -64,7 +65,7 @@ void Frame::spill(Value value, Tiny& tiny) {
   }
   // Tiles and threads may run at the same time, so each has its own copy.
   tiny.address = outer_ || procedure.target.card ? procedure.builder.stack(value.type().bytes())
-                                                   : procedure.reserve(value.type().bytes());
+                                                 : procedure.reserve(value.type().bytes());
   store_tiny(procedure, value.type(), tiny.elements, tiny.address);
   tiny.epoch = procedure.builder.epoch();
 }

@@ -16,14 +16,14 @@ struct Tiny {
   Val epoch;
 };
 
-// A token has none.
+// A token has no elements.
 inline int64_t element_count(const Type& type) { return type.element == ElementType::Token ? 0 : type.size(); }
 
-// Where the values of one graph are, for the function that runs it or a part of it.
+// Records where the values of one graph are, for the function that runs the graph or a part of it.
 class Frame {
  public:
   Frame(Procedure& procedure, const plan::Plan& plan) : procedure(procedure), plan(plan) {}
-  // For a function that `outer`'s calls.
+  // A frame for a function that is called from the function of `outer`. It imports tiny values from there.
   Frame(Procedure& procedure, Frame& outer) : procedure(procedure), plan(outer.plan), outer_(&outer) {}
 
   Tiny& tiny(Value value);
@@ -42,7 +42,7 @@ class Frame {
   // Later loads see all stores so far.
   void refresh() { epoch_ = procedure.builder.epoch(); }
 
-  // Stores `value` if it is only in registers.
+  // Where `value` is in memory. It is spilled first if it is only in registers.
   Array array(Value value);
   Element read(Value value, const Index& offset, Val mask = {}, int64_t neighbours = 1);
 
@@ -60,7 +60,8 @@ class Frame {
   std::vector<std::pair<plan::Read, Element>> preloaded_;
 };
 
-// A tiny array as the scalars or vectors in which it is loaded, stored and carried, and back.
+// These convert between a tiny array's elements and its *chunks*: the scalars or vectors in which it is loaded, stored
+// and carried.
 Elements to_chunks(const Procedure& procedure, ElementType type, const Elements& elements);
 Elements from_chunks(const Elements& chunks);
 Elements load_tiny(Procedure& procedure, const Type& type, const Tiny& tiny);

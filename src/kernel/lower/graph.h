@@ -4,28 +4,28 @@
 
 #include "kernel/lower/frame.h"
 
-// Graphs, and each kind of step in them.
+// Lowers a planned graph to kernel IR, with a function for each kind of step.
 
 namespace rabbet::kernel {
 
-// There is an argument for each parameter, and a result for each result. Those that are not tiny are empty, as the plan
-// says where they are.
+// There is an argument for each parameter, and a result for each result. The entries for arrays that are not tiny are
+// empty, as the plan says where they are.
 std::vector<Tiny> lower_graph(Procedure& procedure, const plan::Plan& plan, std::vector<Tiny> arguments);
 Elements lower_scalar_graph(Procedure& procedure, const plan::Plan& plan, const Elements& arguments);
 
 void lower_copy(Procedure& procedure, const plan::Copy& copy);
-// Any kind of step, once its copies are made.
+// Lowers any kind of step. Its copies must already have been made.
 void lower_step(Frame& frame, const plan::Step& step);
 
 void lower_nest(Frame& frame, const plan::Step& step);
-// A node whose operands and results are all tiny.
+// Lowers a node whose operands and results are all tiny.
 void lower_tiny(Frame& frame, const Node& node);
 
 void lower_while(Frame& frame, const plan::Step& step);
 void lower_case(Frame& frame, const plan::Step& step);
 void lower_for_all(Frame& frame, const plan::Step& step);
-// Trip `number` of a ForAll, in the function of `frame`, which has the operands. `address_of` says where a stack is,
-// and `once` is to run the stores of the trip's tiny results.
+// Lowers trip `number` of a ForAll into the function of `frame`, which has the operands. `address_of` gives the address
+// of a mapped operand or a stacked result. `once` is handed the stores of the trip's tiny results, and must run them.
 void lower_trip(Frame& frame, const plan::Step& step, Val number, FunctionRef<Val(Value stack)> address_of,
                 FunctionRef<void(FunctionRef<void()>)> once);
 

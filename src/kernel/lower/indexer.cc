@@ -45,7 +45,7 @@ Val Indexer::holds(const plan::Bound& bound) {
   return ult(fits_32_bits(bound.size) ? value_of(bound.index) : value_of(bound.index, Scalar::I64), bound.size);
 }
 
-// Sums wrap, so only the total has to fit. Constants come last, so that the copies of a loop's body share the rest.
+// Sums wrap, so only the total has to fit. Constants come last, so that the copies of an unrolled body share the rest.
 Val Indexer::value_of(const Index& index, Scalar scalar) {
   const auto sum_of_terms = [&](const Index& part) {
     Val sum = builder_.integer(scalar, 0);

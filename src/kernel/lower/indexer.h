@@ -10,7 +10,8 @@ namespace rabbet::kernel {
 using plan::Index;
 using plan::Point;
 
-// Between indices, which stay symbolic so that their lanes and ranges are known, and the values of one function.
+// Converts between indices and the values of one function. Indices stay symbolic, so that their lanes and ranges are
+// known.
 class Indexer {
  public:
   Indexer(Builder& builder, bool narrows_scalars) : builder_(builder), narrows_scalars_(narrows_scalars) {}
@@ -19,10 +20,10 @@ class Indexer {
 
   // `value` is an I32 or I64 that lies in `range`.
   Index index_of(Val value, plan::Range range);
-  // The start of a slice: an integer of any `type`, held to [0, high].
+  // The start of a slice: an integer of any `type`, clamped to [0, high].
   Index start_of(Val value, ElementType type, int64_t high);
 
-  // An I64, or else an I32 where that is wide enough and it has lanes or scalars are narrowed too.
+  // Emits `index` as an I64, or as an I32 if it fits and either has lanes or `narrows_scalars` was set.
   Val value_of(const Index& index);
   Val holds(const plan::Bound& bound);
 

@@ -21,11 +21,11 @@ struct Lane {
 Val assemble(std::span<const Lane> lanes);
 // The same for elements that are scalars, some perhaps extracted from vectors.
 Element assemble(std::span<const Element> scalars);
-// How many instructions that takes.
+// How many instructions assemble() takes for `scalars`.
 int assembly_cost(std::span<const Element> scalars);
 
-// These take a power of two of equal vectors. Laid end to end, interleaved vectors hold the first lane of each, then
-// the second of each, and so on.
+// These take vectors of one kind, whose number is a power of two. Laid end to end, interleaved vectors hold the first
+// lane of each input, then the second of each, and so on.
 Vals interleave(const Vals& vectors);
 Val deinterleave(Vals interleaved, int64_t which);
 

@@ -1,3 +1,13 @@
+// Lowers a load to the cheapest form that the offsets of its lanes allow. With 8 lanes:
+//
+//   i                      one scalar load
+//   i + {0, 1, ..., 7}     one vector load
+//   i + {0, 2, ..., 14}    two vector loads and a shuffle, if both are in bounds
+//   i + {7, 6, ..., 0}     one vector load and a shuffle
+//   i + indices[lane]      a gather
+//
+// *Neighbours* are other loads in the same trip at adjacent offsets. They can share wide loads, as in a transpose.
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -56,7 +66,7 @@ class Loader {
     return start.range().low >= 0 && start.range().high + count <= size_;
   }
 
-  // Neighbours name the same wide load, which the builder makes just once.
+  // On a GPU, neighbouring scalar loads each ask for the same wide load, which the builder's CSE makes just once.
   Val load_with_neighbours(const Index& offset) {
     int64_t lanes = aligned_lanes(procedure_, scalar_, offset - offset.constant());
     while (lanes > neighbours_ || size_ % lanes != 0) lanes /= 2;
@@ -64,7 +74,8 @@ class Loader {
     return builder_.extract(run_at(offset - lane, lanes), static_cast<int>(lane));
   }
 
-  // A masked load from a page that is not mapped reads nothing, but takes hundreds of cycles to find that out.
+  // Redirects a wholly masked load to the start of the array. A masked load from a page that is not mapped reads
+  // nothing, but takes hundreds of cycles to find that out.
   Index kept_near(const Index& start, int64_t lanes) {
     if (start.range().low > -lanes && start.range().high < size_) return start;
     Indexer& indexer = procedure_.indexer;
@@ -82,7 +93,7 @@ class Loader {
     return builder_.gather(scalar_, address, procedure_.indexer.value_of(elements), array_.epoch, mask);
   }
 
-  // A mask that is constant can go, if its clear lanes load what a set one does.
+  // Makes a constant mask needless, by pointing its clear lanes at the element of a set one. False if it cannot.
   bool repeat_live_lane(Dims& pattern, Val mask) {
     std::vector<bool> is_live;
     for (int lane = 0; lane < std::ssize(pattern); ++lane) {
@@ -96,7 +107,8 @@ class Loader {
     return true;
   }
 
-  // Neighbours start from the same loads and share most of their shuffles, which the builder makes just once.
+  // Loads evenly spaced lanes as whole vectors and shuffles, or returns null. Neighbours start from the same loads and
+  // share most of their shuffles, which the builder's CSE makes just once.
   Val load_strided(const Index& first, const Dims& pattern) {
     const int64_t stride = stride_of(pattern);
     const int64_t lanes = std::ssize(pattern);

@@ -13,9 +13,9 @@ namespace rabbet::kernel {
 struct Array {
   ElementType type = ElementType::F32;
   Val address;
-  Val epoch;         // Null if it never changes.
+  Val epoch;         // Null if the array never changes.
   int64_t size = 0;  // Elements in memory.
-  Index origin;      // The offset of the first of them, if they are one tile.
+  Index origin;      // If only one tile is in memory, the offset of its first element in the whole array.
   // If not 0, the whole array has rows of `row_length`, and the tile keeps `pitch` elements of each.
   int64_t row_length = 0, pitch = 0;
 };
@@ -23,7 +23,7 @@ struct Array {
 // Where in the memory of `array` the element at `offset` is.
 Index position_in(Procedure& procedure, const Array& array, const Index& offset);
 
-// The offsets of the parts of complex numbers, if the lanes of `offset` are several neighbours.
+// The offsets of the real and imaginary parts of complex numbers, if the lanes of `offset` are consecutive elements.
 std::optional<Index> parts_of_run(Procedure& procedure, const Index& offset);
 
 // Where `mask` is clear, the offset may be out of bounds and the result is arbitrary. The caller expects to load about

@@ -22,7 +22,7 @@ std::vector<Val*> fields_of(MicrokernelArguments& arguments) {
   return fields;
 }
 
-// `arguments` are only looked at for their kinds.
+// Finds or builds the microkernel for `tile`, and returns its number. Only the kinds of `arguments` matter.
 int microkernel_for(Program& program, const RegisterTile& tile, MicrokernelArguments arguments) {
   const std::string name =
       text("gemm_{}_{}_{}_{}x{}_of_{}_by_{}_ahead_{}{}", tile.unit.name, tile.rhs, tile.unit.accumulator, tile.rows,
@@ -73,7 +73,7 @@ void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Mu
     return builder.index(elements * byte_width(array.type));
   };
   const auto word = [&](const Index& index) { return procedure.indexer.value_of(index); };
-  // With nothing to prefetch, it keeps asking for a line that it has.
+  // With nothing to prefetch, the microkernel keeps prefetching a line that is already in the cache.
   const Val distance = ahead_step == 0 ? builder.index(0)
                                        : select(is_whole, word((call.rhs_ahead - call.rhs) * byte_width(rhs.type)), 0);
   MicrokernelArguments arguments = {.rhs = address(rhs, call.rhs),
@@ -92,7 +92,7 @@ void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Mu
   for (const Val* field : fields_of(arguments)) values.push_back(*field);
   const int number = microkernel_for(procedure.lowered.program, tile, arguments);
   builder.call(number, values);
-  // This is the share of the product that such tiles have, if they lie along an edge.
+  // Credits the microkernel with its share of the GEMM's cycles. One for the right edge gets only the edge's columns.
   const int64_t columns = call.columns < sizes.panel ? call.columns : sizes.columns;
   const double whole = plan::multiply_cycles(sizes, sizes.batch * sizes.rows, procedure.target);
   procedure.in_microkernels.emplace_back(number,

@@ -8,25 +8,25 @@
 
 namespace rabbet::kernel {
 
-// The indices of `call` are already the procedure's. The next block of the right operand is prefetched if that
-// `is_whole`.
+// The indices of `call` must already be in the procedure's index space. `is_whole` says that the whole right operand is
+// packed, and then its next block is prefetched.
 void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Multiply& call, Val is_whole);
 
 // All that a microkernel's code depends on.
 struct RegisterTile {
   plan::MultiplyUnit unit;
-  ElementType rhs = ElementType::F32;  // In memory.
+  ElementType rhs = ElementType::F32;  // The right operand's element type in memory.
   int64_t rows = 0, columns = 0, panel = 0;
   int lanes = 1;           // The columns of one instruction.
   int64_t unroll = 1;      // Instructions along the terms, in each trip.
-  int64_t prefetches = 0;  // Lines of the right operand's next block, in each trip.
+  int64_t prefetches = 0;  // Cache lines of the right operand's next block to prefetch in each trip.
   bool flushes = false;
 
-  // Of the right operand.
+  // The bytes of the right operand that one trip reads.
   int64_t bytes_in_trip() const { return unroll * unit.terms * panel * byte_width(rhs); }
 };
 
-// Its parameters, which are as in plan::Multiply. Strides are in bytes.
+// A microkernel's parameters, which are as in plan::Multiply. Strides are in bytes.
 struct MicrokernelArguments {
   Vals lhs_rows;
   Val rhs, rhs_ahead, result;
@@ -35,11 +35,11 @@ struct MicrokernelArguments {
   Val last_row, panels, depth, block;
 };
 
-// These build the body, for a unit that works on vectors and for AMX.
+// These build a microkernel's body: the first for a unit that works on vectors, and the second for AMX.
 void multiply_in_vectors(const RegisterTile& tile, const MicrokernelArguments& arguments);
 void multiply_in_tiles(const RegisterTile& tile, const MicrokernelArguments& arguments);
 
-// Asks for this trip's lines from `ahead`, and gives where the next trip's are.
+// Prefetches this trip's cache lines from `ahead`, and returns the address of the next trip's.
 Val prefetch_share(const RegisterTile& tile, Val ahead, Val step);
 
 }  // namespace rabbet::kernel

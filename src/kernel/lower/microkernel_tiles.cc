@@ -10,7 +10,7 @@
 //     result = sums
 //   release the tiles
 //
-// At the edges the tiles are configured smaller. If the lower ones would have no rows, they repeat the last.
+// At the edges the tiles are configured smaller. If the lower tiles would have no rows, they repeat the last row.
 // Nothing stays configured between calls, so other users of AMX in the process are not disturbed.
 
 #include "base/arithmetic.h"

@@ -37,7 +37,7 @@ class VectorKernel {
               builder_.offset(in_.result, min(in_.last_row, row) * in_.result_stride + panel * (tile_.panel * bytes_)));
           for (int64_t at = 0; at < tile_.columns * bytes_; at += plan::kCacheLine)
             builder_.prefetch(result_rows[row], at);
-          // A line of each row of the next call comes in during each panel.
+          // During each panel, prefetch one line of each row that the next call will read.
           builder_.prefetch(builder_.offset(in_.lhs_rows[row], in_.lhs_stride * tile_.rows + panel * plan::kCacheLine),
                             0);
         }
@@ -53,7 +53,7 @@ class VectorKernel {
   }
 
  private:
-  // Gives the sums, and then where prefetching has got to. The loop counts the bytes of a row of the left operand.
+  // Returns the sums, followed by the next address to prefetch. The loop counts the bytes of a row of the left operand.
   Vals sum(Val panel, Val ahead) {
     const int64_t group_bytes = int64_t{unit_.group} * byte_width(unit_.lhs), across = vectors_ * unit_.rows;
     Vals initial(tile_.rows * vectors_, builder_.splat(builder_.bits(scalar_, 0), lanes_));
@@ -100,7 +100,8 @@ class VectorKernel {
                    : multiply_add(unit_.accumulator, {a}, {b}, {sum}, /*may_take_assists=*/true).real;
   }
 
-  // A matrix instruction leaves 2 by 2 sums in a vector. Two neighbours make four columns of each of their rows.
+  // Rearranges the sums into rows. A matrix instruction leaves 2 by 2 sums in a vector, so two neighbouring vectors
+  // hold four columns of each of two rows.
   Vals by_rows(const Vals& squares) {
     Vals sums;
     for (int64_t row = 0; row < tile_.rows; ++row) {
@@ -134,8 +135,8 @@ class VectorKernel {
   const RegisterTile& tile_;
   const plan::MultiplyUnit& unit_;
   const MicrokernelArguments& in_;
-  int lanes_;        // Of a vector of sums.
-  int64_t vectors_;  // In a row of the result.
+  int lanes_;        // The lanes in a vector of sums.
+  int64_t vectors_;  // The vectors in a row of the register tile.
   Scalar scalar_;
   int64_t bytes_;
 };

@@ -15,10 +15,11 @@ namespace {
 using plan::Nest;
 using plan::TiledStage;
 
-// A longer nest is a function of its own, which can be shared with its equals and compiled beside its caller.
+// A longer nest becomes a function, which equal nests can share and which compiles in parallel with its caller.
 constexpr double kMostInlineCycles = 300;
 constexpr double kMostUnpolledCycles = 1e5;
-// The host polls between tiles. Slow paths, as for subnormal numbers, take a hundred times what the model says.
+// The host polls for cancellation between tiles, and a longer tile also polls inside its loops. Slow paths, as for
+// subnormal numbers, take a hundred times what the cost model says.
 constexpr double kMostUnpolledTileCycles = 1e7;
 
 bool has_long_tiles(const Nest& nest) {
@@ -35,8 +36,8 @@ double cycles_outside_microkernels(const Nest& nest, const plan::Target& target)
   return std::max(cycles, 0.0);
 }
 
-// Puts all that the nest needs into its function's closure, here where all that follows can see it. Gives whatever that
-// function's code depends on.
+// Captures all that the nest needs in its function's closure, at the function's entry, so that it is visible
+// throughout. Returns a key that holds everything that the function's code depends on.
 Dims import_values(Frame& frame, const plan::Step& step, const Nest& nest) {
   Procedure& task = frame.procedure;
   Values needed = step.reads;
@@ -125,7 +126,7 @@ KeptPack open_kept_pack(Procedure& procedure, const Nest& nest) {
   return {builder.load({Scalar::Ptr}, slot, offsetof(Slot, data), {}), state};
 }
 
-// A pack counts as filled only once no tile can have been left undone.
+// Marks the kept packs as filled. This must follow the poll, as a cancelled run may leave tiles undone.
 void close_kept_packs(Procedure& procedure) {
   using Slot = support::KeptPack;
   for (const auto& [slot, state] : std::exchange(procedure.packs, {}))

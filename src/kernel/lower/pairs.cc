@@ -10,14 +10,14 @@
 namespace rabbet::kernel {
 namespace {
 
-// This bounds the work that is thrown away, and how deep it recurses.
+// The most pairs to try rebuilding. It bounds both the work that may be thrown away and the depth of recursion.
 constexpr size_t kMostPairs = 200;
 
 Val operand(Val x, int i) { return {&x.builder(), x->operands[i]}; }
 bool is_uniform(Val x) { return x.lanes() == 1 || x.is_constant() || x->opcode == Opcode::Splat; }
 bool is_sum(Val x) { return x->opcode == Opcode::Add || x->opcode == Opcode::Sub; }
 
-// Whether both are picked from the same load, as the parts of a loaded number are.
+// Whether `x` and `y` are shuffled out of the same load, as the parts of a loaded complex number are.
 bool are_loaded_together(Val x, Val y) {
   const auto is_load = [](const Instruction* source) { return source->opcode == Opcode::Load; };
   return x->opcode == Opcode::Shuffle && y->opcode == Opcode::Shuffle && x->operands == y->operands &&
@@ -126,7 +126,7 @@ class Pairer {
     return builder_.shuffle(builder_.splat(x, lanes_), builder_.splat(y, lanes_), std::move(pattern));
   }
 
-  // Each pair, as two of its own members.
+  // Replaces each pair by its members `first` and `second`: (1, 0) swaps the parts, and (0, 0) repeats the real one.
   Val picked(Val pairs, int first, int second) const {
     std::vector<int> pattern = lane_run(0, 2 * lanes_);
     for (int& lane : pattern) lane = lane / 2 * 2 + (lane % 2 == 0 ? first : second);

@@ -15,11 +15,11 @@ class Procedure {
  public:
   // The entry point.
   Procedure(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered);
-  // A function that `caller` is about to call. Its first parameter is a closure, which gets whatever it asks for.
+  // A function that `caller` is about to call. Its first parameter is a closure, which holds what it captures.
   Procedure(Procedure& caller, std::string name);
   virtual ~Procedure() = default;
 
-  // Makes it a support::Trip of a ForAll, and returns the trip's number. What it reserves then adds to
+  // Makes this function a support::Trip of a ForAll, and returns the trip's number. Calls of reserve() then add to
   // `workspace_bytes`.
   Val start_trip(int64_t& workspace_bytes);
 
@@ -30,27 +30,27 @@ class Procedure {
   // Workspace that nothing else in the program uses.
   Val reserve(int64_t bytes);
 
-  // A scalar of the caller's.
+  // Makes a scalar of the caller's available here, as a constant or through the closure.
   Val capture(Val outer);
   // What each call of `capture` so far gave: a constant, or a place in the closure.
   const Dims& captures() const { return captures_; }
   size_t closure_size() const { return captured_.size(); }
-  // Stores all that was captured, in the caller.
+  // Emits the caller's stores of all that was captured, and returns the closure's address.
   Val closure();
   // The same, in memory that no other call takes.
   Val lasting_closure();
-  // An array of 8-byte `words` that lasts until the next is made.
+  // Stores 8-byte `words` in an array on the stack, and returns its address. The next call may overwrite it.
   Val pass(const Vals& words);
 
   // Counts the cycles of code that has just been built.
   void spend(double code_cycles);
-  // The function, with its estimates.
+  // Ends the function, and gives it its estimate of cycles.
   std::unique_ptr<Function> finish(Val result = {});
 
-  // It does nothing on a GPU.
+  // Polls the flag for cancellation, and returns from the function if it is set. On a GPU this emits nothing.
   void return_if_cancelled();
 
-  // The work on arrays in memory, which a GPU's kernel shares out among its threads.
+  // These emit the work on arrays in memory. A GPU's kernel overrides them to share that work among its threads.
   virtual void run_nest(Frame& frame, const plan::Step& step);
   virtual void run_sort(Frame& frame, const plan::Step& step);
   virtual void copy(Val to, Val from, int64_t bytes);
@@ -65,10 +65,10 @@ class Procedure {
   Builder builder;
   Indexer indexer;
   int64_t alignment = plan::kGpuVectorBytes;  // On a GPU, every array starts at a multiple of this.
-  int loop_depth = 0;  // Of the program's own loops, around the code that is being built.
-  std::unordered_map<plan::BufferId, Val> relocated;  // The buffers that the loops around this place swap.
-  bool is_in_long_tile = false;                       // If so, the loops of a nest poll too.
-  double cycles = 0;                                  // Of the code so far, without what it calls.
+  int loop_depth = 0;  // How many of the program's own loops are around the code that is being built.
+  std::unordered_map<plan::BufferId, Val> relocated;  // The current addresses of buffers that enclosing loops swap.
+  bool is_in_long_tile = false;                       // If so, a nest's loops poll for cancellation too.
+  double cycles = 0;                                  // The cycles of the code so far, without its callees.
   // An estimate of how often the code that is being built runs in one run of the program.
   double runs = 1;
   bool is_open_ended = false;  // As in Function.
@@ -89,7 +89,7 @@ class Procedure {
   // Only the entry point and trips have these. Other functions use their caller's.
   Val workspace_, context_, trip_;
   int64_t* workspace_bytes_ = nullptr;
-  int depth_ = 0;  // In ForAlls.
+  int depth_ = 0;  // How many ForAlls are around this function.
   Val closure_;
   Vals captured_;
   Dims captures_;

@@ -31,7 +31,7 @@ Reduction::Reduction(Procedure& procedure, Evaluator& evaluator, const Combiner&
   if (const int64_t loop = schedule.terms.vector_loop(); loop >= 0) term_lanes_ = schedule.terms.loops[loop].lanes;
 }
 
-// Where the terms have the lanes, each lane of a place is a place of its own.
+// The anchor's points for `places`. If the terms are vectorised, each lane of a place becomes a scalar place.
 Places Reduction::anchor_places(const Places& places) const {
   plan::IndexSpace& space = procedure_.indexer.space();
   Places moved;
@@ -128,7 +128,7 @@ std::vector<Elements> Reduction::reduce_segment(const Places& places) {
   return cascade.totals_of(cascade.loop_between(begin, end, count, parts_of(initial), take_in));
 }
 
-// Each round adds to every lane the total of as many lanes before it as it already has.
+// A prefix scan within one vector (Hillis and Steele). Each round doubles how many lanes each lane has summed.
 Elements Reduction::scan_lanes(Elements terms, int lanes) const {
   for (int distance = 1; distance < lanes; distance *= 2) {
     const Element running = splat(terms.front(), lanes);

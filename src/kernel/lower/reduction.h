@@ -6,7 +6,7 @@
 
 namespace rabbet::kernel {
 
-// Where the stage's anchor is wanted for `point`.
+// The point of the anchor's result that the stage needs at its own `point`.
 Point anchor_point_at(plan::IndexSpace& space, const plan::Stage& stage, const Point& point);
 
 // The loops over the terms of a stage's anchor, for a block of the stage's points at a time.

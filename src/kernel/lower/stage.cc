@@ -11,9 +11,11 @@ namespace {
 using plan::Atom;
 using Update = StageBody::Update;
 
-// A remainder of fewer instructions costs less to compile than its overlap costs to run.
+// A loop body of fewer instructions gets separate code for its remainder, which costs less to compile than an
+// overlapping last trip costs to run.
 constexpr double kLeastOverlapInstructions = 30;
-// Where fewer updates in a row go to one place, the branch at the end of each run costs more than it saves.
+// scatter_runs() needs this many updates for each element. With fewer, the branch at the end of each run costs more
+// than it saves.
 constexpr int64_t kLongRun = 10;
 
 bool has_atom(const Index& index, Atom::Kind kind) {
@@ -38,7 +40,7 @@ class StageLowering {
     const bool is_unrolled = schedule_.points.is_unrolled() && schedule_.terms.is_unrolled();
     for (const auto& [source, offset] : stage_.reads) {
       body_.evaluator().expect_neighbours(source, neighbours_at(offset));
-      // What a loop indexes is stored ahead of it.
+      // A tiny array with a variable index is spilled to memory ahead of the loops.
       const bool is_indexed = has_atom(offset, Atom::Kind::Unknown) || (!is_unrolled && !offset.is_constant());
       if (plan::is_tiny(source.type()) && is_indexed) frame_.array(source);
     }
@@ -103,7 +105,8 @@ class StageLowering {
     return is_aligned ? Overlap::ScalarLoops : Overlap::All;
   }
 
-  // Whether it is a scatter in which many updates in a row are likely to go to one element, as in a sorted segment sum.
+  // Whether the stage is a scatter in which many updates in a row are likely to go to one element, as in a sorted
+  // segment sum.
   bool scatters_in_runs() const {
     if (root_.op != Op::Scatter || !root_.attrs<ScatterAttrs>().sorted) return false;
     const Type &array = root_.type(), &updates = root_.operands.back().type();
@@ -112,8 +115,8 @@ class StageLowering {
            std::ranges::none_of(root_.types, [](const Type& type) { return is(type.element, kComplex); });
   }
 
-  // Each update would wait for the last to come back from memory, so that also stays in a register. Nothing relies on
-  // the indices' being sorted.
+  // Keeps the last total that was stored in a register too, so that the next update to the same element need not wait
+  // to load it. The result is right even if the indices are not sorted.
   void scatter_runs(const Box& box) {
     Builder& builder = procedure_.builder;
     const Combiner combiner(procedure_, root_);

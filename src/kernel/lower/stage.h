@@ -5,11 +5,11 @@
 
 namespace rabbet::kernel {
 
-// Whether the stage's outputs are tiny, and all at offsets so constant that they can stay in registers.
+// Whether the stage's outputs are tiny, and its loops so fully unrolled that the outputs can stay in registers.
 bool stays_in_registers(const plan::TiledStage& stage);
 
-// Runs `stage` over one tile. Its outputs have memory, unless they are to stay `in_registers`. `region` is the plan of
-// its root's region, if that is not lanewise.
+// Runs `stage` over one tile. Its outputs must already have memory, unless they are to stay `in_registers`. `region` is
+// the plan of its root's region, if that is not lanewise.
 void lower_stage(Frame& frame, const plan::TiledStage& stage, const plan::TileSchedule& tile, const Point& origin,
                  bool in_registers, const plan::Plan* region);
 

@@ -9,7 +9,7 @@ namespace rabbet::kernel {
 // What a stage does at its points, whichever loops or threads bring it there.
 class StageBody {
  public:
-  // Of a scatter.
+  // One update of a scatter.
   struct Update {
     Val is_inside;  // A window that is out of bounds anywhere is skipped.
     Index offset;
@@ -30,7 +30,7 @@ class StageBody {
 
   // With `flushes_terms`, the anchor's terms are summed with subnormals taken as zero.
   void run(const Places& places, const plan::Schedule& schedule, bool flushes_terms = false);
-  // Given the anchor's results at each place, if there is an anchor.
+  // Computes and stores the outputs. `anchors` holds the anchor's results at each place, if there is an anchor.
   void write_outputs(const Places& places, std::vector<Elements> anchors);
 
   // These are for a scatter. Its totals are an element of each of its results.
@@ -43,7 +43,7 @@ class StageBody {
   void update(const Places& places);
   void scatter(const Places& places);
   void for_updates_inside(const Places& places, FunctionRef<void(const Index& offset, const Point&)> visit);
-  Update target_at(const Point& point);  // Without its values.
+  Update target_at(const Point& point);  // Like update_at(), but leaves `values` empty.
   Elements values_at(const Point& point);
   void store_total(Value result, const Index& offset, Element total);
 

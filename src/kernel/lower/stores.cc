@@ -10,7 +10,8 @@ namespace {
 // Longer copies and fills are calls.
 constexpr int64_t kMostInlineVectors = 8;
 
-// Calls `visit(offset, count)` on runs of bytes that cover `bytes`. They are all as long, so the last may overlap.
+// Calls `visit(offset, count)` on runs of bytes that cover `bytes`. The runs have equal lengths, so the last may
+// overlap the one before.
 void cover_with_vectors(const plan::Target& target, int64_t bytes, FunctionRef<void(int64_t, int)> visit) {
   const int width = static_cast<int>(std::bit_floor<uint64_t>(std::min<int64_t>(bytes, target.vector_bytes)));
   for (int64_t offset = 0; offset < bytes; offset += width) visit(std::min(offset, bytes - width), width);
@@ -60,7 +61,7 @@ void Stores::flush() {
   pending_.clear();
 }
 
-// Vectors that each go one element further than the last are transposed together, in a tree of shuffles.
+// Strided stores whose addresses differ by one element are transposed together, in a tree of shuffles.
 void Stores::interleave_neighbours(std::span<Pending> pending) {
   const auto follows = [](const Pending& a, const Pending& b) {
     return std::ranges::equal(a.positions, b.positions, [](int64_t x, int64_t y) { return x + 1 == y; });
@@ -69,7 +70,7 @@ void Stores::interleave_neighbours(std::span<Pending> pending) {
     const Dims first = pending.front().positions;
     size_t count = 1;
     while (count < pending.size() && count < first.size() && follows(pending[count - 1], pending[count])) ++count;
-    // Three or six are better assembled directly.
+    // A count of up to 8 that is no power of two, such as three or six, is better left for store_runs() to assemble.
     const size_t neighbours = std::has_single_bit(count) || count > 8 ? std::bit_floor(count) : 1;
     Vals vectors;
     for (size_t i = 0; i < neighbours; ++i) vectors.push_back(pending[i].value);

@@ -9,7 +9,7 @@
 namespace rabbet::kernel {
 namespace {
 
-// An op of this many instructions repays packing even two elements.
+// An op of this many instructions is worth vectorising even for two elements.
 constexpr double kCostlyInstructions = 16;
 constexpr int64_t kFewestFoldedTerms = 8;
 
@@ -50,7 +50,8 @@ void lower_elementwise_op(Frame& frame, const Node& node) {
   });
 }
 
-// Few results of many terms: each takes its terms as one vector.
+// Lowers a reduction with many terms for each result by putting each result's terms in one vector and reducing that
+// horizontally. Returns false if the reduction does not qualify.
 bool fold_terms(Frame& frame, Evaluator& evaluator, const Node& node) {
   const Dims extents = plan::term_extents(node);
   const int terms = static_cast<int>(product(extents));

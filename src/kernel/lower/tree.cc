@@ -58,7 +58,8 @@ class TreeLowering {
     counters_[variable] = counter;
   }
 
-  // The plan's index, for this trip of each loop. It may name the starts of the dynamic slices of `stage`.
+  // Rewrites an index of the plan in terms of the current loop counters. It may also use the starts of the dynamic
+  // slices of `stage`.
   Index here(const Index& index, const plan::Stage* stage = nullptr) {
     const auto counter_of = [&](const plan::Atom& atom) -> std::optional<Index> {
       if (const Value start = stage ? plan::slice_start_of(*stage, atom) : Value())
@@ -128,16 +129,15 @@ class TreeLowering {
     for (Index& row : call.lhs) row = here(row);
     for (Index* index : {&call.rhs, &call.rhs_ahead, &call.result, &call.last_row, &call.depth, &call.block})
       *index = here(*index);
-    // The next block is there to be prefetched only if the whole operand is packed, and is worth it only if that is
-    // large.
+    // The next block can be prefetched only if the whole operand is packed, and that pays only if the operand is large.
     const Value rhs = nest_.stages[call.stage].root->operand(1);
     const bool is_stored = !scratch_arrays_.contains(rhs.id()) && rhs.type().bytes() > 2 * procedure_.target.l2_bytes;
     const Val is_whole = kept_.data ? eq(kept_.state, kFilled) : builder_.boolean(is_stored);
     call_microkernel(frame_, nest_.stages[call.stage], call, is_whole);
   }
 
-  // A branch knows more about a counter than the code around it does. An origin cancels against an offset only if both
-  // are written in the same terms, so it is worked out where it is used.
+  // Tells the frame where the stage's scratch arrays are. A branch narrows a counter's range, and an origin cancels
+  // against an offset only if both use the same atoms, so each origin is recomputed where it is used.
   void locate_scratch(const plan::Stage& stage) {
     const auto locate = [&](Value value) {
       const auto found = scratch_arrays_.find(value.id());
@@ -159,7 +159,7 @@ class TreeLowering {
   Builder& builder_;
   const plan::Nest& nest_;
   KeptPack kept_;
-  Val scratch_;                // The worker's.
+  Val scratch_;                // The start of the worker's scratch.
   int64_t scratch_bytes_ = 0;  // What the open blocks have taken of it.
   std::map<int64_t, Counter> counters_;
   std::map<int, Allocation> scratch_arrays_;  // By value.

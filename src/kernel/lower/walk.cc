@@ -1,3 +1,9 @@
+// Emits a schedule's loops, with their vectors, unrolling and remainders. A loop over 37 points with 8 lanes, unrolled
+// twice, has a block of 16. It ends in one of two ways:
+//
+//   with a remainder   2 trips from 0 and 16, and then separate code for the last 5 points
+//   with an overlap    3 trips from 0, 16 and 21, the last of which repeats 11 points
+
 #include "kernel/lower/walk.h"
 
 #include <algorithm>
@@ -55,7 +61,8 @@ class Walker {
     return strips_[level] == 0 ? part(carried) : cascade_->subtotal(carried, part);
   }
 
-  // A loop of few trips, with those of the loops inside it, leaves polling to the one around it.
+  // Whether the loop at `level` polls for cancellation. If it has few trips, counting its inner loops, it leaves that
+  // to the loop around it.
   bool polls_at(size_t level) const {
     constexpr int64_t kMostUnpolledTrips = 256;
     int64_t trips = 1;
@@ -122,7 +129,7 @@ class Walker {
   Overlap overlap_;
   Visit visit_;
   Cascade* cascade_;
-  std::vector<std::vector<Index>> copies_;  // Where each loop that has been entered is.
+  std::vector<std::vector<Index>> copies_;  // For each open loop, the index of each unrolled copy in the current trip.
   Dims strips_;                             // By level: the trips in a strip, or 0 if the loop is not strip-mined.
 };
 

@@ -24,8 +24,8 @@ struct Box {
   Dims extents;
 };
 
-// Builds `loops` over `box`, and threads `carried` through each `visit`. If the box holds the terms of a reduction, its
-// `cascade` strip-mines the loops that are too long for one total.
+// Emits the loop nest `loops` over `box`, and threads `carried` through each `visit`. If the box holds the terms of a
+// reduction, its `cascade` strip-mines the loops that are too long for one total.
 Vals walk(Procedure& procedure, const plan::Loops& loops, const Box& box, Overlap overlap, const Vals& carried,
           FunctionRef<Vals(const Places& places, const Vals& carried)> visit, Cascade* cascade = nullptr);
 

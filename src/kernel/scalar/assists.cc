@@ -1,6 +1,6 @@
 // An F32 product or quotient is computed in F64, where it is normal, and has digits enough that rounding it twice does
-// no harm. Nothing is wider than F64, so the rest are magnified by the power of two that takes the least normal number
-// to 1. For 3 * 2^-1074 times 0.5:
+// no harm. Nothing is wider than F64, so the operands of the other ops are *magnified*: scaled by the power of two that
+// takes the least normal number to 1. For 3 * 2^-1074 times 0.5:
 //
 //   magnify      3 * 2^-1074 becomes 3 * 2^-52, by arithmetic on its bits
 //   multiply     1.5 * 2^-52 is under 1, so the result is subnormal
@@ -47,7 +47,7 @@ Val tiny_multiply_add(Val a, Val b, Val c) {
   const Val smaller = select(is_a_smaller, a, b), larger = select(is_a_smaller, b, a);
   const Val fits = (abs(smaller) < 1) & (abs(c) < 1);
   const Val left = magnify(smaller, fits), addend = magnify(c, fits);
-  // Of a product of two factors under this bound, only the sign matters.
+  // If both factors are under this bound, only the sign of their product matters.
   const double least_factor = layout.min_normal() * two_to(layout.mantissa_bits + 2);
   const Val right = times_sign(max(least_factor, abs(larger)), larger);
   const Val sum = fma(left, right, addend);
@@ -82,7 +82,7 @@ Val tiny_quotient(Val a, Val b) {
   return select(is_done, times_sign(times_sign(magnitude, a), b), select(is_done, 0, a) / select(is_done, 1, b));
 }
 
-// Unlike patch_rare, it does not run the usual code on rare operands.
+// Runs `rare` if any lane is rare, and otherwise `usual`. Unlike patch_rare(), it never runs `usual` on rare operands.
 Val guarded(Val is_rare, FunctionRef<Val()> rare, FunctionRef<Val()> usual) {
   Builder& builder = is_rare.builder();
   return builder.branch(

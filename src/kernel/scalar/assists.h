@@ -15,14 +15,16 @@ Val divide(Val a, Val b);
 Val square_root(Val x);
 Val fused_multiply_add(Val a, Val b, Val c);
 
-// The argument for a function that cannot tell a subnormal from zero, as exp cannot.
+// `x`, with subnormals made zero if the program avoids assists. It is for a function such as exp, whose result is the
+// same either way.
 Val without_subnormals(Val x);
-// Calls a function that gives a subnormal back unchanged, as sin does.
+// Calls a function that returns a subnormal unchanged, as sin does. Subnormals bypass it if assists are avoided.
 Val pass_subnormals(Val (*function)(Val), Val x);
 
 // What a loop should carry in place of `next`, which has the same bits. Rounding stops a decaying recurrence short of
-// zero, as 0.9 times 4 least subnormals is 4 again, and each trip would then wait for the slow arithmetic of the last.
-// This branches to `current` if the two are equal, so that the processor predicts the value and runs ahead.
+// zero, since 0.9 times 4 units of the least subnormal rounds to 4 again, and each trip would then wait for the slow
+// arithmetic of the last. This branches to `current` if the two are equal, so that the processor predicts the value and
+// runs ahead.
 Val predict_unchanged(Val current, Val next);
 
 }  // namespace rabbet::kernel

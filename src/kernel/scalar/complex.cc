@@ -16,14 +16,15 @@ struct Quotient {
   Val is_reliable;
 };
 
-// For parts that were F32, whose squares an F64 holds exactly.
+// The textbook formula. It is only for parts that were F32, whose squares an F64 holds exactly.
 Quotient textbook_quotient(Element a, Element b) {
   const Val scale = 1 / fma(b.real, b.real, b.imag * b.imag);
   const Element value = {fma(a.real, b.real, a.imag * b.imag) * scale, fma(a.imag, b.real, -a.real * b.imag) * scale};
   return {value, ~is_nan(value.real - value.imag)};
 }
 
-// Smith's method, which squares nothing. A steep divisor and its dividend are first turned by a right angle.
+// Smith's method, which squares nothing. If the divisor's imaginary part is the larger, both operands are first
+// multiplied by -i.
 Quotient smith_quotient(Element a, Element b) {
   const Val steep = abs(b.imag) > abs(b.real);
   a = select(steep, Element{a.imag, -a.real}, a);
@@ -37,7 +38,7 @@ Quotient smith_quotient(Element a, Element b) {
   return {value, is_finite(value.real + value.imag + divisor) & is_precise};
 }
 
-// Where an infinite number points: infinite parts become ones, and the others zeros.
+// The direction of an infinite number: infinite parts become ones and the others zeros, with their signs kept.
 Element direction(Element z) {
   const auto unit = [](Val x) { return times_sign(choose(is_infinite(x), x, 1, 0), x); };
   return {unit(z.real), unit(z.imag)};

@@ -20,7 +20,7 @@ Element resize_parts(Element z, Scalar to);
 // The larger magnitude of the two parts; unspecified if one is a NaN.
 Val larger_part(Element z);
 
-// An op that is approximated for complex numbers, division and abs apart. `y` is null for a unary one.
+// Any op that is approximated for complex numbers, other than division and abs. `y` is null for a unary op.
 Element complex_function(Op op, Element x, Element y);
 
 }  // namespace rabbet::kernel

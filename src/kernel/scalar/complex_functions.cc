@@ -29,7 +29,7 @@ Deferred defer_overflow(Val x) {
   return {select(x > 709, x - 709, x), choose(x > 709, x, kExpOf709, 1)};
 }
 
-// An exact zero stays one, even if the size is infinite.
+// unit * size * factor, except that a `unit` of zero gives zero even if `size` is infinite.
 Val stretch(Val unit, Val size, Val factor) { return select(eq(unit, 0), unit, unit * size * factor); }
 
 Element complex_exp(Element z) {
@@ -56,7 +56,7 @@ Val offset_norm(Val offset, Element z) {
   return (second.high + errors.high) + (lows.low + errors.low);
 }
 
-// log |z|, given |z|^2 - 1 for use near the unit circle, and what rounding took from the real part.
+// log |z|. `excess` is |z|^2 - 1, for use near the unit circle, and `real_low` is the rounding error of the real part.
 Val log_modulus(Element z, Val excess, Val real_low) {
   const Val large = larger_part(z) > 0x1p500;
   const Val small = larger_part(z) < 0x1p-450;
@@ -85,7 +85,8 @@ Element complex_log1p(Element z) {
   return {log_modulus({x.high, z.imag}, offset_norm(z.real + z.real, z), x.low), atan2(z.imag, x.high)};
 }
 
-// A power of four that keeps the modulus of `z` clear of overflow and of the subnormals, and the inverse of its root.
+// `z` scaled by a power of four that keeps its modulus clear of overflow and of the subnormals, and the inverse of that
+// power's square root.
 struct Rescaled {
   Element z;
   Val inverse_root;
@@ -120,7 +121,7 @@ Element complex_sign(Element z) {
   return select(equals(z, 0), real_number(size, 0), Element{w.real / divisor, w.imag / divisor});
 }
 
-// sinh(x) and cosh(x), both short of `factor`.
+// sinh(x) and cosh(x), both divided by `factor`, which defers overflow.
 struct Hyperbolic {
   Val sinh;
   Val cosh;
@@ -156,12 +157,12 @@ Element complex_tanh(Element z) {
   const Val divisor = fma(x.sinh, x.sinh, cosine * cosine);
   const Val decay = exp(-abs(z.real));
   const Element saturated = {copy_sign(like(decay, 1), z.real), select(eq(decay, 0), 0, product * 4 * decay * decay)};
-  // As in C, an angle that is not finite is of no account only at an infinite distance.
+  // As in C, an imaginary part that is not finite is ignored only if the real part is infinite.
   const Val is_saturated = (abs(z.real) > 40) & (eq(product, product) | (abs(z.real) >= HUGE_VAL));
   return select(is_saturated, saturated, Element{x.sinh * x.cosh / divisor, product / divisor});
 }
 
-// The exponential is taken of the side that cannot overflow.
+// The exponential is taken of whichever of z and -z has a negative real part, so that it cannot overflow.
 Element complex_logistic(Element z) {
   const Val is_left = z.real < 0;
   const Element small = complex_function(Op::Exp, select(is_left, z, -z), {});

@@ -22,12 +22,12 @@ Val float_to_integer(Val x, ElementType to) {
   if (value_bits <= layout_of(x).mantissa_bits) {
     return builder.resize(builder.cast(opcode, min(floored, limit - 1), scalar), register_scalar(to), is_signed);
   }
-  // The largest integer is not a float.
+  // The type's largest integer is not exactly a float, so it is selected after the conversion.
   return select(x >= limit, builder.bits(scalar, ~uint64_t{0} >> (64 - value_bits)),
                 builder.cast(opcode, floored, scalar));
 }
 
-// Folds the bits that a float of the same width cannot hold into one, so that only the later rounding counts.
+// Folds the low bits that a float of the same width cannot hold into one sticky bit, to avoid double rounding.
 Val round_to_odd(Val x, bool is_signed) {
   const FloatLayout layout = layout_of(x);
   const int digits = layout.mantissa_bits + 1;

@@ -62,7 +62,7 @@ Val float_op(Op op, ElementType type, Val x, Val y) {
   const Val result = wide_float_op(op, decode(type, x), y ? decode(type, y) : y);
   if (type == BF16 && (op == Op::Add || op == Op::Subtract || op == Op::Multiply || op == Op::Divide))
     return encode_arithmetic_result(type, result);
-  // In a format without a NaN the sign of one would show, and processors differ in it.
+  // A NaN becomes zero in a format that has none. Otherwise its sign would show, and processors differ in that sign.
   return encode(type, format.specials == Specials::None ? select(is_nan(result), 0, result) : result);
 }
 
@@ -80,7 +80,7 @@ Element complex_op(Op op, ElementType type, Element x, Element y) {
   }
 }
 
-// For an op without attributes. `y` is null if that is unary.
+// `op` is an op without attributes. `y` is null if it is unary.
 Element arithmetic(Op op, ElementType type, Element x, Element y) {
   if (is(type, kComplex)) return complex_op(op, type, x, y);
   return {is(type, kFloat) ? float_op(op, type, x.real, y.real) : integer_op(op, type, x.real, y.real)};

@@ -18,7 +18,7 @@ struct Element {
   bool operator==(const Element&) const = default;
 };
 
-// Of each part of an element.
+// The scalar type of each part of an element, in registers and in memory.
 Scalar register_scalar(ElementType type);
 Scalar memory_scalar(ElementType type);
 Val from_memory(ElementType type, Val loaded);
@@ -28,7 +28,7 @@ Element constant_element(Builder& builder, const Literal& literal, int64_t index
 
 // `node` is any elementwise op.
 Element lower_elementwise(const Node& node, std::span<const Element> operands);
-// For the binary ops without attributes.
+// `op` is any binary op without attributes.
 Element lower_binary(Op op, ElementType type, Element a, Element b);
 Element lower_convert(Element x, ElementType from, ElementType to);
 Val lower_compare(CompareAttrs attrs, ElementType type, Element a, Element b);

@@ -78,7 +78,7 @@ Val encode_small(const FloatFormat& format, Val x) {
 
 using Bounds = std::optional<std::pair<double, double>>;
 
-// Of an integer that is an extended byte, or a field of one.
+// The least and the greatest value of an integer that is an extended byte, or a field of one.
 Bounds range_of_byte(const Instruction& x) {
   if (x.opcode == Opcode::And || x.opcode == Opcode::LShr) {
     const Bounds range = range_of_byte(*x.operands[0]);
@@ -156,7 +156,8 @@ Val encode(ElementType type, Val x) {
   return zero_extend(encode_in_low_bits(type, x), register_scalar(type));
 }
 
-// On a CPU such a NaN is an operand's or the default one. Its lower half is zero, so rounding leaves it alone.
+// Rounds to bf16 with no test for a NaN. On a CPU, a NaN from such arithmetic is an operand's or the default one. Its
+// lower half is zero, so rounding leaves it alone.
 Val encode_arithmetic_result(ElementType type, Val x) {
   if (type != BF16 || !x.builder().program().keeps_nan_payloads || is_exactly_bf16(*x.get())) return encode(type, x);
   return zero_extend(lshr(add_rounding(to_bits(x), 16), 16), Scalar::I16);

@@ -3,11 +3,11 @@
 #include "ir/attributes.h"
 #include "kernel/code/builder.h"
 
-// Between the encodings of float types and values to compute with.
+// Converts between the encodings of float types and the F32 or F64 values that arithmetic works on.
 
 namespace rabbet::kernel {
 
-// An F32 for a narrow float; any other is already a value.
+// Decodes a narrow float to an F32. A value of any other type is returned as it is.
 Val decode(ElementType type, Val x);
 // Rounds an F32 or F64 once, as encode_float does.
 Val encode(ElementType type, Val x);

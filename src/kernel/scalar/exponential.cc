@@ -1,3 +1,9 @@
+// Most functions here rest on one range reduction. The *octave* k is the integer nearest to x / ln 2, and:
+//
+//   r = x - k ln 2,  so |r| is at most about ln(2) / 2      exp(x) = 2^k (1 + expm1(r))
+//
+// A polynomial gives expm1(r), and 2^k is built in the exponent field.
+
 #include "kernel/scalar/exponential.h"
 
 #include <numbers>
@@ -15,7 +21,7 @@ using std::numbers::log2e;
 // What is left of ln 2 once it is rounded to the type of `x`.
 double ln2_low(Val x) { return is_f32(x) ? -0x1.05c61p-29 : 0x1.abc9e3b39803fp-56; }
 
-// The integer k that is nearest to some product, and 2^(k + shift).
+// The integer k that is nearest to x * factor, and 2^(k + shift), as nearest_octave() gives them.
 struct Octave {
   Val k;
   // Zero or infinite at the ends of the exponent field, beyond which the field wraps.
@@ -61,8 +67,8 @@ Val times_octave(Val mantissa, const FullRange& range) {
   return min(result, max(kInfinity, range.x));
 }
 
-// (1 + excess) * 2^k, with 2^k as two factors since it may be subnormal or too large. This takes less time from start
-// to end, which is what counts in scalar code. Where the result is zero so is the first factor.
+// (1 + excess) * 2^k, with 2^k as two factors since it may be subnormal or too large. This has a lower latency than
+// times_octave(), which is what counts in scalar code. Where the result is zero so is the first factor.
 Val times_octave_by_factors(Val excess, const FullRange& range) {
   const FloatLayout layout = layout_of(excess);
   const int shift = layout.mantissa_bits + 1;
@@ -117,7 +123,7 @@ Val exp_to_f32(Val x) {
 Val expm1(Val x) {
   const FloatLayout layout = layout_of(x);
   const Val clamped = clamp(x, -(layout.mantissa_bits + 3) * ln2, (layout.bias + 1.25) * ln2);
-  // Halved, as 2^k may overflow where the result does not.
+  // The result is computed at half its size, as 2^k may overflow where the result does not.
   const Octave half = nearest_octave(clamped, log2e, -1);
   const Val halved = fma(small_expm1(reduce(clamped, half.k)), half.scale, half.scale - 0.5);
   return select(abs(x) < two_to(-layout.mantissa_bits - 1), x, halved + halved);

@@ -12,7 +12,7 @@ Val logistic(Val x);
 Val tanh(Val x);
 Val erf(Val x);
 
-// The last step of a power: an F32 from an F64 argument, or an F64 from a double word. Exact results come out exact.
+// The last step of pow: an F32 exp of an F64 argument, or an F64 exp of a double word. Exact results come out exact.
 Val exp_to_f32(Val x);
 Val exp(DoubleWord x);
 

@@ -28,7 +28,8 @@ Val evaluate(Val x, std::span<const double> coefficients, Val (*square)(Val)) {
 // Whether a / b is too large for its integer part to be found by one division.
 Val has_long_quotient(Val a, Val b) { return a / b >= two_to(layout_of(a).mantissa_bits); }
 
-// Of magnitudes with a short quotient. That may have been rounded up to an integer, which the last step undoes.
+// The remainder of two magnitudes whose quotient is short. The quotient may have been rounded up to an integer, which
+// the last step undoes.
 Val short_remainder(Val a, Val b) {
   const Val rest = fma(-trunc(a / b), b, a);
   return select(rest < 0, rest + b, rest);

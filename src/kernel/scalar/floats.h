@@ -33,7 +33,7 @@ struct FloatLayout {
 };
 
 inline bool is_f32(Val x) { return x.scalar() == Scalar::F32; }
-// Of a float, or of the integer that holds its bits.
+// The layout of a float, or of the float whose bits an integer holds.
 inline FloatLayout layout_of(Val x) {
   if (bit_width(x.scalar()) == 32) return {Scalar::F32, Scalar::I32, 32, 23, 127};
   return {Scalar::F64, Scalar::I64, 64, 52, 1023};
@@ -49,7 +49,7 @@ inline Val sign_bit(Val x) { return to_bits(x) & layout_of(x).sign_mask(); }
 // `x`, negated if the sign bit of `sign` is set.
 inline Val times_sign(Val x, Val sign) { return from_bits(to_bits(x) ^ sign_bit(sign)); }
 inline Val copy_sign(Val x, Val sign) { return times_sign(abs(x), sign); }
-// A NaN stays.
+// A NaN passes through unchanged.
 inline Val clamp(Val x, double low, double high) { return min(high, max(low, x)); }
 // if_true where the condition holds, and otherwise if_false, in the type of `model`.
 inline Val choose(Val condition, Val model, double if_true, double if_false) {
@@ -58,16 +58,17 @@ inline Val choose(Val condition, Val model, double if_true, double if_false) {
 
 // Coefficients start at the lowest power. The chain of dependent operations grows with the logarithm of the degree.
 Val polynomial(Val x, std::span<const double> coefficients);
-// With the coefficients for the type of `x`.
+// The same, with whichever coefficients suit the type of `x`.
 Val polynomial(Val x, std::span<const double> for_f32, std::span<const double> for_f64);
 
-// The powers of a tiny argument underflow, and many processors are slow on subnormals. These never make one from a
-// normal `x`, and differ from the plain forms only where a power is too small to change a series' sum.
+// The powers of a tiny argument underflow, and many processors are slow on subnormals. series(), normal_square() and
+// square_of() never make a subnormal from a normal `x`. They differ from the plain forms only where a power is too
+// small to change a series' sum.
 Val series(Val x, std::span<const double> for_f32, std::span<const double> for_f64);
-// For a term that is added to a constant, as it is not zero even where `x` is.
+// Nearly x^2, but not zero even where `x` is. So it suits only a term that is added to a constant.
 Val normal_square(Val x);
 struct Square {
-  Val normal;   // Likewise.
+  Val normal;   // Like normal_square(), for a term that is added to a constant.
   Val or_zero;  // For a term that is added to `x`. It is zero wherever its product with `x` would be subnormal.
 };
 Square square_of(Val x);
@@ -79,10 +80,10 @@ struct DoubleWord {
 };
 DoubleWord exact_product(Val a, Val b);
 DoubleWord exact_sum(Val a, Val b);
-// Cheaper, but `larger` must be zero or have the larger magnitude.
+// Fast2Sum. It is cheaper than exact_sum(), but `larger` must be zero or have the larger magnitude.
 DoubleWord exact_ordered_sum(Val larger, Val smaller);
 
-// These keep NaN, and order -0 below +0.
+// These propagate a NaN, and order -0 below +0.
 Val float_maximum(Val a, Val b);
 Val float_minimum(Val a, Val b);
 Val float_sign(Val x);

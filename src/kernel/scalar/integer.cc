@@ -12,7 +12,8 @@ int spare_bits(ElementType type, Val x) { return bit_width(x.scalar()) - bit_wid
 
 Val sign_extend_low_bits(ElementType type, Val x) { return ashr(x << spare_bits(type, x), spare_bits(type, x)); }
 
-// Vector units divide only floats. One with twice the digits rounds too finely to reach the next integer.
+// Vector units divide only floats. A float with twice the integer's digits never rounds a quotient up to the next
+// integer.
 Val quotient_through_floats(Val x, Val y, bool is_signed) {
   Builder& builder = x.builder();
   const bool is_short = x.scalar() < Scalar::I32;
@@ -25,7 +26,7 @@ Val quotient_through_floats(Val x, Val y, bool is_signed) {
   return builder.resize(builder.cast(to_integer, to_float(x) / to_float(y), Scalar::I32), x.scalar(), is_signed);
 }
 
-// For a division that is defined.
+// The quotient or remainder, without guards. The caller must rule out a zero divisor and signed overflow.
 Val plain_division(Op op, Val x, Val y, bool is_signed) {
   if ((x.lanes() > 1 || y.lanes() > 1) && !y.is_constant() && x.scalar() < Scalar::I64) {
     const Val quotient = quotient_through_floats(x, y, is_signed);
@@ -35,7 +36,7 @@ Val plain_division(Op op, Val x, Val y, bool is_signed) {
   return apply(is_signed ? Opcode::Rem : Opcode::URem, x, y);
 }
 
-// The guards look at the divisor alone, so they fold for a constant and leave loops with an invariant one.
+// The guards test only the divisor, so they fold away if it is constant, and are hoisted if it is loop-invariant.
 Val division(Op op, Val x, Val y, bool is_signed) {
   const Val is_trivial = is_signed ? ule(y + 1, 1) : eq(y, 0);
   const Val plain = plain_division(op, x, select(is_trivial, 1, y), is_signed);

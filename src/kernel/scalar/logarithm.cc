@@ -50,7 +50,7 @@ Factored factor(Val x) {
           exponent_field(bits) - choose(subnormal, x, origin + layout.mantissa_bits, origin)};
 }
 
-// Special values enter through the exponent, beside the polynomial and not after it.
+// Special values enter through the exponent, so their selects run in parallel with the polynomial and not after it.
 Val log(Val x) {
   const auto [mantissa, exponent] = factor(x);
   return fma(unless_special(x, exponent), ln2, small_log1p(mantissa - 1, /*may_be_tiny=*/false));

@@ -9,8 +9,8 @@ namespace rabbet::kernel {
 Val log(Val x);
 Val log1p(Val x);
 
-// The first step of a power, precise enough to be multiplied by any exponent whose result is in range: an F64 from an
-// F32, or a double word from an F64. The low word means nothing unless the high one is finite.
+// The first step of pow. These logarithms are precise enough to be multiplied by any exponent whose result is in range:
+// an F64 from an F32, or a double word from an F64. The low word means nothing unless the high one is finite.
 Val log_to_f64(Val x);
 DoubleWord log_to_double_word(Val x);
 

@@ -11,7 +11,7 @@
 namespace rabbet::kernel {
 namespace {
 
-// Of the widest vector: 512 bits of bytes.
+// The lanes of the widest vector: 512 bits of bytes.
 constexpr int kMostLanes = 64;
 
 std::vector<int> lane_range(int first, int count) {

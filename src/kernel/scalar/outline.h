@@ -4,7 +4,7 @@
 
 #include "kernel/code/builder.h"
 
-// Keeps long or seldom needed code out of its callers, so that it is compiled once.
+// Outlining: keeps long or seldom needed code out of its callers, so that it is compiled once.
 
 namespace rabbet::kernel {
 

@@ -27,8 +27,8 @@ Val general_power(Val x, Val y) {
   return select(is_one, 1, multiply(power_of_magnitude(abs(x), y), sign));
 }
 
-// x^y for a multiple of one half whose whole part has `bits`. The base is inverted first, so that nothing overflows
-// unless the result does. A constant `y` folds all of this to a few products.
+// x^y, where y is a multiple of one half whose whole part fits in `bits` bits. The base is inverted first, so that
+// nothing overflows unless the result does. A constant `y` folds all of this to a few products.
 Val multiply_out(Val x, Val y, int bits) {
   // Unlike sqrt, pow takes -0 and -infinity as positive.
   const Val positive = select(is_integral(y), x, select(eq(x, -kInfinity), kInfinity, x + 0));
@@ -69,7 +69,7 @@ Val repeated_product(Val x, uint64_t count) {
 Val pow(Val x, Val y) {
   const Val is_product = has_products(y);
   if (is_product.as_integer() == 1) return power_by_products(x, y);
-  // In line, the logarithm of such a base is folded or taken once for all lanes.
+  // Inlining lets the logarithm of a constant base be folded, and that of a scalar base be taken once for all lanes.
   const bool is_inline = x.is_constant() || x.lanes() < y.lanes();
   const Val general = is_inline ? general_power(x, y) : call_outlined("pow", Heat::Hot, general_power, x, y);
   return patch_rare(is_product, {general},

@@ -6,7 +6,7 @@
 
 namespace rabbet::kernel {
 
-// Small integers and halves, as constant exponents, get products and roots.
+// A small exponent that is a multiple of one half is computed by multiplications and a square root.
 Val pow(Val x, Val y);
 Val rsqrt(Val x);
 Val cbrt(Val x);

@@ -10,7 +10,7 @@ constexpr int kEntries = 16, kLeastOps = 3, kMostOps = 48;
 
 Val operand(Val x, size_t i) { return i < x->operands.size() ? Val(&x.builder(), x->operands[i]) : Val(); }
 
-// Whether its low four bits say what each lane is: from 0 to 15, or from -8 to 7 after an arithmetic shift.
+// Whether each lane of `x` is determined by its low four bits: from 0 to 15, or from -8 to 7 after an arithmetic shift.
 bool is_nibble(Val x) {
   if (x.scalar() != Scalar::I32 || x->operands.size() != 2) return false;
   const std::optional<int64_t> constant = operand(x, 1).as_integer();
@@ -34,7 +34,7 @@ class Tabulator {
   }
 
  private:
-  // Null if `x` depends on anything else that differs between lanes.
+  // The table of `x` for all 16 values of the nibble. Null if `x` depends on anything else that differs between lanes.
   Val for_all_values(Val x) {
     if (x.is_constant() || x->opcode == Opcode::Splat) return x;
     if (const auto found = made_.find(x->id); found != made_.end()) return found->second;

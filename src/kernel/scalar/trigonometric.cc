@@ -1,3 +1,7 @@
+// sin, cos and tan reduce their argument to x = q pi / 2 + r, with |r| at most about pi / 4, and evaluate a polynomial
+// in r. For x = 2, q is 1 and r is 0.429, so sin(x) = cos(r). The reduction subtracts pi / 2 in three parts (Cody and
+// Waite). Huge arguments branch to a more precise one, which in the end uses a table of 2 / pi (Payne and Hanek).
+
 #include "kernel/scalar/trigonometric.h"
 
 #include <array>
@@ -35,7 +39,7 @@ Angle narrowed(Angle wide) {
   return {resize_float(wide.rest, Scalar::F32), wide.rest.builder().resize(wide.quadrant, Scalar::I32, false)};
 }
 
-// Where three parts of pi / 2 are too few.
+// Whether `x` is so large that three parts of pi / 2 are too few to reduce it.
 Val is_huge(Val x) { return abs(x) > (is_f32(x) ? 0x1p18 : 0x1p40); }
 
 Angle reduce_by_parts(Val x) {
@@ -69,7 +73,7 @@ struct Window {
   Window(Val x, int mantissa_bits) {
     const FloatLayout layout = layout_of(x);
     const int integer_field = layout.bias + mantissa_bits;
-    // Of the table's bits: its first word, and the exponent, less two since a turn is four quadrants.
+    // How many of the table's bits to skip: its first word, plus the exponent, less two since a turn is four quadrants.
     const Val skipped = max(lshr(to_bits(abs(x)), layout.mantissa_bits) + (64 - integer_field - 2), 0);
     const Val field = ((skipped & 7) + integer_field) << layout.mantissa_bits;
     integer = from_bits((to_bits(x) & ~layout.exponent_mask()) | field);
@@ -116,7 +120,7 @@ Angle reduce_f32_by_table(Val x) {
   return narrowed({turns * (2 * pi), to_bits(quadrant)});
 }
 
-// Two values of one type, as a function gives them.
+// An angle as two floats, since the results of an outlined function must have one type.
 Vals parts_of(Angle angle) { return {angle.rest, from_bits(angle.quadrant)}; }
 
 Vals reduce_by_table(Val angle) {
@@ -164,7 +168,7 @@ Val tangent_of(Angle angle) {
   return select(odd, -r_cot_r, r) / select(odd, r, r_cot_r);
 }
 
-// For `q` from 0 to 1.
+// atan(q), for `q` from 0 to 1.
 Val small_atan(Val q) {
   const Square z = square_of(q);
   return fma(q * z.or_zero, series(z.normal, kAtanF32, kAtanF64), q);

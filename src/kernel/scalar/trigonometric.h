@@ -2,7 +2,7 @@
 
 #include "kernel/code/builder.h"
 
-// For F32 and F64. The sine and cosine of one value share most of their work.
+// Trigonometric functions, for F32 and F64. The sine and cosine of one value share most of their work.
 
 namespace rabbet::kernel {
 
