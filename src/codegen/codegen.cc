@@ -23,7 +23,7 @@ std::string print(const kernel::Program& program, const Machine& machine, const 
 
 std::vector<std::string> compile(const kernel::Program& program, const Machine& machine, const Options& options) {
   ThreadPool& pool = ThreadPool::shared();
-  // One of this many instructions takes some tens of milliseconds.
+  // A unit of this many instructions takes some tens of milliseconds to compile.
   constexpr int64_t kSizeBetweenPolls = 3000;
   int64_t size = 0;
   for (const auto& function : program.functions) size += options.cancelled != nullptr ? size_of(*function) : 0;
@@ -46,7 +46,7 @@ std::vector<std::string> compile(const kernel::Program& program, const Machine& 
 
 std::string compile_ptx(const kernel::Program& program, const plan::Card& card, const Options& options) {
   const Span span("compile", "LLVM");
-  // A kernel with more pointers than this as parameters needs version 8.1, which a driver for CUDA 12.0 cannot read.
+  // A kernel with more pointers than this as parameters needs PTX 8.1, which a driver for CUDA 12.0 cannot read.
   constexpr size_t kMostPointers = 512;
   const bool has_long_list = std::ranges::any_of(
       program.functions, [](const auto& function) { return function->blocks[0].parameters.size() > kMostPointers; });

@@ -9,13 +9,14 @@
 #include "codegen/machine.h"
 #include "kernel/code/program.h"
 
-// Kernel IR to machine code. No other folder sees LLVM.
+// Code generation: turns kernel IR into object files or PTX, and loads the objects. It uses LLVM, or for a program's
+// first runs the one-pass generator in baseline/. No other folder sees LLVM.
 
 namespace rabbet::codegen {
 
 struct Options {
   bool contract_floats = false;
-  const std::atomic<int32_t>* cancelled = nullptr;  // It is looked at between objects.
+  const std::atomic<int32_t>* cancelled = nullptr;  // This flag is polled between objects.
 };
 
 // Relocatable objects that together define every function of `program`, by its name. They hold no addresses. Large
@@ -25,13 +26,13 @@ std::vector<std::string> compile(const kernel::Program& program, const Machine& 
 // One module of PTX, with an entry for each kernel of `program`. It serves every card from `capability` on.
 std::string compile_ptx(const kernel::Program& program, const plan::Card& card, const Options& options = {});
 
-// For people to read.
+// These three give listings for people to read.
 std::string print_llvm_ir(const kernel::Program& program, const Machine& machine, const Options& options = {});
-// As LLVM's few passes on it leave it for instruction selection.
+// The LLVM IR as it reaches instruction selection, after the few passes that run on it.
 std::string print_final_llvm_ir(const kernel::Program& program, const Machine& machine, const Options& options = {});
 std::string print_assembly(const kernel::Program& program, const Machine& machine, const Options& options = {});
 
-// The most stack that a call of any of their functions takes, not counting the externals.
+// The most stack that a call of any function in `objects` takes, not counting the externals.
 int64_t stack_bytes_of(const std::vector<std::string>& objects);
 
 // Objects linked into this process. The memory is never writable and executable at once, and nothing of LLVM is kept.
@@ -47,7 +48,7 @@ class LoadedCode {
 
   void* address_of(const std::string& function) const;
   int64_t bytes() const;
-  // Points that table at the functions of the same names in `other`. The code may be running meanwhile.
+  // Points replaceable code's table at the functions of the same names in `other`. The code may be running meanwhile.
   void redirect_to(const LoadedCode& other) const;
 
  private:

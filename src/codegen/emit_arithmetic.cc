@@ -111,7 +111,7 @@ Value* Emitter::fused_multiply_add(llvm::ArrayRef<Value*> operands) {
   return is_aarch64_ && !type->isVectorTy() ? CreateArithmeticFence(sum, type) : sum;
 }
 
-// MXCSR holds the sticky flags as well as the mode. So restoring it also forgets the subnormals that were flushed.
+// MXCSR holds the sticky flags as well as the mode. So restoring it also drops any flags that the flushed code raised.
 Value* Emitter::start_flushing() {
   if (is_aarch64_ || target_.card) throw bug("only x86 flushes subnormals in a part of a program");
   constexpr uint32_t kFlushInputsAndResults = 0x8040;  // The bits DAZ and FTZ.

@@ -42,7 +42,8 @@ llvm::Value* Emitter::dot_accumulate(plan::DotInstruction instruction, Value* su
     return known.instruction == instruction && known.lanes == lanes_of(type) && machine_.has(known.feature);
   });
   if (form == std::end(kForms)) return spell_out_dot(instruction, sum, a, b);
-  if (instruction == QuadsOfS8ByU8) return CreateIntrinsic(type, form->id, {sum, b, a});  // The unsigned one is first.
+  // The unsigned operand is first.
+  if (instruction == QuadsOfS8ByU8) return CreateIntrinsic(type, form->id, {sum, b, a});
 
   llvm::Type* element = type->isFPOrFPVectorTy()    ? getBFloatTy()
                         : instruction == PairsOfS16 ? getInt16Ty()
@@ -54,7 +55,7 @@ llvm::Value* Emitter::dot_accumulate(plan::DotInstruction instruction, Value* su
                                    : CreateIntrinsic(type, form->id, {sum, a, b});
 }
 
-// Tests run the plans of one machine on another, which lacks its instructions.
+// Emulates a dot instruction with ordinary arithmetic, so that tests can run one machine's plans on another.
 llvm::Value* Emitter::spell_out_dot(plan::DotInstruction instruction, Value* sum, Value* a, Value* b) {
   const plan::MultiplyUnit unit = plan::unit_of(instruction, {});
   const int bits = bit_width(unit.lhs);
@@ -63,7 +64,7 @@ llvm::Value* Emitter::spell_out_dot(plan::DotInstruction instruction, Value* sum
     if (is(element, kFloat)) return CreateBitCast(CreateAnd(high, 0xFFFF0000), sum->getType());
     return is(element, kSigned) ? CreateAShr(high, 32 - bits) : CreateLShr(high, 32 - bits);
   };
-  // Of 2 by 2 sums, each row and each column has two lanes of its operand.
+  // For a matrix instruction with 2 by 2 sums, each row and each column takes two lanes of its operand.
   for (int lane = 0; lane < unit.rows; ++lane) {
     Value* rows = unit.rows == 1 ? a : CreateShuffleVector(a, {lane, lane, lane + 2, lane + 2});
     Value* columns = unit.rows == 1 ? b : CreateShuffleVector(b, {lane, lane + 2, lane, lane + 2});

@@ -59,7 +59,8 @@ llvm::Align Emitter::alignment_of(const llvm::Type* type) const {
 int Emitter::plain_lanes(llvm::Type* type, Value* mask) const {
   const int lanes = mask ? prefix_length(mask) : lanes_of(type);
   if (!target_.has_cheap_masks) return lanes;
-  // An odd length takes a piece for each bit. Unlike a masked store, pieces can be forwarded to later loads.
+  // A length that is no whole number of vectors takes one plain access for each set bit. Unlike a masked store, such
+  // pieces can be forwarded to later loads.
   const int pieces = llvm::popcount(static_cast<uint64_t>(lanes * element_bytes(type) % target_.vector_bytes));
   return pieces <= (mask ? 1 : 2) ? lanes : 0;
 }
@@ -69,8 +70,8 @@ Value* Emitter::spread_if_cheap(Value* mask, int lanes) {
   return spreads ? CreateVectorSplat(lanes, mask) : mask;
 }
 
-// LLVM reloads the pieces of a vector that are used apart. When it does not optimise, it can leave a cycle in the order
-// of those loads and overflow the stack. It keeps a volatile load whole.
+// LLVM splits a vector load whose pieces are used separately. When it does not optimise, it can leave a cycle in the
+// order of those loads and overflow the stack. So at Effort::Quick vector loads are volatile, which keeps them whole.
 Value* Emitter::plain_load(llvm::Type* type, Value* address, llvm::Align alignment) {
   return CreateAlignedLoad(type, address, alignment, /*isVolatile=*/effort_ == Effort::Quick && type->isVectorTy());
 }
@@ -94,7 +95,8 @@ Value* Emitter::load(kernel::Kind kind, Value* address, Value* mask) {
   return with_lanes(loaded, kind.lanes);
 }
 
-// On AArch64, LLVM loses a lane when it narrows three 64-bit lanes to bytes and stores them. So it gets whole pieces.
+// On AArch64, LLVM loses a lane when it narrows three 64-bit lanes to bytes and stores them. So such a store is split
+// here into pieces whose lengths are powers of two.
 void Emitter::plain_store(Value* value, Value* address, llvm::Align alignment) {
   const int lanes = lanes_of(value->getType());
   if (is_aarch64_ && element_bytes(value->getType()) == 1 && !llvm::isPowerOf2_32(lanes)) {

@@ -33,7 +33,7 @@ class Emitter : public llvm::IRBuilder<> {
   Value* stack_slot(int64_t bytes);
   llvm::Constant* read_only(llvm::Constant* contents);
 
-  // Has x86 take subnormals as zero, and gives the address where the old mode is kept.
+  // Makes x86 flush subnormals to zero, and returns the address where the old mode is kept.
   Value* start_flushing();
   void restore_mode(Value* kept);
 

@@ -8,7 +8,7 @@ class Target;
 
 namespace rabbet::codegen {
 
-// It sets LLVM up when it is first called.
+// LLVM's target for `triple`. The first call initialises LLVM.
 const llvm::Target& llvm_target(const std::string& triple);
 
 }  // namespace rabbet::codegen

@@ -17,7 +17,7 @@
 #include "codegen/relocation.h"
 
 // A small static linker. Generated code has nothing writable, so code and constants share their pages. Replaceable code
-// reaches each of its functions by a jump through a table, and that has writable pages after them.
+// reaches each of its functions by a jump through a table, which is on writable pages after the code.
 
 namespace rabbet::codegen {
 namespace {
@@ -80,7 +80,7 @@ class Object {
   int machine = EM_NONE;
   std::vector<Elf64_Shdr> sections;
   std::vector<Elf64_Sym> symbols;
-  // Of each section in the image, or -1 if it is not loaded.
+  // The offset of each section in the image, or -1 if it is not loaded.
   std::vector<int64_t> offsets;
 
  private:
@@ -219,7 +219,7 @@ Error mapping_error(std::string_view what) {
 }  // namespace
 
 // Generated code does not recurse. Its deepest calls go from the entry to a nest or a comparator, to a math function,
-// and to that function's slow path, and twice as many of the largest frames leave room for more.
+// and to that function's slow path. Summing the eight largest frames, twice that depth, leaves a margin.
 int64_t stack_bytes_of(const std::vector<std::string>& objects) {
   constexpr size_t kDeepestCalls = 8;
   std::vector<int64_t> sizes;

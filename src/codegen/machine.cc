@@ -53,7 +53,8 @@ void describe_x86(Machine& machine, Features& features, bool may_use_avx512) {
   plan::DotInstructions& units = machine.target.dot_instructions;
   units.set(PairsOfS16, true);
   units.set(QuadsOfS8ByU8, features.lookup(has_avx512 ? "avx512vnni" : "avxvnni"));
-  // Only AMD's vdpbf16ps has the rate of its multiply-adds, and so does twice their work. Intel's does half.
+  // Only on AMD's processors does vdpbf16ps issue as fast as a multiply-add, and so do twice the work. On Intel's it
+  // does half.
   units.set(PairsOfBf16, features.lookup("avx512bf16") && features.lookup("sse4a"));
   units.set(TilesOfS8, features.lookup("amx-int8"));
   units.set(TilesOfBf16, features.lookup("amx-bf16"));
@@ -67,7 +68,7 @@ void describe_caches([[maybe_unused]] plan::Target& target) {
 #endif
 }
 
-// What is absent comes last, since turning a feature on also turns on those that it implies.
+// LLVM's feature string. Absent features come last, since turning a feature on also turns on those that it implies.
 std::string spell(const Features& features) {
   std::vector<std::string> flags;
   for (const auto& feature : features) flags.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());

@@ -43,7 +43,7 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machin
   return created;
 }
 
-// A target adds its whole pipeline to this, which keeps the passes that pay.
+// LLVM's target adds its whole pipeline to this manager, which leaves out the passes that is_skipped_pass() names.
 class SelectivePassManager : public llvm::legacy::PassManager {
  public:
   void add(llvm::Pass* pass) override {
@@ -58,7 +58,7 @@ class SelectivePassManager : public llvm::legacy::PassManager {
   std::vector<std::unique_ptr<llvm::Pass>> skipped_;
 };
 
-// Setting up a target and its passes takes longer than compiling a small program, so they are used many times.
+// Setting up a target and its passes takes longer than compiling a small program, so pipelines are reused.
 class Pipeline {
  public:
   struct Settings {
@@ -106,7 +106,7 @@ class Pipeline {
   }
 
  private:
-  // Not in the constructor, whose failure would destroy the passes that were half added.
+  // This is not done in the constructor, where an exception would destroy the passes that were half added.
   void add_passes() {
     if (settings_.output == Output::LlvmIr) return;
     const auto file =
@@ -143,7 +143,7 @@ class Shelf {
     return shelf;
   }
 
-  // A fork waits until there is none of these.
+  // Marks a thread as being inside LLVM. fork() waits until no User exists.
   struct User {
     User() {
       const std::lock_guard lock(shared().gate_);

@@ -86,7 +86,8 @@ class FunctionTranslator {
   }
 
  private:
-  // A value in its own form, for use in `block`, and in the form that other blocks get. Either may be missing.
+  // A value in its natural form, for use in `block`, and in the portable form that other blocks get (see emitter.h).
+  // Either may be missing.
   struct Slot {
     Value* local = nullptr;
     BasicBlock* block = nullptr;
@@ -151,7 +152,8 @@ class FunctionTranslator {
     }
   }
 
-  // Cuts come before loads and stores if they can, where they part no pattern that selection looks for.
+  // A long block is cut before a load or a store if possible, where the cut splits no pattern that instruction
+  // selection looks for.
   void cut_long_block(const Instruction& next) {
     if (next.opcode == Opcode::Constant || ++block_length_ < kLongestBlock) return;
     if (next.opcode != Opcode::Load && next.opcode != Opcode::Store && block_length_ < kLongestBlock * 5 / 4) return;

@@ -9,7 +9,7 @@ namespace {
 
 // Every function costs LLVM about as much as this many instructions more.
 constexpr int64_t kFunctionOverhead = 15;
-// With less in it, a unit does not earn back its own fixed cost.
+// A smaller unit does not earn back the fixed cost of compiling it separately.
 constexpr int64_t kLeastUnitSize = 50;
 constexpr int64_t kLeastQuickSize = 40;
 constexpr int64_t kQuickSpeedUp = 2, kBaselineSpeedUp = 100;
@@ -20,7 +20,7 @@ int64_t cost_of(const Unit& unit) {
                                                       : 1);
 }
 
-// Deals the functions of `whole`, largest first, each to the unit that has least.
+// Splits `whole` into balanced units: its functions go, largest first, each to the unit that is smallest so far.
 void deal(Unit whole, const std::vector<int64_t>& sizes, int threads, std::vector<Unit>& units) {
   if (whole.functions.empty()) return;
   const int64_t most = std::min<int64_t>(threads, static_cast<int64_t>(whole.functions.size()));

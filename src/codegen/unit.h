@@ -19,14 +19,14 @@ struct Unit {
   int64_t size = 0;  // In instructions.
 };
 
-// In instructions, with a few for what any function costs.
+// The function's size in instructions, plus a few for the fixed cost of any function.
 int64_t size_of(const kernel::Function& function);
 
-// For each function, whether the baseline compiler can make all that a call of it runs, up to any call with a plain
-// signature.
+// For each function, whether the baseline generator can compile it and everything that it calls. Callees with plain
+// signatures do not count, as LLVM can compile those separately.
 std::vector<bool> suit_baseline(const kernel::Program& program);
 
-// Divides a program for `threads` threads, with the units that take longest first.
+// Divides a program into units to compile on `threads` threads, with the units that take longest first.
 std::vector<Unit> divide(const kernel::Program& program, int threads, bool has_baseline = false);
 
 }  // namespace rabbet::codegen

@@ -67,7 +67,7 @@ Xmm Assembler::read(const Value& value, Group group) {
 }
 
 Xmm Assembler::vacant(const Value& value, Group group) {
-  // An instruction has up to three operands and a result.
+  // The last four registers used are evicted last, as an instruction has up to three operands and a result.
   const auto reluctance = [&](const Cached& cached) {
     return std::tuple(cached.last_use > clock_ - 4, cached.bytes > 0, cached.is_dirty, cached.last_use);
   };

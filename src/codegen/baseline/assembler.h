@@ -13,7 +13,7 @@
 #include "base/function_ref.h"
 #include "kernel/code/program.h"
 
-// Where values are, and how they get to registers and back.
+// The baseline generator's register allocation: where values are, and how they get to registers and back.
 //
 // A lane takes 8 bytes if it has 64 bits, and otherwise 4, with its sign extended: so an I1 is 0 or all ones. rbp
 // points to the frame, and rbx to the object's constants. Templates may use rax, rcx, rdx, rsi and the spare vector
@@ -34,13 +34,13 @@ inline int width_of(Scalar scalar) { return bit_width(scalar) == 64 ? 8 : 4; }
 struct Value {
   int width() const { return width_of(kind.scalar); }
   int bits() const { return bit_width(kind.scalar); }
-  // The size of its slot, which whole registers can be moved to and from.
+  // The size of the value's slot, padded so that whole registers can be moved to and from it.
   int room() const;
 
   kernel::Kind kind;
   int offset = 0;  // In the frame.
   bool is_constant = false;
-  int64_t constant = 0;  // Of every lane.
+  int64_t constant = 0;  // The value of every lane, if `is_constant`.
 };
 
 // Lanes that are worked on together, in one register for each value.
@@ -54,50 +54,50 @@ class Assembler : public Xbyak::CodeGenerator {
 
   // A register that holds `bytes` bytes.
   static Xmm sized(int number, int bytes) { return bytes > 16 ? Xmm(Xbyak::Ymm(number)) : Xmm(number); }
-  // One of three that hold no value, of the size of `model`.
+  // One of the three spare registers, which cache no value, at the size of `model`.
   static Xmm spare(int number, const Xmm& model) { return sized(kCachingRegisters + number, model.getBit() / 8); }
 
-  // How many are moved for a group: 4, 8, 16 or 32.
+  // How many bytes are moved for a group: 4, 8, 16 or 32.
   static int bytes_of(const Value& value, Group group);
-  // For an instruction whose widest lanes have `width` bytes.
+  // Splits `lanes` into groups that each fit a register, for an instruction whose widest lanes have `width` bytes.
   static void for_each_group(int lanes, int width, FunctionRef<void(Group)> visit);
 
-  // The register must not be written.
+  // A register that holds this group of the value's lanes. The caller must not write to it.
   Xmm read(const Value& value, Group group);
-  // A register for a result. It outlasts the reading of any instruction's operands.
+  // A register for a result. Reading one instruction's operands never evicts it.
   Xmm vacant(const Value& value, Group group);
-  // `result` came from vacant().
+  // Records that `result`, which came from vacant(), now holds this group of the value's lanes.
   void write(const Value& value, Group group, const Xmm& result);
   void copy(const Value& to, const Value& from);
   // Moves 4, 8, 16 or 32 bytes. A load clears the rest of its register.
   void load_bytes(const Xmm& to, const Xbyak::RegExp& from, int bytes);
   void store_bytes(const Xbyak::RegExp& to, const Xmm& from, int bytes);
 
-  // From lanes of 4 bytes to lanes of 2. It uses the first spare register.
+  // Narrows lanes of 4 bytes to lanes of 2. It uses the first spare register.
   void pack_halves(const Xmm& to, const Xmm& from);
 
-  // These extend it to 64 bits.
+  // These read one lane, and extend it to 64 bits: the first by its sign, and the second with zeros.
   void read_lane(const Reg64& to, const Value& value, int lane);
   void read_unsigned_lane(const Reg64& to, const Value& value, int lane);
-  // It takes as many low bits of `from` as the lane has, and may change the rest.
+  // Stores as many low bits of `from` as the lane has. It may clobber the other bits of `from`.
   void write_lane(const Value& value, int lane, const Reg64& from);
 
-  // What is in this part of the frame will not be read again.
+  // Declares this part of the frame dead, so that registers that cache it are dropped without a spill.
   void discard(int offset, int bytes);
   // Brings the frame up to date, as it has to be at any jump.
   void spill_all();
-  // The same before a call, which may use all the registers.
+  // Spills everything and empties the cache, as is needed before a call, which may clobber all the registers.
   void forget_registers();
-  // For a label that other code jumps to.
+  // Binds a label that other code jumps to, and empties the register cache there.
   void place(Xbyak::Label& label);
 
-  // It brings the value's slot up to date.
+  // The address of one lane. Any register that holds part of the value is spilled first.
   Xbyak::RegExp address_of(const Value& value, int lane);
-  // Among the object's constants.
+  // Adds `bytes` to the object's constant pool, and returns their address.
   Xbyak::RegExp constant(std::string_view bytes, int alignment = kVectorBytes);
   Xbyak::Address repeated(int64_t lane, int width);
   Xbyak::Address words(const std::array<int32_t, 8>& lanes);
-  // All ones in the first `bytes`.
+  // A constant vector with all ones in its first `bytes` bytes, and zeros after them.
   Xbyak::Address prefix_mask(int bytes);
   void point_to_constants() { lea(rbx, ptr[rip + constants_label_]); }
 
@@ -113,7 +113,7 @@ class Assembler : public Xbyak::CodeGenerator {
 
     int offset = 0, bytes = 0;
     int64_t last_use = -4;
-    bool is_dirty = false;  // Whether the frame lacks it.
+    bool is_dirty = false;  // Whether the register has yet to be stored to its slot.
   };
 
   void spill(int number);
@@ -135,7 +135,7 @@ struct Operation {
   std::vector<Value> operands;
 };
 
-// Each gives false, and writes nothing, if it has no template for the operation.
+// Each of these returns false, and emits nothing, if it has no template for the operation.
 bool emit_in_vectors(Assembler& a, const Operation& operation);
 bool emit_in_lanes(Assembler& a, const Operation& operation);
 bool emit_move(Assembler& a, const Operation& operation);

@@ -1,7 +1,7 @@
-// Control flow and calls.
+// The baseline generator's control flow and calls.
 //
 // A function with a plain signature follows the System V convention. Any other is given, in rdi, the address of its
-// arguments' slots end to end, and leaves its result at the start of that.
+// arguments' slots end to end, and leaves its result at that address.
 
 #include "codegen/baseline/baseline.h"
 
@@ -80,7 +80,7 @@ class FunctionEmitter {
   void take_words(std::span<Instruction* const> parameters) {
     for (const Instruction* parameter : parameters) {
       const int64_t on_stack = parameter->immediate - std::ssize(kArgumentRegisters);
-      // They lie above the three saved registers and the return address.
+      // Arguments on the stack lie above the three saved registers and the return address.
       if (on_stack >= 0) a_.mov(rax, qword[r12 + 32 + 8 * on_stack]);
       a_.write_lane(frame_.define(*parameter), 0, on_stack >= 0 ? rax : kArgumentRegisters[parameter->immediate]);
     }
@@ -177,7 +177,7 @@ class FunctionEmitter {
     jump_unless(frame_[head.results[0]], after);
     emit(body);
 
-    // The next values are all assigned at once, and some may be others' current ones.
+    // This is a parallel move: one carry's next value may be another's current one, and is then saved first.
     std::vector<Value> next = values_of(body.results);
     for (Value& value : next) {
       if (value.is_constant || value.offset < first_carried || value.offset >= end_of_carried) continue;
@@ -244,7 +244,7 @@ class FunctionEmitter {
     }
     a_.forget_registers();
     a_.vzeroupper();
-    // Xbyak has no call of a symbol.
+    // Xbyak cannot call a symbol, so the instruction is written as bytes.
     constexpr int kCallOpcode = 0xE8;
     a_.db(kCallOpcode);
     a_.dd(0);
@@ -302,7 +302,8 @@ bool can_compile(const kernel::Function& function) {
 std::string compile(const kernel::Program& program, std::span<const int> functions) {
   Module module = {program};
   for (const int number : functions) FunctionEmitter(*program.functions[number], module).run();
-  // A function is added to a program before any that calls it, so this meets those that it comes to need.
+  // A callee has a lower number than its callers, and the map is in descending order. So this loop also reaches the
+  // functions that are added to the map while it runs.
   for (auto& [number, label] : module.private_functions) {
     module.assembler.L(label);
     FunctionEmitter(*program.functions[number], module).run();

@@ -6,9 +6,9 @@
 #include "codegen/machine.h"
 #include "kernel/code/program.h"
 
-// A one-pass code generator for AVX2, which AVX-512 machines run too. It is for a program's first runs: it takes about
-// a hundredth of LLVM's time, and its code a few times as long. LLVM's -O0 takes over half of the time of its -O1,
-// because its quick instruction selector gives up on most vector instructions.
+// A one-pass code generator for AVX2, which AVX-512 machines run too. It is for a program's first runs: it compiles in
+// about a hundredth of LLVM's time, and its code runs a few times slower. LLVM's -O0 takes over half of the time of its
+// -O1, because its quick instruction selector gives up on most vector instructions.
 //
 // Each value has a slot in the stack frame, and each instruction expands to a fixed template. The vector registers are
 // a write-back cache of the slots, which is emptied wherever control flow joins. So a loop's %2 = %0 * %1 + %0, on 8
@@ -26,11 +26,11 @@ namespace rabbet::codegen::baseline {
 
 bool serves(const Machine& machine);
 
-// Whether it takes and gives only integers and pointers, and so can be called from another generator's code. Any other
-// function is compiled into each object that needs it.
+// Whether the function takes and returns only integers and pointers, and so can be called from another generator's
+// code. Any other function is compiled into each object that needs it.
 bool has_plain_signature(const kernel::Function& function);
 
-// It leaves out a GPU's instructions and the multiply units'. This does not look into the functions that it calls.
+// False if the function has GPU or multiply-unit instructions. The functions that it calls are not checked.
 bool can_compile(const kernel::Function& function);
 
 // A relocatable object that defines `functions`, whose signatures are plain.

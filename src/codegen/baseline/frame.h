@@ -9,7 +9,8 @@
 
 namespace rabbet::codegen::baseline {
 
-// Gives each value its slot. One that is used only by the instructions of its own block frees that after the last.
+// Gives each value its slot in the stack frame. A value that is used only by instructions of its own block frees its
+// slot after its last use.
 class Frame {
  public:
   explicit Frame(const kernel::Function& function)
@@ -26,7 +27,7 @@ class Frame {
     return offset;
   }
 
-  // One that has never been used.
+  // A value in a slot that has never been used.
   Value fresh(kernel::Kind kind) {
     const int room = Value{kind}.room();
     return {kind, reserve(room, std::min(room, kVectorBytes))};
@@ -56,7 +57,7 @@ class Frame {
   }
 
  private:
-  // A value that is used anywhere else has itself as its last user.
+  // A value that is used outside its own block, or as a result, is marked as its own last user, and so is never freed.
   void find_last_users(const kernel::Block& block) {
     for (const Instruction* user : block.body) {
       for (const Instruction* operand : user->operands) {

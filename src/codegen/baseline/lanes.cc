@@ -69,7 +69,7 @@ void from_float(Assembler& a, bool is_wide, bool may_pass_63_bits) {
   a.vmovq(x, rax);
   convert(rax);
   if (!may_pass_63_bits) return;
-  // From 2^63 on, the instruction gives just that bit. The others come from what is left.
+  // From 2^63 on, the conversion gives just bit 63. The other bits come from converting x - 2^63.
   is_wide ? a.vsubsd(x, x, a.repeated(std::bit_cast<int64_t>(0x1p63), 8))
           : a.vsubss(x, x, a.repeated(std::bit_cast<int32_t>(0x1p63F), 4));
   convert(rcx);

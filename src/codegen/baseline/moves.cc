@@ -27,7 +27,7 @@ class Access {
     if (operation.operands.size() > mask) mask_ = operation.operands[mask];
     a.read_lane(rsi, operation.operands[0], 0);
     displacement_ = operation.instruction.immediate;
-    // There has to be room for the lanes' own.
+    // A large displacement is added to the pointer, so that the lanes' own offsets still fit in 32 bits.
     if (std::abs(displacement_) >= 1 << 30) {
       a.mov(rax, std::exchange(displacement_, 0));
       a.add(rsi, rax);
@@ -111,7 +111,7 @@ class Access {
   Assembler& a_;
   const bool stores_;
   const Value& value_;
-  const int size_;  // Of a lane in memory.
+  const int size_;  // The bytes of a lane in memory.
   std::optional<Value> numbers_, mask_;
   int64_t displacement_ = 0;
 };
@@ -121,8 +121,8 @@ struct Pick {
   int lane;
 };
 
-// Writes the lanes of `group` that come from the same register as that of `chosen`, and gives a bit for each word of
-// them.
+// Puts into `to` the lanes of `group` that come from the same source register as `chosen`. Returns a mask with a bit
+// for each 32-bit word that it has filled.
 unsigned permute(Assembler& a, const Xbyak::Ymm& to, std::span<const Pick> group, Pick chosen) {
   const Value& source = *chosen.source;
   const int words = source.width() / 4, step = kVectorBytes / source.width(), first = chosen.lane / step * step;

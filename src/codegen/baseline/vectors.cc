@@ -37,7 +37,7 @@ bool has_template(const Operation& operation) {
   }
 }
 
-// Writes one group of lanes.
+// Emits an operation for one group of lanes.
 class Template {
  public:
   Template(Assembler& a, const Operation& operation, Group group)
@@ -68,7 +68,7 @@ class Template {
   int64_t sign_bit() const { return is_wide_ ? INT64_MIN : INT32_MIN; }
   Xbyak::Address all_ones() const { return a_.repeated(-1, 8); }
 
-  // The low half of each lane of 8 bytes.
+  // Narrows lanes of 8 bytes to their low halves, in the result's register.
   void narrow(const Xmm& wide) {
     const Xmm low(wide.getIdx()), high = Assembler::spare(0, low);
     if (wide.isYMM()) a_.vextractf128(high, Xbyak::Ymm(wide.getIdx()), 1);
@@ -141,7 +141,7 @@ class Template {
 
   void subtract(const Xmm& x, const Xmm& y) { is_wide_ ? a_.vpsubq(to_, x, y) : a_.vpsubd(to_, x, y); }
 
-  // Extending the sign keeps the unsigned order too.
+  // Narrow lanes are sign-extended, which preserves their unsigned order too, so UMin and UMax need no masking.
   void on_integers() {
     switch (opcode_) {
       case Opcode::And: return a_.vpand(to_, x_, y_);
@@ -197,7 +197,7 @@ class Template {
   const Opcode opcode_;
   const Value &result_, &from_;
   const bool is_wide_;   // Whether the last operand's lanes have 8 bytes.
-  const Xmm x_, y_, z_;  // The operands. Those that it lacks repeat the last.
+  const Xmm x_, y_, z_;  // The operands. If there are fewer than three, the last is repeated.
   const Xmm to_, work_;  // The result's register, and the same at the size of the last operand's.
 };
 
