@@ -8,22 +8,22 @@
 #include "base/digest.h"
 #include "ir/module.h"
 
-// Modules as bytes, exactly. Only the build that wrote an archive may read its literals, graphs and modules; integers
-// and strings are spelt alike in every build.
+// Serialises modules to bytes, losing nothing. Only the build that wrote an archive may read its literals, graphs and
+// modules. Integers and strings are encoded alike in every build.
 
 namespace rabbet {
 
 // A literal of at least this many bytes is worth keeping apart from its graph.
 inline constexpr int64_t kLargeLiteralBytes = 256;
 
-// What the writer and the reader both have, so that an archive need only point to it.
+// Locations and large literals that the writer and the reader both have, so that an archive need only refer to them.
 struct CommonGround {
   std::vector<Location> locations;
   std::vector<Literal> literals;
 };
 
 struct Fingerprint {
-  Digest program;  // Of all but the locations.
+  Digest program;  // A digest of everything but the locations.
   Digest locations;
   // Modules with the same `program` have corresponding entries here. So what was compiled from one of them can be read
   // back with the other's source lines, and without a second copy of its large constants.
@@ -56,7 +56,7 @@ class ArchiveWriter {
   std::unique_ptr<State> state_;
 };
 
-// Throws DataLoss if the bytes run out. It trusts them otherwise, so keep a checksum.
+// Throws DataLoss if the bytes run out. It does not validate them otherwise, so keep a checksum.
 class ArchiveReader {
  public:
   explicit ArchiveReader(std::string_view bytes, CommonGround ground = {});

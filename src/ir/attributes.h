@@ -33,7 +33,7 @@ enum class Comparison : uint8_t { Eq, Ne, Ge, Gt, Le, Lt };
 
 struct CompareAttrs {
   Comparison direction = Comparison::Eq;
-  bool total_order = false;  // Of floats: -NaN < -inf < -0 < +0 < inf < NaN.
+  bool total_order = false;  // Whether floats compare as -NaN < -inf < -0 < +0 < inf < NaN.
   bool operator==(const CompareAttrs&) const = default;
 };
 
@@ -107,9 +107,9 @@ struct TopKAttrs {
   bool operator==(const TopKAttrs&) const = default;
 };
 
-// A product's operands are converted to its result's element type, or to f32 if that is a narrow float, and summed
-// in that type, which meets every `precision`. Readers spell an `algorithm` as conversions around the product.
-// At the default precision, and at no other, a product may take subnormal operands and partial sums as zero.
+// A product's operands are converted to its result's element type, or to f32 if that is a narrow float, and summed in
+// that type, which satisfies every StableHLO `precision`. Readers express an `algorithm` as conversions around the
+// product. At the default precision, and at no other, a product may take subnormal operands and partial sums as zero.
 struct DotAttrs {
   Dims lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
   bool keeps_subnormals = false;
@@ -164,10 +164,10 @@ struct TriangularSolveAttrs {
   bool operator==(const TriangularSolveAttrs&) const = default;
 };
 
-// Of Eigh and Svd. A matrix that is not finite gives NaNs. The sign or phase of each vector is unspecified.
+// For Eigh and Svd. A matrix that is not finite gives NaNs. The sign or phase of each vector is unspecified.
 struct SpectrumAttrs {
-  bool vectors = true;  // Or else the values are the only result.
-  bool full = false;    // Of Svd: whether U and V are square.
+  bool vectors = true;  // If false, the values are the only result.
+  bool full = false;    // For Svd, whether U and V are square.
   bool operator==(const SpectrumAttrs&) const = default;
 };
 
@@ -178,7 +178,7 @@ struct BatchNormAttrs {
 };
 
 struct RngAttrs {
-  bool normal = false;  // Or else uniform.
+  bool normal = false;  // If false, the distribution is uniform.
   bool operator==(const RngAttrs&) const = default;
 };
 
@@ -206,7 +206,7 @@ struct Alias {
 
 struct CustomCallAttrs {
   std::string target;
-  bool typed_ffi = true;  // Or else one of XLA's older conventions, whose configuration is `opaque`.
+  bool typed_ffi = true;  // If false, the call uses one of XLA's older conventions, configured by `opaque`.
   Config config;
   std::string opaque;
   bool has_side_effect = false;
@@ -216,11 +216,12 @@ struct CustomCallAttrs {
   bool laid_out = false;
   // Results that start as an operand's contents.
   std::vector<Alias> aliases;
-  int64_t partition = -1;  // The only one that makes the call, which shares the results; or -1 if each does.
+  // The one partition that makes the call and shares its results with the others, or -1 if each makes it.
+  int64_t partition = -1;
   bool operator==(const CustomCallAttrs&) const = default;
 };
 
-// A call of `symbol`, a support::Routine. Memory that it only works in is one more result, which nothing reads.
+// A call of `symbol`, a support::Routine. Its working memory, if any, is one more result, which nothing reads.
 struct RoutineAttrs {
   std::string symbol;
   Dims parameters;
@@ -238,10 +239,11 @@ enum class GroupMode : uint8_t {
 
 struct CollectiveAttrs {
   GroupMode mode = GroupMode::Ranks;
-  // With no groups, all are in one. With no pairs, what is sent on a channel goes to whoever receives on it.
+  // If there are no groups, all devices are in one. If there are no pairs, what is sent on a channel goes to whoever
+  // receives on it.
   std::vector<Dims> groups;
   int64_t axis = 0;
-  int64_t channel = 0;  // Of Send and Receive.
+  int64_t channel = 0;  // Only for Send and Receive.
   bool operator==(const CollectiveAttrs&) const = default;
 };
 

@@ -10,7 +10,7 @@
 namespace rabbet {
 namespace {
 
-// What stands, in a graph being built, for the values of another.
+// Maps the values of a source graph to their replacements in a graph that is being built.
 class ValueMap {
  public:
   explicit ValueMap(const Graph& source) : values_(source.value_count) {}

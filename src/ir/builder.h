@@ -9,7 +9,7 @@
 
 namespace rabbet {
 
-// Builds one graph. Nodes are checked as they are added, and equal nodes without effects are built once.
+// Builds one graph. Nodes are checked as they are added, and equal nodes without effects are built once (CSE).
 class Builder {
  public:
   explicit Builder(std::string name = {});
@@ -17,17 +17,18 @@ class Builder {
   Builder(Builder&&) noexcept;
   Builder& operator=(Builder&&) noexcept;
 
-  // Given to the nodes added from now on that have none.
+  // Sets the location for the nodes added from now on that have none.
   void set_location(Location location);
 
   // Infers the types that `node` leaves out, and checks those it declares.
   const Node& add(Node node);
-  // `node`, of any graph, on new operands of the same types. Nothing is checked again.
+  // Copies `node`, of any graph, onto new operands of the same types. Nothing is checked again.
   const Node& copy(const Node& node, Values operands);
   const Node& copy(const Node& node, Values operands, std::vector<GraphPtr> regions);
   // Copies the nodes of `graph` onto `arguments`, and returns its results.
   Values splice(const Graph& graph, const Values& arguments);
-  // Drops the nodes, parameters apart, that neither `results` nor an effect needs. Ids change.
+  // Ends the graph and eliminates dead code: the nodes, parameters apart, that neither `results` nor an effect needs.
+  // Ids change.
   GraphPtr finish(Values results);
 
   Value parameter(Type type);
@@ -56,7 +57,7 @@ class Builder {
 
   Value dynamic_slice(Value x, const Values& starts, Dims sizes);
   Value dynamic_update_slice(Value x, Value update, const Values& starts);
-  // With `combiner`, an op that has an identity (see reducer.h), starting from that identity.
+  // Reduces `x` with `combiner`, starting from that op's identity. The op must have one: see reducer.h.
   Value reduce(Op combiner, Value x, Dims axes);
   // The result has the element type `sum`, or else that of `lhs`.
   Value dot(Value lhs, Value rhs, DotAttrs attrs, std::optional<ElementType> sum = {});
@@ -66,13 +67,13 @@ class Builder {
   std::unique_ptr<State> state_;
 };
 
-// Says what stands for `node` in a new graph, given what stands for its operands and regions. It builds that and
-// returns it, or returns nothing to have the node copied.
+// Chooses the replacement for `node` in a new graph, given the replacements for its operands and regions. It either
+// builds the replacement and returns its values, or returns nothing to have the node copied.
 using NodeRewriter = FunctionRef<std::optional<Values>(Builder& builder, const Node& node, const Values& operands,
                                                        const std::vector<GraphPtr>& regions)>;
 
-// Rebuilds `graph` node by node, and first the regions of each node, a shared region once. Parameters are kept.
-// A graph in which nothing is replaced is returned itself.
+// Rebuilds `graph` node by node. A node's regions are rebuilt before it, and a shared region only once. Parameters are
+// kept. If nothing is replaced, the same graph is returned.
 GraphPtr rewrite(const GraphPtr& graph, NodeRewriter rewriter);
 
 }  // namespace rabbet

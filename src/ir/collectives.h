@@ -8,7 +8,7 @@
 
 namespace rabbet {
 
-// Of a collective as StableHLO and HLO write it.
+// The mode of a collective, from the attributes that StableHLO and HLO give it.
 GroupMode group_mode(Op op, bool has_channel, bool uses_global_ids);
 
 // The groups or pairs of `node`, as ranks in `grid`. Throws InvalidArgument if they do not suit the grid or the arrays.
@@ -17,7 +17,8 @@ std::vector<Dims> ranks_of(const Node& node, const Grid& grid);
 // The smallest grid that has `least`'s devices and all those that `graph` needs.
 Grid grid_for(const Graph& graph, Grid least);
 
-// Cuts `x` along the axis of `attrs` for a group of `size`, and joins what arrives along `join_axis`.
+// An all-to-all that splits `x` along the axis of `attrs` among a group of `size` devices, and concatenates what
+// arrives along `join_axis`.
 Value add_all_to_all(Builder& builder, Value x, const CollectiveAttrs& attrs, int64_t join_axis, int64_t size);
 
 // What a device gives in place of a result that another one computes.

@@ -86,7 +86,7 @@ double fft_flops(const Node& node) {
   return kFlopsPerMultiplyAdd * kMultiplyAddsPerComplexProduct * products;
 }
 
-// As a multiple of an LU's. Those of the iterations are rough.
+// Estimates a factorisation's flops as a multiple of an LU's. The multiple for the iterative Eigh and Svd is rough.
 double factorisation_flops(const Node& node) {
   const Dims& dims = node.operand(0).dims();
   const auto [shorter, longer] = std::minmax(dims.end()[-2], dims.back());

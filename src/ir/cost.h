@@ -13,7 +13,7 @@ struct Cost {
   double bytes_accessed = 0;
 };
 
-// One run of a node or graph, with each loop's body counted once and a case as its dearest branch.
+// The cost of one run of a node or graph. A loop's body counts once, and a case counts as its costliest branch.
 Cost cost_of(const Node& node);
 Cost cost_of(const Graph& graph);
 

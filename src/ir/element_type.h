@@ -49,7 +49,7 @@ struct ElementInfo {
   std::string_view name;  // As HLO spells it.
   Families family;
   int bits;
-  FloatFormat format;  // Of a float, or of the parts of a complex number.
+  FloatFormat format;  // The format of a float, or of the parts of a complex number.
 };
 
 const ElementInfo& info(ElementType type);
@@ -71,8 +71,8 @@ ElementType signed_type(int bits);
 // It says no for a `wide` float of under 16 bits, and for the one `narrow` float that has no zero.
 bool holds_all(ElementType wide, ElementType narrow);
 
-// Between a double and the bits of any float type. Encoding rounds once, to nearest even. What overflows becomes
-// infinity, or NaN where there is none, or the largest value where there is neither.
+// These convert between a double and the bits of any float type. Encoding rounds once, to nearest even. What overflows
+// becomes infinity, or NaN where there is none, or the largest value where there is neither.
 double decode_float(ElementType type, uint64_t bits);
 uint64_t encode_float(ElementType type, double value);
 

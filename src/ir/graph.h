@@ -9,6 +9,10 @@
 #include "ir/attributes.h"
 #include "ir/op.h"
 
+// The IR that readers produce, passes rewrite and back ends compile. A graph is a list of nodes in SSA form. Each node
+// applies an op (op.h) to arrays of static shape (type.h), and may hold other graphs as regions, such as a loop's body.
+// builder.h makes graphs, infer/ holds each op's type rule, and module.h wraps a graph as a whole program.
+
 namespace rabbet {
 
 struct Graph;
@@ -73,9 +77,9 @@ struct Node {
   Value result(int i = 0) const { return {this, i}; }
   Values results() const;
   const Type& type() const { return types.front(); }
-  // Whether it, or anything in its regions, must run even if unused, and in order with its kind.
+  // Whether the node, or anything in its regions, must run even if unused, and in order with other effects.
   bool has_effects() const;
-  // Whether it is, or its regions hold, an Rng: it may be dropped or moved, but two runs of it differ.
+  // Whether the node is an Rng or has one in its regions. It may be dropped or moved, but two runs of it differ.
   bool is_random() const;
 
  private:
@@ -88,7 +92,7 @@ inline constexpr int kMaxNesting = 500;
 // A function in SSA form.
 struct Graph {
   std::string name;
-  // Each after its operands.
+  // In topological order: each node comes after its operands.
   std::vector<std::unique_ptr<const Node>> nodes;
   Values parameters;
   Values results;

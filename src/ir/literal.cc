@@ -29,7 +29,7 @@ std::shared_ptr<std::byte> allocate_zeroed(const Type& type) {
   return {static_cast<std::byte*>(aligned), [block](std::byte*) { std::free(block); }};
 }
 
-// Towards zero, with NaN as zero and the type's limits for what lies beyond them.
+// Converts to an integer, rounding towards zero. A NaN gives zero, and a value out of range gives the nearest limit.
 uint64_t saturate(ElementType element, double value) {
   if (std::isnan(value)) return 0;
   const bool is_signed = is(element, kSigned);

@@ -15,10 +15,10 @@ class Literal {
   Literal() = default;
   // Zeroed and aligned to 64 bytes. Throws ResourceExhausted, with the size, if there is no room.
   explicit Literal(Type type);
-  // Over bytes that `data` keeps alive, or borrows if it has no owner.
+  // A literal over existing bytes. `data` keeps them alive, or only borrows them if it has no owner.
   Literal(Type type, std::shared_ptr<std::byte> data);
 
-  // Over bytes that outlast it.
+  // A literal over existing bytes, which must outlive it.
   static Literal borrowing(Type type, void* data);
   // `value` converted to `element`.
   static Literal scalar(ElementType element, double value);
@@ -45,7 +45,7 @@ class Literal {
 
   // The same bytes under another type of the same byte size.
   Literal viewed_as(Type type) const;
-  // Whether it has elements, and all have the same bits.
+  // Whether the literal has elements, and they all have the same bits.
   bool is_splat() const;
   // The same type and bits.
   bool operator==(const Literal& other) const;

@@ -17,7 +17,7 @@ struct TupleTree {
 // What a program says of one of its parameters or results, besides its type.
 struct Port {
   std::string memory_kind;  // Empty for the device's own memory.
-  bool donated = false;     // Of a parameter: the caller may give its memory away.
+  bool donated = false;     // For a parameter, whether the caller may give its memory away.
   std::string name;         // As the program's author knows it, such as "state['p']". It may be empty.
   Sharding sharding;
   bool operator==(const Port&) const = default;
@@ -35,8 +35,8 @@ struct Module {
   std::vector<TupleTree> parameter_trees;
   TupleTree result_tree;
   Grid grid;
-  // Whether it is what each device runs: there are no annotations, and the ports' shardings only tell which pieces the
-  // parameters and results are.
+  // Whether the module is already partitioned, and so is what each device runs. It then has no sharding annotations,
+  // and the ports' shardings only tell which pieces the parameters and results are.
   bool is_local = false;
 };
 

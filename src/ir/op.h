@@ -14,7 +14,8 @@ namespace rabbet {
 struct Node;
 
 // Ops mean what the StableHLO specification says, with its operand order. Comments give a node's attributes (see
-// attributes.h) and where Rabbet differs. "Typed" ops cannot infer their result, so their node declares it.
+// attributes.h) and where Rabbet differs. "Of (a, b)" lists the operands. "Typed" ops cannot infer their result, so
+// their node declares it.
 // clang-format off
 enum class Op : uint8_t {
   Parameter,  // ParameterAttrs; typed.
@@ -66,8 +67,8 @@ enum class Op : uint8_t {
   Rng,              // RngAttrs; typed. Of (a, b).
   RngBitGenerator,  // RngBitsAttrs; typed.
 
-  // Of matrices, which are the last two axes, with LAPACK's conventions. `info` is an s32 for each matrix: the
-  // position, from 1, of the first pivot that is zero, or else 0.
+  // These work on matrices, which are the last two axes, with LAPACK's conventions. `info` is an s32 for each matrix:
+  // the position, from 1, of the first pivot that is zero, or else 0.
   Cholesky,            // CholeskyAttrs.
   TriangularSolve,     // TriangularSolveAttrs.
   Lu,                  // As getrf: the packed factors, s32 pivots from 0, the s32 row that each came from, and info.
@@ -98,7 +99,7 @@ enum class Op : uint8_t {
   ReplicaId, PartitionId,  // No attributes.
 
   // For the partitioner, which removes them. Each has a Sharding.
-  Constrain,  // The operand, with a wish for how it is cut.
+  Constrain,  // The operand, with a request for how it is sharded.
   ToLocal,    // This device's piece: from here on, devices may hold different values.
   ToGlobal,   // The whole of which the operand is this device's piece.
 };
@@ -108,7 +109,7 @@ inline constexpr int kOpCount = static_cast<int>(Op::ToGlobal) + 1;
 using Traits = uint8_t;
 inline constexpr Traits kElementwise = 1;
 inline constexpr Traits kCommutative = 2;
-// On floats the result is only approximated, so back ends may differ in its last bits and it is never folded.
+// On floats the result is only approximated, so back ends may differ in its last bits and it is never constant-folded.
 inline constexpr Traits kApproximate = 4;
 // Takes many times as long as an addition.
 inline constexpr Traits kCostly = 8;
@@ -117,7 +118,7 @@ inline constexpr Traits kRearranges = 16;
 // Depends on the device that runs it, or on others. That counts as an effect.
 inline constexpr Traits kCollective = 32;
 inline constexpr Traits kAnnotation = 64;
-// Only back ends make it, on their way to code.
+// Only back ends create the op, while they lower a graph.
 inline constexpr Traits kInternal = 128;
 
 inline constexpr int kVariadic = -1;
@@ -128,7 +129,7 @@ struct OpInfo {
   std::string_view stablehlo;  // Without the dialect; empty if StableHLO has no such op.
   std::string_view hlo;        // Rabbet's own name if HLO has no such op.
   int arity;
-  Families accepts;  // Of the operand that holds the data.
+  Families accepts;  // The element types allowed for the operand that holds the data.
   Traits traits;
   // Checks the specification's constraints and returns the result types.
   std::vector<Type> (*infer)(const Node&);
@@ -138,7 +139,7 @@ struct OpInfo {
 const OpInfo& info(Op op);
 std::span<const OpInfo> all_ops();
 inline bool has(Op op, Traits traits) { return (info(op).traits & traits) != 0; }
-// Of collectives: whether their groups are pairs of a source and a target, and whether they have an axis.
+// For a collective op: whether its groups are pairs of a source and a target, and whether it has an axis.
 inline bool lists_pairs(Op op) { return op == Op::CollectivePermute || op == Op::Send || op == Op::Receive; }
 inline bool splits_an_axis(Op op) { return op == Op::AllGather || op == Op::AllToAll || op == Op::ReduceScatter; }
 inline bool is_linear_algebra(Op op) { return op >= Op::Cholesky && op <= Op::Svd; }

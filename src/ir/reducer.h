@@ -25,19 +25,21 @@ enum class Extremum : uint8_t { Minimum, Maximum };
 // value, or a NaN, or an equal value and a lower index. Of equal values with different bits it keeps the second.
 std::optional<Extremum> arg_extremum_of(const Graph& region);
 
-// Sums of up to this many terms go in index order and in the element type. Longer ones may regroup.
+// Sums of up to this many terms go in index order and in the element type. Longer ones may be reassociated.
 inline constexpr int64_t kShortSum = 32;
 
-// Each term that joins a running total may add a rounding error of 2^-24 of it in f32. These many in a row stay well
-// within what a reduction (1e-5) and a product or convolution (1e-4) may be off by. More go into subtotals first.
+// The most terms that may join one running total in a row. In f32, each may add a rounding error of 2^-24 of the total,
+// so these limits stay well within the error allowed to a reduction (1e-5) and to a product or convolution (1e-4).
+// Longer sums use subtotals.
 inline constexpr int64_t kLongestChain = 64, kLongestProductChain = 1024;
 
-// Whether `region` does arithmetic on floats, so that a long reduction with it could drift.
+// Whether `region` does arithmetic on floats, so that a long reduction with it could build up rounding error.
 bool rounds(const Graph& region);
 
 // How many windows of updates a scatter has, if it adds floats that may land on one element, and otherwise 0.
 int64_t colliding_float_terms(const Node& scatter);
-// Whether it has fewer updates than its array has elements, so that a pass over the array would cost more than it does.
+// Whether a scatter has fewer updates than its array has elements, so that a pass over the array would cost more than
+// the scatter itself.
 inline bool is_sparse_scatter(const Node& scatter) {
   return scatter.operands.back().type().size() < scatter.type().size();
 }

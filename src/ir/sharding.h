@@ -38,18 +38,18 @@ struct Sharding {
 
 inline Sharding replicated(int64_t rank) { return {.closed = all_axes(rank)}; }
 
-// Why `sharding` does not suit an array of that rank, or nothing.
+// Why `sharding` does not suit an array of that rank. Empty if it does.
 std::string fault_in(const Sharding& sharding, int64_t rank);
 
-// Where an axis does not divide evenly, the last pieces are padded.
+// The type of one partition's shard. Where an axis does not divide evenly, the last shards are padded.
 Type piece_of(Type whole, const Sharding& sharding);
 
-// Of one partition.
+// The shard of an array that one partition holds.
 struct Holding {
   Dims origin;       // Where its piece starts in the whole array.
   int64_t term = 0;  // Its place along the unreduced axis.
 };
-// For each of the partitions.
+// The Holding of each partition, for shards of the shape `piece`.
 std::vector<Holding> holdings_of(const Sharding& sharding, const Dims& piece, int64_t partitions);
 
 // The numbers below the product of `sizes`, laid out in that shape, and then read with the axes in `order`.

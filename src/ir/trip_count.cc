@@ -15,7 +15,7 @@ std::optional<Wide> constant_of(Value value) {
   return is(value.element(), kSigned) ? Wide{literal->integer(0)} : Wide{literal->bits(0)};
 }
 
-// The number that `value`, of the loop's condition or body, is in every iteration.
+// The constant that `value`, of the loop's condition or body, equals in every iteration, if there is one.
 std::optional<Wide> invariant_of(const Node& loop, Value value) {
   if (value.op() != Op::Parameter) return constant_of(value);
   const Graph& body = *loop.regions[1];
@@ -36,7 +36,7 @@ std::optional<Wide> step_of(const Node& loop, int64_t place) {
   return amount && next.op() == Op::Subtract ? -*amount : amount;
 }
 
-// How many steps a counter takes while it stands in `direction` to a bound that is `distance` ahead of its start.
+// How many steps a counter takes while `counter <direction> bound` holds, if the bound is `distance` above its start.
 std::optional<Wide> steps_while(Comparison direction, Wide distance, Wide step) {
   switch (direction) {
     case Comparison::Lt:

@@ -13,7 +13,7 @@ namespace rabbet {
 using Dims = std::vector<int64_t>;
 
 int64_t product(std::span<const int64_t> dims);
-// Of a row-major array, in elements.
+// The strides of a row-major array, in elements.
 Dims strides_of(std::span<const int64_t> dims);
 // {0, 1, ..., rank - 1}.
 Dims all_axes(int64_t rank);

@@ -7,8 +7,8 @@
 
 namespace rabbet {
 
-// Finds, among the nodes of one graph, the node that computes what another would. Large constants and large regions
-// are equal only if they are shared, so no lookup reads more than a few hundred bytes.
+// The hash table for value numbering (CSE): it finds a node of one graph that computes the same as a given node. Large
+// constants and large regions are equal only if they are shared, so no lookup reads more than a few hundred bytes.
 class ValueTable {
  public:
   // `node` as it would be with these operands and regions.
@@ -33,7 +33,7 @@ class ValueTable {
   size_t used_ = 0;
 };
 
-// Whether two nodes would give the same results if they had the same operands, by the same rule.
+// Whether two nodes would give the same results if they had the same operands, by ValueTable's rule of equality.
 bool do_the_same(const Node& a, const Node& b);
 uint64_t hash_of_attributes(const Node& node);
 

@@ -49,7 +49,7 @@ void require_same_element(const Node& node, std::string_view constraint, const T
 void require_same_dims(const Node& node, std::string_view constraint, const Type& a, const Type& b);
 void require_signature(const Node& node, std::string_view constraint, std::string_view what, const Graph& region,
                        const Types& parameters, const Types& results);
-// That `region` folds two scalars of each input's element type into one.
+// Requires that `region` folds two scalars of each input's element type into one.
 void require_combiner(const Node& node, std::string_view constraint, const Graph& region,
                       std::span<const Value> inputs);
 

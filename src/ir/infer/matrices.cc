@@ -58,8 +58,8 @@ Types qr(const Node& node) {
   return {a.type, a.each({a.diagonal})};
 }
 
-// With a third operand c it is a product of the whole Q, whose AxisAttrs say which axis of Q is contracted: 1 gives Q
-// c, and 0 gives Q* c.
+// With a third operand c, the result is the whole Q times c. The node's AxisAttrs say which axis of Q is contracted: 1
+// gives Q c, and 0 gives Q* c.
 Types householder_product(const Node& node) {
   const bool has_multiplicand = node.operands.size() > 2;
   require_count(node, "", "operands", node.operands.size(), has_multiplicand ? 3 : 2);
