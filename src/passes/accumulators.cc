@@ -1,3 +1,6 @@
+// Gives reductions and products an accumulator that is wide enough. For example, a long sum of bf16 becomes
+// convert(reduce(convert(x, f32)), bf16), which rounds to bf16 only once.
+
 #include <algorithm>
 
 #include "ir/reducer.h"

@@ -12,7 +12,7 @@ Dims shifted(Dims axes) {
 
 Dims with_batch_axis(Dims axes) { return prepended<int64_t>(0, shifted(std::move(axes))); }
 
-// `x`, repeated unless it is already a batch of `original`.
+// Broadcasts `x` to a batch, unless it is already a batch of `original`.
 Value as_batch(Builder& builder, Value x, Value original, int64_t size) {
   if (x.type() != original.type()) return x;
   return builder.broadcast(x, prepended(size, x.dims()), shifted(all_axes(x.type().rank())));

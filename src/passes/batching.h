@@ -4,7 +4,7 @@
 
 #include "ir/builder.h"
 
-// Running an op on many operands at once. A batched value has one more axis, in front.
+// Batching rules, as in `vmap`: they run one op on many operands at once. A batched value has an extra leading axis.
 
 namespace rabbet::passes {
 

@@ -19,7 +19,7 @@ Dims first_moved_to(int64_t rank, int64_t axis) {
   return order;
 }
 
-// Spells one collective that has an operand and a result.
+// Lowers one collective that has an operand and a result to the forms that the run time has.
 class Speller {
  public:
   Speller(Builder& builder, const Node& node, const Grid& grid)
@@ -47,7 +47,8 @@ class Speller {
   }
 
  private:
-  // The groups of a reduction may be in a mode that an all-to-all lacks.
+  // Adds a collective on the node's groups. A reduction's group mode may be one that an all-to-all lacks, and then the
+  // groups are restated.
   Value add(Op op, Value x, std::optional<Dims> dims = {}, std::vector<GraphPtr> regions = {}) {
     const bool keeps_groups = op != Op::AllToAll || op == node_.op || attrs_.mode == GroupMode::Replicas;
     CollectiveAttrs attrs =
@@ -57,7 +58,7 @@ class Speller {
         .result();
   }
 
-  // These two convert between the op's own axis, and a first one that has an element for each member.
+  // parts_of splits the op's axis into a leading axis with an entry for each member of the group. joined undoes that.
   Value parts_of(Value x) {
     const Value split = builder_.reshape(x, with_axis_split(x.dims(), attrs_.axis, size_));
     return builder_.transpose(split, inverse_permutation(first_moved_to(split.type().rank(), attrs_.axis)));
@@ -73,7 +74,7 @@ class Speller {
 
   bool is_plain_sum() const { return combiner_of(*node_.regions[0]) == Op::Add; }
 
-  // Narrow integers wrap as wide ones do, and narrow floats are rounded once.
+  // Sums in at least 32 bits. Narrow integers wrap to the same result, and narrow floats are rounded only once.
   Value summed(Value x, const Dims& dims) {
     const ElementType element = x.element();
     const ElementType wide = bit_width(element) >= 32 ? element
@@ -82,7 +83,7 @@ class Speller {
     return builder_.convert(add(node_.op, builder_.convert(x, wide), dims, {combining_region(Op::Add, wide)}), element);
   }
 
-  // In the order of the group.
+  // Combines the members' parts with the node's region, in the order of the group.
   Value folded(Value parts) {
     const auto part = [&](int64_t i) {
       return builder_.reshape(builder_.slice_axis(parts, 0, i, i + 1), node_.type().dims);
@@ -94,7 +95,8 @@ class Speller {
     return total;
   }
 
-  // Only groups of one size can gather. Where they differ, all devices do, and each folds what its own group gave.
+  // An all-gather needs groups of equal size. If they differ, all devices gather together, and each then combines the
+  // parts of its own group.
   Value folded_by_group(Value x) {
     if (size_ * std::ssize(groups_) == grid_.size()) return folded(gathered(x));
     attrs_ = {};

@@ -42,7 +42,7 @@ Module without_shardings(Module module) {
   return module;
 }
 
-// Those that bind the partitioner come before those that are wishes.
+// All the module's shardings. Those that the partitioner must obey come first, and those that are only hints last.
 std::vector<const Sharding*> shardings_in(const Module& module) {
   std::vector<const Sharding*> binding, wishes;
   const auto add = [&](std::vector<const Sharding*>& list, const Sharding& sharding, const Location& where) {
@@ -58,7 +58,8 @@ std::vector<const Sharding*> shardings_in(const Module& module) {
   return binding;
 }
 
-// Calls are inlined, as two of one function may be cut differently. Only loops and branches keep annotated regions.
+// Inlines calls, as two calls of one function may be sharded differently. Annotations are removed from all regions but
+// those of loops and branches.
 GraphPtr prepared(const GraphPtr& graph, const Grid& grid) {
   return rewrite(graph,
                  [&](Builder& builder, const Node& node, const Values& operands,
@@ -81,7 +82,7 @@ Module partitioned(Module module, const Observers& observers) {
   if (shardings.empty() && !any_node(*module.entry, needs_partitioner)) return without_shardings(std::move(module));
   const Span span("pass", "partition");
   const Digits digits(module.grid.partitions, shardings);
-  // A collective stays even if nothing needs its result, so what is dead goes first.
+  // The partitioner's collectives are never removed as dead code, so dead code is removed before it runs.
   module.entry = prune_control_flow(expand_intrinsics(prepared(module.entry, module.grid)));
   const Propagation propagation = propagate(module, digits);
   return localize(std::move(module), propagation, digits, observers);

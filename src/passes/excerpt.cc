@@ -44,7 +44,7 @@ Excerpt excerpt_of(const Graph& graph, const Values& results, int first) {
 Excerpt exclusive_cone(const Values& results, const std::vector<int>& uses, FunctionRef<bool(const Node&)> may_join) {
   struct Entry {
     const Node* node = nullptr;
-    int uses = 0;  // From within the cone.
+    int uses = 0;  // How many of the node's uses are inside the cone.
     bool is_inside = false;
   };
   // Latest first, so that each node is decided after all its readers.

@@ -1,3 +1,10 @@
+// Loop-invariant code motion (LICM). An invariant value is computed before the loop and passed in as a new carry,
+// unless recomputing it costs less than reading it from memory. So in
+//
+//   while ...: x = x + broadcast(exp(w))
+//
+// exp(w) is hoisted, but the broadcast stays in the loop, where it fuses into the addition.
+
 #include <algorithm>
 
 #include "ir/cost.h"
@@ -7,9 +14,9 @@
 namespace rabbet::passes {
 namespace {
 
-// An array that is larger than what it is made from is not kept beyond this size, however costly its elements.
+// A result that is larger than its inputs is hoisted only up to this size, however costly it is to recompute.
 constexpr int64_t kMaxGrownBytes = int64_t{1} << 26;
-// A wider copy of an array is kept only if it stays in a core's cache.
+// A cheap conversion to a wider type is hoisted only if its result fits in a core's cache.
 constexpr int64_t kMaxWidenedBytes = int64_t{1} << 18;
 
 struct Footprint {
@@ -18,18 +25,19 @@ struct Footprint {
 
 enum class Place : uint8_t {
   Varies,
-  Remade,  // It does not vary, but costs less to make on each trip, fused into its users, than to keep.
+  Remade,  // Invariant, but cheaper to rematerialise in each iteration, fused into its users, than to store.
   Hoisted,
 };
 
-// Whether running it when the program would not have could fail or take for ever.
+// Whether `node` is unsafe to run speculatively: it could fail or never end.
 bool is_risky(const Node& node) {
   const auto is_opaque = [](const Node& inner) { return inner.op == Op::While || inner.op == Op::CustomCall; };
   return is_opaque(node) ||
          std::ranges::any_of(node.regions, [&](const GraphPtr& region) { return any_node(*region, is_opaque); });
 }
 
-// Of a node whose operands do not vary, and are made from arrays of at most `stored`.
+// Decides whether to hoist a node whose operands are invariant. `stored` is the size of the largest stored array from
+// which they are computed.
 Place place_of_invariant(const Node& node, Footprint stored) {
   switch (node.op) {
     case Op::Constant:

@@ -1,5 +1,6 @@
-// A loop may carry a value that no trip reads, only so that its last one comes out. A leapfrog integrator does that
-// with the log density, and a training loop with the loss. What serves only such carries is left to the last trip:
+// A loop may carry a value that no iteration reads, only so that its final value is a result. A leapfrog integrator
+// does that with the log density, and a training loop with the loss. This pass computes such values only in the last
+// iteration:
 //
 //   next = step(state)
 //   loss = goes_on(next) ? loss : costly(state)
@@ -13,7 +14,8 @@
 namespace rabbet::passes {
 namespace {
 
-// Its inputs have to be stored, so it must take this much work for each of their elements, and this much in all.
+// Deferring work forces its inputs into memory. So there must be this much work for each element of those inputs, and
+// this much in all.
 constexpr double kLeastWorkForInput = 6, kLeastWork = 500;
 
 std::optional<Values> defer(Builder& builder, const Node& loop, const Surroundings& around) {
@@ -62,7 +64,7 @@ std::optional<Values> defer(Builder& builder, const Node& loop, const Surroundin
 }  // namespace
 
 GraphPtr defer_to_last_trips(const GraphPtr& graph) {
-  // The bodies of the loops that change are looked into by the next round.
+  // The recursive call reaches the loops that are nested in those just rewritten.
   GraphPtr deferred =
       expand_outermost(graph, [](const Node& node) { return node.op == Op::While && !node.has_effects(); }, &defer);
   return deferred == graph ? graph : defer_to_last_trips(deferred);

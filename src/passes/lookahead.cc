@@ -7,9 +7,14 @@
 #include "passes/simplify/counters.h"
 #include "passes/stages.h"
 
-// Much of a scan's body may depend on the trip's number alone: drawing random numbers from a key of its own, say, or
-// multiplying its input by a matrix. For one trip that is scalar code or a matrix times a vector. For a block of trips
-// it is vector code or a matrix product. So the loop becomes two: the outer works ahead, and the inner reads a table.
+// Much of a scan's body may depend only on the loop's counter: drawing random numbers from a key of its own, say, or
+// multiplying its input by a matrix. For one iteration that is scalar code, or a matrix times a vector. For a block of
+// iterations it is vector code, or a GEMM. So this pass strip-mines the loop, and computes that work ahead into a
+// table:
+//
+//   for i < n:                     for each block of i:
+//     h = step(h, x[i] W)    ->      table = x[block] W
+//                                    for i in block: h = step(h, table[i])
 
 namespace rabbet::passes {
 namespace {
@@ -17,13 +22,14 @@ namespace {
 constexpr int64_t kLeastTrips = 128;
 // A block's tables should stay in the first-level cache.
 constexpr int64_t kBlockBytes = 16384, kLeastBlock = 64, kMostBlock = 1024;
-// Of the values of one trip.
+// The most elements that one iteration's value may have, if it is to be computed ahead.
 constexpr int64_t kMostElements = 4096;
 // The least gain, in instructions, that is worth a table.
 constexpr int kLeastGain = 32;
 constexpr int64_t kLeastMatrix = 1024;
 
-// Roughly how many instructions a trip saves if `node` runs on a batch. Larger arrays fill vectors as they are.
+// Roughly how many instructions an iteration saves if `node` runs on a batch. An elementwise op on a large array saves
+// none, as it already fills vectors.
 int gain_of(const Node& node) {
   constexpr int kCostlyGain = 12;
   if (node.op == Op::Dot) {
@@ -39,7 +45,7 @@ enum class Source : uint8_t { Nothing, Counters, State };
 
 struct Origin {
   Source source = Source::State;
-  int gain = 0;  // Along the longest chain that leads to it.
+  int gain = 0;  // The sum of gain_of along the longest chain of ops that leads to the value.
 };
 
 // Divides a loop's body, or a branch within it, into what can be done ahead and what each trip is left with.
@@ -61,7 +67,8 @@ class Division {
   // The values that trips read from tables.
   const Values& tabled() const { return tabled_; }
 
-  // Builds what is left, given what stands for the parameters and the tabled values, and returns the results.
+  // Builds the work that stays in each iteration, given new values for the parameters and the tabled values. Returns
+  // the graph's results.
   Values remainder(Builder& builder, std::span<const Value> parameters, std::span<const Value> tabled) const {
     Values inside(graph_.value_count);
     for (size_t i = 0; i < graph_.parameters.size(); ++i) inside[graph_.parameters[i].id()] = parameters[i];
@@ -95,7 +102,7 @@ class Division {
     return {all.source, std::min(all.gain + gain_of(node), kLeastGain)};
   }
 
-  // Its users have been placed.
+  // Decides whether `node` runs ahead, in each iteration, or both. Its users must have been placed already.
   void place(const Node& node) {
     Analysis& found = nodes_[node.id];
     found.is_needed_by_trip |= node.has_effects();
@@ -136,7 +143,7 @@ std::vector<Division> divide_branches(const Division& body, const Node& node) {
   return branches;
 }
 
-// Builds a case that gets as further arguments what its branches can do ahead.
+// Moves the work that can be done ahead out of a case's branches, and passes its results in as further arguments.
 const Node& lift_from_branches(Builder& builder, const Node& node, const std::vector<Division>& branches,
                                Values operands) {
   for (size_t i = 0; i < branches.size(); ++i) {
@@ -186,7 +193,7 @@ class Lookahead {
     int64_t bytes = 0;
     for (Value x : division_.tabled()) bytes += x.type().bytes();
     const int64_t most = std::clamp(kBlockBytes / bytes, kLeastBlock, kMostBlock);
-    // Equal blocks give the inner loop a known length too.
+    // A block size that divides the trip count gives the inner loop a known trip count too.
     const int64_t divisor = largest_divisor(trips, most);
     const int64_t size = 2 * divisor >= kLeastBlock ? divisor : std::min(trips, most);
     const auto run_block = [&](Builder& outer, Value, const Values& carries) {

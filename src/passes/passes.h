@@ -2,7 +2,8 @@
 
 #include "ir/graph.h"
 
-// Passes map a graph to a graph with the same signature and meaning, regions included.
+// The target-independent graph passes. Each maps a graph to one with the same signature and meaning, regions included.
+// pipeline.cc has their order, and respell.h has the lowerings that a back end may choose to apply.
 
 namespace rabbet::passes {
 
@@ -14,17 +15,19 @@ GraphPtr make_layouts_explicit(const GraphPtr& graph);
 // are the compiler's business, such as ApproxTopK and Sharding. Every back end runs it.
 GraphPtr expand_intrinsics(const GraphPtr& graph);
 
-// Finds running reductions, and makes the padding of other windows explicit. Every back end runs it.
+// Turns windows that are running reductions into Scans, and makes the padding of other windows explicit. Every back end
+// runs it.
 GraphPtr lower_windows(const GraphPtr& graph);
 
-// Folds constants, applies the algebraic rules and tidies loops and branches.
+// Constant folding, CSE, algebraic simplification, and the simplification of loops and branches.
 GraphPtr simplify(const GraphPtr& graph);
 
-// Moves work that does not vary out of loops. There must be no Call.
+// Loop-invariant code motion (LICM). There must be no Call.
 GraphPtr hoist_invariants(const GraphPtr& graph);
 
-// Gives long scatter-adds more digits. Nothing would know them for sums afterwards, so a back end that generates code
-// runs it itself, on the scatters that it has no better way for.
+// Limits the rounding error of long scatter-adds, by compensated summation or a wider type. They are no longer
+// recognisable as sums afterwards, so a back end that generates code runs this itself, on the scatters that it has no
+// better lowering for.
 GraphPtr compensate_scatters(const GraphPtr& graph);
 
 // The whole target-neutral pipeline for back ends that generate code. Afterwards:

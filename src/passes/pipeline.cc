@@ -52,8 +52,9 @@ class Pipeline {
   }
 
  private:
-  // A sweep tells each region what is known outside it, but learns which carries never change, and which count, only on
-  // its way out. So control flow takes a second sweep, as does a graph that was `changed` after the first.
+  // A sweep of the simplifier tells each region what is known outside it, but finds a loop's invariant carries and
+  // counters only after it has rebuilt the loop. So control flow takes a second sweep, as does a graph that was
+  // `changed` after the first.
   GraphPtr finish_simplifying(bool changed) {
     const bool has_control_flow = any_node(*graph_, &is_control_flow);
     if (changed || has_control_flow) run_sweep();

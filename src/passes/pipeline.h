@@ -17,7 +17,7 @@ inline constexpr int64_t kMaxFoldedOperand = 4096;
 
 struct PassInfo {
   std::string_view name;
-  bool is_optional;  // Or else back ends rely on it.
+  bool is_optional;  // If not, back ends rely on the pass, and it cannot be disabled.
 };
 
 // In the order in which they first run.
@@ -31,7 +31,7 @@ enum class Matrices : uint8_t {
 
 struct Controls {
   std::span<const std::string> disabled;
-  // If set, it is shown the graph after each turn of each pass.
+  // If set, this is called with the graph after each run of each pass.
   std::function<void(std::string_view pass, const GraphPtr& graph)> observer;
   Matrices matrices = Matrices::Kept;
 };

@@ -5,8 +5,8 @@
 #include "passes/rewriting.h"
 #include "passes/stages.h"
 
-// Liveness spreads through all nested loops and cases from one work list, so a carry that only feeds itself, or only
-// dead carries of other loops, is found dead in linear time.
+// Dead code elimination through loops and cases. Liveness spreads through all nested regions from one work list, so a
+// carry that feeds only itself, or only dead carries of other loops, is found dead in linear time.
 
 namespace rabbet::passes {
 namespace {

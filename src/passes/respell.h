@@ -2,33 +2,35 @@
 
 #include "ir/builder.h"
 
-// Other ways to spell an op, for the back ends that make loop nests. A node's operands are already `builder`'s.
+// Lowerings of an op to other ops, which the back ends that make loop nests apply where they pay. The operands of a
+// node that is passed in must already belong to `builder`.
 
 namespace rabbet::passes {
 
 // Takes the padding and base dilation out of `window`.
 PadAttrs take_padding(Window& window);
-// The input of a convolution, with the padding and base dilation that this takes out of `attrs`.
+// Pads and dilates a convolution's input explicitly, and removes that padding and base dilation from `attrs`.
 Value with_explicit_padding(Builder& builder, Value input, ConvolutionAttrs& attrs);
-// Into how many plain convolutions one with a dilated input can be split, so that none of them reads a hole. It is
-// 0 if it has no holes, or cannot be split.
+// A transposed convolution, whose input is dilated with zeros, can be split into plain ones that skip those zeros
+// (respell/phases.cc). The first function counts them, or gives 0 if there are no such zeros or it cannot be split.
 int64_t count_phase_convolutions(const Node& convolution);
 Value convolve_in_phases(Builder& builder, const Node& convolution);
-// As a Dot of its kernel with its input's patches. Those are a view of what `hold` makes of the padded input.
+// im2col: lowers a convolution to a Dot of its kernel with its input's patches. The patches are a view of what `hold`
+// returns for the padded input.
 Value convolve_by_patches(Builder& builder, const Node& convolution, FunctionRef<Value(Value input)> hold);
-// As a ReduceWindow that finds the winners. If an element is in at most `most_covering` windows, it then asks each of
-// them whether it has won. Otherwise a Scatter follows.
+// Lowers SelectAndScatter to a ReduceWindow that finds each window's selected element. If an element is in at most
+// `most_covering` windows, it then checks each of them, elementwise. Otherwise a Scatter follows.
 Values expand_select_and_scatter(Builder& builder, const Node& node, int64_t most_covering = 1);
 
 // `x` with zeros at the end of `axis`, up to `length`.
 Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length);
-// `x` with `axis` as two, of which the first has `parts`. What does not divide is left out.
+// Splits `axis` of `x` in two, of which the first has length `parts`. Any remainder is dropped.
 Value cut_axis(Builder& builder, Value x, int64_t axis, int64_t parts);
-// These reduce each part of the terms alone, and then combine the parts. A reduction must have a combiner, and a dot is
-// cut along its first contracting axis.
+// Split-K: these reduce each part of the terms alone, and then combine the partial results. A reduction must have a
+// plain combiner, and a dot is split along its first contracting axis.
 Value reduce_in_parts(Builder& builder, const Node& reduce, int64_t axis, int64_t parts);
 Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts);
-// It is told the dimensions and the axis of a scan, and gives the whole length for one that is to stay whole.
+// Given a scan's dimensions and axis, returns the length of each part. The axis's whole length leaves the scan unsplit.
 using PartLength = FunctionRef<int64_t(const Dims& dims, int64_t axis)>;
 Value scan_in_parts(Builder& builder, const Node& scan, PartLength part_length);
 
@@ -43,7 +45,7 @@ GraphPtr attend_in_large_blocks(const GraphPtr& graph, int64_t least_bytes);
 // What the rules below need to know of the core that runs a slice or a tile.
 struct Core {
   int64_t vector_bytes = 0;
-  int64_t cache_bytes = 0;  // Its own.
+  int64_t cache_bytes = 0;  // The size of the core's private cache.
 };
 
 // Computes the carries that no trip reads only in the last trip.
@@ -52,15 +54,15 @@ GraphPtr defer_to_last_trips(const GraphPtr& graph);
 GraphPtr slice_batched_loops(const GraphPtr& graph, const Core& core);
 // Skips the costly side of a select where no lane of a slice takes it. See batch/branches.cc.
 GraphPtr skip_untaken_branches(const GraphPtr& graph, const Core& core);
-// Has a loop over a large stencil take several trips on each tile. See stencil/tiles.cc.
+// Temporal tiling: a loop over a large stencil runs several iterations on each tile. See stencil/tiles.cc.
 GraphPtr tile_stencils(const GraphPtr& graph, const Core& core);
 
-// Of an operand of a dot.
+// The axes of a dot's operand that are neither batch nor contracting axes.
 inline Dims free_axes(Value x, const Dims& batch, const Dims& contracting) {
   return other_axes(x.type().rank(), concatenated(batch, contracting));
 }
 
-// An operand of a dot, and the parts that its axes play.
+// An operand of a dot, with its axes sorted by role.
 struct DotOperand {
   DotOperand(Value x, const Dims& batch, const Dims& contracting)
       : array(x), batch(batch), free(free_axes(x, batch, contracting)), contracting(contracting) {}

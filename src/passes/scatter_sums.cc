@@ -1,5 +1,5 @@
-// Keeps long scatter-adds from drifting. Only the indices know how many updates meet in an element, so a scatter cannot
-// keep subtotals as other sums do. It carries a second array instead, of what rounding has added to each element:
+// Bounds the rounding error of long scatter-adds. Only the indices say how many updates land on an element, so a
+// scatter cannot keep subtotals as other sums do. It carries a second array instead, of each element's rounding error:
 //
 //   total, excess = scatter((array, zeros), indices, updates)   with, for each update u:
 //     y = u - excess    t = total + y    excess = (t - total) - y    total = t
@@ -41,14 +41,14 @@ Values widen(Builder& builder, const Node& node, ElementType wide) {
   return {builder.convert(sum.result(), node.type().element)};
 }
 
-// An infinite total has no excess to speak of.
+// Replaces infinities and NaNs with zero. An infinite total has no meaningful excess.
 Term finite_or_zero(Term x) {
   if (!is(x.element(), kComplex)) return x.apply(Op::IsFinite).select(x, x.filled(0));
   return finite_or_zero(x.apply(Op::Real)).apply(Op::Complex, finite_or_zero(x.apply(Op::Imag)));
 }
 
-// Unless it `feeds_back`, the excess is only gathered, by Knuth's two-sum, and is taken off at the end. Each update
-// then waits for one addition of the last, and not for six.
+// With `feeds_back`, this is Kahan's summation. Without, the excess is only accumulated, by Knuth's two-sum, and is
+// subtracted at the end. Each update then waits for one addition of the previous update, and not for six.
 GraphPtr compensated_addition(ElementType element, ElementType wide, bool feeds_back) {
   Builder builder("compensated_add");
   const auto parameter = [&](ElementType type) { return Term(builder, builder.parameter({type, {}})).to(wide); };
@@ -62,7 +62,7 @@ GraphPtr compensated_addition(ElementType element, ElementType wide, bool feeds_
 
 ElementType excess_type(ElementType element) { return is_narrow_float(element) ? ElementType::F32 : element; }
 
-// The total and its excess.
+// Builds a scatter whose two results are the total and its excess.
 const Node& add_compensated(Builder& builder, const Node& scatter, Value array, Value indices, bool feeds_back) {
   const ElementType wide = excess_type(array.element());
   const auto zeros_like = [&](Value x) { return builder.splat(x.type().with(wide), 0); };
@@ -73,7 +73,7 @@ const Node& add_compensated(Builder& builder, const Node& scatter, Value array, 
                       .regions = {compensated_addition(array.element(), wide, feeds_back)}});
 }
 
-// Whether its updates are long rows, each with one index, and the average row gets few of them.
+// Whether the updates are long rows, each with one index, and the average row gets few of them.
 bool pays_to_count(const Node& scatter) {
   const IndexingAxes& axes = scatter.attrs<ScatterAttrs>().axes;
   const Value indices = scatter.operand(1), updates = scatter.operand(2);
@@ -85,7 +85,7 @@ bool pays_to_count(const Node& scatter) {
          updates.type().size() / affordable < scatter.type().size();
 }
 
-// Whether each index may occur too often for a plain sum. Indices share counters, which errs towards yes.
+// Whether each index may occur too often for a plain sum. Indices may share a counter, which can only overestimate.
 Term is_crowded(Term indices, int64_t rows, int64_t most) {
   Builder& builder = indices.builder();
   const int64_t count = indices.type().size();

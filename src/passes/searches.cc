@@ -33,7 +33,7 @@ constexpr int64_t kFewestQueries = 256;
 constexpr int64_t kMostKeysPerQuery = 2;
 constexpr size_t kMostBodyNodes = 64;
 
-// Values of the loop's body.
+// The values in a loop's body that make it a binary search.
 struct Search {
   Value low, high, middle;
   Value goes_left;
@@ -76,7 +76,7 @@ std::optional<Search> search_in(const Node& loop) {
 // A search of the whole of one table. The values are operands of the loop.
 struct Lookup {
   Value table, queries;
-  GraphPtr key;  // Elementwise, of entries of the table in the shape of the queries.
+  GraphPtr key;  // Computes the keys, elementwise, from table entries in the shape of the queries.
   CompareAttrs order;
 };
 
@@ -127,7 +127,7 @@ Value keys_of(Builder& builder, const Lookup& lookup) {
   return built[lookup.key->results[0].id()];
 }
 
-// The result of `lookup`, of which `searched` is the slow way to get it.
+// The result of `lookup`: by interpolation if the table turns out to be evenly spaced, and otherwise `searched`.
 Value interpolated(Builder& builder, const Lookup& lookup, Value searched) {
   const Term keys(builder, keys_of(builder, lookup)), queries(builder, lookup.queries);
   const int64_t length = keys.dims()[0];
@@ -141,7 +141,7 @@ Value interpolated(Builder& builder, const Lookup& lookup, Value searched) {
     const Term index = x.with(builder.add(line).result()).to(ElementType::S32);
     const Term inside = index.apply(Op::Maximum, index.filled(0)).apply(Op::Minimum, index.filled(last));
     if (!is(x.element(), kFloat)) return inside;
-    // A NaN has become 0, which is its place only if it is negative.
+    // A NaN has been converted to index 0. In the total order, that is right only for a negative NaN.
     const Value is_above_all = builder.compare(Comparison::Gt, x, x.filled(0), /*total_order=*/true);
     return (x.is(Comparison::Ne, x) & x.with(is_above_all)).select(index.filled(last), inside);
   };

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <limits>
 
-// What depends on one element alone is rebuilt on whole arrays. The builder merges equal nodes, so a comparison of
-// key(a) with key(b) is one whose operands become the same value. The rest is logic on such comparisons, and however
-// that is spelt, running it on supposed outcomes shows which key decides first.
+// Recovers the sort keys from a comparator. From `abs(a) < abs(b)`, for example, it builds the one key abs(operand).
+//
+// Whatever depends on only one of the two elements is rebuilt on whole arrays. The builder does CSE, so a comparison of
+// key(a) with key(b) is one whose operands become the same value. The rest is logic on such comparisons. However that
+// is written, evaluating it on supposed outcomes shows which key decides first.
 
 namespace rabbet::passes {
 namespace {
@@ -42,7 +44,7 @@ Truth holds(Comparison direction, Outcome outcome, bool swapped) {
 
 struct Key {
   Value values;
-  bool partial = false;  // Floats, and not in total order.
+  bool partial = false;  // The key is of floats, and is not compared in total order.
   Outcome supposed = Outcome::Unknown;
 };
 
@@ -68,8 +70,8 @@ class Analysis {
  private:
   struct Fact {
     uint8_t sides = 0;
-    Value hoisted;  // Unless it depends on both sides.
-    int key = -1;   // Of a comparison of keys.
+    Value hoisted;  // The value on whole arrays. Null if it depends on both sides.
+    int key = -1;   // For a comparison of keys, the index of the key.
     Truth truth = Truth::Unknown;
   };
 
@@ -150,8 +152,8 @@ class Analysis {
     return result;
   }
 
-  // Finds the key that decides whenever it differs, and from then on supposes it equal. A chain is built from the
-  // inside out, so that is usually the latest.
+  // Finds the key that decides the order whenever it differs, and from then on supposes it equal. A chain of
+  // comparisons is built from the inside out, so the latest key is tried first.
   std::optional<SortKey> next_key() {
     for (auto key = keys_.rbegin(); key != keys_.rend() && steps_left_ > 0; ++key) {
       if (key->supposed != Outcome::Unknown) continue;
@@ -166,7 +168,7 @@ class Analysis {
     return std::nullopt;
   }
 
-  // With one zero and one NaN, so that what compares equal has equal bits.
+  // Maps both zeros to +0 and all NaNs to one, so that keys which tie have equal bits.
   Value canonical(Value x) {
     const Value zero = builder_.splat(x.type(), 0);
     const Value nan = builder_.splat(x.type(), std::numeric_limits<double>::quiet_NaN());

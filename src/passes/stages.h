@@ -6,17 +6,17 @@
 
 namespace rabbet::passes {
 
-// Spells Map, BitcastResize, BatchNorm and the commonest SelectAndScatter in simpler ops, and has Cholesky and
+// Lowers Map, BitcastResize, BatchNorm and the commonest SelectAndScatter to simpler ops, and makes Cholesky and
 // TriangularSolve of narrow floats work in f32.
 GraphPtr expand_composites(const GraphPtr& graph);
 
 // Replaces calls of LAPACK with ops, and drops the masks and loops round them that those ops make needless.
 GraphPtr replace_lapack(const GraphPtr& graph, Matrices matrices);
 
-// Spells Cholesky, Lu and TriangularSolve of tiny matrices as elementwise ops on their entries.
+// Unrolls Cholesky, Lu and TriangularSolve of tiny matrices into elementwise ops on their entries.
 GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices);
 
-// Has products and long sums accumulate in a type that is wide enough.
+// Makes products and long sums accumulate in a type that is wide enough.
 GraphPtr widen_accumulators(const GraphPtr& graph);
 
 // Unrolls binary searches of many queries, and skips them where the table is evenly spaced. It follows hoisting.

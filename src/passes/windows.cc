@@ -16,7 +16,8 @@ bool is_padded(const Node& node) {
          });
 }
 
-// Whether it makes no difference how often the initial value is combined with itself, as the padding is.
+// Whether combining the initial value with itself leaves it unchanged. Padding repeats that value, so it then has no
+// effect.
 bool is_idempotent(const Graph& region, Value initial) {
   const std::optional<Op> op = combiner_of(region);
   if (op == Op::Maximum || op == Op::Minimum || op == Op::And || op == Op::Or) return true;
@@ -27,7 +28,7 @@ bool is_idempotent(const Graph& region, Value initial) {
   return eval::evaluate(region, twice)[0] == *literal;
 }
 
-// Whether each window reaches from one end of an axis to its own element.
+// The equivalent Scan, if each window reaches from one end of an axis to its own element.
 std::optional<ScanAttrs> as_scan(const Node& node) {
   const auto& window = node.attrs<Window>();
   const auto is_trivial = [](const WindowAxis& axis) { return axis == WindowAxis{}; };

@@ -36,27 +36,30 @@ Term pivot_of(Term column, Term diagonal) {
 
 Term row_numbers(Term x) { return x.with(x.builder().iota({ElementType::S32, resized(x, rows(x), 1)}, row_axis(x))); }
 
-// Eliminates `count` columns of `panel`, whose diagonal begins at row `start`. Gives the panel, the column of all
-// pivots, and the row that each of the panel's came from.
+// Eliminates `count` columns of `panel`, whose diagonal begins at row `start`. Returns the factored panel, the column
+// of all pivots so far, and the original row number of each row of the panel.
 Values factor_panel(Term panel, Term pivots, Term start, int64_t count) {
   const auto step = [&](Builder& body, Value counter, const Values& state) -> Values {
-    const Term j(body, counter), zero = j.filled(0), diagonal = j + j.with(state[3]), numbers = row_numbers(j.with(state[0]));
+    const Term j(body, counter), zero = j.filled(0), diagonal = j + j.with(state[3]),
+                                 numbers = row_numbers(j.with(state[0]));
     const auto column_of = [&](Term x) { return block(x, zero, j, rows(x), 1); };
     const Term pivot = pivot_of(column_of(j.with(state[0])), diagonal), everywhere = stretched(pivot, numbers);
-    const Term swap = where(numbers, row_axis(numbers), Eq, diagonal)
-                          .select(everywhere, numbers.is(Eq, everywhere).select(diagonal.broadcast(numbers.dims()), numbers));
+    const Term swap =
+        where(numbers, row_axis(numbers), Eq, diagonal)
+            .select(everywhere, numbers.is(Eq, everywhere).select(diagonal.broadcast(numbers.dims()), numbers));
     const Term a = permuted(j.with(state[0]), swap), head = block(a, diagonal, j, 1, 1), column = column_of(a);
     // A column of zeros stays as it is.
     const Term factors = stretched(column / stretched(head.is(Eq, 0).select(head.filled(1), head), column), a);
     const Term updated = a - factors * stretched(block(a, diagonal, zero, 1, columns(a)), a);
-    const Term below = where(a, column_axis(a), Gt, j).select(updated, where(a, column_axis(a), Eq, j).select(factors, a));
+    const Term below =
+        where(a, column_axis(a), Gt, j).select(updated, where(a, column_axis(a), Eq, j).select(factors, a));
     return {where(a, row_axis(a), Gt, diagonal).select(below, a), with_block(j.with(state[1]), diagonal, zero, pivot),
             permuted(j.with(state[2]), swap), state[3]};
   };
   return counted_loop(panel.builder(), count, {panel, pivots, row_numbers(panel), start}, step);
 }
 
-// The same results for a whole matrix, whose diagonal is `panels` blocks long.
+// Returns what factor_panel does, for a whole matrix whose diagonal is `panels` blocks long.
 Values factor_by_panels(Term matrix, int64_t panels) {
   const auto step = [&](Builder& body, Value counter, const Values& state) -> Values {
     const Term start = Term(body, counter) * kLargeBlock, end = start + kLargeBlock, zero = start.filled(0);
@@ -64,7 +67,8 @@ Values factor_by_panels(Term matrix, int64_t panels) {
                                          start.with(state[1]), start, kLargeBlock);
     const Term panel = start.with(factored[0]), order = start.with(factored[2]);
     const Term a = permuted(start.with(state[0]), order), beside = block(a, start, zero, kLargeBlock, columns(a));
-    const Term solved = solve_left(block(panel, start, zero, kLargeBlock, kLargeBlock), beside, /*lower=*/true, /*unit_diagonal=*/true);
+    const Term solved =
+        solve_left(block(panel, start, zero, kLargeBlock, kLargeBlock), beside, /*lower=*/true, /*unit_diagonal=*/true);
     const Term is_trailing = where(a, row_axis(a), Ge, end) & where(a, column_axis(a), Ge, end);
     const Term updated = with_block(is_trailing.select(a - matrix_product(panel, solved), a), start, zero,
                                     where(beside, column_axis(a), Ge, end).select(solved, beside));
@@ -75,19 +79,23 @@ Values factor_by_panels(Term matrix, int64_t panels) {
 
 }  // namespace
 
-// Rows and columns of zeros, which fill the last panel, never give a pivot to the others.
+// The last panel is padded with zeros, which are never chosen as pivots for the matrix's own columns.
 Values lu_by_blocks(Term a) {
   const int64_t count = std::min(rows(a), columns(a)), padded = round_up(count, kLargeBlock);
-  const Values state = count <= kLargeBlock ? factor_panel(a, row_numbers(a), a.with(a.builder().splat(Type{ElementType::S32, {}}, 0)), count)
-                                            : factor_by_panels(zero_padded(a, padded, padded), padded / kLargeBlock);
+  const Values state =
+      count <= kLargeBlock
+          ? factor_panel(a, row_numbers(a), a.with(a.builder().splat(Type{ElementType::S32, {}}, 0)), count)
+          : factor_by_panels(zero_padded(a, padded, padded), padded / kLargeBlock);
   const auto as_vectors = [&](Value column, int64_t length) {
     return top_left(a.with(column), length, 1).reshaped(concatenated(batch_of(a), Dims{length}));
   };
   const Term factors = top_left(a.with(state[0]), rows(a), columns(a)), row = positions(factors, row_axis(a));
   const Term is_zero_pivot = row.is(Eq, positions(factors, column_axis(a))) & factors.is(Eq, 0);
   const auto none = static_cast<double>(count + 1);
-  const Term first = a.with(a.builder().reduce(Op::Minimum, is_zero_pivot.select(row + 1, row.filled(none)), {row_axis(a), column_axis(a)}));
-  return {factors, as_vectors(state[1], count), as_vectors(state[2], rows(a)), first.is(Eq, none).select(first.filled(0), first)};
+  const Term first = a.with(
+      a.builder().reduce(Op::Minimum, is_zero_pivot.select(row + 1, row.filled(none)), {row_axis(a), column_axis(a)}));
+  return {factors, as_vectors(state[1], count), as_vectors(state[2], rows(a)),
+          first.is(Eq, none).select(first.filled(0), first)};
 }
 
 }  // namespace rabbet::passes

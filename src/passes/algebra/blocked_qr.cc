@@ -12,7 +12,8 @@ using enum Comparison;
 
 // The v of each column of `panel`, whose diagonal begins at row `start`.
 Term vectors_of(Term panel, Term start) {
-  const Term diagonal = positions(panel, column_axis(panel)) + start.broadcast(panel.dims()), row = positions(panel, row_axis(panel));
+  const Term diagonal = positions(panel, column_axis(panel)) + start.broadcast(panel.dims()),
+             row = positions(panel, row_axis(panel));
   return row.is(Gt, diagonal).select(panel, row.is(Eq, diagonal).to(panel.element()));
 }
 
@@ -21,11 +22,12 @@ Term reflected(Term vectors, Term taus, Term c, bool is_adjoint) {
   // T solves (I + diag(taus) U) T = diag(taus), where U is the part of V* V above its diagonal.
   const Term gram = matrix_product(adjoint(vectors), vectors), scales = stretched(transposed(taus), gram);
   const Term on_diagonal = positions(gram, row_axis(gram)).is(Eq, positions(gram, column_axis(gram)));
-  const Term t = solve_left(scales * gram, on_diagonal.select(scales, scales.filled(0)), /*lower=*/false, /*unit_diagonal=*/true);
+  const Term t =
+      solve_left(scales * gram, on_diagonal.select(scales, scales.filled(0)), /*lower=*/false, /*unit_diagonal=*/true);
   return c - matrix_product(vectors, matrix_product(is_adjoint ? adjoint(t) : t, matrix_product(adjoint(vectors), c)));
 }
 
-// It scales first, so that no square overflows or vanishes.
+// The Euclidean norm. The column is scaled first, so that no square overflows or underflows.
 Term norm_of(Term column) {
   const Term sizes = column.apply(Op::Abs), largest = down_columns(Op::Maximum, sizes);
   const Term scaled = sizes / stretched(largest.is(Eq, 0).select(largest.filled(1), largest), sizes);
@@ -46,19 +48,22 @@ Values reduce_panel(Term panel, Term start, int64_t count) {
     if (is(a.element(), kComplex)) is_done = is_done & alpha.apply(Op::Imag).is(Eq, 0);
     const Term tau = is_done.select(alpha.filled(0), (beta - alpha) / beta);
     const Term on_diagonal = where(column, row_axis(a), Eq, diagonal);
-    const Term v = on_diagonal.select(column.filled(1), below / stretched(is_done.select(alpha.filled(1), alpha - beta), column));
+    const Term v =
+        on_diagonal.select(column.filled(1), below / stretched(is_done.select(alpha.filled(1), alpha - beta), column));
 
     const Term weights = down_columns(Op::Add, masked(stretched(v.conjugate(), a) * a, row_axis(a), Ge, diagonal));
     const Term updated = a - stretched(v, a) * stretched(weights * stretched(tau.conjugate(), weights), a);
     const Term packed = stretched(on_diagonal.select(stretched(is_done.select(alpha, beta), column), v), a);
-    const Term lower = where(a, column_axis(a), Gt, j).select(updated, where(a, column_axis(a), Eq, j).select(packed, a));
+    const Term lower =
+        where(a, column_axis(a), Gt, j).select(updated, where(a, column_axis(a), Eq, j).select(packed, a));
     return {where(a, row_axis(a), Ge, diagonal).select(lower, a), with_block(j.with(state[1]), zero, j, tau), state[2]};
   };
   Builder& builder = panel.builder();
-  return counted_loop(builder, count, {panel, builder.splat(Type{panel.element(), resized(panel, 1, count)}, 0), start}, step);
+  return counted_loop(builder, count, {panel, builder.splat(Type{panel.element(), resized(panel, 1, count)}, 0), start},
+                      step);
 }
 
-// The same results for a whole matrix, whose diagonal is `count` long.
+// Returns what reduce_panel does, for a whole matrix whose diagonal is `count` long.
 Values reduce_by_panels(Term matrix, int64_t count) {
   const auto step = [&](Builder& body, Value counter, const Values& state) -> Values {
     const Term start = Term(body, counter) * kLargeBlock, zero = start.filled(0), a = start.with(state[0]);
@@ -78,8 +83,9 @@ Values reduce_by_panels(Term matrix, int64_t count) {
 // Rows and columns of zeros fill the last panel. Their reflectors are the identity.
 Values qr_by_blocks(Term a) {
   const int64_t count = std::min(rows(a), columns(a)), padded = round_up(count, kLargeBlock);
-  const Values state = count <= kLargeBlock ? reduce_panel(a, a.with(a.builder().splat(Type{ElementType::S32, {}}, 0)), count)
-                                            : reduce_by_panels(zero_padded(a, padded, padded), padded);
+  const Values state = count <= kLargeBlock
+                           ? reduce_panel(a, a.with(a.builder().splat(Type{ElementType::S32, {}}, 0)), count)
+                           : reduce_by_panels(zero_padded(a, padded, padded), padded);
   return {top_left(a.with(state[0]), rows(a), columns(a)),
           top_left(a.with(state[1]), 1, count).reshaped(concatenated(batch_of(a), Dims{count}))};
 }
@@ -94,14 +100,16 @@ Term householder_product_by_blocks(Builder& builder, const Node& node) {
   if (count == 0) return c;
   const int64_t size = std::min(count, kLargeBlock), panels = ceil_divide(count, size);
   const auto step = [&](Builder& body, Value counter, const Values& state) -> Values {
-    // The first reflector is the last to act on `c`, unless it is their adjoint that is wanted.
+    // The first reflector is the last to act on `c`. For the adjoint, the order is reversed.
     const Term trip(body, counter), zero = trip.filled(0);
     const Term start = (is_adjoint ? trip : static_cast<double>(panels - 1) - trip) * static_cast<double>(size);
     const Term vectors = vectors_of(block(trip.with(state[1]), zero, start, rows(a), size), start);
-    return {reflected(vectors, block(trip.with(state[2]), zero, start, 1, size), trip.with(state[0]), is_adjoint), state[1], state[2]};
+    return {reflected(vectors, block(trip.with(state[2]), zero, start, 1, size), trip.with(state[0]), is_adjoint),
+            state[1], state[2]};
   };
   const Term taus = a.with(node.operand(1)).reshaped(resized(a, 1, count));
-  const Values state = {c, zero_padded(top_left(a, rows(a), count), 0, panels * size), zero_padded(taus, 0, panels * size)};
+  const Values state = {c, zero_padded(top_left(a, rows(a), count), 0, panels * size),
+                        zero_padded(taus, 0, panels * size)};
   return a.with(counted_loop(builder, panels, state, step)[0]);
 }
 

@@ -1,4 +1,5 @@
-// Triangular solves and Cholesky's factorisation. Each recurs on its diagonal blocks, down to those of a few entries.
+// Blocked triangular solves and Cholesky factorisation. Each recurses on its diagonal blocks, until they are small
+// enough to unroll (tiny.h).
 
 #include "base/arithmetic.h"
 #include "ir/counted_loop.h"
@@ -14,7 +15,7 @@ int64_t block_size(int64_t n) { return n > 2 * kLargeBlock ? kLargeBlock : kSmal
 
 Term reversed(Term x, Dims axes) { return x.with(x.builder().reverse(x, std::move(axes))); }
 
-// A square matrix continued by the identity.
+// Extends a square matrix to `n` rows with the identity.
 Term identity_padded(Term a, int64_t n) {
   if (n == rows(a)) return a;
   const Term padded = zero_padded(a, n, n);

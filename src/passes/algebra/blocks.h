@@ -4,8 +4,8 @@
 
 #include "passes/algebra/matrices.h"
 
-// Factorisations and solves as loops over blocks, for a back end without routines. Shapes are static, so each trip works
-// on the whole width, and masks say which part of it counts.
+// Factorisations and solves as loops over blocks, for a back end with no library routines for them. Shapes are static,
+// so each iteration works on the whole width, and masks select the part that counts.
 
 namespace rabbet::passes {
 
@@ -16,12 +16,12 @@ inline constexpr int64_t kLargeBlock = 64;
 Term solve_left(Term a, Term b, bool lower, bool unit_diagonal);
 // The lower factor, from the lower triangle. Its last entry is NaN, or zero, unless `a` is positive definite.
 Term cholesky_by_blocks(Term a);
-// The results of the op of that name.
+// These return the results of an Lu, a Qr and a HouseholderProduct.
 Values lu_by_blocks(Term a);
 Values qr_by_blocks(Term a);
 Term householder_product_by_blocks(Builder& builder, const Node& node);
 
-// The rest is what those share. A `row`, a `column` or a `bound` is an s32 scalar.
+// The rest are helpers for the functions above. A `row`, a `column` or a `bound` is an s32 scalar.
 
 inline Dims resized(Term x, int64_t rows, int64_t columns) { return concatenated(batch_of(x), Dims{rows, columns}); }
 
@@ -30,11 +30,11 @@ inline Term matrix_product(Term x, Term y) {
   return x.with(x.builder().dot(x, y, {batch, batch, {column_axis(x)}, {row_axis(y)}}));
 }
 
-// Whether the index of each element along `axis` compares so with `bound`.
+// The mask of `index <direction> bound`, where `index` is each element's position along `axis`.
 inline Term where(Term x, int64_t axis, Comparison direction, Term bound) {
   return positions(x, axis).is(direction, bound.broadcast(x.dims()));
 }
-// `x`, but zero where it does not.
+// `x` where that mask is true, and zero elsewhere.
 inline Term masked(Term x, int64_t axis, Comparison direction, Term bound) {
   return where(x, axis, direction, bound).select(x, x.filled(0));
 }
@@ -56,13 +56,15 @@ inline Term top_left(Term x, int64_t rows, int64_t columns) {
   return x.with(x.builder().slice(x, Dims(x.dims().size(), 0), resized(x, rows, columns)));
 }
 
-// With zeros, to at least these sizes.
+// Pads each matrix with zeros to at least these sizes.
 inline Term zero_padded(Term x, int64_t to_rows, int64_t to_columns) {
-  const Dims none(x.dims().size(), 0), more = {std::max<int64_t>(to_rows - rows(x), 0), std::max<int64_t>(to_columns - columns(x), 0)};
-  return x.with(x.builder().pad(x, x.builder().splat(Type{x.element(), {}}, 0), {none, concatenated(Dims(row_axis(x), 0), more), none}));
+  const Dims none(x.dims().size(), 0),
+      more = {std::max<int64_t>(to_rows - rows(x), 0), std::max<int64_t>(to_columns - columns(x), 0)};
+  return x.with(x.builder().pad(x, x.builder().splat(Type{x.element(), {}}, 0),
+                                {none, concatenated(Dims(row_axis(x), 0), more), none}));
 }
 
-// The columns of each matrix, each reduced to a matrix of one row.
+// Reduces each column, so that each matrix becomes a single row.
 inline Term down_columns(Op combiner, Term x) {
   return x.with(x.builder().reduce(combiner, x, {row_axis(x)})).reshaped(resized(x, 1, columns(x)));
 }

@@ -1,5 +1,5 @@
-// Factorisations and solves in simpler ops: on their entries when tiny, and as loops over blocks for a back end without
-// routines.
+// Lowers factorisations and solves to simpler ops. Tiny matrices are unrolled into elementwise ops on their entries
+// (tiny.h). Larger ones become loops over blocks if the back end has no library routines for them (blocks.h).
 
 #include <algorithm>
 #include <limits>
@@ -36,7 +36,8 @@ bool suits_entries(const Node& node) {
          is_tiny_matrix(node.operand(0).type());
 }
 
-// Roughly how many ops it takes on entries, if a routine could serve instead. Up to 4 rows, a call costs too much.
+// Roughly how many ops `node` unrolls to, or zero if a library routine is no alternative. Up to 4 rows, a call costs
+// too much.
 int64_t avoidable_code(const Node& node) {
   if (!suits_entries(node) || rows(node.operand(0)) <= 4) return 0;
   const int64_t size = rows(node.operand(0));
@@ -59,7 +60,7 @@ bool is_tiny_matrix(const Type& matrices) {
 }
 
 GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices) {
-  // Code on entries grows as the cube of the rows, and saves a few hundred nanoseconds on a call of a routine. That is
+  // Unrolled code grows as the cube of the rows, and saves a few hundred nanoseconds over a call of a routine. That is
   // worth compiling for a few inverses of 8 by 8, or for a dozen if a loop runs them.
   constexpr int64_t kBudget = 5000, kLoopsAllowance = 4;
   int64_t code = 0;

@@ -1,5 +1,5 @@
-// Turns jaxlib's calls of LAPACK into ops, which give its handlers' results up to rounding. A call that looks in any
-// way unusual is left to its handler, as is one with a used result that no op gives.
+// Turns jaxlib's custom calls of LAPACK into ops, which give the same results up to rounding. A call stays a custom
+// call if it looks in any way unusual, or if the program uses a result that the op does not provide.
 
 #include <algorithm>
 #include <set>
@@ -37,7 +37,7 @@ class Uses {
   }
 
   bool is_used(const Node& call, int result) const { return used_.contains({&call, result}); }
-  // For more than whether it is zero.
+  // Whether the result is used for anything but a comparison with zero.
   bool is_read(const Node& call, int result) const { return read_.contains({&call, result}); }
 
  private:
@@ -52,7 +52,7 @@ class Uses {
   std::set<std::pair<const Node*, int>> used_, read_;
 };
 
-// What follows the letter of the type in its target, such as "getrf_ffi". Empty unless it is a call of LAPACK.
+// The call's target without its prefix and type letter, such as "getrf_ffi". Empty unless `node` calls LAPACK.
 std::string_view routine_of(const Node& node) {
   using enum ElementType;
   if (node.op != Op::CustomCall || node.operands.empty() || node.has_effects()) return {};
@@ -77,7 +77,7 @@ bool are_usual(const std::vector<Type>& types, const std::vector<Dims>& layouts,
   return !layouts.empty();
 }
 
-// Each function gives what stands for the call's results, or nothing.
+// Translates one call. Each routine's method returns replacements for the call's results, or nothing to keep the call.
 class Call {
  public:
   Call(Builder& builder, const Node& call, const Values& operands, const Uses& uses)
@@ -109,7 +109,8 @@ class Call {
   }
 
  private:
-  // Where there is no factor, LAPACK leaves a part of one. This gives NaNs, and an `info` that says only that much.
+  // If the matrix is not positive definite, LAPACK leaves a partial factor. The op gives NaNs instead, and its `info`
+  // says only whether it failed.
   Values potrf() const {
     if (!is_square() || !has_types({a_.type()}, {a_.type(), status()}) || uses_.is_read(call_, 1)) return {};
     const bool lower = option("uplo") == 'L';
@@ -160,7 +161,7 @@ class Call {
         add(Op::HouseholderProduct, {a_, operands_[1], sided(c)}, AxisAttrs{*is_left == *is_adjoint ? 0 : 1})[0]))};
   }
 
-  // Its first results are what is left of the diagonals.
+  // The call's first three results are the overwritten diagonals, which the op does not provide.
   Values gtsv() const {
     const Type line = each({rows(a_)});
     if (!has_types({line, line, line, a_.type()}, {line, line, line, a_.type(), status()})) return {};
@@ -177,7 +178,7 @@ class Call {
     return {vectors ? results[1] : a_, results[0], failures(results[0])};
   }
 
-  // Its first result is what is left of the operand.
+  // The call's first result is the overwritten operand, which the op does not provide.
   Values gesdd() const {
     if (call_.types.size() != 5 || !has("mode", "ASN") || uses_.is_used(call_, 0) || uses_.is_read(call_, 4)) return {};
     const bool vectors = uses_.is_used(call_, 2) || uses_.is_used(call_, 3), full = vectors && option("mode") == 'A';

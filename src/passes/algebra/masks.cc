@@ -42,7 +42,7 @@ bool is_triangle(Value mask, bool lower) {
     if (mask->attrs<AxesAttrs>().axes != Dims{row_axis(mask), column_axis(mask)}) return false;
     return source.dims() == Dims{rows(mask), columns(mask)} && is_triangle(source, lower);
   }
-  // A small one has been folded.
+  // A small mask has been constant-folded.
   if (mask.op() == Op::Constant) {
     const std::byte* flags = mask->attrs<Literal>().data();
     for (int64_t i = 0; i < mask.type().size(); ++i) {
@@ -65,8 +65,8 @@ Value factor_in(Value x, bool lower) {
   return x.op() == Op::Cholesky && x->attrs<CholeskyAttrs>().lower == lower ? x : Value();
 }
 
-// Whether a select with `mask` and `otherwise` puts NaNs in the matrices on which `node` fails. The builder shares
-// equal nodes, so to build the test again is to find out whether the mask is that test.
+// Whether a select with `mask` and `otherwise` puts NaNs in the matrices on which `node` fails. The builder does CSE,
+// so rebuilding the test for success returns `mask` itself if the mask is that test.
 bool marks_failures(Term mask, Value otherwise, const Node& node) {
   if (splat_of(otherwise) == nullptr || !std::isnan(splat_of(otherwise)->real(0))) return false;
   const Term test = succeeds(mask.builder(), node);
@@ -74,7 +74,7 @@ bool marks_failures(Term mask, Value otherwise, const Node& node) {
   return Value(mask) == test.broadcast(mask.dims(), all_axes(test.type().rank()));
 }
 
-// A value that agrees with `x` in one triangle, and has as few selects as may be.
+// A value that equals `x` in the lower or upper triangle, with as many selects removed as possible.
 Term within(Term x, bool lower, int depth = 0) {
   const Value value = x;
   if (depth == kMaxDepth) return x;

@@ -30,17 +30,17 @@ inline Term triangle_mask(Term x, bool lower) {
   return positions(x, row_axis(x)).is(lower ? Comparison::Ge : Comparison::Le, positions(x, column_axis(x)));
 }
 
-// For each matrix of a Cholesky, TridiagonalSolve, Eigh or Svd, whether it has results, and not NaNs in their place.
+// For each matrix of a Cholesky, TridiagonalSolve, Eigh or Svd, whether the op succeeded. A failure gives NaNs.
 Term succeeds(Builder& builder, const Node& node);
 
 // A TriangularSolve or a Select on new operands, without the masks that make no difference to it. Empty if it has none.
 Value without_masks(Builder& builder, const Node& node, const Values& operands);
 
-// If `loop` applies an Lu's pivots to the numbers of the rows, the results of the loop with the Lu's own in their
-// place.
+// If `loop` turns an Lu's pivots into a permutation, returns the loop's results with the Lu's own permutation in place
+// of that one. Otherwise returns nothing.
 Values with_permutation_from_lu(Builder& builder, const Node& loop);
 
-// Whether an op on such matrices is better spelt on their entries than left to a routine.
+// Whether an op on such matrices is better unrolled into ops on their entries than left to a library routine.
 bool is_tiny_matrix(const Type& matrices);
 
 }  // namespace rabbet::passes

@@ -19,12 +19,12 @@ std::optional<int64_t> integer_splat(Value x) {
   return splat_of(x) != nullptr && is(x.element(), kSigned) ? std::optional(splat_of(x)->integer(0)) : std::nullopt;
 }
 
-// Whether it is `base` plus `offset`.
+// Whether `x` is `base` plus `offset`.
 bool is_sum(Value x, Value base, int64_t offset) {
   return x.op() == Op::Add && x->operand(0) == base && integer_splat(x->operand(1)) == offset;
 }
 
-// The Lu whose pivots `x` is, once they have been counted from 1 and from 0 again.
+// The Lu for which `x` is (pivots + 1) - 1, a round trip through LAPACK's numbering from 1. Null if there is none.
 const Node* lu_of(Value x) {
   if (x.op() != Op::Add || x->operand(0).op() != Op::Add) return nullptr;
   const Value pivots = x->operand(0)->operand(0);
@@ -32,12 +32,13 @@ const Node* lu_of(Value x) {
   return cancels && pivots.op() == Op::Lu && pivots.index == 1 ? pivots.node : nullptr;
 }
 
-// One element of each matrix's row of an array.
+// A read or a write of one element for each matrix, at `place` along the last axis of `array`.
 struct Access {
   Value array, place, written;
 };
 
-// Every value that it looks at has one element for each matrix, or one for them all, so reshapes change nothing.
+// Matches the loop's body. The values that it follows have one element for each matrix, or one for all of them, so it
+// can ignore reshapes.
 class Body {
  public:
   Body(Values counters, Value pivots, Value order) : counters_(std::move(counters)), pivots_(pivots), order_(order) {}
@@ -50,7 +51,7 @@ class Body {
   }
 
  private:
-  // Without reshapes, and without the tests for an index that is negative or too large, which these never are.
+  // Strips from `x` any reshapes, and the checks for a negative or too large index, which can never fail here.
   Value plain(Value x) const {
     while (x.op() == Op::Reshape) x = x->operand(0);
     const std::optional<bool> choice = x.op() == Op::Select ? decide(x->operand(0)) : std::nullopt;

@@ -15,7 +15,8 @@ Term integer_like(Term x, size_t value) {
   return x.with(x.builder().splat(x.type().with(ElementType::S32), static_cast<double>(value)));
 }
 
-// Swaps into row `k` the first row from there down whose entry in column `k` is largest, and returns its number.
+// Swaps row `k` with the first row at or below it that has the largest magnitude in column `k`. Returns that row's
+// number.
 Term swap_in_pivot(Entries& a, size_t k) {
   Term largest = a[k][k].apply(Op::Abs);
   Term chosen = integer_like(largest, k);
@@ -78,7 +79,7 @@ Term solve_by_entries(Term a, Term b, bool lower, bool unit_diagonal) {
 Values lu_of_entries(Term matrices) {
   Entries a = take_apart(matrices);
   const size_t width = a[0].size();
-  // Each row takes its number with it.
+  // An extra column holds each row's number, so that the swaps also build the permutation.
   for (size_t i = 0; i < a.size(); ++i) a[i].push_back(integer_like(a[i][0], i));
   std::vector<Term> pivots, sources;
   for (size_t k = 0; k < std::min(a.size(), width); ++k) {

@@ -2,7 +2,8 @@
 
 #include "ir/term.h"
 
-// Factorisations and solves of matrices of up to kSmallMatrix rows, spelt on their entries. Nothing is empty.
+// Factorisations and solves of matrices of up to kSmallMatrix rows, fully unrolled into elementwise ops on their
+// entries. No operand may be empty.
 
 namespace rabbet::passes {
 
@@ -12,7 +13,7 @@ Term cholesky_of_entries(Term matrices);
 // Solves a x = b, reading only the one triangle of `a`. There may be any number of columns in `b`.
 Term solve_by_entries(Term a, Term b, bool lower, bool unit_diagonal);
 
-// The results of an Lu, of real numbers.
+// The results of an Lu. The matrices must be real.
 Values lu_of_entries(Term matrices);
 
 }  // namespace rabbet::passes

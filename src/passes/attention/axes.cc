@@ -8,13 +8,13 @@
 namespace rabbet::passes::attention {
 namespace {
 
-// A part may have only one such axis, however it is reached.
+// Propagates one axis backwards through the loop's ops. It fails if two paths give one part different axes.
 class Follower {
  public:
   Follower(const Loop& loop, const std::vector<Role>& roles, int64_t length)
       : loop_(loop), roles_(roles), length_(length) {}
 
-  // `choose` gives the axis in a product, as the number of one of its arrays and an axis of that.
+  // `choose` says where the axis is in a product: which of its operands or result, and which axis of that array.
   std::optional<Axis> run(FunctionRef<std::pair<size_t, int64_t>(const Parts& product)> choose, bool is_reduced) {
     for (const Parts& product : loop_.products) {
       const auto [array, axis] = choose(product);
@@ -31,7 +31,7 @@ class Follower {
         assign(sources[0], *axis);
         assign(sources[1], kWhole);
       } else if (!sources.empty()) {
-        // Scores that lack the axis are made of all of it, so they could not be made from a slice.
+        // Scores that lack the axis depend on its whole length, so they could not be computed from a slice.
         agree_ &= axes_.at(part) != kWhole || roles_[part.value.id()] != Role::Scores;
         spread(node, sources, sources.size(), axes_.at(part));
       }
@@ -59,7 +59,7 @@ class Follower {
   bool agree_ = true;
 };
 
-// Of `axes` of `x`, or kWhole if there are none.
+// The longest of the given axes of `x`, or kWhole if there are none.
 int64_t longest_of(Value x, const Dims& axes) {
   return axes.empty() ? kWhole : std::ranges::max(axes, {}, [&](int64_t axis) { return x.dims()[axis]; });
 }

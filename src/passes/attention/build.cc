@@ -21,10 +21,10 @@ namespace {
 const Type kPosition = {ElementType::S32, {}};
 // Where nothing sums over the queries, larger blocks pack the keys and values less often.
 constexpr int64_t kMostForwardBlock = 512;
-// The others keep several arrays of a block's scores, which should stay in a last-level cache.
+// Other loops keep several arrays of a block's scores, which should stay in a last-level cache.
 constexpr int64_t kMostBlockBytes = 4 << 20, kArraysInBlock = 8;
-// With n versions, a causal mask leaves (n + 1) / 2n of the work, but each version is compiled. So each has to have
-// this many bytes of scores to its name.
+// With n versions, a causal mask leaves (n + 1) / 2n of the work, but each version costs compile time. So there is at
+// most one version for each kScoresBytesForVersion of scores.
 constexpr int64_t kMostVersions = 8, kScoresBytesForVersion = 16 << 20;
 constexpr int64_t kKeyGrain = 64;
 
@@ -37,14 +37,14 @@ struct Box {
   Range queries, heads, keys;
 };
 
-// The parts of a loop, for a box of its scores.
+// Emits the loop's ops for one box of the scores: a range each of queries, heads and keys.
 class Block {
  public:
   // `state` is the results of the products, and then the inputs.
   Block(Builder& builder, const Loop& loop, Box box, Values state)
       : builder_(builder), loop_(loop), box_(box), state_(std::move(state)) {}
 
-  // The new results of the products.
+  // Returns the products' results, updated with this box's contribution.
   Values run() {
     make_parts(/*has_products=*/true);
     Values totals;
@@ -59,7 +59,7 @@ class Block {
     return totals;
   }
 
-  // `logits`, if the product of queries and keys were zero.
+  // Computes `logits` as if the product of queries and keys were zero.
   Value bias(const Part& logits) {
     make_parts(/*has_products=*/false);
     return made_.at(logits);
@@ -129,7 +129,8 @@ Dims key_counts(const Loop& loop, int64_t keys, int64_t block) {
   return counts;
 }
 
-// The state ends with the mask's radius.
+// Finds the block's live keys, and branches to the smallest version that covers them. The last value of `state` is the
+// mask's radius (see radius_of).
 Values run_masked_block(Builder& builder, const Loop& loop, const Mask& mask, const Box& box, const Values& state) {
   const auto [first, last] = live_keys(builder, mask, Block(builder, loop, box, state).bias(mask.logits), state.back());
   const Term span = Term(builder, last) - Term(builder, first);
@@ -153,14 +154,15 @@ Values run_masked_block(Builder& builder, const Loop& loop, const Mask& mask, co
       .results();
 }
 
-// Into how many groups the heads are cut.
+// How many groups to split the heads into, so that a block's scores take about `most_bytes` at most.
 int64_t head_groups(const Loop& loop, int64_t block, int64_t most_bytes) {
   if (!loop.heads) return 1;
   const int64_t heads = loop.heads->length, bytes_for_head = loop.scores_bytes / loop.length * block / heads;
   return heads / largest_divisor(heads, std::max<int64_t>(most_bytes / bytes_for_head, 1));
 }
 
-// At least about `wanted` queries. A total takes in one term for each block, so there are few enough not to drift.
+// The queries in a block: about `wanted` or more. A sum over the queries accumulates one term for each block, so the
+// number of blocks is limited to bound its rounding error.
 int64_t block_size(const Loop& loop, int64_t wanted) {
   const int64_t for_totals = loop.sums_over_queries() ? ceil_divide(loop.length, kLongestProductChain / 2) : 1;
   const int64_t least = std::max({kLeastBlock, wanted, for_totals}), even = largest_divisor(loop.length, 3 * least / 2);
@@ -172,7 +174,7 @@ struct Blocking {
   int64_t groups = 1;   // Of heads.
 };
 
-// Builds `loop` on what `table` has for its inputs, and enters its products there.
+// Builds `loop`. `table` maps old values to new: the inputs are looked up in it, and the products are added to it.
 void build_loop(Builder& builder, const Loop& loop, Blocking blocking, Values& table) {
   const int64_t size = blocking.queries, groups = blocking.groups;
   Values state;
@@ -199,10 +201,9 @@ void build_loop(Builder& builder, const Loop& loop, Blocking blocking, Values& t
 }
 
 // Builds the loops of scores of `least_bytes` or more for which `choose` has a blocking.
-GraphPtr build_loops(const GraphPtr& graph, int64_t least_bytes, FunctionRef<std::optional<Blocking>(const Loop&)> choose) {
-  const auto is_large = [&](const Node& node) {
-    return node.op == Op::Dot && node.type().bytes() >= least_bytes;
-  };
+GraphPtr build_loops(const GraphPtr& graph, int64_t least_bytes,
+                     FunctionRef<std::optional<Blocking>(const Loop&)> choose) {
+  const auto is_large = [&](const Node& node) { return node.op == Op::Dot && node.type().bytes() >= least_bytes; };
   if (!any_node(*graph, is_large)) return graph;
   std::vector<Loop> loops = find_loops(*graph, least_bytes);
   std::erase_if(loops, [&](const Loop& loop) { return !choose(loop); });
@@ -232,14 +233,15 @@ namespace rabbet::passes {
 
 GraphPtr attend_in_blocks(const GraphPtr& graph, int64_t least_bytes, int64_t least_masked_bytes) {
   using namespace attention;
-  return build_loops(graph, std::min(least_bytes, least_masked_bytes), [&](const Loop& loop) -> std::optional<Blocking> {
-    // Otherwise the planner makes the scores a few rows at a time by itself.
-    const bool stores_scores = loop.sums_over_queries() || loop.reorders_rows;
-    if (!loop.mask && !(stores_scores && loop.scores_bytes >= least_bytes)) return std::nullopt;
-    if (!stores_scores) return Blocking{block_size(loop, std::min(loop.length / kMostVersions, kMostForwardBlock))};
-    const int64_t queries = block_size(loop, kLeastBlock);
-    return Blocking{queries, head_groups(loop, queries, std::min(kMostBlockBytes, least_bytes / kArraysInBlock))};
-  });
+  return build_loops(
+      graph, std::min(least_bytes, least_masked_bytes), [&](const Loop& loop) -> std::optional<Blocking> {
+        // Otherwise the planner makes the scores a few rows at a time by itself.
+        const bool stores_scores = loop.sums_over_queries() || loop.reorders_rows;
+        if (!loop.mask && !(stores_scores && loop.scores_bytes >= least_bytes)) return std::nullopt;
+        if (!stores_scores) return Blocking{block_size(loop, std::min(loop.length / kMostVersions, kMostForwardBlock))};
+        const int64_t queries = block_size(loop, kLeastBlock);
+        return Blocking{queries, head_groups(loop, queries, std::min(kMostBlockBytes, least_bytes / kArraysInBlock))};
+      });
 }
 
 GraphPtr attend_in_large_blocks(const GraphPtr& graph, int64_t least_bytes) {

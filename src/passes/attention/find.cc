@@ -1,4 +1,5 @@
-// Finds the products of scores, and the ops that a loop has to repeat to make a block of them.
+// Finds the products that consume attention scores, and the ops that a loop must recompute to get a block of those
+// scores.
 
 #include <algorithm>
 

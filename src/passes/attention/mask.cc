@@ -1,4 +1,4 @@
-// Finds the keys that a block of queries can do without, for no change in any result.
+// Finds the keys that a block of queries can skip without changing any result.
 //
 // A mask makes some logits hugely negative, by a select or by adding a bias. Their exponentials are then exactly zero:
 //
@@ -34,7 +34,7 @@ double constant_of(Value x) {
   return literal != nullptr ? decode_float(x.element(), literal->bits(0)) : NAN;
 }
 
-// Whether the elements of a value may differ along an axis. It errs towards yes.
+// Whether the elements of a value may differ along an axis. The answer is conservative: true if in doubt.
 class Variation {
  public:
   bool operator()(const Part& part, int depth = kMostDepth) {
@@ -67,7 +67,7 @@ struct Fact {
   double gain = 1;
   int degree = 0;
   bool has_bias = false;   // Something that may be huge has been added or selected.
-  bool is_masked = false;  // That looks like a mask which depends on both the query and the key.
+  bool is_masked = false;  // The bias looks like a mask that depends on both the query and the key.
 
   bool is_finite() const { return kind == Zero || kind == Finite || (kind == Bounded && !has_bias); }
 };
@@ -143,7 +143,7 @@ class Prover {
     return {fact.kind == Fact::Zero || fact_of(y).kind == Fact::Zero ? Fact::Zero : Fact::Finite};
   }
 
-  // Of a sum, a difference or a choice, of which `x` is scores.
+  // The fact for a sum, a difference or a select of `x` and `y`. `decider` is the select's predicate, if any.
   Fact mix(const Part& result, const Part& x, const Part& y, const Part& decider) {
     if (role_of(x) != Role::Scores) return role_of(y) == Role::Scores ? mix(result, y, x, decider) : Fact();
     Fact fact = fact_of(x);
@@ -157,7 +157,8 @@ class Prover {
     return fact;
   }
 
-  // Whether it has a huge constant in it, or is given from outside. A mask costs compile time, so others are let be.
+  // Whether `bias` involves a huge constant, or is given from outside. Skipping keys costs compile time, so it is not
+  // tried for other biases.
   static bool may_mask(Value bias, int depth = kMostDepth / 3) {
     if (const double constant = constant_of(bias); !std::isnan(constant))
       return std::abs(constant) >= kLeastMaskingValue;
@@ -253,7 +254,7 @@ Value radius_of(Builder& builder, const Mask& mask, const Values& table) {
 
 // Any comparison with a NaN fails, and so keeps the key.
 std::pair<Value, Value> live_keys(Builder& builder, const Mask& mask, Value bias, Value radius) {
-  // A mask is mostly the same for all heads, and then one of them will do.
+  // A mask is usually the same for all heads, and then only one head need be examined.
   Variation varies;
   Dims dims = bias.dims();
   const int64_t key_axis = mask.keys.of(mask.logits);

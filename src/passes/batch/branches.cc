@@ -19,7 +19,7 @@
 namespace rabbet::passes {
 namespace {
 
-// The work for each element of a branch's results that makes up for storing them, and for a mispredicted jump.
+// The least work for each element of a branch's results that pays for storing them, and for a mispredicted jump.
 constexpr double kLeastBranchWork = 160;
 // A multiply-add of a product costs this much less than another op.
 constexpr double kProductDiscount = 4;
@@ -39,10 +39,10 @@ std::optional<Lanes> lanes_of(const Node& select) {
   return Lanes{p, axes.empty() ? kWhole : axes[0]};
 }
 
-// What only one side of some selects with the same predicate needs.
+// The ops that are needed only by one side of a group of selects with the same predicate.
 struct Branch {
   Value predicate;
-  size_t side = 0;  // The selects' operand.
+  size_t side = 0;  // Which operand of the selects: 1 if true, 2 if false.
   std::vector<const Node*> selects;
   Dims axes;
   Excerpt cone;
@@ -65,7 +65,7 @@ class Finder {
       if (lanes) groups[lanes->predicate.id()].push_back(node.get());
     }
     if (groups.empty()) return;
-    // A select within a cone is not looked at again, which keeps this linear.
+    // A select inside a branch that was already examined is skipped, which keeps the search linear.
     const std::vector<int> uses = count_uses(graph);
     std::vector<bool> is_seen(graph.nodes.size());
     std::vector<const std::vector<const Node*>*> latest_first;
@@ -98,7 +98,7 @@ class Finder {
       if (is_seen[node.id] || node.op == Op::Scatter || node.op == Op::DynamicUpdateSlice) return false;
       is_seen[node.id] = node.op != Op::Broadcast && node.op != Op::Iota;
       is_elementwise &= has(node.op, kElementwise | kRearranges) || node.op == Op::Gather || node.op == Op::Iota;
-      // A sum of cheap terms is better left beside what makes them.
+      // A sum of cheap terms is better left where it can fuse with their producer.
       if (node.op == Op::Reduce || node.op == Op::Dot) {
         const int64_t terms = node.op == Op::Dot
                                   ? std::min(node.operand(0).type().size(), node.operand(1).type().size())

@@ -60,7 +60,7 @@ class Counter {
     }
   }
 
-  // Whether each lane has a few short rows, or single numbers.
+  // Whether each lane of the batch has only single numbers, or rows of less than two vectors.
   bool is_narrow(const Type& type) const {
     const auto last = std::find_if(type.dims.rbegin(), type.dims.rend(), [](int64_t size) { return size > 1; });
     return type.size() == lanes_ || *last * census.element_bytes < 2 * core_.vector_bytes;

@@ -13,7 +13,8 @@ namespace {
 int64_t slice_size(const Census& census, int64_t lanes, int64_t lane_bytes, bool is_batch_last, const Core& core) {
   // An op on less work than this is mostly the overhead of its loop, and the latency of what it waits for.
   constexpr double kLeastOpWork = 96;
-  // Rows that share the loads of a product's weights. Fewer serve where a slice waits for its slowest lane.
+  // A slice should have this many rows to share the loads of a product's weights. A masked loop takes fewer, as each
+  // slice waits for its slowest lane.
   constexpr int64_t kProductRows = 16, kMaskedProductRows = 4;
   constexpr int64_t kMostSlices = 512;
   const int64_t vector = core.vector_bytes / census.element_bytes;
@@ -27,7 +28,7 @@ int64_t slice_size(const Census& census, int64_t lanes, int64_t lane_bytes, bool
   if (!census.has_mask)
     size = std::max(size, std::min(lanes / kMostSlices, core.cache_bytes / 16 / std::max<int64_t>(lane_bytes, 1)));
   size = round_up(std::min(size, std::max(lanes / 2, 2 * grain)), grain);
-  // One that divides the batch spares the results a copy.
+  // Prefer a size that divides the batch, which saves a copy of the results.
   for (int64_t even = size; even <= size * 3 / 2 && even < lanes; even += grain) {
     if (lanes % even == 0) return even;
   }
@@ -85,7 +86,7 @@ Values for_all_slices(Builder& builder, const Slicing& slicing, const Values& op
     loop.operands.push_back(is_mapped ? builder.reshape(operands[i], prepended(count, type.dims)) : operands[i]);
     arguments.push_back(trip.parameter(type));
   }
-  // A dynamic slice holds the last start within the batch.
+  // A dynamic slice clamps its start, which keeps the last slice within the batch.
   const Value start = trip.binary(Op::Multiply, number, trip.splat(number.type(), static_cast<double>(slicing.size)));
   loop.regions = {simplify(trip.finish(body(trip, start, arguments)))};
   for (const Value result : loop.regions[0]->results)

@@ -2,11 +2,12 @@
 
 #include "passes/batch/census.h"
 
-// Cuts a batch into slices, for the trips of a ForAll.
+// Splits a batch into slices, one for each iteration of a parallel loop (ForAll).
 
 namespace rabbet::passes {
 
-// Nothing if slices would lose what the whole batch shares. `lane_bytes` is what one lane's state takes in a workspace.
+// Returns nothing if slicing would not pay, as when the lanes share too much work or data. `lane_bytes` is what one
+// lane's state takes in a workspace.
 std::optional<Slicing> choose_slicing(const Census& census, int64_t lanes, int64_t lane_bytes, const Core& core);
 
 // Builds a ForAll over the slices of `separation`, and returns the whole results. `body` gets the number of the slice's

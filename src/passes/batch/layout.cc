@@ -10,7 +10,7 @@
 namespace rabbet::passes {
 namespace {
 
-// How one array's axes move.
+// The permutation that moves one array's batch axis to the end.
 class Move {
  public:
   Move(int64_t rank, int64_t batch) : order_(other_axes(rank, Dims{batch})) {
@@ -27,7 +27,7 @@ class Move {
     std::ranges::sort(places);
     return places;
   }
-  // Of something that has an entry for each axis.
+  // Permutes a list that has an entry for each axis.
   Dims reordered(const Dims& entries) const { return pick(entries, order_); }
 
  private:
@@ -49,7 +49,7 @@ ScatterAttrs moved_scatter(ScatterAttrs attrs, const Move& array, const Move& in
   return attrs;
 }
 
-// Restates the op for the moved axes. Returns false if it has no rule for that.
+// Rewrites the node's attributes for the permuted axes. Returns false if there is no rule for its op.
 bool move_attributes(Node& node, const std::vector<Move>& moves) {
   const Move &first = moves.front(), &result = moves.back();
   switch (node.op) {

@@ -38,7 +38,7 @@ GraphPtr holder_of_loop(const Node& loop, const Dims& used) {
   return builder.finish(std::move(results));
 }
 
-// Where the batch may be: in the mask, or else in the largest carry that changes.
+// The value in which to look for the batch axis: the mask, or else the largest loop-carried value that changes.
 Value seed_of(const Node& loop) {
   if (const Node* any = any_of_mask(loop)) return any->operand(0);
   const Graph& body = *loop.regions[1];
@@ -52,7 +52,7 @@ Value seed_of(const Node& loop) {
 
 std::optional<Values> slice_along(Builder& builder, const Node& loop, const Values& operands, const Dims& used,
                                   const Separation& separation, int64_t lanes, SlicingRule choose) {
-  // A carry whose batch comes first is updated where it is. Any other is copied into a workspace, and out again.
+  // A carry whose batch axis comes first is updated in place. Any other is copied into a workspace, and out again.
   const Dims& axes = separation.nodes.back().axes;
   Dims carry_axes(loop.operands.size(), kWhole);
   int64_t bytes = 0, copied = 0;

@@ -4,11 +4,11 @@
 
 namespace rabbet::passes {
 
-// A loop that is proved to treat the lanes of a batch alone.
+// A loop in which the lanes of a batch are proved to be independent.
 struct BatchedLoop {
   const Separation& separation;
   int64_t lanes = 0;
-  int64_t lane_bytes = 0;  // Of one lane's state.
+  int64_t lane_bytes = 0;  // The size of one lane's state.
   int64_t copied = 0;      // How many elements of the state would be copied to the slices' workspaces.
 };
 

@@ -20,7 +20,7 @@ const Node* any_among(Value conjunction, int depth) {
   return first != nullptr ? first : any_among(node.operand(1), depth - 1);
 }
 
-// One trip of a loop, for a mask that is known.
+// Simplifies one iteration of a masked loop, assuming that the mask is all true or all false.
 class Trip {
  public:
   Trip(const Node& loop, bool truth) : s_(sweep_, loop.regions[1]->name) {
@@ -64,7 +64,7 @@ const Node* any_of_mask(const Node& loop) {
   const Graph& condition = *loop.regions[0];
   const Node* any = any_among(condition.results[0], kMostConjuncts);
   if (any == nullptr) return nullptr;
-  // Were anything else to read it, a slice could tell that it is not the whole batch.
+  // If anything else read the reduction, a slice could behave differently from the whole batch.
   const std::vector<int> uses = count_uses(condition);
   for (const auto& node : condition.nodes) {
     const bool is_conjunct =

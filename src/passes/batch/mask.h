@@ -17,7 +17,7 @@ namespace rabbet::passes {
 // The reduction of the mask, if the loop's condition is one, or is the `and` of one with something else.
 const Node* any_of_mask(const Node& loop);
 
-// Whether lanes whose mask is false stay so, and keep the values that they have in each result with `uses`.
+// Whether a lane whose mask is false keeps it false, and leaves unchanged each of the loop's results that has `uses`.
 bool lanes_hold_when_done(const Node& loop, std::span<const int> uses);
 
 // The body of a masked loop with one lane, for which the mask is true whenever the body runs.

@@ -10,7 +10,7 @@
 namespace rabbet::passes {
 namespace {
 
-// Spreads the axis from value to value, through ops in both directions, and through the boundaries of regions.
+// Propagates the batch axis from value to value, through ops in both directions, and into and out of regions.
 class Prover {
  public:
   Prover(Value seed, int64_t lanes) : seed_(seed), lanes_(lanes) {}
@@ -35,7 +35,7 @@ class Prover {
     std::vector<int> uses;
     std::vector<std::vector<const Node*>> readers;  // By value.
     std::vector<std::vector<size_t>> ties;          // By value.
-    // Of a loop's condition: that loop, and the `any` of its mask.
+    // Set only for a loop's condition: the scope around the loop, the loop, and the `any` of its mask.
     Scope* outer = nullptr;
     const Node *loop = nullptr, *any = nullptr;
   };
@@ -45,7 +45,8 @@ class Prover {
     Value value;
   };
 
-  // Values that are one array on the two sides of a boundary. The axis is noted at `entries` of the node's own.
+  // Values that are the same array inside and outside a region, and so share their batch axis. That axis is recorded at
+  // positions `entries` of `use->axes`.
   struct Tie {
     std::vector<Place> places;
     Separation::Use* use = nullptr;
@@ -67,7 +68,7 @@ class Prover {
     for (const auto& node : scope.proof.graph->nodes) {
       if (node.get() == seed_.node) seed_place_ = {&scope, seed_};
       if (node->op == Op::Parameter) continue;
-      // Handlers need not be safe to call from several threads.
+      // The handlers of custom calls need not be thread-safe.
       if (node->has_effects() || node->op == Op::CustomCall || node->op == Op::AfterAll) return false;
       const bool has_regions = is_control_flow(*node);
       const bool reads_varying = std::ranges::any_of(node->operands, [&](Value x) { return varies[x.id()]; });
@@ -156,7 +157,8 @@ class Prover {
     return true;
   }
 
-  // The batch is at `axis` of one of the node's arrays. That has to be a factor of the op, which its results keep.
+  // Given the batch at `axis` of one of the node's arrays, assigns its axis in the others. Fails unless that axis is a
+  // factor of the op (partition/factors.h) that every result keeps.
   bool meet(Scope& scope, const Node& node, size_t array, int64_t axis) {
     Dims& axes = scope.proof.nodes[node.id].axes;
     if (!axes.empty()) return axes[array] == axis;

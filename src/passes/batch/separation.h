@@ -6,7 +6,7 @@
 
 #include "ir/builder.h"
 
-// The proof that a graph is separable along an axis: that it treats each place along that axis, each *lane*, alone. In
+// Proves a graph separable along an axis: that each position along that axis, each *lane*, is independent. In
 //
 //   while any(i < n):                            // i, n: s32[B]
 //     h = select(i < n, tanh(dot(h, w)), h)      // h: f32[B,8], w: f32[8,8]
@@ -22,7 +22,7 @@ namespace rabbet::passes {
 
 inline constexpr int64_t kWhole = -1;
 
-// What is proved of one use of a graph.
+// The proof for one use of a graph: where the batch axis is in each of its values and nodes.
 struct Separation {
   struct Use {
     // The batch's axis in each operand and then in each result, or kWhole. Empty if the node does not meet the batch.
@@ -36,7 +36,7 @@ struct Separation {
 
   const Graph* graph = nullptr;
   Dims axes;                 // By value. An axis may be a multiple of the batch, with each lane's elements together.
-  std::vector<bool> varies;  // By value.
+  std::vector<bool> varies;  // By value: whether it may depend on a carry or on a parameter that varies.
   std::vector<Use> nodes;
 };
 
@@ -46,19 +46,19 @@ std::optional<Separation> separate(const Graph& graph, Value seed, int64_t axis,
 
 // Which lanes to compute, and how.
 struct Slicing {
-  int64_t lanes = 0, size = 0;  // Of the batch, and of a slice.
+  int64_t lanes = 0, size = 0;  // How many lanes the batch has, and how many a slice has.
   // Each array of the slice has the batch as its last axis, so that every op has whole vectors (a structure of arrays).
   bool is_batch_last = false;
 };
 
 // Builds the separated graph for the slice whose first lane is `start`, an s64. Arguments may be whole or already
-// sliced. Results are sliced along their `result_axes`, which may name an axis for one that has none, and have their
-// own layout.
+// sliced. Each result is sliced along its entry of `result_axes`, even if the proof gave it no axis, and keeps its
+// original order of axes.
 Values build_slice(Builder& builder, const Separation& separation, const Slicing& slicing, Value start,
                    const Values& arguments, const Dims& result_axes);
 
-// The op of `node` on `operands` whose batch axes, those of `use`, have been moved to the end. So have its results'.
-// They have `types` before that move.
+// Builds the op of `node` on `operands` whose batch axes, given by `use`, have been moved to the end. The results have
+// the batch last too. `types` are the results' types before that move.
 Values with_batch_last(Builder& builder, const Node& node, const Separation::Use& use, Values operands,
                        std::vector<Type> types);
 Value batch_to_last(Builder& builder, Value x, int64_t axis);

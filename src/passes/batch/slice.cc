@@ -42,7 +42,7 @@ class Slicer {
     return results;
   }
 
-  // The slice of `x`, which stands for all of `original` unless it is smaller.
+  // Slices `x`, the new value for `original`, along `axis`. If `x` is smaller than `original`, it is already sliced.
   Value slice_of(Value x, Value original, int64_t axis) {
     if (x.type() != original.type()) return x;
     const Value zero = builder_.splat(start_.type(), 0);
@@ -67,7 +67,7 @@ class Slicer {
     std::vector<Type> types;
     for (const Value result : node.results())
       types.push_back(sliced_type(result.type(), use.result_axis(node, result.index), slicing_));
-    // A scan's inputs are read a step at a time, and only that much is laid out anew.
+    // A scan's inputs are read a step at a time, so only that step is transposed to the new layout.
     if (node.op == Op::DynamicSlice && !has_axis(node.operand(0))) {
       Values operands = looked_up(table_, node.operands);
       operands[0] = slice_of(operands[0], node.operand(0), use.axes[0]);

@@ -1,3 +1,6 @@
+// Lowers ops that no back end implements to simpler ones: Map, bitcasts that change the element's width, batch
+// normalisation, Cholesky and triangular solves of narrow floats, and the gradient of pooling.
+
 #include "ir/term.h"
 #include "passes/expand/pooling.h"
 #include "passes/rewriting.h"

@@ -21,7 +21,7 @@ Dims whole_axes(const Dims& index) {
 
 // The index into an array of `to` that names the same elements, in row-major order, as `index` into one of `from`.
 std::optional<Dims> reshaped_index(const Dims& index, const Dims& from, const Dims& to) {
-  // The two must span the same runs of strides with their whole axes.
+  // The axes that are taken whole must cover the same ranges of strides in both shapes.
   using Run = std::pair<int64_t, int64_t>;
   const auto runs = [](const Dims& at, const Dims& dims, const Dims& strides) {
     std::vector<Run> merged;

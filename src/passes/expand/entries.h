@@ -4,8 +4,8 @@
 
 #include "ir/term.h"
 
-// Small matrices taken apart, so that each entry is a value of the batch's shape. All work on them is then
-// elementwise: a back end keeps a lone matrix in registers, and vectorises a batch across its matrices.
+// Scalarises small matrices, so that each entry is a value of the batch's shape. All work on them is then elementwise:
+// a back end keeps a lone matrix in registers, and vectorises a batch across its matrices.
 
 namespace rabbet::passes {
 
@@ -22,10 +22,10 @@ inline constexpr int64_t kWhole = -1;
 // an earlier matrix, this reads those instead, so that `x` need not exist.
 Term entry_at(Term x, const Dims& index);
 
-// Between entries and an array whose last two axes are rows and columns.
+// Convert between entries and an array whose last two axes are rows and columns.
 Entries take_apart(Term matrices);
 Term put_together(const Entries& entries);
-// Arrays of one shape, along a new axis at `axis`.
+// Stacks arrays of one shape along a new axis at `axis`.
 Term stack(const std::vector<Term>& parts, int64_t axis);
 
 Entries transposed(const Entries& entries);

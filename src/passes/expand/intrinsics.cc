@@ -1,3 +1,5 @@
+// Lowers the random-number ops, and the custom calls that XLA treats as built in, such as TopK, to ordinary ops.
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -23,7 +25,7 @@ int64_t integer_option(const Node& call, std::string_view name) {
   throw invalid(call.location, "{}: the integer attribute {} is missing", target_of(call), name);
 }
 
-// An annotation of placement, layout or order, or one of sharding that says nothing.
+// Drops an annotation of placement, layout or order, or an empty one of sharding.
 Values pass_through(Builder&, const Node& call) {
   if (call.types.empty()) return {};
   if (types_of(call.operands) != call.types) {
@@ -64,7 +66,8 @@ Values approximate_top_k(Builder& builder, const Node& call) {
   return results;
 }
 
-// XLA:CPU's optimised programs have this where oneDNN is on. Its configuration is JSON, with epsilon as a float's bits.
+// XLA:CPU's optimised programs have this call when oneDNN is on. Its configuration is JSON, with epsilon as a float's
+// bits.
 Values layer_norm(Builder& builder, const Node& call) {
   if (call.operands.size() != 3 || call.types.size() != 1 || call.operand(0).type().rank() == 0)
     throw invalid(call.location, "{}: needs an array, a scale and a shift", target_of(call));

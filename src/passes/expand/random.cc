@@ -75,7 +75,8 @@ Term interleave(const std::vector<Term>& parts, int64_t axis, int64_t size) {
   return {builder, builder.slice_axis(merged, axis, 0, size)};
 }
 
-// These fill `dims` with u64s if `wide`, or else with u32s, and advance `state`, whose first word is the key.
+// threefry_bits and philox_bits fill `dims` with u64s if `wide`, or else with u32s. They advance `state`, whose first
+// word is the key.
 
 Term threefry_bits(std::vector<Term>& state, Dims dims, bool wide) {
   const auto draw = [&](const Dims& shape) {
@@ -99,7 +100,7 @@ Term threefry_bits(std::vector<Term>& state, Dims dims, bool wide) {
 Term philox_bits(std::vector<Term>& state, const Dims& dims, bool wide) {
   const int64_t size = product(dims);
   const int64_t draws = ceil_divide(size, wide ? 2 : 4);
-  // The counter has 128 bits. A state of two words lends it the key as its high half.
+  // The counter has 128 bits. If the state has only two words, the key is also the counter's high half.
   const Term low = state[1];
   const Term high = state[state.size() > 2 ? 2 : 0];
   const auto high_half_of = [&](Term advanced) {

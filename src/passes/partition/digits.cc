@@ -6,14 +6,14 @@
 namespace rabbet::passes {
 namespace {
 
-// The axes along which the devices of a sharding differ, and then that of the copies.
+// The sharding's devices as a grid: its tiles, its manual and unreduced axes, and last an axis of replicas.
 Dims shape_of(const Sharding& sharding) {
   Dims shape = concatenated(sharding.tiles, Dims{sharding.manual, sharding.unreduced});
   shape.push_back(std::ssize(sharding.devices) / product(shape));
   return shape;
 }
 
-// The strides at which the radix must have a digit for `sharding` to be regular.
+// The strides at which a digit must begin, if digits are to describe `sharding`.
 Dims strides_in(const Sharding& sharding) {
   Dims strides = strides_of(sharding.mesh);
   const Dims shape = shape_of(sharding), steps = strides_of(shape);

@@ -7,9 +7,12 @@
 
 #include "ir/sharding.h"
 
-// The partitioner writes a partition's id in a mixed radix of primes, chosen so that the axes of the program's meshes
-// are runs of digits. To cut an array is then to give each of its axes a list of digits, and nothing ever has to split
-// or merge mesh axes.
+// The SPMD partitioner's representation of shardings. A partition's id is written in a mixed radix of primes, chosen so
+// that each axis of the program's meshes is a run of digits. A sharding, or *cut*, then gives each axis of an array a
+// list of digits, and nothing ever has to split or merge mesh axes.
+//
+// For a mesh of x = 2 by y = 4, there are three binary digits: x is {0} and y is {1, 2}. A matrix whose rows are
+// sharded over y has the cut {{1, 2}, {}}, and is replicated along digit 0.
 
 namespace rabbet::passes {
 
@@ -18,9 +21,10 @@ using DigitSet = uint32_t;
 
 DigitSet set_of(std::span<const int64_t> digits);
 
-// A Sharding in those terms. No digit occurs twice, and each list divides its axis evenly.
+// A Sharding, in terms of digits. No digit occurs twice, and each list divides its axis evenly.
 struct Cut {
-  std::vector<Dims> axes;  // The digits that number the pieces of each, most significant first.
+  std::vector<Dims> axes;  // For each axis, the digits that number its shards, most significant first.
+  // Along these digits, the devices hold partial sums that are yet to be added.
   DigitSet unreduced = 0;
 
   static Cut whole(int64_t rank) { return {std::vector<Dims>(rank)}; }
@@ -38,16 +42,16 @@ class Digits {
   int64_t stride(int64_t digit) const { return product(std::span(sizes_).subspan(digit + 1)); }
   int64_t count(const Dims& digits) const { return product(pick(sizes_, digits)); }
   Dims list(DigitSet set) const;
-  // Those in which the partitions of two ranks differ.
+  // The digits in which the partitions of ranks `a` and `b` differ.
   DigitSet differing(int64_t a, int64_t b) const;
   // All the partitions, row-major over `major`, then the other digits, then `minor`.
   Dims partitions(const Dims& major, const Dims& minor = {}) const;
 
   struct Reading {
     Cut cut;
-    DigitSet manual = 0;  // Those that `cut` leaves out.
+    DigitSet manual = 0;  // The digits of the sharding's manual axes, which `cut` leaves out.
   };
-  // Nothing if its devices are in an order that digits cannot describe.
+  // Converts a sharding to digits. Returns nothing if its devices are in an order that digits cannot describe.
   std::optional<Reading> read(const Sharding& sharding, int64_t rank) const;
   Sharding sharding_of(const Cut& cut) const;
 
@@ -59,7 +63,7 @@ class Digits {
 
  private:
   Dims sizes_;      // Most significant first.
-  Dims mesh_axes_;  // To which each digit belongs.
+  Dims mesh_axes_;  // For each digit, its axis of the mesh, identified by that axis's stride.
 };
 
 }  // namespace rabbet::passes

@@ -155,12 +155,13 @@ class Factorer {
     }
   }
 
-  // Whether the results of the op's region may be joined across devices.
+  // Records the op's combiner, and returns whether it can also combine partial results across devices. `once` is the
+  // operand that holds the initial value.
   bool take_combiner(int once) {
     const std::optional<Op> op = node_.types.size() == 1 ? combiner_of(*node_.regions[0]) : std::nullopt;
     if (!op || !identity_of(*op, node_.type().element)) return false;
     factoring_.combiner = *op;
-    // Nothing comes of taking in a maximum, or a zero, several times.
+    // Every device may include the initial value if the combiner is idempotent, as a maximum is, or if it adds zero.
     const Literal* splat = splat_of(node_.operand(once));
     const bool is_zero = op == Op::Add && splat != nullptr && *splat == Literal(splat->type());
     if (!is_zero && (op == Op::Add || op == Op::Multiply || op == Op::Xor)) factoring_.counted_once = once;
@@ -233,7 +234,7 @@ class Factorer {
   }
 
   const Node& node_;
-  const int64_t result_;  // The first, among the arrays.
+  const int64_t result_;  // The index of the first result among the arrays.
   std::vector<Type> types_;
   Factoring factoring_;
 };

@@ -6,8 +6,9 @@
 #include "ir/graph.h"
 #include "passes/partition/digits.h"
 
-// What the partitioner knows of each op: the loops that it could be written as. Cutting a loop, a *factor*, cuts each
-// axis that runs along it, and leaves the same op on smaller arrays.
+// The sharding rule of each op: the loops, or *factors*, that the op could be written as. A matrix product has three,
+// as in the einsum ik,kj->ij. Sharding a factor shards each axis that runs along it, and leaves the same op on smaller
+// arrays. Here k is *contracted*: if it is sharded, each device gets a partial sum.
 
 namespace rabbet::passes {
 
@@ -24,18 +25,19 @@ struct Factoring {
 };
 
 Factoring factoring_of(const Node& node);
-// Of `count` arrays that go together axis by axis.
+// The factoring of `count` arrays of `dims` that are sharded alike, axis by axis.
 Factoring tie(const Dims& dims, size_t count);
 
 // The digits of each factor.
 using FactorCuts = std::vector<Dims>;
 
-// What `cut` says of the factors of one array.
+// Converts the cut of one array into the digits of each factor.
 FactorCuts project(const Factoring& factoring, size_t array, const Cut& cut, const Digits& digits);
-// The other way. A factor counts only if those before it on its axis are cut down to single elements.
+// The inverse of project. A factor is sharded only if those before it on its axis are sharded down to single elements.
 Cut compose(const Factoring& factoring, size_t array, const FactorCuts& factors, const Digits& digits);
 
-// Makes `list` as much more like `wanted` as it can be, by adding digits that are not `taken`. They then are.
+// If `list` is a prefix of `wanted`, appends the next digits up to the first that is `taken`, and adds them to `taken`.
+// Returns whether `list` grew.
 bool extend(Dims& list, const Dims& wanted, DigitSet& taken);
 
 }  // namespace rabbet::passes

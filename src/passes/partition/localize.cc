@@ -18,13 +18,13 @@ struct Context {
   const Observers& observers;
 };
 
-// As `jax.debug.callback` does with `partitioned=True`.
+// Whether the call runs on each device's shard, as `jax.debug.callback` does with `partitioned=True`.
 bool takes_pieces(const Node& call) {
   return call.attrs<CustomCallAttrs>().target == "xla_ffi_partitioned_python_cpu_callback" &&
          std::ranges::all_of(call.types, [](const Type& type) { return type.rank() == 0; });
 }
 
-// Builds what one device does of one use of a graph.
+// Builds the per-device program for one use of a graph.
 class Localizer {
  public:
   Localizer(const Context& context, const Graph& graph, const Wishes& wishes)
@@ -43,7 +43,7 @@ class Localizer {
     return builder_.finish(pieces_of(graph_.results, results));
   }
 
-  // It also settles the shardings of the ports.
+  // Builds the entry graph, and finalises the shardings of the module's parameters and results.
   GraphPtr entry(Module& module, const std::vector<Wish>& wished) && {
     Values arguments, results;
     std::vector<std::optional<Cut>> cuts;
@@ -72,7 +72,7 @@ class Localizer {
  private:
   const Wish& wish_of(Value value) const { return wishes_.values[value.id()]; }
   void hold(Value value, Piece piece) { pieces_[value.id()].push_back(std::move(piece)); }
-  // How it was made, unless it is free.
+  // The cut in which `value` was computed. A free value has none yet, so this gives its wish.
   const Cut& cut_of(Value value) const {
     return wish_of(value).is_free ? wish_of(value).cut : pieces_[value.id()].front().cut;
   }
@@ -82,7 +82,7 @@ class Localizer {
     return builder_.parameter(digits_.piece_of(graph_.parameters[i].type(), cut));
   }
 
-  // Makes `sharding` say all there is to say. Gives nothing if no cut describes it.
+  // Completes `sharding` with what propagation found, and returns its cut. Returns nothing if no cut describes it.
   std::optional<Cut> settle(Sharding& sharding, const Type& type, const Wish& wish) const {
     const auto given = digits_.read(sharding, type.rank());
     if (!given || digits_.fitted(given->cut, type.dims) != given->cut) return std::nullopt;
@@ -99,7 +99,8 @@ class Localizer {
     return {mover_.assemble(piece, sharding, whole.dims()), Cut::whole(whole.type().rank())};
   }
 
-  // A value is moved into each cut at most once, and out of the whole array if that is at hand.
+  // This device's shard of `value` under `cut`. A value is resharded to each cut at most once, and from a replicated
+  // copy if there is one.
   Value piece(Value value, const Cut& cut) {
     const std::vector<Piece>& known = pieces_[value.id()];
     if (const auto found = std::ranges::find(known, cut, &Piece::cut); found != known.end()) return found->value;
@@ -121,7 +122,7 @@ class Localizer {
     return pieces;
   }
 
-  // Of a free value, as nearly in `cut` as is easy.
+  // Recomputes a free value (see Wish::is_free), in a cut as close to `cut` as is easy.
   Piece make(Value value, const Cut& cut) {
     if (value.op() == Op::Constant) return {builder_.copy(*value.node, {}).result(), Cut::whole(value.type().rank())};
     if (value.op() != Op::Iota) return compute(*value.node, {&cut, 1}).front();
@@ -200,7 +201,7 @@ class Localizer {
     return {{builder_.convert(mover_.move({result, partial}, joined, strategy.combiner), element), joined}};
   }
 
-  // A product or a sum is rounded once, as on one device.
+  // Computes the partial product or sum in f32, so that a narrow result is rounded only once, as on one device.
   void accumulate_in_f32(Node& share, Op combiner) {
     if (share.op == Op::Reduce && (combiner == Op::Add || combiner == Op::Multiply)) {
       for (Value& operand : share.operands) operand = builder_.convert(operand, ElementType::F32);
@@ -238,7 +239,7 @@ class Localizer {
     const Value x = node.operand(0);
     const auto boundary = digits_.read(sharding, node.type().rank());
     if (!boundary) return assembled(all_of(x), sharding, node.result());
-    // What does not vary may have been cut along a manual digit.
+    // A value that does not vary across the region's devices may have been sharded along a manual digit.
     const bool clashes = (cut_of(x).digits() & (boundary->cut.digits() | boundary->manual)) != 0;
     const Cut inside = clashes ? Cut::whole(x.type().rank()) : cut_of(x);
     return {piece(x, inside), outside(boundary->cut, inside)};
@@ -315,7 +316,7 @@ class Localizer {
   const Wishes& wishes_;
   Builder builder_;
   Mover mover_;
-  std::vector<std::vector<Piece>> pieces_;  // Of each value: as it was made, and then as it has been moved.
+  std::vector<std::vector<Piece>> pieces_;  // For each value: its shard as computed, and then its resharded copies.
 };
 
 }  // namespace

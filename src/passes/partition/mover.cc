@@ -22,7 +22,7 @@ Literal zero_of(Value x) { return Literal(Type{x.element(), {}}); }
 
 }  // namespace
 
-// What makes a piece smaller comes first, and what makes it larger only when nothing else can be done.
+// Steps that shrink the shard come first. An all-gather, which grows it, is the last resort.
 Value Mover::move(Piece piece, const Cut& wanted, Op combiner) {
   const Dims axes = all_axes(std::ssize(wanted.axes));
   const auto is_as_fine = [&](int64_t axis) {
@@ -45,7 +45,8 @@ Value Mover::move(Piece piece, const Cut& wanted, Op combiner) {
   }
 }
 
-// Adds to `axis` a run of the digits that it lacks, if they are unused, are unreduced, or end another axis.
+// Shards `axis` along the next digits that it lacks. That is a slice if they are unused, a reduce-scatter if they are
+// unreduced, and an all-to-all if they end another axis. Returns whether it did anything.
 bool Mover::cut_further(Piece& piece, const Cut& wanted, int64_t axis, Op combiner) {
   Dims& list = piece.cut.axes[axis];
   if (common_length(list, wanted.axes[axis]) < list.size()) return false;
@@ -75,7 +76,8 @@ bool Mover::cut_further(Piece& piece, const Cut& wanted, int64_t axis, Op combin
   return !run.empty();
 }
 
-// Takes from `axis` the digits that should not be there. If they are to be unreduced, zeros do for the others' pieces.
+// Removes the unwanted digits from `axis`, by an all-gather. If they are to become unreduced, it is enough to put zeros
+// in place of the other devices' shards.
 void Mover::gather(Piece& piece, const Cut& wanted, int64_t axis) {
   Dims& list = piece.cut.axes[axis];
   const Dims surplus(list.begin() + static_cast<int64_t>(common_length(list, wanted.axes[axis])), list.end());
@@ -91,7 +93,8 @@ void Mover::gather(Piece& piece, const Cut& wanted, int64_t axis) {
   piece.cut.unreduced |= set_of(surplus);
 }
 
-// A device hears only from one that agrees with it in the digits that neither cut has.
+// Reshards by a collective permute. Each device receives from one that agrees with it in the digits that neither cut
+// has.
 Value Mover::permute(const Piece& piece, const Cut& wanted) {
   const Dims from = all_digits_of(piece.cut), to = all_digits_of(wanted);
   const Dims untouched = digits_.list(~set_of(from) & ~set_of(to));

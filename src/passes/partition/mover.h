@@ -5,28 +5,29 @@
 
 namespace rabbet::passes {
 
-// A device's part of an array.
+// A device's shard of an array, and how the array is sharded.
 struct Piece {
   Value value;
   Cut cut;
 };
 
-// Adds to one graph whatever takes pieces from one cut to another.
+// Resharding: adds to one graph the slices and collectives that take shards from one cut to another.
 class Mover {
  public:
   Mover(Builder& builder, const Digits& digits, const Grid& grid) : builder_(builder), digits_(digits), grid_(grid) {}
 
-  // The unreduced digits that `wanted` lacks are joined with `combiner`.
+  // Reshards `piece` to `wanted`. Partial results along unreduced digits that `wanted` lacks are combined with
+  // `combiner`.
   Value move(Piece piece, const Cut& wanted, Op combiner = Op::Add);
 
   // This device's number along `digits`, as an s32.
   Value place_along(const Dims& digits);
   // `x` on the devices whose `digits` are all zero, and `filler` on the others.
   Value only_on_first(Value x, DigitSet digits, const Literal& filler);
-  // What `partition` has as `x`.
+  // Broadcasts the `x` of `partition` to all partitions.
   Value from_partition(Value x, int64_t partition);
 
-  // For shardings that no cut describes. These go by way of the whole array.
+  // These two convert between a shard and the whole array, for shardings that no cut describes.
   Value assemble(Value piece, const Sharding& sharding, const Dims& whole);
   Value take_piece(Value whole, const Sharding& sharding);
 

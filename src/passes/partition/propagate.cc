@@ -1,3 +1,7 @@
+// Sharding propagation. Each op relates the axes of its operands and results by its factors (factors.h), and a work
+// list spreads the annotations along those relations until nothing changes. In y = dot(x, w), for example, an
+// annotation that shards the rows of x gives y the wish to shard its rows in the same way.
+
 #include "passes/partition/propagate.h"
 
 #include <algorithm>
@@ -12,7 +16,7 @@
 namespace rabbet::passes {
 namespace {
 
-// How long a chain of ops may be made anew for each user.
+// The longest chain of ops that each user may recompute for itself (see Wish::is_free).
 constexpr int kDeepestFree = 8;
 
 // Some arrays, and how their axes go together.
@@ -21,7 +25,8 @@ struct Relation {
   std::vector<Wish*> wishes;
   Dims weights;  // Where arrays disagree, the heaviest is followed.
   bool is_tie = false;
-  // Across a manual region's boundary, the digits that come first on the axes of the array outside, which is the first.
+  // Set at a manual region's boundary: the manual digits, which come first on the axes of the outer array. That array
+  // is the first of `wishes`.
   std::optional<Cut> boundary;
   bool is_pending = true;
 };
@@ -59,7 +64,7 @@ class Propagator {
     return reading ? reading->cut.digits() | reading->manual : digits_.all();
   }
 
-  // Those along which the result of a collective may vary though its operands do not. Equal groups act alike.
+  // The digits along which a collective's result may vary even if its operands do not. Groups of equal size act alike.
   DigitSet involved_digits(const Node& node) const {
     if (node.op != Op::AllReduce && node.op != Op::AllGather && node.op != Op::ReduceScatter) return manual_;
     const std::vector<Dims> groups = ranks_of(node, module_.grid);
@@ -106,8 +111,8 @@ class Propagator {
     return inherited;
   }
 
-  // Devices that may take different paths must not be made to wait for each other, so what varies spreads to
-  // everything.
+  // Devices that may take different paths must not wait for each other in a collective. So if anything varies along a
+  // digit, every value in the regions is taken to.
   DigitSet describe_regions(const Node& node, std::vector<Wishes>& regions, DigitSet varying) const {
     regions.resize(node.regions.size());
     for (DigitSet before = ~varying; before != varying;) {
@@ -153,7 +158,7 @@ class Propagator {
             relation.weights.push_back(value.type().size());
           }
         }
-        // What merely passes a cut along has its say before what must choose between its operands.
+        // Ops that only pass a sharding along are visited before those that must choose between their operands.
         add(std::move(relation), has(node->op, kElementwise | kRearranges) && node->op != Op::Broadcast);
       }
     }
@@ -249,7 +254,7 @@ class Propagator {
 
   const Module& module_;
   const Digits& digits_;
-  DigitSet manual_ = 0;  // Along which the result of a collective may vary.
+  DigitSet manual_ = 0;  // The digits along which the result of a collective may vary.
   std::deque<Relation> relations_;
   std::unordered_map<const Wish*, std::vector<std::pair<Relation*, bool>>> users_;
   std::array<std::deque<Relation*>, 2> pending_;  // The urgent, and the rest.

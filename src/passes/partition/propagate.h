@@ -8,18 +8,19 @@
 
 namespace rabbet::passes {
 
-// How one value would best be cut.
+// The preferred sharding of one value, as propagation finds it.
 struct Wish {
   Cut cut;
   Dims closed;  // As in Sharding.
   // Within a manual region, the digits along which its devices may hold different values. Nothing cuts along those.
   DigitSet varying = 0;
-  // It is cheap to make from nothing, as an iota is, so each user makes its own piece, and it has no wish of its own.
+  // The value is cheap to compute from nothing, as an iota is. Each user computes the shard that it needs, so the value
+  // has no preference of its own.
   bool is_free = false;
-  bool is_given = false;  // An annotation says whether it is unreduced.
+  bool is_given = false;  // An annotation fixes whether the value is unreduced.
 };
 
-// Of one use of a graph.
+// The wishes for one use of a graph.
 struct Wishes {
   std::vector<Wish> values;                    // By id.
   std::map<int, std::vector<Wishes>> regions;  // Of loops and branches, by node.

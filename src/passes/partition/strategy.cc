@@ -7,7 +7,8 @@
 namespace rabbet::passes {
 namespace {
 
-// The operands in which the op is linear, taken together, if it is so in `operand`. A sum over devices may then wait.
+// The operands in which the op is jointly linear, given that `operand` holds partial sums. If it is among them, the
+// all-reduce can wait until after the op.
 Dims linear_operands(const Node& node, int64_t operand) {
   switch (node.op) {
     case Op::Multiply:
@@ -69,7 +70,8 @@ class Chooser {
     taken_ |= unreduced_;
   }
 
-  // If all that have a contracted factor are cut along it alike, nothing need move until the results are joined.
+  // If all operands that have a contracted factor are sharded alike along it, keep that: nothing then moves until the
+  // partial results are combined.
   void keep_agreed_contractions() {
     for (const int64_t factor : factoring_.contracted) {
       std::vector<const Dims*> lists;
@@ -117,7 +119,7 @@ class Chooser {
   const std::span<const Cut* const> held_;
   const Digits& digits_;
   const Factoring factoring_;
-  std::vector<FactorCuts> seen_;  // In each operand.
+  std::vector<FactorCuts> seen_;  // How each operand's present cut shards the factors.
   FactorCuts factors_;
   DigitSet taken_;
   DigitSet unreduced_ = 0;

@@ -7,10 +7,10 @@
 
 namespace rabbet::passes {
 
-// How the devices share one op.
+// How one op is sharded: the cuts in which it takes its operands and gives its results.
 struct Strategy {
   std::vector<Cut> operands, results;
-  DigitSet contracted = 0;  // The results are partial along these, besides what their cuts say.
+  DigitSet contracted = 0;  // The results are partial along these digits, besides the unreduced ones of their cuts.
   Op combiner = Op::Add;
   int counted_once = -1;
 };

@@ -6,13 +6,13 @@
 namespace rabbet::passes {
 namespace {
 
-// What cut_axis leaves out, or nothing.
+// The remainder that cut_axis drops, or null if there is none.
 Value rest_of_axis(Builder& builder, Value x, int64_t axis, int64_t parts) {
   const int64_t extent = x.dims()[axis];
   return extent % parts == 0 ? Value() : builder.slice_axis(x, axis, extent - extent % parts, extent);
 }
 
-// Where `axes` are once `cut` is two, of which they name the second.
+// Renumbers `axes` for an array whose axis `cut` is split in two. `cut` itself becomes the second of those.
 Dims after_cut(Dims axes, int64_t cut) {
   for (int64_t& axis : axes) axis += axis >= cut ? 1 : 0;
   return axes;
@@ -56,8 +56,11 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts) {
   const int64_t left = attrs.lhs_contracting.front(), right = attrs.rhs_contracting.front();
   const DotAttrs batched = {concatenated(Dims{left}, after_cut(attrs.lhs_batch, left)),
                             concatenated(Dims{right}, after_cut(attrs.rhs_batch, right)),
-                            after_cut(attrs.lhs_contracting, left), after_cut(attrs.rhs_contracting, right),
-                            attrs.keeps_subnormals, attrs.bf16_passes, attrs.allows_tf32};
+                            after_cut(attrs.lhs_contracting, left),
+                            after_cut(attrs.rhs_contracting, right),
+                            attrs.keeps_subnormals,
+                            attrs.bf16_passes,
+                            attrs.allows_tf32};
   const ElementType element = dot.type().element;
   const Value partials =
       builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched, element);

@@ -21,7 +21,8 @@ Value with_groups_in_features(Builder& builder, Value input, int64_t groups) {
   const int64_t rank = input.type().rank();
   Dims order = other_axes(rank + 1, Dims{0});
   order.insert(order.end() - 1, 0);
-  const Dims dims = replaced(replaced(input.dims(), 0, input.dims()[0] / groups), rank - 1, input.dims().back() * groups);
+  const Dims dims =
+      replaced(replaced(input.dims(), 0, input.dims()[0] / groups), rank - 1, input.dims().back() * groups);
   return builder.reshape(builder.transpose(cut_axis(builder, input, 0, groups), order), dims);
 }
 
@@ -42,7 +43,7 @@ Value convolve_by_patches(Builder& builder, const Node& convolution, FunctionRef
     window.push_back(attrs.window[i]);
     if (std::exchange(window.back().reversed, false)) reversed.push_back(attrs.kernel_spatial[i]);
   }
-  // Each group is one place along the features.
+  // Each group is one position of the window along the features.
   window.push_back({.size = features, .stride = groups > 1 ? features : 1});
   const Value patches = builder.add({.op = Op::Patches, .operands = {input}, .attributes = window}).result();
 

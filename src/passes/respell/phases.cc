@@ -18,12 +18,12 @@
 namespace rabbet::passes {
 namespace {
 
-// Along one axis, the phases whose first taps are in [first, first + count). Each has as many `taps`.
+// Along one axis, the phases whose first taps are in [first, first + count). Each of them has `taps` taps.
 struct Band {
   int64_t first = 0, count = 0, taps = 0;
 };
 
-// In the order of their places, which is that of falling first taps.
+// The bands in the order of their output positions, which is that of decreasing first taps.
 std::vector<Band> bands_of(const WindowAxis& axis) {
   const int64_t longer = axis.size % axis.base_dilation, taps = axis.size / axis.base_dilation;
   std::vector<Band> bands = {{longer, axis.base_dilation - longer, taps}};
@@ -144,7 +144,8 @@ class Phases {
     return with_holes(builder_.reshape(builder_.transpose(sums, output_order()), type.dims), taps);
   }
 
-  // A hole is a zero, and that times an infinite tap is NaN. The taps that meet holes are those that are not `taps`.
+  // A hole is a zero, and zero times an infinite or NaN tap is NaN. This adds the NaNs that skipping the holes would
+  // lose. The taps that meet holes are those of the kernel that are not in `taps`.
   Value with_holes(Value sums, Value taps) {
     if (!is(sums.element(), kFloat)) return sums;
     const auto count_infinite = [&](Value x) {
@@ -163,7 +164,7 @@ class Phases {
   Builder& builder_;
   const Node& node_;
   const ConvolutionAttrs& attrs_;
-  int64_t rank_;                // Of the window.
+  int64_t rank_;                // The number of spatial axes.
   int64_t groups_, features_;   // The output features are this many groups of this many.
   Dims first_blocks_, blocks_;  // Along each axis: the first block that the result needs, and how many it needs.
   Value kernel_;                // As [taps..., input feature, output feature].

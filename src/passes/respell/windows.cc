@@ -46,8 +46,8 @@ Dims covering_counts(const Window& window) {
   return counts;
 }
 
-// For each element of the operand, the entry of `per_window` for the window that is `back` from the last that starts at
-// or before it.
+// Gives each element of the operand one entry of `per_window`. Its window is found by counting `back` from the last
+// window that starts at or before the element.
 Value spread(Builder& builder, const Node& node, Value per_window, const Dims& back, double elsewhere) {
   const auto& window = node.attrs<Window>();
   Dims repeated, axes, covered;
@@ -104,7 +104,8 @@ Values expand_select_and_scatter(Builder& builder, const Node& node, int64_t mos
       Dims back;
       for (size_t i = 0; i < counts.size(); ++i) back.push_back(number / strides[i] % counts[i]);
       const Value has_won = builder.compare(Comparison::Eq, spread(builder, node, winners, back, -1), offsets);
-      total = builder.select(has_won, builder.splice(*combine, {total, spread(builder, node, source, back, 0)})[0], total);
+      total =
+          builder.select(has_won, builder.splice(*combine, {total, spread(builder, node, source, back, 0)})[0], total);
     }
     return {total};
   }

@@ -35,7 +35,8 @@ bool is_scatter_into(const Simplifier& s, Value x, Value base) {
   return false;
 }
 
-// `mask`, which is laid along a scatter's array, along its indices. That works if it varies only with the batch.
+// Rebroadcasts `mask` from the shape of a scatter's array to that of its indices. Null unless it varies only along
+// batching axes.
 Value mask_of_indices(Simplifier& s, Value mask, const Node& scatter) {
   const IndexingAxes& axes = scatter.attrs<ScatterAttrs>().axes;
   const std::optional<Spread> spread = spread_of(mask);
@@ -63,7 +64,8 @@ Value masked_scatters(Simplifier& s, Value x, Value base, Value mask, bool truth
 
 }  // namespace
 
-// x[arange(n), j] is x[:, j[lane]] for each lane. As a batching axis, the lanes are known never to meet.
+// Turns an index component that is an iota, as in x[arange(n), j], into a batching axis. That shows that different
+// lanes never touch the same element.
 Value find_batching_axis(Simplifier& s, Value x, Value indices, IndexingAxes& axes) {
   if (indices.op() != Op::Concatenate || axis_of(indices) != axes.index_vector) return {};
   int64_t component = 0;

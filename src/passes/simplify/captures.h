@@ -8,8 +8,8 @@
 
 namespace rabbet::passes {
 
-// The values that regions take unchanged from the graph around them. Each is passed once, and those that cost less to
-// make than to pass are made again inside, where rules can see them.
+// The values that regions capture from the graph around them. Each is passed once. Those that are cheaper to
+// rematerialise than to pass are rebuilt inside, where rules can see them.
 class Captures {
  public:
   explicit Captures(Simplifier& outer) : outer_(outer) {}

@@ -7,7 +7,8 @@
 namespace rabbet::passes {
 namespace {
 
-// Running both branches, and choosing among this many elements, costs about as much as one mispredicted jump.
+// If-conversion: running both branches and selecting costs about one mispredicted jump at this weight and this many
+// elements.
 constexpr int64_t kMaxSelectedWeight = 16;
 constexpr int64_t kMaxSelectedElements = 128;
 
@@ -20,7 +21,7 @@ const Graph* known_branch(Simplifier& s, const Node& node, Value index) {
   return range.is_exact() ? node.regions[static_cast<size_t>(range.low)].get() : nullptr;
 }
 
-// Result `i` of a case without the case, if every branch returns the same argument or constant there.
+// If every branch returns the same argument or constant as result `i`, returns that value outside the case.
 Value common_result(Simplifier& s, const std::vector<GraphPtr>& branches, const Values& arguments, size_t i) {
   const Value first = branches[0]->results[i];
   const bool is_common = std::ranges::all_of(branches, [&](const GraphPtr& branch) {

@@ -9,7 +9,7 @@
 namespace rabbet::passes {
 namespace {
 
-// Whether every back end gets the interpreter's bits.
+// Whether every back end computes the same bits for `node` as the interpreter, so that constant folding is safe.
 bool is_exact(const Node& node) {
   if (node.operands.empty()) return false;
   const ElementType element = node.operand(0).element();

@@ -73,7 +73,7 @@ void Counters::apply_bound(size_t carry, Comparison direction, Range bound, bool
   if (direction != Comparison::Lt && direction != Comparison::Le) return;
 
   const Wide last = direction == Comparison::Lt ? bound.high - 1 : bound.high;
-  if (last + step > upwards(counter.limits).high) return;  // It may wrap and go on.
+  if (last + step > upwards(counter.limits).high) return;  // The counter may wrap round and go on.
   const Wide trips = start.low > last ? 0 : (last - start.low) / step + 1;
   if (trips > 0) counter.tested = upwards({start.low, last});
   most_trips_ = std::min(trips, most_trips_.value_or(trips));

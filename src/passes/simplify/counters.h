@@ -10,7 +10,7 @@ namespace rabbet::passes {
 // A counter is an integer scalar to which each trip adds a constant. This is that constant, or zero for other carries.
 Wide counter_step(const Graph& body, size_t carry);
 
-// What follows from a loop's counters.
+// Induction-variable analysis: the trip count and the ranges that follow from a loop's counters.
 class Counters {
  public:
   // `initial_range` bounds the value that an integer carry starts with.
@@ -27,7 +27,7 @@ class Counters {
     Wide step = 0;
     Range start;
     Range limits;
-    std::optional<Range> tested;  // What the condition lets into the body.
+    std::optional<Range> tested;  // The counter's values for which the condition holds.
   };
 
   void apply_bound(size_t carry, Comparison direction, Range bound, bool is_whole_condition);

@@ -35,7 +35,7 @@ bool is_all_ones(Simplifier& s, Value x) {
   return range.is_exact() && range.low == (is(x.element(), kSigned) ? -1 : limits_of(x.element()).high);
 }
 
-// Of integers and preds. On the right is a constant, or else the later operand.
+// Simplifies and, or and xor of integers and preds. `y` is a constant, or else the later of the two operands.
 Value simplify_bitwise(Simplifier& s, Op op, Value x, Value y) {
   const bool is_and = op == Op::And;
   if (x == y) return op == Op::Xor ? s.integer(x.type(), 0) : x;
@@ -94,7 +94,7 @@ Value simplify_integer(Simplifier& s, Op op, Value x, Value y) {
   }
 }
 
-// Arithmetic on preds is logic.
+// Addition, multiplication, maximum and minimum of preds are logical ops.
 Value simplify_logical(Simplifier& s, Op op, Value x, Value y) {
   if (op == Op::Add || op == Op::Maximum) return s.binary(Op::Or, x, y);
   if (op == Op::Multiply || op == Op::Minimum) return s.binary(Op::And, x, y);
@@ -139,7 +139,7 @@ Value simplify_binary(Simplifier& s, const Node& node) {
   const Value y = node.operand(1);
   const ElementType element = x.element();
   if (is(element, kComplex)) return {};
-  // One order for each pair lets the builder see that x * y is y * x. A constant comes last.
+  // A canonical order of operands lets CSE see that x * y is y * x. A constant comes last.
   const auto rank = [](Value operand) { return std::pair(splat_of(operand) != nullptr, operand.id()); };
   if (has(node.op, kCommutative) && rank(x) > rank(y)) return s.binary(node.op, y, x);
   if (element == ElementType::Pred) return simplify_logical(s, node.op, x, y);
@@ -167,7 +167,7 @@ Value simplify_convert(Simplifier& s, Value x, ElementType to) {
   if (x.op() != Op::Convert || is(to, kComplex)) return {};
   const Value source = x->operand(0);
   if (is(source.element(), kInteger) && is(to, kInteger)) {
-    // Integers wrap, where a float on the way would saturate.
+    // Conversions between integers wrap, but one by way of a float would saturate.
     const bool keeps_low_bits = is(x.element(), kInteger) && bit_width(x.element()) >= bit_width(to);
     if (keeps_low_bits) return s.convert(source, to);
     if (!has_range(x.element()) && !holds(s, to, source)) return {};

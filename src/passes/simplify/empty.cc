@@ -1,3 +1,5 @@
+// Rules that remove arrays with no elements, so that later passes and back ends need not handle them.
+
 #include <algorithm>
 #include <utility>
 
@@ -54,13 +56,13 @@ Value convolve_padding(Simplifier& s, const Node& node) {
     extent = std::exchange(axis.pad_low, 0) + std::exchange(axis.pad_high, 0);
     axis.base_dilation = 1;
   }
-  // One narrow float has no zero.
+  // One narrow float type cannot represent zero, so narrow floats are padded in f32.
   const ElementType element = is_narrow_float(node.type().element) ? ElementType::F32 : node.type().element;
   const Values operands = {s.splat({element, std::move(dims)}, 0), s.convert(node.operand(1), element)};
   return s.like(node, operands, node.type().dims, std::move(attrs));
 }
 
-// Without pivots or reflectors, whatever is not empty is the identity, or zero.
+// The results of a factorisation with no pivots or reflectors. Any that is not empty is the identity, or zero.
 Values factor_nothing(Simplifier& s, const Node& node) {
   Values results;
   for (const Type& type : node.types) {
@@ -76,7 +78,7 @@ Values factor_nothing(Simplifier& s, const Node& node) {
   return results;
 }
 
-// A window over nothing still takes in its padding, so it is left for `lower_windows`.
+// A ReduceWindow of an empty array still reduces its padding, so it is left for `lower_windows`.
 Values replace_empty_operands(Simplifier& s, const Node& node) {
   switch (node.op) {
     case Op::Pad:

@@ -58,10 +58,10 @@ std::optional<Progression> progression_of(Simplifier& s, Value x, int depth = kM
 struct Block {
   Values starts;
   Dims sizes;
-  // Along `axis`, every so many count, from the far end if this is negative.
+  // Only every `step`th element along `axis` is used, counting from the far end if `step` is negative.
   int64_t axis = 0;
   int64_t step = 1;
-  // The transposition of those into the order of the gather's result or the scatter's updates.
+  // Transposes the block into the order of the gather's result or the scatter's updates.
   Dims permutation;
 };
 
@@ -81,7 +81,8 @@ Block block_of_single_index(Simplifier& s, Value indices, const IndexingAxes& ax
   return block;
 }
 
-// Only if all the windows lie within `x`, as each would be clamped or dropped on its own.
+// The block that evenly spaced indices select. All their windows must lie within `x`, as otherwise each would be
+// clamped or dropped on its own.
 std::optional<Block> block_of_progression(Simplifier& s, Value x, Value indices, const IndexingAxes& axes,
                                           const Dims& window, const Dims& gathered) {
   if (axes.indexed.size() != 1 || !axes.operand_batching.empty() || window[axes.indexed[0]] != 1) return std::nullopt;

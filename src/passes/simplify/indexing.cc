@@ -61,7 +61,7 @@ Value dynamic_slice_of_iota(Simplifier& s, Value x, const Values& starts, const 
   return s.binary(Op::Add, s.iota(type, axis), s.broadcast(s.convert(first, type.element), type.dims));
 }
 
-// An update that spans all axes but one, as a concatenation with what it leaves of `x`.
+// Rewrites an update that spans all axes but one as a concatenation with the rest of `x`.
 Value splice_update(Simplifier& s, Value x, Value update, const Dims& starts) {
   const std::optional<int64_t> partial_axis = only_differing_axis(x.dims(), update.dims());
   if (!partial_axis) return {};

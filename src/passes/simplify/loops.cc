@@ -20,7 +20,8 @@ bool should_unroll(const Node& loop, Wide trips) {
   return spend_weight(*loop.regions[1], budget);
 }
 
-// Names how a body changes a carry, without naming the carry itself if it is only added to or updated.
+// A key for how the body changes a carry, for finding carries that change alike. If the carry is only added to or
+// updated, the key does not depend on which carry it is.
 Dims change_of(const Graph& body, size_t carry) {
   constexpr int64_t kItself = -1;
   const Value next = body.results[carry];
@@ -31,8 +32,8 @@ Dims change_of(const Graph& body, size_t carry) {
   return change;
 }
 
-// For each carry, the transposition that ends its trip, if the next trip only starts with ops that absorb one. Then the
-// array is better carried as it was before. Other carries get an empty permutation.
+// Finds the carries that are transposed at the end of each iteration, and then read only by ops that absorb a
+// transpose. Such a carry is better carried untransposed. Returns its permutation, or an empty one for any other carry.
 std::vector<Dims> needless_transpositions(const Graph& body) {
   std::vector<Dims> permutations(body.results.size());
   const auto is_candidate = [](Value next) { return next.op() == Op::Transpose && next.type().size() > kTinyArray; };
@@ -51,7 +52,7 @@ std::vector<Dims> needless_transpositions(const Graph& body) {
   return permutations;
 }
 
-// Builds a loop whose carries are those that vary, each once, and then the captures.
+// Rebuilds a loop with one copy of each distinct carry that varies, followed by the captured values.
 class LoopRebuilder {
  public:
   LoopRebuilder(Simplifier& s, const Node& loop, const Values& initial, const Counters& counters)
@@ -115,7 +116,7 @@ class LoopRebuilder {
     return permutation.empty() ? new_carries[slots_[i]] : s.transpose(new_carries[slots_[i]], permutation);
   }
 
-  // Where a counter ends is worked out without the loop if it can be, so that it counts for an outer loop too.
+  // Computes a counter's final value in closed form if it can, so that an outer loop can recognise it as a counter too.
   Value last_value(size_t i, Value carried) const {
     const Wide step = counter_step(body(), i);
     if (const std::optional<Wide> trips = counters_.trips(); trips && step != 0) {
@@ -151,9 +152,9 @@ class LoopRebuilder {
   const Values& initial_;
   const Counters& counters_;
   Captures captures_;
-  std::vector<size_t> varying_;     // The old carry that each new one stands for.
-  std::vector<int> slots_;          // The new carry of each old one.
-  std::vector<Dims> permutations_;  // By old carry: what makes it of its new one.
+  std::vector<size_t> varying_;     // For each new carry, the index of the old one.
+  std::vector<int> slots_;          // For each old carry, the index of the new one.
+  std::vector<Dims> permutations_;  // For each old carry, the transpose that recovers it from the new one.
 };
 
 }  // namespace

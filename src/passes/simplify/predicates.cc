@@ -41,7 +41,7 @@ Value compare_choice(Simplifier& s, Comparison direction, Value x, Wide y) {
   return s.select(p, s.compare(direction, a, bound), s.compare(direction, b, bound));
 }
 
-// The operand of a select on `p` that counts where `p` is `holds`, or else `x` itself.
+// Simplifies `x` given that `p` equals `holds`: a select on `p` becomes one of its operands.
 Value assuming(Value p, bool holds, Value x) {
   return x.op() == Op::Select && x->operand(0) == p ? x->operand(holds ? 1 : 2) : x;
 }
@@ -65,7 +65,7 @@ Value simplify_not(Simplifier& s, const Node& node) {
   return has_opposite ? s.compare(opposite(direction), x->operand(0), x->operand(1), total_order) : Value{};
 }
 
-// What the operands' ranges decide has been folded already.
+// Comparisons that the operands' ranges decide have been folded already.
 Value simplify_compare(Simplifier& s, const Node& node) {
   const Value x = node.operand(0), y = node.operand(1);
   const auto [direction, total_order] = node.attrs<CompareAttrs>();

@@ -47,7 +47,7 @@ MaybeRange multiply(Range x, Range y) {
   return Range{low, high};
 }
 
-// Before any wrapping.
+// The range of a binary op's exact result, before it wraps.
 MaybeRange arithmetic(Op op, Range x, Range y, int bits) {
   const bool is_plain_shift = x.low >= 0 && y.is_exact() && y.within({0, bits - 1});
   switch (op) {
@@ -67,7 +67,7 @@ MaybeRange arithmetic(Op op, Range x, Range y, int bits) {
       if (x.low >= 0 || y.low >= 0) return Range{0, x.low >= 0 ? x.high : y.high};
       break;
     case Op::ShiftRightArithmetic:
-      // It copies the top bit of an unsigned number too.
+      // An arithmetic shift copies the top bit even of an unsigned number.
       if (x.high >> (bits - 1) > 0) break;
       [[fallthrough]];
     case Op::ShiftRightLogical:
@@ -108,7 +108,7 @@ MaybeRange unwrapped_range(const Node& node, FunctionRef<Range(Value)> range_of)
   return arithmetic(node.op, operand(0), operand(1), bit_width(node.type().element));
 }
 
-// A later result is most often positions, chosen from among those that the node was given.
+// The range of a result other than the node's first. Most of those are indices, as of a sort, a top-k or an argmax.
 MaybeRange range_of_indices(Value value, FunctionRef<Range(Value)> range_of) {
   const Node& node = *value.node;
   if (node.op == Op::Sort) return range_of(node.operand(value.index));

@@ -5,6 +5,7 @@
 #include "base/function_ref.h"
 #include "ir/graph.h"
 
+// Range analysis: interval bounds on the elements of integer and pred arrays.
 namespace rabbet::passes {
 
 // Holds any element of any integer type, and the sum of two.

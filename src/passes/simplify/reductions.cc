@@ -54,7 +54,7 @@ Value reduce_before_broadcasting(Simplifier& s, const Node& node, const Spread& 
   return s.broadcast(reduce_like(s, node, spread.source, source_axes), node.type().dims, result_axes);
 }
 
-// Only if the elements are still met in the same order.
+// Reduces the source of a transpose, provided that the elements are still combined in the same order.
 Value reduce_before_transposing(Simplifier& s, const Node& node) {
   const Value x = node.operand(0);
   const int64_t rank = x.type().rank();
@@ -117,7 +117,7 @@ Value simplify_dot(Simplifier& s, const Node& node) {
       absorb_transpose(y, dot.rhs_batch, dot.rhs_contracting) || absorb_widening(node, x) || absorb_widening(node, y)) {
     return s.like(node, {x, y}, dims, std::move(dot));
   }
-  // With nothing to sum it is a product, once the result has the type that it is worked out in.
+  // A dot with one term in each sum is a multiplication. That has to wait until a narrow result has been widened.
   const ElementType element = node.type().element;
   if (is_narrow_float(element) || product(pick(x.dims(), dot.lhs_contracting)) != 1) return {};
   x = s.convert(x, element);
@@ -147,7 +147,7 @@ Value simplify_convolution(Simplifier& s, const Node& node) {
   return s.like(node, {x, kernel}, node.type().dims, std::move(conv));
 }
 
-// Has a product that nothing else needs write its result transposed.
+// Folds a transpose into the dot or convolution that feeds it, if that has no other user.
 Value transpose_within_product(Simplifier& s, const Node& transpose) {
   const Value x = transpose.operand(0);
   const Dims& permutation = axes_of(transpose.result());

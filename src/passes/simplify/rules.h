@@ -5,9 +5,9 @@
 #include "passes/rewriting.h"
 #include "passes/simplify/simplifier.h"
 
-// The simplifier's rules, by op family. Each takes a node of the graph being built and returns something better that
-// stands for it, or else a null value or no values. None changes a bit of an exact op's result, a NaN's apart.
-// Only a scatter-add and the array that it is added to may be regrouped.
+// The algebraic simplifier's rules, by op family. Each takes a node of the graph being built and returns a simpler
+// replacement, or else a null value or no values. No rule changes the bits of an exact op's result, except those of a
+// NaN. The only reassociation allowed is of a scatter-add with the array that it is added to.
 
 namespace rabbet::passes {
 
@@ -50,7 +50,7 @@ Value select_within_update(Simplifier& s, const Node& select);
 Value simplify_gather(Simplifier& s, const Node& node);
 Values simplify_scatter(Simplifier& s, const Node& node);
 
-// batched_indexing.cc. The first changes `axes` and returns the indices that are left, or else does nothing.
+// batched_indexing.cc. If find_batching_axis finds one, it updates `axes` and returns the remaining indices.
 Value find_batching_axis(Simplifier& s, Value x, Value indices, IndexingAxes& axes);
 Value select_within_scatter(Simplifier& s, const Node& select);
 
@@ -65,7 +65,7 @@ Value transpose_within_product(Simplifier& s, const Node& transpose);
 Values simplify_loop(Simplifier& s, const Node& loop, const Values& initial);
 Values simplify_case(Simplifier& s, const Node& node, const Values& operands);
 
-// What rules ask of values.
+// Queries on values, for the rules.
 
 inline bool is_empty(Value x) { return contains(x.dims(), 0); }
 inline const Dims& axes_of(Value x) { return x->attrs<AxesAttrs>().axes; }
@@ -90,7 +90,8 @@ std::optional<Spread> spread_of(Value x);
 
 // The slice that takes a block of `sizes` at `starts`.
 SliceAttrs block_at(Dims starts, const Dims& sizes);
-// The last start at which a block of `sizes` fits along `axis` of `x`, as far as the type of `start` can say it.
+// The last start at which a block of `sizes` fits along `axis` of `x`, capped at the largest value of the type of
+// `start`.
 Wide last_start(Value start, Value x, const Dims& sizes, size_t axis);
 bool only_adds_edges(const PadAttrs& pad);
 // The axis along which two shapes of one rank differ, if there is just one.

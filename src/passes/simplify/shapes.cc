@@ -2,8 +2,8 @@
 
 #include "passes/simplify/rules.h"
 
-// Chains of these ops end as a transpose, then a reshape, then a broadcast that only adds axes to an array without
-// axes of size 1.
+// Canonicalises chains of transposes, reshapes and broadcasts. Each ends as a transpose, then a reshape, then a
+// broadcast that only adds axes to an array without axes of size 1.
 
 namespace rabbet::passes {
 namespace {

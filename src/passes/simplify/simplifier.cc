@@ -36,7 +36,7 @@ Value simplify_value(Simplifier& s, const Node& node) {
 }
 
 Values apply_rules(Simplifier& s, const Node& node, bool may_rewrite) {
-  // These two always apply, as the pipeline promises what they do.
+  // Removing empty arrays and constant folding always apply, as back ends rely on their results.
   if (Values values = remove_empty(s, node); !values.empty()) return values;
   const bool has_one_result = node.types.size() == 1;
   if (const Value folded = has_one_result ? fold(s, node) : Value{}) return {folded};
@@ -108,7 +108,7 @@ Values Simplifier::inline_graph(const Graph& graph, const Values& arguments) {
   return looked_up(built, graph.results);
 }
 
-// Calls and control flow are taken apart before they are built: once built, a node with effects stays.
+// Calls and control flow are simplified before they are built, as a node with effects cannot be removed afterwards.
 void Simplifier::visit(const Node& node, Values operands, Value* results) {
   const auto give = [&](const Values& values) { std::ranges::copy(values, results); };
   if (node.op == Op::Call) return give(inline_graph(*node.regions[0], operands));
@@ -124,7 +124,7 @@ void Simplifier::visit(const Node& node, Values operands, Value* results) {
 GraphPtr Simplifier::simplified_region(const GraphPtr& region) {
   GraphPtr& simplified = sweep_.regions[region];
   if (simplified) return simplified;
-  // One region for each combiner lets the builder see that two reductions are equal.
+  // One shared region for each combiner lets CSE see that two reductions are equal.
   if (const std::optional<Op> op = combiner_of(*region)) {
     const ElementType element = region->results[0].element();
     GraphPtr& combiner = sweep_.combiners[{*op, element}];

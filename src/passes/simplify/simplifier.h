@@ -13,10 +13,11 @@ GraphPtr sweep(const GraphPtr& graph, bool has_rules = true);
 
 // What the graphs of one sweep share.
 struct Sweep {
-  bool has_rules = true;  // Without them it only inlines, folds constants, drops empty arrays and tidies control flow.
+  // If false, a sweep only inlines, folds constants, drops empty arrays and tidies control flow.
+  bool has_rules = true;
   // Elements that constant folding may still read and write.
   int64_t folding_budget = int64_t{1} << 20;
-  // The simplified form of each region of scalars, and the one region that stands for each plain combiner.
+  // The simplified form of each region of scalars, and the one shared region for each plain combiner.
   std::unordered_map<GraphPtr, GraphPtr> regions;
   std::map<std::pair<Op, ElementType>, GraphPtr> combiners;
 };
@@ -25,13 +26,14 @@ struct Sweep {
 struct Facts {
   Range range;  // Of integers and preds.
   bool has_no_minus_zero = false;
-  bool is_scatter_add = false;  // The program wrote it as one, although it may have become a plain update since.
+  // The program wrote the value as a scatter-add, although it may have become a plain update.
+  bool is_scatter_add = false;
 
   // What the type alone says.
   static Facts of(ElementType element) { return has_range(element) ? Facts{limits_of(element), true} : Facts{}; }
 };
 
-// A Builder that applies the rules (see rules.h) to each node as it is added, and hands back what stands for it. So a
+// A Builder that applies the rules (see rules.h) to each node as it is added, and returns the simplified value. So a
 // rule always finds its node's operands simplified, and what it builds is simplified in turn.
 class Simplifier {
  public:
@@ -51,12 +53,13 @@ class Simplifier {
   void narrow(Value x, Range range) { values_[x.id()].facts.range = range; }
   // From here on, `x` is taken to have `truth` in every element.
   void assume(Value x, bool truth);
-  // What stands for a value of this graph now.
+  // The simplified form of a value of this graph.
   Value best(Value x);
   void note_scatter_add(Value x) { values_[x.id()].facts.is_scatter_add = true; }
   // Whether the program as written has just one use for `x`. It guides rules, but their correctness may not rest on it.
   bool has_one_use(Value x) const { return values_[x.id()].uses == 1; }
-  // Where each part of a concatenation starts, and where the last ends. Kept, as each of many parts may be sliced out.
+  // The offset at which each part of a concatenation starts, and that at which the last ends. It is cached, as each of
+  // many parts may be sliced out.
   const Dims& seams_of(Value concatenation);
 
   Values add(Node node) { return best(builder_.add(std::move(node))); }
@@ -112,7 +115,7 @@ class Simplifier {
   Builder builder_;
   std::vector<Entry> values_;            // By value id.
   std::unordered_map<int, Dims> seams_;  // By value id.
-  int depth_ = 0;                        // Of rules within rules.
+  int depth_ = 0;                        // How deeply the rules being applied are nested.
 };
 
 }  // namespace rabbet::passes

@@ -56,7 +56,8 @@ Value slice_of_slice(Simplifier& s, Value x, Selection selection) {
   return take(s, x->operand(0), selection);
 }
 
-// Only if it lies within one part or takes a few whole parts: otherwise it would make a new array of slices.
+// Applies only if the slice lies within one part, or takes a few whole parts. Otherwise it would make a new array of
+// slices.
 Value slice_of_concatenate(Simplifier& s, Value x, Selection selection, const Dims& dims) {
   const int64_t axis = axis_of(x);
   const Steps steps = selection[axis];
@@ -74,7 +75,7 @@ Value slice_of_concatenate(Simplifier& s, Value x, Selection selection, const Di
   return s.concatenate({parts.begin(), parts.end()}, axis);
 }
 
-// Only if it takes nothing but padding, or none of it.
+// Applies only if the slice takes nothing but padding, or no padding.
 Value slice_of_pad(Simplifier& s, Value x, Selection selection, const Dims& dims) {
   const auto& pad = x->attrs<PadAttrs>();
   bool is_inside = true;
@@ -102,7 +103,7 @@ Value slice_of_iota(Simplifier& s, Value x, const Selection& selection, const Ty
   return s.binary(Op::Add, scaled, s.integer(type, steps.first));
 }
 
-// Only if the reshape just adds or drops axes of size 1, or the slice takes one element.
+// Applies only if the reshape just adds or drops axes of size 1, or the slice takes one element.
 Value slice_of_reshape(Simplifier& s, Value x, const Selection& selection, const Dims& dims) {
   const Value source = x->operand(0);
   const int64_t rank = source.type().rank();
@@ -118,7 +119,7 @@ Value slice_of_reshape(Simplifier& s, Value x, const Selection& selection, const
   return s.reshape(take(s, source, element), dims);
 }
 
-// Only if no reversed axis is left.
+// Applies only if the slice takes one element along each reversed axis.
 Value slice_of_reverse(Simplifier& s, Value x, Selection selection) {
   for (int64_t axis : axes_of(x)) {
     if (selection[axis].count != 1) return {};
@@ -127,10 +128,10 @@ Value slice_of_reverse(Simplifier& s, Value x, Selection selection) {
   return take(s, x->operand(0), selection);
 }
 
-// Only if it lies within the update. To read the older array instead could force a copy of it.
+// Applies only if the slice lies within the update. Reading the older array instead could force a copy of that array.
 Value slice_of_update(Simplifier& s, Value x, Selection selection) {
   const Value update = x->operand(1);
-  // So could a large update that is wanted again afterwards, if it was made from that array.
+  // Reading a large update again afterwards could force a copy too, if the update was computed from that array.
   if (update.type().size() > kTinyArray && !s.has_one_use(x)) return {};
   for (size_t axis = 0; axis < selection.size(); ++axis) {
     const Range start = s.range_of(x->operand(axis + 2));
@@ -194,7 +195,7 @@ Value simplify_slice(Simplifier& s, const Node& node) {
     case Op::Reverse: return slice_of_reverse(s, x, selection);
     case Op::DynamicUpdateSlice: return slice_of_update(s, x, selection);
     case Op::Transpose: {
-      // Only if nothing is left to transpose.
+      // The rule applies only if the slice leaves nothing to transpose.
       if (!std::ranges::is_sorted(pick(axes_of(x), long_axes(dims)))) return {};
       const int64_t rank = x.type().rank();
       return s.reshape(take(s, x->operand(0), moved(selection, all_axes(rank), axes_of(x), rank)), dims);

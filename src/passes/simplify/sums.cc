@@ -123,8 +123,8 @@ Value add_in_place(Simplifier& s, Value total, Value sparse) {
 
 }  // namespace
 
-// The other way round: an update of most of an array that is not in memory yet, as in zeros.at[1:].add(u), is better
-// fused. So it becomes a pad of u, or else the array plus such a pad.
+// The reverse of the rules above. An update of most of an array that is not in memory yet, as in zeros.at[1:].add(u),
+// is better fused. So it becomes a pad of u, or else the array plus such a pad.
 Value update_as_pad(Simplifier& s, Value x, Value update, const Dims& starts) {
   if (x.type().size() <= kTinyArray || 2 * update.type().size() <= x.type().size()) return {};
   PadAttrs edges = {starts, x.dims(), Dims(starts.size())};

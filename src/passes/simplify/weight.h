@@ -4,11 +4,11 @@
 
 namespace rabbet::passes {
 
-// Whether all its operands and results are tiny.
+// Whether no operand or result of `node` has more than kTinyArray elements.
 bool is_tiny(const Node& node);
 
-// Takes the code that `graph` would make from `budget`, and says whether that sufficed. Copies of a body fuse only if
-// its large arrays meet nothing but elementwise ops, so any other op on them is too heavy.
+// Subtracts the estimated code size of `graph` from `budget`, and returns whether the budget sufficed. Unrolled copies
+// of a body fuse only if all ops on its large arrays are elementwise, so any other op on those fails.
 bool spend_weight(const Graph& graph, int64_t& budget);
 
 }  // namespace rabbet::passes

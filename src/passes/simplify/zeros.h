@@ -7,7 +7,7 @@
 
 namespace rabbet::passes {
 
-// Whether no element of `value` is -0, given the same of its node's operands.
+// Whether no element of `value` is -0. `known` says the same of its node's operands.
 bool infer_no_minus_zero(Value value, FunctionRef<bool(Value)> known);
 
 // Whether a loop's body only adds to a carry, which then has no -0 unless it starts with one.

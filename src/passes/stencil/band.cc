@@ -17,7 +17,7 @@ struct Errors {
   int64_t low = 0, high = 0;    // Around a seam, relative to where that is in the carries.
   int64_t top = 0, bottom = 0;  // At the ends of a window, from being treated as boundaries.
 
-  // With so many rows added at each end. Negative numbers take rows away.
+  // The errors once `before` and `after` rows are added at the two ends. Negative numbers take rows away.
   Errors framed(int64_t before, int64_t after) const {
     return {low + before, high + before, std::max<int64_t>(top + before, 0), std::max<int64_t>(bottom + after, 0)};
   }
@@ -135,7 +135,7 @@ class Analysis {
   std::optional<Errors> move(const Node& node, size_t operand, int64_t axis, const Errors& errors) {
     const int64_t length = node.operand(operand).dims()[axis];
     const auto placed_at = [&](int64_t start) { return errors.framed(start, node.type().dims[axis] - start - length); };
-    // Rows from `start` to `end` of the operand are at one of its ends.
+    // Whether rows `start` to `end` of the operand lie at one of its ends.
     const auto is_at_an_end = [&](int64_t start, int64_t end) {
       note(std::min(end, length - start));
       return std::min(end, length - start) <= kMostShift;
@@ -189,7 +189,7 @@ class Analysis {
   std::vector<Errors> errors_;  // By value.
 };
 
-// What is near the bottom of a long array moves up with it.
+// Once `cut` rows are removed, positions in the second half of a long array move up by that many.
 void shorten_attributes(Builder& builder, Node& node, const Node& original, const Dims& axes, int64_t cut) {
   const int64_t axis = axes[0];
   if (axis == kNone) return;

@@ -29,8 +29,8 @@ struct Band {
 // `carry_axes` has the axis of the `rows` in each carry, or -1 for one that has to be independent of those.
 std::optional<Band> find_band(const Graph& body, const Dims& carry_axes, int64_t rows);
 
-// Builds one trip on `carries` whose long ones have `cut` rows fewer. `window_of(x, axis)` cuts them out of any other
-// long array that is needed.
+// Builds one iteration on `carries`, whose long arrays have `cut` fewer rows. `window_of(x, axis)` removes the same
+// rows from any other long array that the body reads.
 Values build_shorter(Builder& builder, const Graph& body, const Band& band, int64_t cut, const Values& carries,
                      FunctionRef<Value(Value, int64_t axis)> window_of);
 

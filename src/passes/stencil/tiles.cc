@@ -40,7 +40,7 @@ std::optional<Tiling> choose_tiling(const Band& band, int64_t row_bytes, int64_t
     const int64_t trips = ceil_divide(all_trips, ceil_divide(all_trips, most));
     const int64_t halo = trips * band.reach + 2 * band.margin;
     const int64_t least = std::max(kHalosInTile * halo, core.cache_bytes / 4 / row_bytes);
-    // A tile that divides the rows spares a copy. Otherwise the last but one must leave room for its halo.
+    // A tile size that divides the rows saves a copy. Otherwise the last tile but one must leave room for its halo.
     int64_t tile = largest_divisor(band.rows, least * 3 / 2);
     if (4 * tile < 3 * least) tile = least;
     while (band.rows % tile != 0 && band.rows % tile < halo) ++tile;
@@ -189,7 +189,7 @@ bool replaces_interior(const Node& update, const Surroundings& around) {
   return reads_elsewhere;
 }
 
-// The block, with the rest of the array put round it one axis at a time.
+// Rebuilds an update out of place: the rest of the array is concatenated round the block, one axis at a time.
 Value framed(Builder& builder, const Values& operands) {
   const Value array = operands[0];
   Value block = operands[1];
