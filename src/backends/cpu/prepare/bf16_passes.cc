@@ -17,11 +17,12 @@ using enum ElementType;
 
 // Which part of each operand a pass takes, with the largest products first.
 constexpr int kPasses[][2] = {{0, 0}, {0, 1}, {1, 0}, {1, 1}, {0, 2}, {2, 0}, {1, 2}, {2, 1}, {2, 2}};
-// Splitting and packing take their share, so the passes have to be this many times as fast as multiply-adds.
+// Splitting and packing cost time too, so the bf16 passes have to be this many times as fast as multiply-adds.
 constexpr double kLeastGain = 2;
 constexpr int64_t kLeastSide = 64;
 
-// An infinity or a NaN is in the first pass alone. In any other it could meet a part that is zero.
+// Concatenates along `axis` the bf16 part of `x` that each pass takes. An infinity or a NaN goes into the first pass
+// only, as in any other it could meet a part that is zero.
 Value in_passes(Term x, int operand, int64_t passes, int64_t axis) {
   const auto upper_half = [](Term y) {
     const Term bits = y.with(y.builder().bitcast(y, U32));

@@ -4,7 +4,8 @@
 namespace rabbet::cpu::rules {
 namespace {
 
-// Where vectors will run along the result's features, they should along the kernel's too.
+// If the result has its features last, they will be vectorised, so this stores the kernel with its output features last
+// too.
 Value with_outputs_last(Builder& builder, Value kernel, const Type& result, ConvolutionAttrs& attrs) {
   const int64_t last = kernel.type().rank() - 1;
   if (attrs.output_feature != last || result.dims[last] == 0 || strides_of(kernel.dims())[attrs.kernel_output] == 1)
@@ -40,8 +41,8 @@ bool pays_as_product(const Node& node, const plan::Target& target) {
                       target);
 }
 
-// The input is stored with its padding and with its features last, so that a patch is a few long runs of it. Only the
-// GEMM's packs ever make patches.
+// The input is stored with its padding and with its features last, so that a patch is a few long runs of it. Patches
+// are materialised only when the GEMM packs its operands.
 Values as_product(Builder& builder, const Node& convolution) {
   return {passes::convolve_by_patches(builder, convolution, [&](Value input) { return stored(builder, input); })};
 }

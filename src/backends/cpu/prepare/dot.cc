@@ -1,3 +1,6 @@
+// Rewrites a Dot so that it makes a good loop nest. dot(), at the end, tries each rule in turn: a GEMM first, and then
+// split-K and changes of layout for products that are too thin or too small for one.
+
 #include <algorithm>
 #include <set>
 
@@ -9,16 +12,16 @@ namespace {
 
 using passes::free_axes;
 
-// A thread wants about this many results.
+// About this many results make enough work for one thread.
 constexpr int64_t kResultsInShare = 256;
 // How many rows of a matrix a thin product reads side by side. A Zen 3 reached its memory's speed with 8, and fell
 // short with 4 or 16.
 constexpr int64_t kStreams = 8;
-// The partial results of a thin product stay small beside the matrix up to this many rows, and shorter rows than this
-// are close enough together as they are.
+// Streaming applies to products of up to this many rows, whose partial results stay small beside the matrix. A matrix
+// whose rows have fewer bytes than this is read well enough without it.
 constexpr int64_t kMostStreamingRows = 3, kLeastStreamedRowBytes = 1024;
 
-// Few results of many terms are computed in parts, as a batch.
+// Split-K: a dot with few results and many terms becomes a batch of partial dots, which threads can share.
 Replacement cut_terms(Builder& builder, const Node& node) {
   const auto& attrs = node.attrs<DotAttrs>();
   if (attrs.lhs_contracting.empty()) return std::nullopt;
@@ -34,7 +37,7 @@ Replacement cut_terms(Builder& builder, const Node& node) {
   return Values{passes::dot_in_parts(builder, node, parts)};
 }
 
-// Too few columns to fill a vector are each run along their terms, which should then be side by side.
+// With too few columns to fill a vector, the loops vectorise along K. So this makes K contiguous in the right operand.
 Replacement transpose_columns(Builder& builder, const Node& node, const plan::Target& target) {
   DotAttrs attrs = node.attrs<DotAttrs>();
   const Value lhs = node.operand(0), rhs = node.operand(1);
@@ -54,7 +57,7 @@ Replacement transpose_columns(Builder& builder, const Node& node, const plan::Ta
   return Values{builder.dot(lhs, transposed, std::move(attrs), node.type().element)};
 }
 
-// A register tile loads the columns of a small right operand as vectors, so they should be side by side.
+// A register tile loads the columns of a small right operand as vectors, so this makes the columns contiguous.
 Replacement lay_out_columns(Builder& builder, const Node& node) {
   DotAttrs attrs = node.attrs<DotAttrs>();
   const Value lhs = node.operand(0), rhs = node.operand(1);
@@ -91,7 +94,8 @@ Replacement stream_rows(Builder& builder, const Node& node, const plan::Target& 
   return Values{passes::dot_in_parts(builder, node, parts)};
 }
 
-// The lengths of the runs in which the elements of `x` were made, by elementwise ops on arrays of other shapes.
+// Adds to `runs` the strides of the broadcasts and concatenations from which `x` is computed by elementwise ops and
+// reshapes.
 void find_runs(Value x, std::set<int64_t>& runs, int depth = kMostUnpackingOps) {
   if (x.op() != Op::Reshape && !has(x.op(), kElementwise)) return;
   for (const Value operand : x->operands) {

@@ -1,4 +1,4 @@
-// Spells a large Dot as an Op::Gemm, whose layouts plan/gemm.h describes. For f32[64,1000] by bf16[1000,100] with AVX2:
+// Lowers a large Dot to an Op::Gemm, whose layouts plan/gemm.h describes. For f32[64,1000] by bf16[1000,100] with AVX2:
 //
 //   lhs = reshape(x, [1, 1, 64, 1000])                             // It is read where it lies.
 //   rhs = transpose(reshape(pad(w)), [1, 5, 7, 200, 16, 1])   // 5 blocks of K, and 7 panels of 16 columns.
@@ -24,11 +24,12 @@ using plan::MultiplyUnit;
 
 // With fewer terms, the microkernel spends its time on storing sums.
 constexpr int64_t kFewestTerms = 16;
-// A right operand that is laid out already is packed for this many rows: sooner if it does not stay in the cache.
+// A right operand whose columns are already contiguous is packed from kRowsToPack rows on, or from kRowsToStream if it
+// does not stay in the cache.
 constexpr int64_t kRowsToPack = 96, kRowsToStream = 4;
 // Up to this many rows, narrow weights are converted in the register tile.
 constexpr int64_t kRowsToConvertInRegisters = 128;
-// Blocks of K are added up in a row, and so count towards the longest chain of roundings.
+// Blocks of K are added up one after another, and so count towards the longest chain of roundings.
 constexpr int64_t kMostBlocks = 512;
 constexpr int64_t kFewPanels = 4;
 constexpr int64_t kMostParts = 64, kLeastTermsInPart = 512;
@@ -36,7 +37,7 @@ constexpr int64_t kMostParts = 64, kLeastTermsInPart = 512;
 struct Factor : passes::DotOperand {
   using DotOperand::DotOperand;
 
-  // Whether neighbouring terms are neighbours in memory.
+  // Whether the operand is contiguous along K.
   bool runs_along_terms() const {
     const bool is_transposed = array.op() == Op::Transpose;
     const int64_t axis = innermost_axis(is_transposed ? array->operand(0) : array);
@@ -67,7 +68,8 @@ bool is_expanded(Value x, int64_t bytes, int depth = kMostUnpackingOps) {
          std::ranges::all_of(x->operands, [&](Value operand) { return is_expanded(operand, bytes, depth - 1); });
 }
 
-// Whether the rows of `matrices` are as the microkernel reads them, once any ops that are not packing have made them.
+// Whether the microkernel can read the rows of `matrices` in place. It cannot if they are transposed, dequantised or a
+// convolution's patches, which is work for a pack.
 bool is_laid_out(Value matrices) {
   if (is_expanded(matrices, matrices.type().bytes())) return false;
   while (matrices.op() == Op::Reshape) matrices = matrices->operand(0);
@@ -91,8 +93,8 @@ class GemmBuilder {
   GemmBuilder(Builder& builder, const plan::Target& target, bool keeps_subnormals, int64_t run)
       : builder_(builder), target_(target), keeps_subnormals_(keeps_subnormals), run_(run) {}
 
-  // Of [batch, rows, terms] and [batch, columns, terms], into [batch, rows, columns]. The operands may be narrower than
-  // the `sum`.
+  // Multiplies [batch, rows, terms] by [batch, columns, terms], into [batch, rows, columns]. The operands may be
+  // narrower than `sum`.
   Value multiply(Value lhs, Value rhs, ElementType sum) {
     if (is(sum, kComplex)) return multiply_complex(lhs, rhs);
     const MultiplyUnit unit = plan::fastest_unit(target_, lhs.element(), rhs.element(), sum, keeps_subnormals_);
@@ -130,10 +132,10 @@ class GemmBuilder {
                            builder_.slice_axis(both, 2, count, 2 * count));
   }
 
-  // Six rows of this many f32 take a fifth of L1.
+  // The shortest block of K. Six rows of this many f32 take a fifth of L1.
   int64_t least_depth() const { return target_.l1_bytes / 128; }
 
-  // Few columns leave room in L2 for deeper blocks.
+  // The best length for a block of K. Few columns leave room in L2 for longer blocks.
   int64_t ideal_depth(int64_t columns, const MultiplyUnit& unit) const {
     // The 32 rows of AMX's register tile take two thirds of L1.
     if (unit.has_tiles()) return round_up(ceil_divide(target_.l1_bytes / 48, byte_width(unit.lhs)), unit.terms);
@@ -142,7 +144,7 @@ class GemmBuilder {
     return std::min(std::max(least_depth(), filling / 2) * unit.group, most);
   }
 
-  // Blocks that divide the terms need no padding.
+  // A length near the ideal for a block of K. One that divides K is preferred, as it needs no padding.
   int64_t depth_for(int64_t terms, int64_t columns, const MultiplyUnit& unit) const {
     const int64_t ideal = ideal_depth(columns, unit), step = std::max(8 * unit.group, unit.terms);
     if (3 * run_ >= least_depth() && terms % run_ == 0 && unit.group == 1) terms = run_;
@@ -165,7 +167,7 @@ class GemmBuilder {
     const bool has_few_tiles = !is_tall && rows <= 1024 && columns <= 1024 && batch * rows * columns <= 1 << 20;
     const int64_t wanted = has_few_tiles ? std::min({affordable, terms / kLeastTermsInPart, kMostParts / batch}) : 1;
     const int64_t even = largest_divisor(terms / std::gcd(terms, int64_t{8}), std::max<int64_t>(wanted, 1));
-    // AMX goes on from the sums of the last block, with one rounding for each instruction.
+    // AMX continues from the previous block's sums, with one rounding for each instruction.
     const int64_t needed = ceil_divide(
         terms, unit.has_tiles() ? kLongestProductChain * unit.terms : kMostBlocks * ideal_depth(columns, unit) / 2);
     const int64_t parts = std::max(wanted < 4 ? 1 : 2 * even >= wanted ? even : wanted, needed);
@@ -183,7 +185,7 @@ class GemmBuilder {
     const int64_t batch = lhs.dims()[0], rows = lhs.dims()[1], terms = lhs.dims()[2], columns = rhs.dims()[1];
     const int64_t depth = depth_for(terms, columns, unit), blocks = ceil_divide(terms, depth);
     const int64_t panel = plan::panel_columns(unit, columns, target_), panels = ceil_divide(columns, panel);
-    // AMX reads 32 rows again for each panel. If they lie far apart, they may meet in a few sets of the cache.
+    // AMX reads 32 rows again for each panel. If those lie far apart, they may conflict in a few sets of the cache.
     const bool suits_unit = terms % unit.terms == 0 && (!unit.has_tiles() || blocks == 1 || panels <= kFewPanels);
     if (is_laid_out(lhs) && suits_unit) {
       lhs = builder_.reshape(lhs, {batch, 1, rows, terms});
@@ -225,7 +227,7 @@ bool pays_as_gemm(int64_t rows, const Type& rhs, bool is_laid_out, const plan::T
   const int64_t terms = rhs.dims[0], columns = rhs.dims[1];
   if (!is(rhs.element, kFloat | kComplex | kInteger) || bit_width(rhs.element) < 16) return false;
   if (columns < kFewestColumns || terms < kFewestTerms || rows * columns <= plan::kTinySize) return false;
-  // A small right operand stays in L1 however it lies, and the planner's own loops then do as well.
+  // A small right operand stays in L1 whatever its layout, and the planner's own loops then do as well.
   if (rhs.bytes() <= 2 * target.l1_bytes) return false;
   return rows >= (!is_laid_out ? kRowsToTranspose : 2 * rhs.bytes() > target.l2_bytes ? kRowsToStream : kRowsToPack);
 }

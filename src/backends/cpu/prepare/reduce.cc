@@ -12,10 +12,11 @@ namespace {
 
 constexpr int64_t kFewestShares = 8, kMostParts = 256, kLeastTermsInPart = 64, kLeastWork = 1 << 15;
 constexpr int64_t kLeastWorkInPart = 1 << 12, kWorkForManyThreads = 1 << 21;
-// Along the last axis, a thread wants this many results.
+// If the results lie along the last axis, this many make enough work for one thread.
 constexpr int64_t kColumnsInShare = 64;
 
-// Cutting a scan reads it twice, which is worth it only if it is long and could feed few threads otherwise.
+// The length of each part of a scan. A split scan reads its input twice, which pays only if it is long and could
+// otherwise use few threads.
 int64_t part_of_scan(const Dims& dims, int64_t axis) {
   constexpr int64_t kLeastElements = 1 << 18, kElementsInPart = 1 << 12;
   const int64_t length = dims[axis], inner = product(std::span(dims).subspan(axis + 1));
@@ -54,8 +55,8 @@ Replacement plain_in_parts(Builder& builder, const Node& node) {
   return Values{passes::reduce_in_parts(builder, node, axis, parts)};
 }
 
-// Each part finds its best value and where that is, and the original region chooses among those. Which of two zeros is
-// the best may change, so this is for when only the position is wanted, or the values are integers.
+// A parallel argmax or argmin. Each part finds its best value and that value's index, and the original region chooses
+// among those. The sign of a best value of zero may change, so this is only for integers, or if only the index is used.
 Values arg_extremum_in_parts(Builder& builder, const Node& node, Extremum extremum, int64_t parts) {
   const int64_t axis = node.attrs<AxesAttrs>().axes.front(), length = node.operand(0).dims()[axis];
   const int64_t part = ceil_divide(length, parts), rank = node.operand(0).type().rank();

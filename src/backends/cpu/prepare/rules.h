@@ -6,16 +6,17 @@
 #include "passes/respell.h"
 #include "plan/target.h"
 
-// Each rule builds what stands for `node`, whose operands and regions are in the new graph, or declines.
+// Graph rewrites that prepare ops for the CPU's planner: GEMM packing, im2col, split-K and parallel scatters. Each rule
+// builds a replacement for `node`, whose operands and regions are already in the new graph, or returns nothing.
 
 namespace rabbet::cpu::rules {
 
 using Replacement = std::optional<Values>;
 
-// Whether `node` is a convolution that spends enough on the holes in its input to be worth several kernels.
+// Whether `node` is a transposed convolution that multiplies enough inserted zeros to be worth splitting into several.
 bool pays_in_phases(const Node& node);
 
-// Whether a convolution is better run as a GEMM, and the product of its kernel with its input's patches (im2col).
+// Whether a convolution is better run as a GEMM of its kernel with its input's patches (im2col), and that rewrite.
 bool pays_as_product(const Node& node, const plan::Target& target);
 Values as_product(Builder& builder, const Node& convolution);
 
@@ -25,7 +26,7 @@ Values in_bf16_passes(Builder& builder, const Node& dot);
 
 // A Dot as an Op::Gemm of packed operands, if that pays.
 Replacement gemm(Builder& builder, const Node& node, const plan::Target& target);
-// The rest are for the loops that the planner makes of any reduction.
+// These adjust ops that stay ordinary reductions, so that the planner makes better loops of them.
 Replacement convolution(Builder& builder, const Node& node);
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target);
 Replacement scan(Builder& builder, const Node& node);
@@ -33,12 +34,12 @@ Replacement scan(Builder& builder, const Node& node);
 // Turns the large scatters of a whole graph into work that threads can share, where that pays. See scatter.cc.
 GraphPtr without_serial_scatters(const GraphPtr& graph);
 
-// `x`, which no consumer may recompute or read through.
+// Forces `x` into memory: a barrier keeps its consumers from fusing or recomputing it.
 inline Value stored(Builder& builder, Value x) { return builder.add({.op = Op::Barrier, .operands = {x}}).result(); }
 
 // Transposing a product's right operand pays once this many rows use it.
 inline constexpr int64_t kRowsToTranspose = 12;
-// How far back the making of an operand is followed, to see whether it is quantised weights.
+// How many ops are followed back from an operand, to see whether it is dequantised weights.
 inline constexpr int kMostUnpackingOps = 12;
 // Fewer columns than this waste too much of a vector.
 inline constexpr int64_t kFewestColumns = 8;
@@ -54,10 +55,10 @@ inline int64_t innermost_axis(Value x) {
   return axis;
 }
 
-// A reduction of few results keeps only one thread busy. This is into how many parts to cut the `extent` of its first
-// reduced axis, so that each part is reduced alone; 1 if it should stay whole.
+// A reduction with few results keeps only one thread busy. This returns how many parts to split its first reduced axis
+// into, whose length is `extent`, so that each part is reduced alone. It is 1 for no split.
 int64_t parts_for_threads(int64_t independent_results, int64_t terms, int64_t work, int64_t extent);
-// Cuts each long reduction with few results into that many.
+// Splits each long reduction with few results as parts_for_threads says.
 GraphPtr with_reductions_in_parts(const GraphPtr& graph);
 
 }  // namespace rabbet::cpu::rules

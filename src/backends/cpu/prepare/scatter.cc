@@ -1,5 +1,5 @@
-// A scatter takes its updates one by one on one thread, as any two may meet. One that adds, or takes maxima or the
-// like, has two ways out. For `segment_sum(data, ids)`:
+// Parallelises scatters. A scatter applies its updates one by one on one thread, as any two may collide. One that adds,
+// or takes maxima or the like, has two parallel forms. For `segment_sum(data, ids)`:
 //
 //  - **By segments.** Once the updates are in order of their rows, each row is a reduction of its own, as in a CSR
 //  matrix:
