@@ -24,7 +24,8 @@ constexpr int64_t kBatchGrain = 20'000;
 // Threads that share one matrix pass it between their caches, and wait for each other at each block.
 constexpr int64_t kMatrixGrain = 100'000;
 
-// Up to how many entries a matrix is quicker in a lane than alone. Beyond that, the lanes' matrices leave the cache.
+// The most entries for which a batch is quicker with one matrix in each vector lane. Beyond that, the lanes' matrices
+// leave the cache.
 int64_t most_entries_in_a_lane(Algebra routine, const AlgebraParameters& p) {
   switch (routine) {
     case Algebra::Cholesky: return 56 * 56;
@@ -42,7 +43,7 @@ bool has_lanes(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
   return 4 * p.batch >= 3 * round_up(p.batch, lanes) && entries <= most_entries_in_a_lane(routine, p);
 }
 
-// Roughly, for one matrix: its copies, the chain of its pivots, and its multiply-adds.
+// Roughly the cycles for one matrix: its copies, the chain of its pivots, and its multiply-adds.
 int64_t cycles_of(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
   const int64_t shorter = p.reflectors > 0 ? p.reflectors : std::min(p.rows, p.columns);
   const int64_t entries = p.rows * p.columns, per_cycle = 2 * lanes;
@@ -57,14 +58,14 @@ int64_t cycles_of(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
   }
 }
 
-// The routine's copy transposes for nothing.
+// Strips a transpose from `x`, as the routine can transpose at no cost while it copies its operand.
 bool drop_transpose(Value& x) {
   if (!is_transposed(x)) return false;
   x = x->operand(0);
   return true;
 }
 
-// JAX makes sure that a matrix is symmetric by (a + a') / 2.
+// Strips the (a + a') / 2 by which JAX makes sure that a matrix is symmetric.
 bool drop_symmetrizing(Value& x) {
   const Literal* const factor = x.op() == Op::Multiply ? splat_of(x->operand(1)) : nullptr;
   if (!is(x.element(), kFloat) || factor == nullptr || factor->real(0) != 0.5 || x->operand(0).op() != Op::Add)
@@ -109,7 +110,7 @@ AlgebraCalls::AlgebraCalls(const Graph& graph, std::span<const int> uses, const 
   }
 }
 
-// To overwrite any other would take a copy, which the routine has no need of.
+// Whether the result may reuse the operand's buffer. Aliasing any other operand would force a needless copy.
 bool AlgebraCalls::may_overwrite(Value operand) const {
   const Op op = operand.op();
   return uses_[operand.id()] == 1 && op != Op::Parameter && op != Op::Constant && !has(op, kRearranges);

@@ -9,16 +9,16 @@
 
 namespace rabbet::cpu::routines {
 
-// From two of the names in support/algebra.h.
+// The symbol of a routine, from its name and that of its kind of numbers, both as in support/algebra.h.
 std::string algebra_symbol(std::string_view routine, std::string_view numbers);
 
-// Spells the linear algebra of one graph as calls of the routines of support/algebra.h.
+// Lowers the linear algebra of one graph to calls of the routines of support/algebra.h.
 class AlgebraCalls {
  public:
   // `uses` is the graph's count_uses.
   AlgebraCalls(const Graph& graph, std::span<const int> uses, const plan::Target& target, int threads);
 
-  // What stands for `node`, which is of the graph, given what stands for its operands.
+  // Builds the call that replaces `node`, a node of the graph. `operands` are its operands in the new graph.
   Values build(Builder& builder, const Node& node, Values operands) const;
 
  private:

@@ -8,9 +8,11 @@
 
 #include "ir/builder.h"
 
+// This folder lowers sorts, FFTs and linear algebra to Op::Routine: calls of the precompiled code in src/support. This
+// file has what those lowerings share.
 namespace rabbet::cpu::routines {
 
-// The fields of one of src/support's structs of parameters.
+// One of src/support's structs of parameters, as the 64-bit words that a RoutineAttrs holds.
 template <typename Fields>
 Dims words_of(const Fields& fields) {
   static_assert(std::has_unique_object_representations_v<Fields> && sizeof(Fields) % sizeof(int64_t) == 0);
@@ -35,8 +37,8 @@ inline int64_t useful_threads(int64_t elements, int64_t grain, int threads) {
   return std::clamp<int64_t>(elements / grain, 1, threads);
 }
 
-// Each worker of a routine has scratch in the workspace, whether or not the machine has that many threads. Where that
-// is large, so is each worker's job, and the other threads can help with those.
+// Caps a routine's workers, as each takes scratch in the workspace whether or not the machine has that many threads.
+// Where the scratch is large, so is each worker's job, and the other threads can help with those jobs.
 inline int64_t affordable_workers(int64_t workers, int64_t scratch_per_worker) {
   constexpr int64_t kScratchBudget = 32 << 20, kFewestWorkers = 4;
   return std::min(workers, std::max(kFewestWorkers, kScratchBudget / std::max<int64_t>(scratch_per_worker, 1)));

@@ -1,3 +1,7 @@
+// Lowers an Fft to calls of the routines in support/fft.h, one axis at a time. A length with only small prime factors
+// takes one mixed-radix pass. A long one is viewed as a matrix and takes two, of its columns and then its rows (the
+// four-step algorithm). Any other length becomes a convolution, by Bluestein's algorithm.
+
 #include "backends/cpu/routines/fft.h"
 
 #include "backends/cpu/routines/call.h"
@@ -22,7 +26,7 @@ Type with_length(Type type, ElementType element, int64_t length) {
   return type;
 }
 
-// Of a smooth length, while compiling.
+// Computes the transform of `signal` at compile time. Its length must be smooth (see is_smooth).
 ComplexVector transform_now(const ComplexVector& signal) {
   const Literal input = complex_table(signal, ElementType::C128);
   Builder builder;
@@ -146,7 +150,7 @@ class Transforms {
     return own_;
   }
 
-  // For columns too few to fill a vector.
+  // Transforms along `axis` by moving it to the end, for when the columns are too few to fill a vector.
   Value along_transposed(Value x, int64_t axis) {
     const Dims permutation = axis_last(x.type().rank(), axis);
     const Value rows = along(builder_.transpose(x, permutation), x.type().rank() - 1);
@@ -177,7 +181,7 @@ class Transforms {
     return times(builder_.slice_axis(y, axis, 0, n), chirps);
   }
 
-  // Each two reals as a complex number.
+  // Views each two neighbouring reals as a complex number.
   Value paired(Value x) {
     Dims starts(x.type().rank(), 0), strides(x.type().rank(), 1);
     strides.back() = 2;
@@ -206,7 +210,7 @@ class Transforms {
   ElementType real_, complex_;
   bool inverse_;
   int threads_;
-  Value own_;  // The latest routine's result. Only the next step reads it, so that may overwrite it.
+  Value own_;  // The latest routine's result. Only the next step reads it, and so may overwrite it.
 };
 
 }  // namespace

@@ -11,10 +11,10 @@ namespace rabbet::cpu::routines {
 // Whether no prime factor of `n` is above support::kLargestRadix.
 bool is_smooth(int64_t n);
 
-// The stages of a smooth length, first to last.
+// The radices of the stages for a smooth length, first to last.
 Dims radices_of(int64_t n);
 
-// A quick length that is at least `n`.
+// The least length of at least `n` that is a power of two times 1, 3, 5, 7 or 9. Those are quick to transform.
 int64_t quick_length(int64_t n);
 
 // If `rows` transforms of the smooth length `n` are too few to fill vectors of `lanes`, or too long for the cache,

@@ -14,7 +14,7 @@ class LongRoots {
  public:
   LongRoots(int64_t n, bool inverse);
 
-  // For powers below n.
+  // Returns the root raised to `power`, which must be below n.
   std::complex<double> operator()(int64_t power) const;
 
   int fine_bits() const { return fine_bits_; }
@@ -30,7 +30,7 @@ class LongRoots {
 // All powers of exp(-2 pi i / n), as pairs of reals.
 Literal root_table(int64_t n, ElementType real);
 
-// Where each point goes before stages of `radices`.
+// The digit-reversal permutation: where each point goes before stages of `radices`.
 Literal place_table(const Dims& radices, bool inverse);
 
 // `values`, rounded to the type `complex`.

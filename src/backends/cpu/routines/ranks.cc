@@ -44,7 +44,7 @@ std::vector<RankRun> RankFinder::ranks_read(const Node& sort) const {
         if (std::ranges::count(ranked, reader->result()) == 0) ranked.push_back(reader->result());
         continue;
       }
-      // This also turns down a gather whose indices are what was sorted.
+      // This also rejects a gather whose indices are the sorted array.
       const std::optional<RankRun> run = run_read_by(*reader, axis);
       if (!run || (run->starts && !needed_ahead(run->starts, sort))) return {};
       count += run->starts ? run->starts.type().size() : 1;

@@ -20,12 +20,13 @@ class RankFinder {
  public:
   explicit RankFinder(const Graph& graph);
 
-  // What is read of the results of `sort`, a Sort or a TopK. Empty if that may be all of them. The `starts` are values
-  // of the graph that do not depend on `sort`.
+  // The ranks that are read of the results of `sort`, a Sort or a TopK. Empty if all of them may be. The `starts` are
+  // values of the graph that do not depend on `sort`.
   std::vector<RankRun> ranks_read(const Node& sort) const;
 
  private:
-  std::vector<std::vector<const Node*>> readers_;  // By value id. A result of the graph has a null one.
+  // By value id. A null reader means that the value is a result of the graph.
+  std::vector<std::vector<const Node*>> readers_;
 };
 
 // The nodes after `sort` that `starts` needs, in order. Nothing if they cannot be moved before it.

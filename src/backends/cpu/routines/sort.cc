@@ -28,7 +28,8 @@ class Words {
     if (bit_width(exact_) == bits_) return x;
     x = builder.convert(builder.bitcast(x, integer()), signed_type(bits_));
     if (info(exact_).format.specials != Specials::NanNegativeZero) return x;
-    // The NaN has the bits of -0 but the lowest place. It gets there by a high bit, which narrowing drops.
+    // In this format the NaN has the bits of -0, but must sort lowest. An extra high bit puts it there, and narrowing
+    // drops that bit.
     const auto sign = static_cast<double>(1 << (bit_width(exact_) - 1));
     const Value is_nan = builder.compare(Comparison::Eq, x, builder.splat(x.type(), -sign));
     return builder.select(is_nan, builder.splat(x.type(), -3 * sign), x);
@@ -81,7 +82,7 @@ bool counts_positions(Value x, int64_t axis) {
          bit_width(x.element()) >= 32;
 }
 
-// What to move into the order of some keys, along the last axis.
+// What is permuted into the order of the keys, along the last axis.
 struct Cargo {
   Values payloads;
   bool wants_positions = false;
@@ -149,7 +150,8 @@ Values sort_by_keys(Builder& builder, const std::vector<passes::SortKey>& keys, 
   return rows;
 }
 
-// For a `k` that is much of a long row. This is a sort of the first k ranks, or of those among them that are read.
+// A top-k as a partial sort, for a `k` that is a large part of a long row. It sorts the first k ranks, or those among
+// them that are read.
 Values top_k_by_selection(Builder& builder, Value x, const TopKAttrs& attrs, Demand demand, int threads) {
   const int64_t axis = x.type().rank() - 1;
   // A start that is out of range would be clamped to k, and not to the length of the row.
@@ -192,7 +194,7 @@ Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, const Demand& de
   const Words words(x.element(), bits);
   const support::Rows rows = rows_of(x.type(), bits);
   const bool mostly_sorts = 16 * attrs.k > rows.length;
-  // Positions make a sort slower, so a scan for candidates pays for longer.
+  // Carrying positions makes a sort slower, so with them the scan for candidates pays up to a larger k.
   const bool selects = demand.uses[1] == 0 ? mostly_sorts : 4 * attrs.k > rows.length;
   if (selects && rows.length >= kShortestSelectedRow) return top_k_by_selection(builder, x, attrs, demand, threads);
   const support::TopKParameters top{

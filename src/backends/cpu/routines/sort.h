@@ -9,7 +9,8 @@ namespace rabbet::cpu::routines {
 
 // What a program needs of the results of a sort.
 struct Demand {
-  std::span<const int> uses;   // Of each. One that has none is not computed, and something of its type stands in.
+  // The use count of each result. An unused one is not computed, and any value of its type stands in.
+  std::span<const int> uses;
   std::vector<RankRun> ranks;  // If there are any, the other elements are left unspecified.
 };
 
