@@ -11,7 +11,7 @@ namespace {
 
 using Formula = FunctionRef<double(int64_t i, int64_t feature)>;
 
-// The shape of a node's first operand, as its features see it.
+// The shape of a node's first operand, with sums and maps by feature.
 class Features {
  public:
   explicit Features(const Node& node)

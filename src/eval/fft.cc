@@ -11,7 +11,7 @@ using Signal = std::vector<WideComplex>;
 
 // exp(-2 pi i k / n).
 WideComplex root_of_unity(uint64_t k, uint64_t n) {
-  // Quarter turns are exact, so that what should cancel does.
+  // Quarter turns are exact, so that terms which should cancel do so exactly.
   constexpr WideComplex kQuarters[] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}};
   if (4 * k % n == 0) return kQuarters[4 * k / n % 4];
   return std::polar<WideReal>(1, -2 * std::numbers::pi_v<WideReal> * k / n);
@@ -21,8 +21,8 @@ void conjugate(Signal& x) {
   for (WideComplex& value : x) value = std::conj(value);
 }
 
-// The discrete Fourier transform of one length. Cooley and Tukey's algorithm serves powers of two, and Bluestein's
-// turns other lengths into a convolution with a chirp, of such a length.
+// The discrete Fourier transform of one length. Powers of two use Cooley and Tukey's algorithm. Other lengths use
+// Bluestein's, which makes them a convolution with a chirp, padded to a power of two.
 class Transform {
  public:
   explicit Transform(size_t length) {

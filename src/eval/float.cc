@@ -67,7 +67,7 @@ uint64_t float_op(Op op, const ElementInfo& type, uint64_t x, uint64_t y) {
   }
   if (op == Op::IsFinite) return std::isfinite(decode(type.type, x));
   const double result = compute(op, type.type, decode(type.type, x), decode(type.type, y));
-  // In a format without a NaN the sign of one would show, and processors differ in it.
+  // A format without a NaN would reveal the NaN's sign, which differs between processors. So the result is zero.
   if (std::isnan(result) && type.format.specials == Specials::None) return 0;
   return encode(type.type, type.bits < 32 ? static_cast<float>(result) : result);
 }

@@ -6,7 +6,7 @@
 #include "eval/region.h"
 #include "ir/reducer.h"
 
-// The ops that take places from the values of their operands.
+// The ops whose operands include indices: dynamic slices and updates, gather and scatter.
 
 namespace rabbet::eval {
 namespace {

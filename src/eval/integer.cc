@@ -2,7 +2,7 @@
 
 #include "eval/scalar.h"
 
-// Where the specification leaves a result open, it is XLA's.
+// Integer ops. Where the specification leaves a result open, as for a division by zero, they give what XLA does.
 
 namespace rabbet::eval {
 namespace {

@@ -39,7 +39,7 @@ void swap_rows(Matrix a, int64_t i, int64_t k) {
   for (int64_t j = 0; j < a.columns; ++j) std::swap(a(i, j), a(k, j));
 }
 
-// Row `i` loses `multiple` times row `k`, from column `first` on.
+// Subtracts `multiple` times row `k` from row `i`, from column `first` on.
 void subtract_row(Matrix a, int64_t i, WideComplex multiple, int64_t k, int64_t first) {
   for (int64_t j = first; j < a.columns; ++j) a(i, j) -= times(multiple, a(k, j));
 }
@@ -54,7 +54,8 @@ void reflect(Matrix reflectors, int64_t k, WideComplex tau, Matrix a, int64_t fi
   }
 }
 
-// `band` has a row for each equation, with its coefficients from the first unknown that is left. Returns info.
+// Solves a tridiagonal system in place, with partial pivoting, and returns LAPACK's `info`. Each row of `band` has one
+// equation's coefficients, starting from its first unknown that is not yet eliminated.
 int32_t solve_band(Matrix band, Matrix b) {
   for (int64_t i = 0; i < b.rows; ++i) {
     const bool is_last = i + 1 == b.rows;

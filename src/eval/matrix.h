@@ -27,10 +27,10 @@ class Matrices {
  public:
   explicit Matrices(const Literal& literal, int64_t axes = 2)
       : type_(literal.type()), values_(widen(literal)), rows_(axes == 2 ? type_.dims.end()[-2] : 1) {}
-  // Zeros.
+  // Matrices of zeros.
   explicit Matrices(const Type& type, int64_t axes = 2) : Matrices(Literal(type), axes) {}
 
-  // There are none if they are empty.
+  // The number of matrices, or zero if they have no elements.
   int64_t count() const { return values_.empty() ? 0 : type_.size() / (rows_ * type_.dims.back()); }
   Matrix operator[](int64_t i) { return {values_.data() + i * rows_ * type_.dims.back(), rows_, type_.dims.back()}; }
   Literal literal() const { return narrow(type_, values_); }
@@ -47,7 +47,7 @@ inline WideComplex times(WideComplex a, WideComplex b) { return are_real(a, b) ?
 inline WideComplex over(WideComplex a, WideComplex b) { return are_real(a, b) ? a.real() / b.real() : a / b; }
 
 inline void fill_with_nan(Matrix a) { std::fill_n(a.values, a.rows * a.columns, WideComplex(NAN, NAN)); }
-// Of a column, from `first_row` down.
+// The Euclidean norm of a column, from `first_row` down.
 WideReal column_norm(Matrix a, int64_t column, int64_t first_row = 0);
 // Overwrites `a` with R and the reflectors, and returns their taus.
 std::vector<WideComplex> factor_qr(Matrix a);

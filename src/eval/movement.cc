@@ -15,7 +15,7 @@ Literal collect(const Literal& x, const Dims& dims, Walk from) {
   return result.literal();
 }
 
-// Over `sizes` points of an array of `dims`, `steps` apart.
+// A walk over a box of `sizes` points, `steps` apart, in an array of `dims`.
 Walk box(const Dims& dims, const Dims& starts, const Dims& steps, const Dims& sizes) {
   Dims strides = strides_of(dims);
   int64_t start = 0;

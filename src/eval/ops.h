@@ -26,7 +26,7 @@ Literal transpose(const Literal& x, const Dims& permutation);
 Literal reverse(const Literal& x, const Dims& axes);
 Literal slice(const Literal& x, const Dims& starts, const Dims& steps, const Dims& sizes);
 Literal pad(const Literal& x, const Literal& padding, const PadAttrs& attrs);
-// With the padding and base dilation of `window`, which covers the axes from `first_axis` on.
+// Applies the padding and base dilation of `window`, which covers the axes from `first_axis` on.
 Literal pad_for_window(const Literal& x, const Literal& padding, const Window& window, int64_t first_axis = 0);
 Literal concatenate(Operands parts, const Type& type, int64_t axis);
 Literal update_slice(const Literal& x, const Literal& update, const Dims& starts);

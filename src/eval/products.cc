@@ -13,7 +13,7 @@ struct Row {
   Scalar operator[](int64_t i) const { return elements.get(start + i); }
 };
 
-// A long sum is split in halves, so that it does not drift.
+// A long sum is split in halves (pairwise summation), to bound its rounding error.
 template <typename Real>
 std::complex<Real> float_sum(ElementType type, Row a, Row b, int64_t begin, int64_t end) {
   if (end - begin > kLongestProductChain) {

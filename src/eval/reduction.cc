@@ -17,8 +17,9 @@ std::optional<Op> wide_combiner(const Node& node, int64_t terms) {
 
 // The running value of a reduction, from elements of `inputs` to elements of the node's results.
 //
-// One that rounds would drift if it were long. So its terms are combined in blocks, and two subtotals of equally many
-// blocks are merged as soon as there are two. After 7 blocks the subtotals are of 4, 2 and 1. Terms keep their order.
+// A long floating-point reduction would accumulate rounding error, so it is done pairwise. Terms are combined in
+// blocks, and two subtotals of equally many blocks are merged as soon as there are two. After 7 blocks the subtotals
+// are of 4, 2 and 1. Terms keep their order.
 class Fold {
  public:
   Fold(const Node& node, Operands inputs, Operands inits, int64_t terms, const Hooks& hooks)
@@ -63,12 +64,12 @@ class Fold {
  private:
   struct Total {
     std::vector<Scalar> values;
-    WideComplex wide;  // What counts, if there is a wide op.
+    WideComplex wide;  // Used instead of `values` if there is a wide op.
   };
 
   struct Subtotal {
     Total own;
-    Total so_far;  // With all the subtotals before it.
+    Total so_far;  // `own` combined with all the subtotals before it.
   };
 
   void combine(const Total& first, const Total& second, Total& result) {
@@ -117,14 +118,14 @@ Literals fold_each(const Node& node, Operands inputs, Operands inits, Walk origi
   return fold.results();
 }
 
-// Over the first elements of the windows that make an array of `result_dims` from a padded one of `dims`.
+// A walk over the first element of each window, for a padded operand of `dims` and a result of `result_dims`.
 Walk window_origins(const Window& window, const Dims& dims, const Dims& result_dims) {
   Dims strides = strides_of(dims);
   for (size_t axis = 0; axis < dims.size(); ++axis) strides[axis] *= window[axis].stride;
   return {result_dims, strides};
 }
 
-// Over one window of a padded array of `dims`.
+// A walk over the elements of one window, in a padded array of `dims`.
 Walk window_elements(const Window& window, const Dims& dims) {
   Dims sizes(dims.size());
   Dims strides = strides_of(dims);

@@ -37,7 +37,8 @@ class Region {
   };
 
   int new_slot(Scalar value = {});
-  // These add steps and return the slots of the results, unless steps cannot do the work.
+  // These translate a graph or a node into scalar steps, and return the slots of its results. They return nothing if it
+  // is not all elementwise.
   std::optional<Slots> flatten(const Graph& graph, const Slots& arguments);
   std::optional<Slots> flatten(const Node& node, const Slots& operands);
   void run_on_literals();

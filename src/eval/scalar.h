@@ -16,7 +16,7 @@ struct Scalar {
   uint64_t imag = 0;
 };
 
-// What is only approximated is computed in these, and rounded once.
+// Approximate ops, such as exp, are computed in these types and rounded once.
 using WideReal = long double;
 using WideComplex = std::complex<WideReal>;
 

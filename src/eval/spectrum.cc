@@ -1,4 +1,4 @@
-// Eigh and Svd by Jacobi's method, which shares nothing with the way that the back ends take.
+// Eigh and Svd by Jacobi's method. The back ends use a different algorithm, so this is an independent reference.
 
 #include "eval/matrix.h"
 #include "eval/ops.h"
@@ -6,7 +6,7 @@
 namespace rabbet::eval {
 namespace {
 
-// It converges quadratically, and so needs far fewer.
+// The most sweeps. Jacobi's method converges quadratically, and so needs far fewer.
 constexpr int kSweeps = 60;
 
 // A matrix that owns its entries, and starts as the identity.
@@ -65,7 +65,7 @@ bool is_finite(Matrix a) {
                      [](WideComplex x) { return std::isfinite(std::norm(x)); });
 }
 
-// The places of the least of `keys`, the next, and so on.
+// The indices that sort `keys` in ascending order.
 Dims order_of(const std::vector<WideReal>& keys) {
   Dims order = all_axes(std::ssize(keys));
   std::ranges::sort(order, {}, [&](int64_t place) { return std::pair(keys[place], place); });
