@@ -20,8 +20,8 @@ constexpr int64_t kSlack = int64_t{16} << 20;
 constexpr int64_t kCheckInterval = int64_t{64} << 20;
 // Reading the process's limits takes two system calls, so it is done once for each so many bytes that are released.
 constexpr int64_t kLimitInterval = int64_t{2} << 20;
-// The parts of a cap that idle pages may keep from everything else in the process. An address space is usually several
-// times the memory that it holds, so its part is the smaller.
+// Under a cap on memory, idle pages may hold only these fractions of it. An address space is usually several times the
+// memory that it holds, so its fraction is the smaller.
 constexpr int64_t kMappingLimitPerIdleByte = 256, kGroupLimitPerIdleByte = 64;
 
 // malloc is several times quicker than aligned_alloc. The byte before the block says how far back its own starts.
@@ -86,7 +86,7 @@ PoolAllocator& PoolAllocator::shared() {
   return *allocator;
 }
 
-// The janitor stayed with the parent, so it can be neither joined nor woken.
+// The janitor thread does not exist in a forked child, so it can be neither joined nor woken.
 void PoolAllocator::resume_in_child() {
   std::construct_at(&janitor_);
   std::construct_at(&closed_);
@@ -128,8 +128,9 @@ void PoolAllocator::release(std::byte* block, int64_t bytes) {
   }
 }
 
-// A control group counts pages that have been touched, and takes back those on offer before it kills anything. The
-// process's own limits count all that is mapped, so there only unmapping helps.
+// Keeps idle pages within the caps on memory. A control group counts pages that have been touched, and reclaims those
+// that are offered (offer_pages) before it kills anything. The process's own limits count all that is mapped, so there
+// only unmapping helps.
 void PoolAllocator::respect_caps(std::byte* released, int64_t bytes) {
   if (is_capped_ && idle_ > limit_ / kGroupLimitPerIdleByte) offer_pages(released, bytes);
   if (released_ += bytes; released_ < kLimitInterval) return;
@@ -161,7 +162,8 @@ std::byte* PoolAllocator::allocate_pooled(int64_t bytes) {
   return first;
 }
 
-// Idle ranges, all too small, make way for the new one, so that pooling adds little to the process's peak.
+// Maps a new range. Idle ranges, which are all too small, are unmapped first as needed, so that pooling adds little to
+// the process's peak.
 bool PoolAllocator::grow(int64_t bytes) {
   const int64_t size = round_up(bytes, kHugePageBytes);
   const int64_t ceiling = std::min(limit_, recent_peak_ + recent_peak_ / 8 + kSlack);
@@ -176,7 +178,7 @@ bool PoolAllocator::grow(int64_t bytes) {
   return first != nullptr;
 }
 
-// Linux maps more than it has, and kills the process that touches too much of it.
+// Whether the system has memory for `bytes` more. Linux overcommits, and kills a process that touches too much.
 bool PoolAllocator::system_can_back(int64_t bytes) {
   if (unchecked_ + bytes < kCheckInterval) {
     unchecked_ += bytes;

@@ -16,7 +16,7 @@ namespace rabbet::runtime {
 
 inline constexpr int64_t kAlignment = 64;
 
-// "1.5 GiB".
+// Formats a size for people, such as "1.5 GiB".
 std::string describe_bytes(int64_t bytes);
 
 // Blocks that are aligned to kAlignment.
@@ -25,7 +25,7 @@ class Allocator {
   virtual ~Allocator() = default;
   // Throws ResourceExhausted if there is no room.
   virtual std::byte* allocate(int64_t bytes) = 0;
-  // `bytes` as it was asked for.
+  // `bytes` must be the size that was asked for.
   virtual void release(std::byte* block, int64_t bytes) = 0;
   // Whether its blocks are a GPU's, which the host cannot address.
   virtual bool is_remote() const { return false; }
@@ -50,11 +50,11 @@ class RemoteMemory : public Allocator {
   virtual void upload(std::byte* to, const std::byte* from, int64_t bytes) = 0;
   virtual void download(std::byte* to, const std::byte* from, int64_t bytes) = 0;
   virtual void copy(std::byte* to, const std::byte* from, int64_t bytes) = 0;
-  // Waits for those, and for CUDA's default stream, so that arrays can pass to or from another library.
+  // Waits for the copies above, and for CUDA's default stream, so that arrays can pass to or from another library.
   virtual void synchronize() = 0;
 };
 
-// How many bytes are out.
+// How many bytes are allocated now, and the most that ever were.
 struct Tally {
   std::atomic<int64_t> now = 0, peak = 0;
 
@@ -75,8 +75,8 @@ class Account final : public Allocator {
   Tally in_use_;
 };
 
-// The pages of large blocks stay mapped when they are released, and are split and
-// joined to serve later requests, so a program that runs again and again takes no page faults.
+// The host's caching allocator. The pages of large blocks stay mapped when they are released, and are split and joined
+// to serve later requests, so a program that runs again and again takes no page faults.
 //
 // Other libraries cannot ask for those pages, so under a cap on the process's memory the pool holds on to few.
 class PoolAllocator final : public Allocator {
@@ -94,12 +94,12 @@ class PoolAllocator final : public Allocator {
   std::byte* allocate(int64_t bytes) override;
   void release(std::byte* block, int64_t bytes) override;
 
-  // Before it refuses, it calls this, which releases what is only a cache and says whether there was any.
+  // Called before an allocation is refused. It frees whatever is only a cache, and returns whether there was any.
   using Reclaimer = bool (*)();
   void set_reclaimer(Reclaimer reclaimer) { reclaimer_ = reclaimer; }
 
   MemoryStatistics statistics() const;
-  // For the devices with this ordinal. It lasts as long as the pool, as arrays may outlive their device.
+  // The account of the devices with this ordinal. It lasts as long as the pool, as arrays may outlive their device.
   Account& account(int ordinal);
 
  private:
@@ -124,13 +124,13 @@ class PoolAllocator final : public Allocator {
   std::map<std::byte*, int64_t> idle_by_address_;
   std::set<std::pair<int64_t, std::byte*>> idle_by_size_;
   int64_t idle_ = 0;
-  int64_t least_idle_ = 0;   // In this period of patience: so much was never needed.
-  int64_t recent_peak_ = 0;  // Of the bytes in use, since pages last went back for want of use.
-  int64_t unchecked_ = 0;    // Mapped since the system was last asked how much it has left.
-  int64_t released_ = 0;     // Since the process's limits were last read.
+  int64_t least_idle_ = 0;   // The low point of `idle_` in this period of `patience_`: that much was never needed.
+  int64_t recent_peak_ = 0;  // The peak of the bytes in use, since unused pages were last returned.
+  int64_t unchecked_ = 0;    // Bytes mapped since the system was last asked how much it has left.
+  int64_t released_ = 0;     // Bytes released since the process's limits were last read.
   bool closing_ = false;
   std::condition_variable closed_;
-  std::thread janitor_;  // Runs while pages are idle.
+  std::thread janitor_;  // Returns unused pages to the system. It runs only while some are idle.
   bool janitor_running_ = false;
 };
 

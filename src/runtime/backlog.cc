@@ -61,14 +61,15 @@ void Backlog::wait_until_empty() {
   changed_.wait(lock, [&] { return started_.empty(); });
 }
 
-// `later` has its arrays sorted. Tasks that were queued to run in turn might not fit in memory together.
+// Whether `later` must wait for `earlier`: if they conflict on an array, or if both have large workspaces and were
+// queued to run in turn, as those might not fit in memory together. The arrays of `later` must be sorted.
 bool Backlog::must_follow(const Entry& later, const Entry& earlier) {
   return intersect(earlier.writes, later.reads) || intersect(earlier.writes, later.writes) ||
          intersect(earlier.reads, later.writes) ||
          (later.is_interrupted && std::min(later.workspace_bytes, earlier.workspace_bytes) > kMostBytes);
 }
 
-// Only the last task that started can hold the turn.
+// Starts waiting tasks for as long as the last one that started may be passed. No earlier one can hold up the queue.
 void Backlog::start_tasks() {
   try {
     while (!waiting_.empty() && (started_.empty() || started_.back().may_be_passed)) start_next();
@@ -87,7 +88,7 @@ void Backlog::start_next() {
   for (const Entry& earlier : started_) {
     if (must_follow(*entry, earlier)) entry->follows.push_back(earlier.number);
   }
-  // One that was interrupted still gets a short turn, unless it would only wait, or new work is behind it.
+  // An interrupted task still holds up the queue at first, unless it would only wait, or new work is queued behind it.
   entry->may_be_passed |= entry->is_interrupted && (!entry->follows.empty() || !waiting_.back().is_interrupted);
   const auto free = std::ranges::find(lanes_, false, &Lane::is_taken);
   Lane& lane = free != lanes_.end() ? *free : lanes_.emplace_back();

@@ -28,16 +28,16 @@ class Backlog {
   struct Task {
     std::function<void()> work;  // It must not throw.
     int64_t run_id = 0;
-    int64_t bytes = 0;            // That were allocated for it as it was queued.
-    int64_t workspace_bytes = 0;  // That it allocates while it runs.
+    int64_t bytes = 0;            // What was allocated for the task when it was queued.
+    int64_t workspace_bytes = 0;  // What the task allocates while it runs.
     // Identities of arrays, or of anything else. Two tasks keep their order if either writes what the other uses.
     std::vector<const void*> reads, writes;
-    bool may_be_passed = false;  // From its start, as it may wait for a later task.
+    bool may_be_passed = false;  // Later tasks may overtake it from its start, as it may wait for one of them.
   };
 
   // A caller that is far ahead of the device waits here, so that queued work holds a bounded amount of memory.
   void submit(Task task);
-  // Lets later tasks pass those of the runs up to `run_id`. Each call gives up on one more that holds the turn.
+  // Lets later tasks overtake those of the runs up to `run_id`. Each call stops waiting for one more running task.
   void let_pass(int64_t run_id);
   // Whether each task that is queued now will be over before the next starts.
   bool keeps_order() const { return interrupted_ == 0; }
@@ -66,9 +66,11 @@ class Backlog {
   std::condition_variable changed_;
   Entries waiting_, started_;
   int64_t submitted_ = 0;
-  int64_t tasks_ = 0, bytes_ = 0;  // Without the interrupted ones, which must not keep new work out.
+  int64_t tasks_ = 0, bytes_ = 0;  // These leave out interrupted tasks, which must not keep new work out.
   std::atomic<int64_t> interrupted_ = 0;
-  std::deque<Lane> lanes_;  // Only the first is needed until a task is passed. Last, as their threads use the rest.
+  // The threads. Only the first is needed until a task is overtaken. They are declared last, as they use the other
+  // members.
+  std::deque<Lane> lanes_;
 };
 
 }  // namespace rabbet::runtime

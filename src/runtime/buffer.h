@@ -30,13 +30,13 @@ class Storage {
 
   // The address of its first `bytes` in another memory. The copy is kept, so that weights move only once.
   std::byte* data_in(RemoteMemory* memory, int64_t bytes) const;
-  // Before it is overwritten.
+  // Drops the copies in other memories, and any packed copies. Call it before the array is overwritten.
   void forget_copies() const;
 
-  // Between these, outside code has its address and may write through it, as a DLPack consumer does.
+  // Between these two calls, outside code has the address and may write through it, as a DLPack consumer does.
   void expose() const;
   void conceal() const { --exposures_; }
-  // Has it tell the PackCache when it changes or dies. False if it could change unnoticed.
+  // From now on, tells the PackCache when the array changes or is freed. Returns false if it could change unnoticed.
   bool watch() const;
 
  private:

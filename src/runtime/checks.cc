@@ -37,7 +37,8 @@ class Check final : public CustomCall {
   }
 
  private:
-  // With a lower bound, equal elements fail too. What is not finite is as far as can be from anything else.
+  // The check for a range of ULPs with a lower bound, which equal elements fail too. An infinity or a NaN is infinitely
+  // far from any other value.
   void check_apart(const Literal& expected, const Literal& actual) const {
     for (int64_t i = 0, size = type_.size(); i < size; ++i) {
       uint64_t ulps = 0;

@@ -26,7 +26,7 @@ class Registry {
     ++registrations;
   }
 
-  // A copy, as binding runs the handler's own code, which may register more.
+  // Returns a copy of the binder, as binding runs the handler's own code, which may register more.
   CustomCallBinder find(const std::string& target) {
     const std::lock_guard lock(mutex_);
     const auto found = binders_.find(target);
@@ -40,7 +40,7 @@ class Registry {
   std::unordered_map<std::string, CustomCallBinder> binders_;
 };
 
-// JAX calls it to keep its operands from being found dead.
+// A call that does nothing. JAX uses it to keep its operands from dead code elimination.
 class Sink final : public CustomCall {
  public:
   void run(void* const* /*buffers*/, const UserData* /*user_data*/) const override {}

@@ -59,7 +59,7 @@ using CustomCallBinder = std::function<std::unique_ptr<CustomCall>(const Node& n
 
 // Says, for the whole process, how calls of `target` are bound from now on.
 void register_custom_call(const std::string& target, CustomCallBinder binder);
-// When this has changed, a call may be bound to something else.
+// Counts the calls of register_custom_call. When it has changed, a custom call may bind to a different handler.
 int64_t count_registrations();
 
 }  // namespace rabbet::runtime

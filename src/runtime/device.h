@@ -9,6 +9,8 @@
 #include "runtime/backlog.h"
 #include "runtime/buffer.h"
 
+// The run time, which all back ends share: devices and their queues, buffers and their allocator, events, custom calls
+// and collectives. backend.h is the interface that a back end implements.
 namespace rabbet::runtime {
 
 // Memory, and a queue of programs to run.
@@ -24,22 +26,23 @@ class Device {
   Account& allocator() const { return allocator_; }
 
   Backlog& backlog() { return backlog_.get(); }
-  // Whether this thread is running a program for some device. What it queued might have to wait for that very program.
+  // Whether this thread is running a program for some device. If so, work that it queued might have to wait for that
+  // very program.
   static bool is_any_current() { return WorkQueue::is_any_current(); }
 
-  // A GPU may still be at work on the last run that left the queue, so that it has the next before it goes idle.
-  // This is that run's event, or null.
+  // The event of the last run that left the queue, or null. A GPU may still be at work on that run, so that the next
+  // can be launched before it goes idle.
   EventPtr overlapping_run();
-  // Makes `done` that event, and waits for the run that had it.
+  // Makes `done` the overlapping run's event, and waits for the previous one.
   void overlap(EventPtr done);
-  // A workspace for a run that is about to be queued. Those runs take turns, so they share it.
+  // A workspace for a run that is about to be queued. Queued runs take turns, so they can share one.
   std::shared_ptr<const Storage> share_workspace(RemoteMemory& memory, int64_t bytes);
   // Waits for the queue and the GPU.
   void wait_until_idle();
 
   // Cancels all work, for good.
   void cancel();
-  // The same, and waits until none is left.
+  // Cancels all work, and waits until none is left.
   void stop();
   bool is_stopped() const { return is_stopped_; }
 

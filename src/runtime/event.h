@@ -33,13 +33,13 @@ class Event {
   std::vector<Listener> listeners_;
 };
 
-// Null stands for work that has already succeeded, which is most.
+// A null event means that the work has already succeeded, which is the usual case.
 using EventPtr = std::shared_ptr<Event>;
 
 inline bool is_finished(const EventPtr& event) { return !event || event->is_finished(); }
 // Blocks until the work ends, and throws its error.
 void await(const EventPtr& event);
-// The end of `work`, which runs once `event` has succeeded. If either fails, that is the result's error.
+// Runs `work` once `event` has succeeded, and returns the event of its end. That has the error of either, if one fails.
 EventPtr after(const EventPtr& event, std::function<void()> work);
 
 }  // namespace rabbet::runtime

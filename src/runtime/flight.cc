@@ -8,6 +8,7 @@
 
 #include "base/per_process.h"
 
+// The process's flights, and the thread that patrols them (see Flight::set_patrol).
 namespace rabbet::runtime {
 namespace {
 
@@ -32,7 +33,7 @@ struct Airspace {
       std::thread([this] { patrol(); }).detach();
       is_patrolled = true;
     } catch (const std::system_error&) {
-      // The run goes on without, and the next tries again.
+      // No thread could start. The run goes on without a patrol, and the next run tries again.
     }
     return is_patrolled;
   }
@@ -45,7 +46,8 @@ struct Airspace {
     } while (goes_on());
   }
 
-  // The flag is cleared before the rounds are read, so a summons either is seen here or sees that it must start anew.
+  // Whether the patrol should go on. `is_patrolled` is cleared before `rounds_left` is read, so a concurrent summon()
+  // is either seen here or starts a new thread.
   bool goes_on() {
     const std::lock_guard lock(mutex);
     if (!flights.empty()) rounds_left = kLingeringRounds;

@@ -17,7 +17,8 @@ class Device;
 // Runs are numbered as they are asked for. A signal handler may read this.
 inline std::atomic<int64_t> last_run_id = 0;
 
-// It is held by whatever may yet read a run's results: each of the caller's arrays, and each later run that takes one.
+// A reference to a run, held by whatever may yet read its results: each of the caller's arrays, and each later run that
+// takes one.
 using Claim = std::shared_ptr<const void>;
 
 struct Claims {
@@ -25,14 +26,14 @@ struct Claims {
   std::vector<Claim> on_arguments;
 };
 
-// A run that has been asked for and is not over, and that other threads can cancel.
+// A run in flight: one that has been asked for and is not over. Other threads can cancel it.
 struct Flight {
   struct Manifest {
     Device* device = nullptr;
     int64_t run_id = 0;
-    bool is_queued = false;    // Or else it runs on the thread that asked for it.
-    bool has_effects = false;  // Other than exchanging arrays among its devices.
-    bool calls_back = false;   // Into the caller's own code.
+    bool is_queued = false;    // If false, the run is on the thread that asked for it.
+    bool has_effects = false;  // Whether it has effects other than exchanging arrays among its devices.
+    bool calls_back = false;   // Whether it calls back into the caller's own code.
     bool spans_processes = false;
   };
 
@@ -40,15 +41,16 @@ struct Flight {
   ~Flight();
 
   bool is_unclaimed() const { return claims.on_results && claims.on_results->expired(); }
-  // It will then read nothing, so it gives up its claims. Call it only from for_each.
+  // Cancels the run, and drops its claims, as it will read nothing more. Call it only from for_each.
   void cancel();
 
-  // The newest first, so that a run comes before those whose results it claims. No flight starts or ends meanwhile.
+  // Visits the flights, newest first, so that a run comes before those whose results it claims. No flight starts or
+  // ends meanwhile.
   static void for_each(FunctionRef<void(Flight&)> visit);
   // From now on a thread calls `patrol` twenty times a second, while there are flights and for a few rounds after.
   // Null ends that, and waits for a call that has begun.
   static void set_patrol(void (*patrol)());
-  // Has the effect on the patrol of a flight that ends at once. Returns false if there is no patrol.
+  // Keeps the patrol going for a few rounds, as a flight that ended at once would. Returns false if there is no patrol.
   static bool summon_patrol();
 
   const Manifest manifest;

@@ -10,8 +10,8 @@ namespace rabbet::runtime {
 namespace {
 
 constexpr int64_t kMemoryPerCachedByte = 8;
-// Other libraries cannot ask for the copies' memory. So these leave alone this part of the machine's, and take no more
-// than this part of a capped address space.
+// Other libraries cannot reclaim the copies' memory. So the cache leaves the first fraction of the machine's memory
+// free, and takes at most the second fraction of a capped address space.
 constexpr int64_t kMemoryPerFreeByte = 4, kMappingLimitPerCachedByte = 256;
 constexpr std::chrono::milliseconds kBetweenChecks(250);
 

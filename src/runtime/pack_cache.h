@@ -27,7 +27,7 @@ class PackCache {
     const Storage* source;
     Digest layout;
     int64_t bytes;
-    bool is_constant;  // It is a part of a program, so it is known to come back unchanged.
+    bool is_constant;  // The source is a program's constant, so it is known to come back unchanged.
   };
   struct Loan {
     std::shared_ptr<const Storage> copy;  // Null if the run has to do without.
@@ -37,11 +37,11 @@ class PackCache {
   // Copies take up to `limit` bytes. One that has gone unused for `patience` makes way for another.
   PackCache(int64_t limit, Clock::duration patience) : limit_(limit), patience_(patience) {}
 
-  // The process's, which may take an eighth of its memory.
+  // The process's cache, which may take an eighth of its memory.
   static PackCache& shared();
 
   Loan borrow(const Request& request, Account& account);
-  // For a loan of a copy that was empty, which no other run has been given meanwhile.
+  // Ends the loan of a copy that was lent empty, and keeps it if it is now filled. No other run is lent it meanwhile.
   void give_back(const Request& request, const Loan& loan);
 
   void forget(const Storage* source);
@@ -65,7 +65,7 @@ class PackCache {
 
   const int64_t limit_;
   const Clock::duration patience_;
-  // Allocating a copy may come back here, to clear the others.
+  // Recursive, as allocating a copy may call clear() to make room.
   mutable std::recursive_mutex mutex_;
   std::map<Key, Entry> entries_;
   int64_t bytes_ = 0;

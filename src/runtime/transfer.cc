@@ -48,7 +48,7 @@ void copy_plane(std::byte* to, const std::byte* from, Axis rows, Axis columns) {
   }
 }
 
-// Minor to major, without those of size 1, and with neighbours joined where the source allows.
+// The axes of a copy, minor to major. Those of size 1 are dropped, and neighbours are merged where the source allows.
 std::vector<Axis> axes_of(const HostArray& array) {
   std::vector<Axis> axes;
   int64_t dense_stride = byte_width(array.type.element);
@@ -138,7 +138,8 @@ BufferPtr copy_from_host(const HostArray& array, Allocator& allocator) {
     copy_dense(storage->data(), array);
   } else {
     const BufferPtr dense = array.is_dense() ? nullptr : copy_from_host(array, PoolAllocator::shared());
-    storage->memory()->upload(storage->data(), dense ? dense->data() : static_cast<const std::byte*>(array.data), array.type.bytes());
+    storage->memory()->upload(storage->data(), dense ? dense->data() : static_cast<const std::byte*>(array.data),
+                              array.type.bytes());
   }
   return std::make_shared<const Buffer>(Buffer{std::make_shared<const Type>(array.type), std::move(storage)});
 }

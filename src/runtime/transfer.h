@@ -32,7 +32,8 @@ void copy_dense(std::byte* to, const HostArray& array);
 
 // The allocator may be a RemoteMemory, here and in `duplicate`.
 BufferPtr copy_from_host(const HostArray& array, Allocator& allocator);
-// Over the memory of `array`, which is dense and aligned to its elements. `give_back` runs when the last use is over.
+// A buffer that uses the memory of `array`, which must be dense and aligned to its elements. `give_back` runs when the
+// last use is over.
 BufferPtr borrow_from_host(const HostArray& array, std::function<void()> give_back);
 
 // These return at once, and copy when `source` is written. An empty `minor_to_major` means row-major.

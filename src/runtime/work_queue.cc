@@ -6,7 +6,7 @@
 namespace rabbet::runtime {
 namespace {
 
-// Long enough for Python to come back with its next call.
+// How long a thread spins before it sleeps: long enough for Python to come back with its next call.
 constexpr std::chrono::microseconds kLinger(100);
 
 thread_local const WorkQueue* current_queue = nullptr;

@@ -102,7 +102,8 @@ class Collective final : public CustomCall {
     if (groups_.empty()) throw invalid(location_, "{}: there must be a group", op_);
   }
 
-  // All that are in a pair form one group, which may be empty.
+  // Assigns roles for an op with source-target pairs. All ranks that are in any pair form one group, which may be
+  // empty.
   void cast_pairs(const Dims& ranks) {
     Dims members;
     for (const int64_t rank : ranks) roles_[rank];

@@ -9,16 +9,16 @@
 
 namespace rabbet::runtime {
 
-// One device's part in one collective. Arrays are cut and joined along their first axis.
+// One device's part in one collective. Arrays are split and joined along their first axis.
 struct Exchange {
   Op op;
   ElementType element;
   const std::byte* from;
   std::byte* to;
   int64_t bytes;                     // Of the operand, or else of the result.
-  const Dims& members;               // Ranks. For an op with pairs, all that are in one.
-  int64_t place;                     // Among those.
-  int64_t source = -1, target = -1;  // The places that it is paired with, if any.
+  const Dims& members;               // The group's ranks. For an op with pairs, all ranks that are in a pair.
+  int64_t place;                     // This device's index in `members`.
+  int64_t source = -1, target = -1;  // The indices in `members` of the devices it is paired with, if any.
   int64_t channel = 0;
 
   int64_t size() const { return std::ssize(members); }

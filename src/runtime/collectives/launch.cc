@@ -9,7 +9,7 @@ namespace rabbet::runtime {
 namespace {
 
 constexpr std::chrono::microseconds kSpinTime(200);
-// A block of a sum is still in the cache when it is handed out.
+// A sum is done in blocks of this size, so that each is still in the cache when it is copied to the other members.
 constexpr int64_t kBlockBytes = 16 << 10;
 
 using Parts = std::span<const Exchange* const>;
@@ -72,7 +72,7 @@ void Launch::perform(const Exchange& exchange) {
   exchange.op == Op::Receive ? receive(exchange) : meet(exchange);
 }
 
-// Returns the count at which all have arrived.
+// Arrives at the group's barrier, and spins briefly. Returns the count of arrivals at which all members are there.
 int64_t Launch::arrive(Meeting& meeting) {
   const int64_t size = std::ssize(meeting.parts), ticket = ++meeting.arrivals, all = round_up(ticket, size);
   if (ticket == all && sleepers_ > 0) {
@@ -93,7 +93,8 @@ void Launch::meet(const Exchange& exchange) {
 
   const int64_t start = arrive(meeting);
   if (!wait(lock, [&] { return meeting.arrivals >= start; }, /*may_fail=*/true)) {
-    // It may go only if it can withdraw before the last arrives, as the others would then read its arrays.
+    // After a failure, a device may leave only if it withdraws before the last member arrives. Otherwise the others
+    // would read its arrays.
     for (int64_t seen = meeting.arrivals; seen < start;) {
       if (meeting.arrivals.compare_exchange_weak(seen, seen - 1)) throw *failure_;
     }
@@ -131,7 +132,7 @@ void Launch::receive(const Exchange& exchange) {
   std::ranges::copy(letter, exchange.to);
 }
 
-// Returns whether it is over, or else there is a failure. It leaves `lock` as it finds it.
+// Waits until `is_over`, or until a failure if `may_fail`. Returns whether it is over, and leaves `lock` as it was.
 bool Launch::wait(std::unique_lock<std::mutex>& lock, Condition is_over, bool may_fail) {
   if (is_over()) return true;
   const bool was_locked = lock.owns_lock();

@@ -17,11 +17,11 @@ namespace rabbet::runtime {
 struct Roster {
   Dims ids;                    // By rank.
   std::vector<bool> is_local;  // By rank: whether it is this process's.
-  Network* network = nullptr;  // Unless all are.
+  Network* network = nullptr;  // Null if all the devices are local.
 };
 
-// What this process's devices share during one run of a program with collectives. Each has a thread of its own, as they
-// wait for each other. None waits for ever: a failure reaches all, and a deadlock is one.
+// What this process's devices share during one run of a program with collectives. Each device has a thread of its own,
+// as they wait for each other. None waits for ever: a failure reaches all of them, and a deadlock counts as a failure.
 class Launch {
  public:
   // `roster` must outlive it.
@@ -32,7 +32,8 @@ class Launch {
   std::optional<Error> leave(int64_t rank, std::optional<Error> failure);
 
  private:
-  // Of one group. Its count of arrivals only grows, so each meeting is over at the next multiple of the group's size.
+  // One group's barrier. Its count of arrivals only grows, so each meeting is over at the next multiple of the group's
+  // size.
   struct Meeting {
     std::atomic<int64_t> arrivals = 0;
     std::vector<const Exchange*> parts;
@@ -53,7 +54,7 @@ class Launch {
   std::map<Dims, Meeting> meetings_;
   std::map<std::tuple<int64_t, int64_t, int64_t>, std::deque<std::vector<std::byte>>>
       mail_;                      // By channel, source and target.
-  std::optional<Error> failure_;  // The first.
+  std::optional<Error> failure_;  // The first failure of any device.
   int64_t present_;               // The devices that have yet to leave.
   std::vector<const Condition*> awaited_;
   std::atomic<int64_t> sleepers_ = 0;

@@ -14,12 +14,12 @@ namespace {
 constexpr std::string_view kLibrary = "librabbet_gloo.so";
 // Up to here, one round in which each member sends all that it has is quicker than two that send less.
 constexpr int64_t kMostGathered = 256 << 10;
-// Of a long sum, so much is sent in one round, and is still in the cache for the next.
+// A long all-reduce sends this much at a time, so that the sums are still in the cache for the gather that follows.
 constexpr int64_t kRoundBytes = 4 << 20;
-// Above any channel, which is a number of 31 bits.
+// The message tag of a permute. It is above any channel, which has 31 bits.
 constexpr uint32_t kPermuteTag = 1U << 31;
 
-// It lies beside this library, and is the only part that needs Gloo.
+// Loads Rabbet's Gloo library, which lies beside this one and is the only part that needs Gloo.
 wire::Connect load_gloo() {
   Dl_info own = {};
   const std::string_view own_path = dladdr(reinterpret_cast<void*>(&load_gloo), &own) != 0 ? own.dli_fname : "";
@@ -31,7 +31,7 @@ wire::Connect load_gloo() {
                    dlerror()));
 }
 
-// The keys of one group.
+// One group's keys in the key-value store.
 class Directory final : public wire::Directory {
  public:
   Directory(KeyValueStore& store, const Dims& ids, std::chrono::milliseconds timeout)

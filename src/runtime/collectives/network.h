@@ -24,8 +24,8 @@ class KeyValueStore {
 class Network {
  public:
   struct Settings {
-    // For any one wait on another process, which may be saving a checkpoint. It is XLA's. A peer that has died is
-    // noticed at once.
+    // The limit on any one wait for another process, which may be saving a checkpoint. The default is XLA's. A peer
+    // that has died is noticed at once.
     std::chrono::milliseconds timeout = std::chrono::minutes(30);
     std::string interface;  // A network interface's name, or an address of this host. Empty for the host's name.
   };
@@ -34,7 +34,8 @@ class Network {
 
   // `ids` are those of the members. Sums have the same bits as within one process.
   void perform(const Exchange& exchange, const Dims& ids);
-  // Ends a device's run. If it failed, its peers may be at any point of theirs, so it hangs up on them for good.
+  // Ends a device's run. If the run failed, its peers may be at any point of theirs, so its connections are closed for
+  // good.
   void finish(int64_t id, bool has_failed);
 
  private:

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-// Which of this host's addresses other hosts can reach. The one that its name has often is not: Debian maps the name
-// to 127.0.1.1.
+// Finds an address of this host that other hosts can reach. The one that its name resolves to often is not: Debian maps
+// the name to 127.0.1.1.
 
 namespace rabbet::runtime {
 

@@ -3,8 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-// What lies between Rabbet and the library that carries bytes between processes. The two have different C++ runtimes,
-// so only plain values cross. A call returns null, or a message that lasts until the thread's next call.
+// The interface between Rabbet and the library that carries bytes between processes. The two have different C++
+// runtimes, so only plain values cross. A call returns null, or an error message that lasts until the thread's next
+// call.
 
 namespace rabbet::runtime::wire {
 
@@ -24,16 +25,16 @@ class Directory {
 // One member's connections to the rest of its group. One thread uses it at a time.
 class Link {
  public:
-  // It closes them, so that whoever waits on them fails.
+  // Closes the connections, so that any peer that waits on them fails.
   virtual ~Link() = default;
 
-  // `all` has `bytes` for each member, and this one's are there already.
+  // An all-gather. `all` has `bytes` for each member, and this member's are already in place.
   virtual Failure gather(std::byte* all, size_t bytes) = 0;
-  // Both have `bytes` for each member.
+  // An all-to-all. `from` and `to` each have `bytes` for each member.
   virtual Failure exchange(const std::byte* from, std::byte* to, size_t bytes) = 0;
-  // From the first member.
+  // Copies the first member's `data` to the others.
   virtual Failure broadcast(std::byte* data, size_t bytes) = 0;
-  // It sends a copy, which has gone once flush() returns.
+  // Sends a copy of the bytes, which has gone once flush() returns.
   virtual Failure send(int place, uint32_t tag, const std::byte* from, size_t bytes) = 0;
   virtual Failure receive(int place, uint32_t tag, std::byte* to, size_t bytes) = 0;
   virtual Failure flush() = 0;

@@ -80,11 +80,11 @@ struct CallFrame {
 };
 static_assert(offsetof(CallFrame, future) == 168);
 
-// Whoever is handed one deletes it.
+// The error object of the FFI. Whoever receives one must delete it.
 struct Failure {
   explicit Failure(Error cause) : status(4 * static_cast<uintptr_t>(cause.code()) + 1), error(std::move(cause)) {}
 
-  // jaxlib's own handlers take a failure for an absl::Status. This is one that has a code and no message.
+  // jaxlib's own handlers read a failure as an absl::Status. This field is such a status, with a code and no message.
   uintptr_t status;
   Error error;
 };
@@ -103,7 +103,7 @@ struct UseError {
   Header header;
   Failure* failure;
   const char* message;  // Only in error_details.
-  int32_t code;         // Likewise, and only from version 0.4 on.
+  int32_t code;         // Only in error_details, from version 0.4 on.
 };
 
 struct GetUserData {

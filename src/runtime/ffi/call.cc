@@ -34,7 +34,8 @@ Dims logical_dims(const Type& type, const std::vector<Dims>& layouts, size_t ind
   return pick(type.dims, inverse_permutation(major_to_minor));
 }
 
-// Everything but the addresses of the arrays is put into the handler's form once.
+// A call site bound to its FFI handlers. All of the call frame but the arrays' addresses is built once, when it is
+// bound.
 class BoundHandlers final : public CustomCall {
  public:
   BoundHandlers(const Node& node, const Handlers& handlers)

@@ -7,10 +7,10 @@
 
 namespace rabbet::runtime::ffi {
 
-// By stage. Only Execute must have one.
+// A target's handler for each stage. Only that of Execute is required.
 using Handlers = std::array<Handler, kStageCount>;
 
-// Has bind_custom_call send calls of `target` to these.
+// Makes bind_custom_call send calls of `target` to `handlers`.
 void register_handlers(const std::string& target, const Handlers& handlers);
 
 }  // namespace rabbet::runtime::ffi

@@ -129,7 +129,7 @@ void describe_error(UseError* call) {
   if (call->header.size > offsetof(UseError, code)) call->code = static_cast<int32_t>(error.code());
 }
 
-// XLA's CPU back end has none either.
+// There are no extensions, as in XLA's CPU back end.
 void find_extension(FindExtension& call) { call.extension = nullptr; }
 
 void get_custom_options(Query<const Dictionary*>& call) {

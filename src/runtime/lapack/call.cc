@@ -12,7 +12,7 @@ namespace {
 using Kind = Argument::Kind;
 using Source = support::LapackArgument::Source;
 
-// For each argument, the length that `routine` wants if it is Work. No array is read when it is asked.
+// LAPACK's workspace query: for each Work argument, the length that `routine` wants. The query reads no array.
 Dims ask_for_lengths(support::LapackRoutine routine, const std::vector<Argument>& arguments) {
   std::vector<Literal> answers;
   std::vector<int32_t> numbers;
@@ -31,7 +31,7 @@ Dims ask_for_lengths(support::LapackRoutine routine, const std::vector<Argument>
   }
   Dims lengths;
   for (const Literal& answer : answers) {
-    // It may have been rounded down to a float.
+    // LAPACK returns the length as a float, which may have been rounded down.
     const double length = std::ceil(answer.real(0) * (1 + 0x1p-20));
     if (std::abs(length) > INT32_MAX) throw Error(ErrorCode::OutOfRange, "the matrix is too large for LAPACK");
     lengths.push_back(std::max(static_cast<int64_t>(length), int64_t{1}));

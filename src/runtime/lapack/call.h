@@ -8,15 +8,15 @@
 
 namespace rabbet::runtime::lapack {
 
-// What a Fortran routine is given the address of.
+// One argument of a Fortran routine, which is passed by address.
 struct Argument {
   enum class Kind : uint8_t {
     Absent,
     Constant,  // `number`, as an integer or a letter.
     One,
-    Array,    // Of buffer `number`, `bytes` for each matrix of the batch.
+    Array,    // The call's buffer `number`, with `bytes` for each matrix of the batch.
     Scratch,  // `bytes` long. It starts as a copy of the operand `number`, if that is one.
-    Work,     // It stands for two: an array of `element`, and its length, which the routine is first asked for.
+    Work,     // Two arguments: a work array of `element`, and its length, which the routine is first asked for.
   };
 
   // A letter is passed as the low byte of an integer.
@@ -37,8 +37,8 @@ struct Recipe {
   support::LapackExtras extras;
 };
 
-// A custom call as a routine describes it. LAPACK ends the process if it dislikes an argument, so every array and
-// option is checked here as it is named. Sizes are (rows, columns), without the batch.
+// Builds the arguments of a routine from a custom call. LAPACK ends the process on an invalid argument, so every array
+// and option is checked here when a recipe names it. Sizes are (rows, columns), without the batch.
 class Call {
  public:
   Call(const Node& node, ElementType element);
@@ -53,13 +53,13 @@ class Call {
   Argument result(size_t number, ElementType of, const Dims& dims);
   // A result that starts as the operand.
   Argument updated(size_t operand_number, size_t result_number, ElementType of, const Dims& dims);
-  // For an operand that the routine would overwrite.
+  // A scratch copy of an operand that the routine would overwrite.
   Argument copy(size_t number, const Dims& dims);
   Argument status(size_t number) { return result(number, ElementType::S32, {}); }
 
-  // All but the routine's arguments. Throws unless all operands and results have been named.
+  // The call without the routine's arguments. Throws unless all operands and results have been named.
   support::LapackCall arrays(const Recipe& recipe) const;
-  // The same with the arguments. `routine` is asked how much memory it wants.
+  // The whole call, arguments included. It asks `routine` how much work memory it wants.
   support::LapackCall finish(support::LapackRoutine routine, const Recipe& recipe) const;
 
   const ElementType element, real;
@@ -72,7 +72,7 @@ class Call {
   const Node& node_;
   std::vector<Type> types_;  // Of the operands, then the results.
   Dims batch_;
-  Dims strides_;  // In bytes, for each of them; -1 until it is named.
+  Dims strides_;  // In bytes, for each operand and result; -1 until it is named.
   std::vector<Alias> updates_;
 };
 

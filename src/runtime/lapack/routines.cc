@@ -191,7 +191,7 @@ class Bound final : public CustomCall {
   int64_t stack_bytes_;
 };
 
-// Such as "dgetrf", for lapack_dgetrf_ffi.
+// The routine that a custom call names, such as "dgetrf" for lapack_dgetrf_ffi.
 struct Target {
   std::string name;
   ElementType element;

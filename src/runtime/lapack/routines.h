@@ -11,8 +11,8 @@ struct Invocation {
   support::LapackCall call;
 };
 
-// These take one of JAX's calls, such as lapack_dgetrf_ffi, to the system's LAPACK, which is loaded when first needed.
-// They give nothing for any other target.
+// These bind one of JAX's custom calls, such as lapack_dgetrf_ffi, to the system's LAPACK, which is loaded when first
+// needed. They return nothing for any other target.
 std::optional<Invocation> invocation_of(const Node& node);
 std::unique_ptr<CustomCall> bind_routine(const Node& node);
 

@@ -5,8 +5,9 @@
 namespace rabbet::runtime::lapack {
 
 // LAPACK's iterative routines (SVD, eigenvalues, Schur forms) may never end on a matrix that is not finite, and
-// jaxlib's handlers pass them anything. If `node` calls such a routine, the result shows `handler` zeros in place of
-// each such matrix, and then marks that matrix as failed, which JAX turns into NaNs. Otherwise it is `handler` itself.
+// jaxlib's handlers pass them anything. If `node` calls such a routine, this wraps `handler` so that it gets zeros in
+// place of each such matrix. That matrix is then marked as failed, which JAX turns into NaNs. For any other call, this
+// returns `handler` itself.
 std::unique_ptr<CustomCall> screen(const Node& node, std::unique_ptr<CustomCall> handler);
 
 }  // namespace rabbet::runtime::lapack
