@@ -19,7 +19,7 @@ struct Sizes {
   int64_t columns(int64_t count, int64_t length) const {
     return has_lanes ? panels(count, length) : plain(count, length);
   }
-  // Each has a tau, and a row of a Gram matrix.
+  // Each reflector has a tau, and a row of a Gram matrix.
   int64_t reflectors(int64_t count, int64_t length) const {
     return plain(1, count) + vector(4 * count) + columns(count, length);
   }

@@ -41,7 +41,7 @@ struct AlgebraParameters {
   int64_t transposes_a = 0, transposes_b = 0, transposes_x = 0;
   int64_t conjugates_a = 0, unit_diagonal = 0;
 
-  int64_t kept_rows = 0;  // The first result of a Qr has only this many.
+  int64_t kept_rows = 0;  // How many rows the first result of a Qr has.
 
   // A HouseholderProduct's reflectors are the first of its packed columns. Its multiplicand counts as b.
   int64_t reflectors = 0, packed_columns = 0;
@@ -52,19 +52,19 @@ struct AlgebraParameters {
   int64_t flushes_subnormals = 0;
   // The most threads that share out the batch, and the work on each matrix.
   int64_t batch_workers = 1, matrix_workers = 1;
-  int64_t scratch_buffer = 0;  // Its place among the buffers.
+  int64_t scratch_buffer = 0;  // The index of the scratch among the buffers.
   int64_t scratch_per_worker = 0;
 };
 
 // A thread takes this many columns at a time. It is a multiple of every register tile's width.
 inline constexpr int64_t kColumnsPerJob = 48;
 
-// A solve for one column needs no scratch, unless it has lanes, or is so long that its sums could drift in f32.
+// A solve for one column needs no scratch, unless it has lanes, or is so long that its f32 sums would lose accuracy.
 constexpr bool solves_in_place(const AlgebraParameters& solve, bool has_lanes, bool is_f32) {
   return solve.columns == 1 && !has_lanes && (solve.rows <= 4096 || !is_f32);
 }
 
-// Of scratch for each of the batch's workers, with vectors of any width.
+// The bytes of scratch for each of the batch's workers. It is enough for vectors of any width.
 int64_t scratch_per_worker(Algebra routine, Numbers numbers, const AlgebraParameters& parameters);
 
 }  // namespace rabbet::support

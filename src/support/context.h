@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-// The contract between generated code and whatever hosts it.
+// This folder is the library that generated code calls: the thread pool, sorts, FFTs, factorisations and copies. It is
+// freestanding and allocates nothing. This file is the contract between generated code and whatever hosts it.
 
 namespace rabbet::support {
 
@@ -27,7 +28,8 @@ struct KeptPack {
 };
 
 struct Context {
-  // Loops and long steps poll it, and return kCancelled once it is not zero. Generated code expects it first.
+  // Loops and long steps poll this flag, and return kCancelled once it is not zero. Generated code relies on its being
+  // the first field.
   const volatile int32_t* cancelled;
   // Where each worker keeps its tiles, aligned to 64 bytes. The program fixes their size, and the host how many workers
   // there are. A nested job has none.
@@ -47,11 +49,11 @@ inline constexpr int32_t kOk = 0, kCancelled = 1, kCustomCallFailed = 2;
 // A program. `buffers` lists its parameters, its results and its constants; `workspace` is aligned to 64 bytes.
 using Entry = int32_t (*)(void* const* buffers, void* workspace, Context* context);
 
-// Work that does not depend on shapes, and so is built ahead. `buffers` lists operands, then results.
+// A precompiled routine, such as a sort, which serves any shape. `buffers` lists operands, then results.
 using Routine = void (*)(const int64_t* parameters, void* const* buffers, Context* context);
 
-// One trip of a parallel loop that has loops of its own. Its context has one thread, and the rest of that one's
-// scratch.
+// One iteration of a parallel loop that has loops of its own. Its context has one thread, and what is left of that
+// thread's scratch.
 using Trip = void (*)(void* closure, int64_t number, void* workspace, Context* context);
 
 // Routines align their scratch memory themselves, and ask for this much more to do so.
@@ -68,7 +70,7 @@ void rabbet_parallel_for(rabbet::support::Context* context, rabbet::support::Tas
 void rabbet_for_all(rabbet::support::Context* context, rabbet::support::Trip trip, void* closure, int64_t count,
                     int64_t workspace_bytes);
 int32_t rabbet_custom_call(rabbet::support::Context* context, int64_t site, void* const* buffers);
-// These share long runs among threads. `element` has `width` bytes, a power of two up to 16.
+// A parallel memcpy and fill. `element` has `width` bytes, a power of two up to 16.
 void rabbet_copy(rabbet::support::Context* context, void* to, const void* from, int64_t bytes);
 void rabbet_fill(rabbet::support::Context* context, void* to, const void* element, int64_t width, int64_t bytes);
 }

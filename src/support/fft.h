@@ -15,9 +15,9 @@ enum class FftLayout : int64_t {
   Columns,        // complex[outer, n, inner] to the same, or in place.
   ColumnsToRows,  // complex[outer, n, inner] to [outer, inner, n], with point k of column j times root(j k).
   FromEvenReals,  // real[outer, 2 n] to complex[outer, n + 1].
-  ToEvenReals,    // The reverse.
+  ToEvenReals,    // The reverse of FromEvenReals.
   FromOddReals,   // real[outer, n] to complex[outer, n / 2 + 1].
-  ToOddReals,     // The reverse.
+  ToOddReals,     // The reverse of FromOddReals.
 };
 
 // Radices are 2, 4, 8, and odd numbers up to this.
@@ -36,7 +36,7 @@ struct FftPassParameters {
   int64_t real_bytes = 4;
   int64_t outer = 1, length = 1, inner = 1;
   int64_t root_count = 1;  // 2 n for even reals, or else n.
-  int64_t divisor = 1;     // Of every output.
+  int64_t divisor = 1;     // Every output is divided by this.
   int64_t fine_bits = 0;
   int64_t workers = 1;
   int64_t stages = 0;

@@ -17,8 +17,9 @@ struct Fork {
     int64_t kernel;  // For a profile.
   };
 
-  // Calls `parallel_for(task, closure, tiles)` once for all the tiles, or for each branch if each has plenty. That way
-  // a tile keeps to the thread that has its neighbours from the loop before.
+  // Calls `parallel_for(task, closure, tiles)` once for the tiles of all branches. If every branch has plenty of tiles,
+  // each gets a call of its own instead, so that a tile stays on the thread that had its neighbours in the previous
+  // loop.
   template <typename ParallelFor>
   void run(int64_t threads, const ParallelFor& parallel_for) {
     int64_t total = 0;

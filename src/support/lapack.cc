@@ -38,7 +38,8 @@ void unpack_eigenvectors(int64_t n, const Real* imaginary_values, Real* vectors,
   }
 }
 
-// Routines leave alone what they were not asked to compute.
+// Initialises the results with zeros or with their operands, as a routine does not write what it was not asked to
+// compute.
 void start_results(const LapackCall& call, char* const* arrays) {
   for (int64_t k = call.operands; k < call.arrays; ++k) {
     if (call.starts_as[k] < 0) {
@@ -84,7 +85,8 @@ bool is_finite(const LapackCall& call, const void* matrix) {
                                           : are_finite(call, static_cast<const double*>(matrix));
 }
 
-// After its addresses, a routine takes the length of each letter. Passing more than it takes does no harm.
+// After its addresses, a Fortran routine takes the length of each string, which here is always 1. Passing more
+// arguments than it takes does no harm.
 void call_fortran(LapackRoutine routine, void* const* addresses, int64_t count) {
   intptr_t words[kMostLapackArguments];
   for (int64_t i = 0; i < kMostLapackArguments; ++i)
@@ -95,7 +97,7 @@ void call_fortran(LapackRoutine routine, void* const* addresses, int64_t count) 
 void call_lapack(LapackRoutine routine, const LapackCall& call, void* const* buffers, void* scratch) {
   const auto call_on = call.real_bytes == sizeof(float) ? call_on_matrix<float> : call_on_matrix<double>;
   // The factors of a matrix with tiny entries are full of subnormals, which many processors are slow on. JAX gives
-  // these calls no precision, so they have the default's leave to flush.
+  // these calls no precision, so they may flush subnormals, as the default precision allows.
   const ScopedFloatMode mode(standard_float_mode(/*flushes_subnormals=*/true));
   char* arrays[kMostLapackArrays] = {};
   for (int64_t i = 0; i < call.matrices; ++i) {

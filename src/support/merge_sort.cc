@@ -26,7 +26,8 @@ class MergeSort {
     return {at(start), at(start + run), at(start + run), at(start + 2 * run)};
   }
 
-  // Takes from the left run unless the right one is strictly before it. Loops end by position alone.
+  // Takes from the left run unless the right one is strictly before it. The loops are bounded by position alone,
+  // whatever the comparator says.
   void merge(Runs runs, int64_t* out) const {
     auto [left, left_end, right, right_end] = runs;
     const bool long_and_in_order = left_end - left >= 8 && right != right_end && !is_before(*right, left_end[-1]);
@@ -40,8 +41,8 @@ class MergeSort {
     while (right != right_end) *out++ = *right++;
   }
 
-  // The parts of `runs` that make the `block` outputs from `offset`. Halving them keeps the parts of different blocks
-  // apart even if the comparator is no order.
+  // The parts of `runs` that make the `block` outputs from `offset`. They are found by repeated halving, which keeps
+  // the parts of different blocks disjoint even if the comparator is not a valid order.
   Runs part_of(Runs runs, int64_t span, int64_t offset, int64_t block) const {
     for (int64_t half = span / 2; half >= block; half /= 2) {
       if (half >= runs.size()) continue;

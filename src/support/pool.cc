@@ -5,7 +5,7 @@
 namespace rabbet::support {
 namespace {
 
-// A thread takes this part of what is left of a share at a time, which is all that a slow one can hold up.
+// A thread claims a quarter of what is left of a share at a time, so a slow thread can hold up no more than that.
 constexpr int kHelpingsPerShare = 4;
 constexpr uint64_t kHighHalf = uint64_t{1} << 32;
 
@@ -16,7 +16,7 @@ struct Layout {
   int thread_of(int worker) const { return first + (origin - first + worker) % size; }
   int worker_of(int thread) const { return (thread - origin + size) % size; }
 
-  uint64_t first : 10, size : 10;  // Of the crew.
+  uint64_t first : 10, size : 10;  // The crew's first thread and its size.
   uint64_t origin : 10;            // The caller's thread.
   uint64_t shares : 10;
   uint64_t reach : 10;  // How many workers may take part. Those with no share only steal.
@@ -24,8 +24,8 @@ struct Layout {
 };
 static_assert(kMostThreads < 1 << 10 && kMostThreads * Pool::kUnitsPerShare < 1 << 14);
 
-// The units that are gone from each end of a share. None are if it names an earlier job, so nothing has to be reset,
-// and a late thread cannot mistake one job for another.
+// How many units have been taken from each end of a share. If `job` is an earlier job, none have. So nothing has to be
+// reset, and a late thread cannot mistake one job for another.
 struct Taken {
   uint64_t job : 48, front : 8, back : 8;
 };
@@ -35,7 +35,7 @@ struct Taken {
 // What a thread knows of itself while it works for the pool.
 struct Pool::Seat {
   int thread = 0;
-  Crew crew;          // Of its current job.
+  Crew crew;          // The crew of its current job.
   uint32_t jobs = 0;  // A bit for the slot of that job, and of those that it is nested in.
   char* scratch = nullptr;
 };
@@ -95,7 +95,7 @@ int Pool::resize(int threads, const Outfit& outfit) {
   pthread_mutex_lock(&resizing_);
   dismiss();
   outfit_ = outfit;
-  // The key outlasts the workers, as a caller may be in the midst of a job.
+  // The thread-specific key outlives the workers, as a caller may be in the middle of a job.
   if (threads > 1 && !has_seats_) has_seats_ = pthread_key_create(&seats_, nullptr) == 0;
   if (has_seats_) hire(static_cast<int>(least(threads, kMostThreads)));
   threads = 1 + workers_;
@@ -138,7 +138,7 @@ void Pool::hire(int threads) {
   pthread_attr_destroy(&attributes);
 }
 
-// A job that is running loses its helpers, and its caller steals their shares.
+// Stops the workers. A job that is running loses its helpers, and its caller steals their shares.
 void Pool::dismiss() {
   const int threads = 1 + workers_.exchange(0);
   is_stopping_ = true;
@@ -191,7 +191,7 @@ void Pool::lead(Seat& seat, int64_t most_threads, Task task, void* closure, int6
     own = (shares - 1) * kHighHalf + (uint64_t{1} << index);
   } while (!occupancy_.compare_exchange_weak(others, others + own));
 
-  // The owners of some shares may be busy with the other jobs, so as many more workers may step in.
+  // The owners of some shares may be busy with other jobs, so as many extra workers as those jobs want may join in.
   const int64_t reach = least(shares + static_cast<int64_t>(others / kHighHalf), most_threads);
   const int64_t units = least(count, shares * kUnitsPerShare);
   const auto field = [](int64_t value) { return static_cast<uint64_t>(value); };
@@ -229,7 +229,7 @@ void Pool::announce(const Job& job, bool is_alone) {
   while (!board_.compare_exchange_weak(board, (board / kHighHalf + 1) * kHighHalf + occupancy_ % kHighHalf)) {
   }
   if (is_alone) return;
-  // Waking cannot spread through workers that are busy.
+  // Other jobs are running, and wake-ups cannot spread through busy workers, so this wakes each one directly.
   for (int worker = 1; worker < job.layout.reach; ++worker) members_[job.layout.thread_of(worker)].waiter.wake();
   for (uint32_t rest = job.ancestors; rest != 0; rest &= rest - 1) slots_[__builtin_ctz(rest)].caller.wake();
 }
@@ -237,7 +237,7 @@ void Pool::announce(const Job& job, bool is_alone) {
 void Pool::take_part(Seat& seat, const Job& job) {
   const Layout& layout = job.layout;
   const int worker = layout.worker_of(seat.thread), shares = layout.shares;
-  // Waking spreads as a tree, as each sleeper costs its waker a system call.
+  // Workers wake each other in a tree, as each wake-up costs a system call.
   for (int i = worker * kWokenPerThread + 1; i < least(shares, (worker + 1) * kWokenPerThread + 1); ++i)
     members_[layout.thread_of(i)].waiter.wake();
 

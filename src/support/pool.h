@@ -8,8 +8,8 @@
 #include "support/context.h"
 #include "support/waiter.h"
 
-// The thread pool of runs, compiles and exported libraries. It allocates nothing, and a static one is all zeros, so it
-// needs no constructor and takes no room in a file.
+// The work-stealing thread pool of runs, compiles and exported libraries. It allocates nothing, and a static one is all
+// zeros, so it needs no constructor and takes no room in a file.
 //
 // A job is a range of tiles. It is cut into units, and those into one share for each thread, which is the same on every
 // call: so a loop's tiles stay in the caches, and on the memory node, of the thread that first touched them. A thread
@@ -20,9 +20,9 @@
 //   units         0  1  2  3        4  5  6  7        8  9 10 11
 //   run by        0  0  0  0        1  1  1  1        2  2  1  0
 //
-// Any thread may post a job at any time, also from within another's task. While it waits for its job, it helps with
-// those that are nested in that one, and with no others: a stranger's task might take long, or want a lock that it
-// holds.
+// Any thread may post a job at any time, also from within another job's task. While it waits for its job, it helps with
+// those that are nested in that one, and with no others: an unrelated task might take long, or need a lock that the
+// waiting thread holds.
 
 namespace rabbet::support {
 
@@ -31,7 +31,7 @@ class Pool {
   static constexpr int kUnitsPerShare = 16;
   static constexpr int kWokenPerThread = 4;
 
-  // What each worker is given.
+  // The stack and the scratch memory that each worker is given.
   struct Outfit {
     int64_t stack_bytes = 0, scratch_bytes = 0;
   };
@@ -39,7 +39,7 @@ class Pool {
   // Starts or stops workers until there are `threads`, counting a caller, and returns how many there then are. Jobs may
   // be running meanwhile.
   int resize(int threads, const Outfit& outfit);
-  // Frees what it has of the system's, before it is destroyed. No job may be running.
+  // Stops the workers and frees the pool's system resources. Call it before destruction, with no job running.
   void close();
   int threads() const { return 1 + workers_.load(std::memory_order_acquire); }
 
@@ -48,13 +48,13 @@ class Pool {
   // nested job has the threads of the crew around it.
   void run(Crew crew, int64_t most_threads, Task task, void* closure, int64_t count);
 
-  // These are for a task that a helper runs: whether its job is nested in another, and this thread's
-  // Outfit::scratch_bytes.
+  // For a task that runs on a helper thread: whether its job is nested in another, and this thread's
+  // Outfit::scratch_bytes of memory.
   bool is_nested() const;
   char* own_scratch() const;
 
  private:
-  static constexpr int kMostJobs = 32;    // Any more are left to their callers.
+  static constexpr int kMostJobs = 32;    // Any further job runs on its caller alone.
   static constexpr int kCacheLine = 128;  // Neighbouring lines are fetched in pairs.
 
   struct Seat;
@@ -64,7 +64,7 @@ class Pool {
   // Holds one job at a time. A thread may look at the atomic fields whenever it likes, but at the others only once it
   // has taken a unit, which keeps the job from ending.
   struct Slot {
-    alignas(kCacheLine) std::atomic<uint64_t> number = 0;  // Of its job, or 0 between jobs.
+    alignas(kCacheLine) std::atomic<uint64_t> number = 0;  // The number of its job, or 0 between jobs.
     std::atomic<uint64_t> layout = 0;
     std::atomic<uint32_t> ancestors = 0;  // A bit for the slot of each job that this one is nested in.
     Task task = nullptr;
@@ -100,7 +100,7 @@ class Pool {
 
   alignas(kCacheLine) std::atomic<int> workers_ = 0;
   std::atomic<bool> is_stopping_ = false;
-  // To each thread's Seat. A thread_local would make an exported library depend on the dynamic linker.
+  // The key to each thread's Seat. A thread_local would make an exported library depend on the dynamic linker.
   pthread_key_t seats_{};
   bool has_seats_ = false;
   Outfit outfit_;

@@ -19,7 +19,8 @@ int64_t lower_bound(const int32_t* ids, int64_t count, int64_t row) {
   return first;
 }
 
-// Each id overwrites its row's offset, from the last to the first, which needs no branch. Empty rows are left over.
+// Finds where each row starts in the sorted `ids`. Each id overwrites its row's offset, from the last to the first,
+// which needs no branch. A final pass fills in the empty rows.
 void find_offsets(const int32_t* ids, int64_t count, int64_t first_row, int64_t end_row, int32_t* offsets) {
   const int64_t begin = lower_bound(ids, count, first_row), end = lower_bound(ids, count, end_row);
   auto next = static_cast<int32_t>(end);
@@ -41,7 +42,7 @@ void rabbet_bucket(const int64_t* parameters, void* const* buffers, Context* con
   const auto* ids = static_cast<const int32_t*>(buffers[0]);
   auto *offsets = static_cast<int32_t*>(buffers[1]), *order = static_cast<int32_t*>(buffers[2]);
   auto* counters = static_cast<int32_t*>(buffers[3]);
-  // Stray ids go into one more row.
+  // Ids that are out of range are counted in one extra row.
   const auto for_each_id = [&](const auto& visit) {
     Team{context, shape.parts}.share(shape.parts, [&](int64_t /*member*/, int64_t part) {
       int32_t* const own = counters + part * (shape.rows + 1);

@@ -4,7 +4,7 @@
 
 #include "support/context.h"
 
-// From the row that each update of a scatter goes to, to where each row's updates start. With 3 rows:
+// Groups the updates of a scatter by the row that each goes to, and finds where each row's updates start. With 3 rows:
 //
 //   ids {2, 0, 7, 2}  ->  order {1, 0, 3, 2}, offsets {0, 1, 1, 3}
 //
@@ -14,14 +14,14 @@ namespace rabbet::support {
 
 struct Segments {
   int64_t count = 0, rows = 0;
-  int64_t parts = 1;  // Of the ids, which threads count apart. It has no effect on the results.
+  int64_t parts = 1;  // How many parts of the ids threads count apart. It has no effect on the results.
 };
 
 }  // namespace rabbet::support
 
 extern "C" {
-// A stable counting sort, of (ids) into (offsets, order, parts * (rows + 1) of scratch).
+// A stable counting sort. Buffers: the ids; the offsets, the order, and parts * (rows + 1) elements of scratch.
 void rabbet_bucket(const int64_t* parameters, void* const* buffers, rabbet::support::Context* context);
-// Of (ids), which ascend, into (offsets).
+// Finds the offsets for ids that are already sorted. Buffers: the ids; the offsets.
 void rabbet_find_segments(const int64_t* parameters, void* const* buffers, rabbet::support::Context* context);
 }

@@ -17,7 +17,7 @@ class Waiter {
   // About twice what it takes to fall asleep and be woken.
   static constexpr int64_t kSpinNanoseconds = 100'000;
 
-  // It spins again, up to this many times, while the pool is at work without it.
+  // A thread spins again, up to this many times in all, while the pool is at work without it.
   static constexpr int kMostSpins = 20;
 
   template <typename Condition>

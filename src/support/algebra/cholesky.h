@@ -2,8 +2,8 @@
 
 #include "support/algebra/tile.h"
 
-// Finds the upper factor U of A = U* U, since its rows come from substitution along chunks. The lower factor of a
-// matrix is the transpose of the upper factor of its transpose.
+// Blocked Cholesky factorisation. It finds the upper factor U of A = U* U, whose rows come from substitution along
+// chunks (numbers.h). The lower factor of a matrix is the transpose of the upper factor of its transpose.
 //
 //   for each block of rows:
 //     factor its diagonal block
@@ -56,7 +56,8 @@ class Cholesky {
         const Range block = {k, k + kBlock}, next = all.piece(block.end, kBlock);
         workers.split({block.end, n_}, kColumnsPerJob,
                       [&](int64_t, Range columns) { solve_tiles<false>(adjoint(), divisors_, u_, block, columns); });
-        // The first job looks ahead. The others start with the longest columns, so that all end together.
+        // Lookahead: the first job updates and factors the next diagonal block. The others start with the longest
+        // columns, so that all end together.
         const int64_t jobs = 1 + (n_ - next.end + kColumnsPerJob - 1) / kColumnsPerJob;
         workers.share(jobs, [&](int64_t, int64_t job) {
           update(block, job == 0 ? next : all.piece(next.end + (jobs - 1 - job) * kColumnsPerJob, kColumnsPerJob));

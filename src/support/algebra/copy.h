@@ -2,14 +2,15 @@
 
 #include "support/algebra/matrix.h"
 
-// Copies between operands and scratch. Whatever turns is moved in squares, which are transposed in registers.
+// Copies between operands and scratch. A transposing copy moves square blocks, which are transposed in registers.
 
 namespace rabbet::support::RABBET_LEVEL::algebra {
 
-// Mean is In, to the mean of the two.
+// The direction of a copy: In to scratch, or Out of it. Mean is like In, but stores the mean of the old and new
+// entries.
 enum class Copy : uint8_t { In, Mean, Out };
 
-// Of a square of entries that take `Parts` lanes each.
+// Transposes a square of entries that take `Parts` lanes each.
 template <int Parts, typename V, int Bit = kLanesOf<V> / Parts / 2>
 RABBET_INLINE void transpose_entries(V* rows) {
   if constexpr (Bit > 0) {
@@ -24,8 +25,8 @@ RABBET_INLINE void transpose_entries(V* rows) {
   }
 }
 
-// `height` by `width` entries of one matrix, at most a chunk's width of each. The array's rows are `step` scalars
-// apart, and if it `Turns` they are the matrix's columns. Zeros come in for the rest of each chunk.
+// Copies `height` by `width` entries of one matrix, at most a chunk's width of each. The array's rows are `step`
+// scalars apart, and if `Turns` they are the matrix's columns. Copying in fills the rest of each chunk with zeros.
 template <Copy Way, bool Turns, typename N>
 RABBET_INLINE void copy_square(typename N::Entry* entries, int64_t row_step, typename N::Scalar* scalars, int64_t step,
                                int64_t height, int64_t width) {
@@ -49,7 +50,8 @@ RABBET_INLINE void copy_square(typename N::Entry* entries, int64_t row_step, typ
 template <Copy Way, bool Turns, typename Matrix>
 [[gnu::noinline]] void copy_squares(Matrix matrix, const Array<typename Matrix::Kind::Stored> array) {
   using N = typename Matrix::Kind;
-  // One side's rows are far apart. So many of them stay in the cache until their lines are used up.
+  // On one side of the copy the rows are far apart. A strip of this many stays in the cache until its lines are used
+  // up.
   constexpr int64_t kStrip = Turns ? 64 : 16, kWidth = N::kWidth;
   const int64_t step = (Turns ? array.across : array.down) * N::kParts;
   for (int64_t top = 0; top < array.rows; top += kStrip) {
@@ -75,7 +77,7 @@ template <Copy Way, bool Turns, typename Matrix>
   }
 }
 
-// `length` consecutive scalars, at most a vector of them, of each lane's matrix.
+// Copies `length` consecutive scalars, at most a vector of them, of each lane's matrix.
 template <Copy Way, typename N>
 RABBET_INLINE void copy_across_lanes(typename N::Entry* entries, int64_t step, typename N::Scalar* scalars,
                                      const int64_t* offsets, int64_t length) {
@@ -122,7 +124,7 @@ template <Copy Way, typename N>
   }
 }
 
-// The whole of `array`, to or from the top left of `matrix`.
+// Copies the whole of `array` to or from the top left of `matrix`.
 template <Copy Way, typename Matrix>
 RABBET_INLINE void copy(Matrix matrix, const Array<typename Matrix::Kind::Stored>& array) {
   if constexpr (kHasLanes<typename Matrix::Kind>) {
@@ -134,7 +136,7 @@ RABBET_INLINE void copy(Matrix matrix, const Array<typename Matrix::Kind::Stored
   }
 }
 
-// The same part of both. Its columns start at a panel.
+// Copies the same rows and columns between the two. The columns must start at a panel.
 template <Copy Way, typename Matrix>
 RABBET_INLINE void copy(Matrix matrix, const Array<typename Matrix::Kind::Stored>& array, Range rows, Range columns) {
   copy<Way>(matrix.from(rows.begin, columns.begin), array.part(rows, columns));

@@ -19,7 +19,7 @@ struct Interleaved {
   V pairs;
 };
 
-// A real operand, in the shape of one that it meets.
+// Broadcasts the real `x` to the type R, which may be a vector.
 template <typename R, typename From>
 RABBET_INLINE R spread(From x) {
   return x - R{};
@@ -119,7 +119,7 @@ template <typename R>
 RABBET_INLINE Cartesian<R> operator-(Cartesian<R> x) {
   return {-x.re, -x.im};
 }
-// By a real number.
+// Multiplication by a real number.
 template <typename R>
 RABBET_INLINE Cartesian<R> operator*(Cartesian<R> x, R factor) {
   return {x.re * factor, x.im * factor};

@@ -2,11 +2,11 @@
 
 #include "support/algebra/copy.h"
 
-// How a routine gets its matrices, its scratch and its threads. What a job computes never depends on who runs it.
+// How a routine gets its matrices, its scratch and its threads. A job's result never depends on which thread runs it.
 
 namespace rabbet::support::RABBET_LEVEL::algebra {
 
-// Long factorisations take this many columns at a time, and sum each block's products apart, so that no sum drifts.
+// Large factorisations take this many columns at a time, and sum each block's products apart, to bound rounding error.
 // Two panels of this height fit a first-level cache.
 inline constexpr int64_t kBlock = 96;
 
@@ -24,7 +24,7 @@ class Workers {
           [](const void* closure, int64_t member, int64_t job) { (*static_cast<const Work*>(closure))(member, job); });
   }
 
-  // Calls `work(member, piece)` on pieces of `length`, the first first.
+  // Calls `work(member, piece)` on pieces of `range` that are `length` long, starting with the first.
   template <typename Work>
   void split(Range range, int64_t length, const Work& work) const {
     if (range.size() <= length) return range.size() > 0 ? work(0, range) : void();
@@ -58,12 +58,12 @@ struct Group {
     return {
         static_cast<T*>(buffers[buffer]) + first * rows * columns, rows, columns, columns, 1, count, rows * columns};
   }
-  // One that is stored as its transpose, if `transposes`.
+  // An array that is stored as its transpose if `transposes`.
   Array<typename N::Stored> array(int64_t buffer, int64_t rows, int64_t columns, bool transposes) const {
     return transposes ? array(buffer, columns, rows).transposed() : array(buffer, rows, columns);
   }
 
-  // These take scratch, for which scratch_per_worker has to allow.
+  // These allocate scratch. scratch_per_worker (algebra.cc) must allow for all that a routine takes.
   template <typename T>
   T* take(int64_t size) {
     return reinterpret_cast<T*>(scratch.take<char>((size * sizeof(T) + kScratchAlignment - 1) & -kScratchAlignment));
@@ -75,7 +75,7 @@ struct Group {
     const int64_t down = kHasLanes<N> ? columns : ((columns + kLine - 1) / kLine | 1) * kLine;
     return {take<typename Of::Entry>(rows * down), down};
   }
-  // With lanes it is laid out as `source` is, which makes it quick to copy.
+  // Scratch for a copy of `source`. With lanes it is laid out as `source` is, which makes the copy quick.
   Panels<N> take_panels(const Array<typename N::Stored>& source) {
     const int64_t rows = source.rows, columns = source.columns;
     if constexpr (kHasLanes<N>) {

@@ -2,11 +2,13 @@
 
 #include "support/algebra/rotations.h"
 
-// The two QR iterations that rotations.h outlines. No entry is far above 1. Each returns the lanes that failed.
+// The two QR iterations that rotations.h outlines. The matrix must be scaled so that no entry is far above 1. Each
+// returns the lanes that failed to converge.
 
 namespace rabbet::support::RABBET_LEVEL::algebra {
 
-// Of a symmetric tridiagonal matrix, with Wilkinson's shift. Eigenvalues ascend, and their vectors are `left`.
+// The eigenvalues of a symmetric tridiagonal matrix, with Wilkinson's shift. They replace the diagonal, in ascending
+// order, and their vectors are in `left`.
 template <typename T>
 MaskOf<Vector<T>> find_eigenvalues(const TwoDiagonals<T>& matrix) {
   using V = Vector<T>;
@@ -31,7 +33,8 @@ MaskOf<Vector<T>> find_eigenvalues(const TwoDiagonals<T>& matrix) {
     const V last = e[bottom - 1], gap = (d[bottom - 1] - d[bottom]) / 2;
     const V shift =
         d[bottom] - last * last / (gap + copy_sign(sqrt(fused(gap, gap, last * last)), select(gap == 0, last, gap)));
-    // The next rotation takes (lead, bulge) to the axis, and the diagonal owes `moved` to the one before.
+    // The next rotation takes (lead, bulge) to the axis. `moved` has been added to the previous diagonal entry, and is
+    // still to be subtracted from this one.
     Rotation<V> rotation = {};
     V lead = {}, moved = {};
     for (int64_t i = 0; i < bottom; ++i) {
@@ -52,7 +55,7 @@ MaskOf<Vector<T>> find_eigenvalues(const TwoDiagonals<T>& matrix) {
     t.set(e[bottom - 1], where, lead);
   };
 
-  // The eigenvalue of greater magnitude comes first.
+  // Diagonalises a 2 by 2 block. The eigenvalue of greater magnitude comes first.
   const auto finish = [&](int64_t i, Mask where) {
     const V a = d[i], b = e[i], c = d[i + 1], sum = a + c, difference = a - c;
     const V root = sqrt(fused(difference, difference, 4 * b * b));
@@ -86,8 +89,8 @@ struct Dominant {
   }
 };
 
-// Of an upper bidiagonal matrix, by Demmel and Kahan's method: where a shift would swamp the smallest singular value
-// there is none, and then nothing cancels. Singular values descend.
+// The singular values of an upper bidiagonal matrix, in descending order, by Demmel and Kahan's method. Where a shift
+// would swamp the smallest singular value, the sweep uses none, and then nothing cancels.
 template <typename T>
 MaskOf<Vector<T>> find_singular_values(const TwoDiagonals<T>& matrix) {
   using V = Vector<T>;
@@ -156,7 +159,7 @@ MaskOf<Vector<T>> find_singular_values(const TwoDiagonals<T>& matrix) {
     t.set(e[bottom - 1], where, f);
   };
 
-  // If the lower entry is the larger, this works on the block turned end for end.
+  // Diagonalises a 2 by 2 block. If the lower diagonal entry is the larger, this works on the block reversed.
   const auto finish = [&](int64_t i, Mask where) {
     const Mask turns = abs(d[i + 1]) > abs(d[i]);
     const V f = select(turns, d[i + 1], d[i]), g = e[i], h = select(turns, d[i], d[i + 1]);

@@ -74,7 +74,7 @@ class Lu {
     }
   }
 
-  // The first of the largest, from the diagonal down.
+  // The first row, from the diagonal down, whose entry in column `j` has the largest magnitude.
   RABBET_INLINE Index find_pivot(int64_t j) const {
     const Entry* entry = a_.at(j, j);
     Real largest = magnitude(*entry);

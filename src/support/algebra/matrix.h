@@ -93,7 +93,7 @@ void set_to_identity(Rows<N> matrix, Range rows, int64_t columns) {
   }
 }
 
-// Swaps row `i` with row `other`, which each lane has its own of, in columns that start at a chunk.
+// Swaps row `i` with row `other`, which may differ from lane to lane. `columns` must start at a chunk.
 template <typename Matrix>
 RABBET_INLINE void swap_rows(Matrix matrix, int64_t i, typename Matrix::Kind::Index other, Range columns) {
   using N = typename Matrix::Kind;

@@ -6,8 +6,8 @@
 
 namespace rabbet::support::RABBET_LEVEL::algebra {
 
-// A block of reflectors stays in the second-level cache while a job's columns, which stay in the first, meet them.
-// Both numbers are multiples of any bundle.
+// A block of reflectors stays in the second-level cache while it is applied to a job's columns, which stay in the
+// first. Both numbers are multiples of any Reflectors::kBundle.
 inline constexpr int64_t kReflectorsPerBlock = 24, kReflectedPerJob = 12;
 
 template <typename N>
@@ -25,7 +25,7 @@ void copy_columns(const Group<N>& group, Rows<N> columns, const Array<typename N
                       [&](int64_t, Range which) { copy<Way>(columns, a.transposed(), which, {0, a.rows}); });
 }
 
-// The first `count` columns of `a`, and room for what goes with them.
+// Copies `a` to scratch, with room for the taus and Gram matrices of `count` reflectors.
 template <typename N>
 Reflectors<N> load_reflectors(Group<N>& group, const Array<typename N::Stored>& a, int64_t count) {
   using Entry = typename N::Entry;
@@ -42,7 +42,7 @@ void factor_qr(Group<N>& group) {
   const AlgebraParameters& p = group.parameters;
   const int64_t n = p.columns, count = min(p.rows, n);
   const Reflectors<N> q = load_reflectors(group, group.array(0, p.rows, n), count);
-  // The entries of R that have to make way for a reflector's zeros and its 1.
+  // Saves the entries of R that a reflector's leading zeros and its 1 overwrite.
   const Rows<N> heads = {group.template take<Entry>(count * kLongestHead), kLongestHead};
 
   const auto factor = [&](Range block) {

@@ -40,7 +40,7 @@ RABBET_INLINE bool any(Mask mask) {
   }
 }
 
-// The standard library's is compiled without this level's vectors.
+// std::exchange, which cannot be used here, as it is compiled without this level's vector instructions.
 template <typename X>
 RABBET_INLINE X exchange(X& x, std::type_identity_t<X> value) {
   const X old = x;
@@ -75,7 +75,7 @@ RABBET_INLINE R abs(R x) {
   return copy_sign(x, R{});
 }
 
-// a * b + c, which a float rounds as a vector does.
+// a * b + c. A scalar is fused exactly when a vector is, so that both round alike.
 template <IsReal R>
 RABBET_INLINE R fused(R a, R b, R c) {
   if constexpr (IsVector<R>) {
@@ -124,7 +124,7 @@ struct Limits {
   static constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
   // Between this and its reciprocal, long sums of squares neither overflow nor lose digits to underflow.
   static constexpr T kSquarable = kIsF32 ? T(0x1p40) : T(0x1p400);
-  // This or its reciprocal brings any other number near enough to that range.
+  // Multiplying by this or its reciprocal brings any other number near enough to that range.
   static constexpr T kRescale = kIsF32 ? T(0x1p90) : T(0x1p600);
 };
 

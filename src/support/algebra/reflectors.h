@@ -21,7 +21,8 @@ struct Sums {
   }
 };
 
-// Calls `step(sums, j)` at each chunk j of `range`, which starts at one. A long range is halved, so that no sum drifts.
+// Calls `step(sums, j)` at each chunk j of `range`, which starts at a chunk. A long range is halved (pairwise
+// summation), to bound rounding error.
 template <typename N, typename Piece, int Count, typename Step>
 Sums<Piece, Count> sum_over(Range range, const Step step) {
   constexpr int64_t kLongest = 256 * N::kWidth;
@@ -31,7 +32,7 @@ Sums<Piece, Count> sum_over(Range range, const Step step) {
     sums.add(sum_over<N, Piece, Count>({middle, range.end}, step));
     return sums;
   }
-  // Few sums would wait for each other's results, and so take turns with copies of themselves.
+  // With few sums, each addition would wait for the previous one, so each sum gets several accumulators.
   constexpr int kWays = Count == 1 ? 4 : Count <= 4 && !N::kIsComplex ? 2 : 1;
   Sums<Piece, Count> ways[kWays] = {};
   int64_t j = range.begin;
@@ -45,7 +46,8 @@ Sums<Piece, Count> sum_over(Range range, const Step step) {
   return ways[0];
 }
 
-// Reflector r is row r of `vectors`, with a 1 at place r. Before that it has zeros, back to head(r).
+// Reflector r is row r of `vectors`, with a 1 at place r. Before that it has zeros, back to head(r). Reflectors are
+// applied in *bundles* of kBundle.
 template <typename N>
 struct Reflectors {
   using Real = typename N::Real;
@@ -56,12 +58,13 @@ struct Reflectors {
   Rows<N> vectors;
   int64_t length;
   Entry* taus;
-  Entry* grams = nullptr;  // For each reflector of a bundle, minus its products with them all. Null if they go singly.
+  Entry* grams = nullptr;  // Each bundle's Gram matrix, negated. Null if the reflectors are applied one at a time.
 
   static int64_t chunk_of(int64_t place) { return place / N::kWidth * N::kWidth; }
   static int64_t head(int64_t r) { return chunk_of(r / kBundle * kBundle); }
 
-  // Makes reflector r of its row, which it takes to a real multiple of the first unit vector. Returns that multiple.
+  // Replaces row r with the reflector that takes that row to a real multiple of the first unit vector. Returns that
+  // multiple.
   Real make(int64_t r) const {
     const Rows<N> row = vectors.from(r, 0);
     const Range tail = {chunk_of(r + 1), length};
@@ -95,8 +98,8 @@ struct Reflectors {
     std::memcpy(grams + first * kBundle, products.of, sizeof(products));
   }
 
-  // Multiplies the `rows` of `c` by the product Q of the reflectors `which`, or by Q*. In `which` all whole bundles
-  // have their Gram matrices.
+  // Multiplies the `rows` of `c` by the product Q of the reflectors `which`, or by Q*. Every whole bundle in `which`
+  // must have its Gram matrix.
   void apply(Range which, bool is_adjoint, Rows<N> c, Range rows) const {
     const int64_t bundles = grams != nullptr ? which.size() / kBundle : 0,
                   steps = which.size() - bundles * (kBundle - 1);
@@ -121,7 +124,7 @@ struct Reflectors {
     return -real_part(total<N>(sums.of[0]));
   }
 
-  // Minus v[first + r]* c[k], at r * Columns + k.
+  // The negated dot products -v[first + r]* c[k], at index r * Columns + k.
   template <int Count, int Columns>
   RABBET_INLINE Sums<Entry, Count * Columns> minus_dots(int64_t first, Rows<N> c) const {
     const Rows<N> v = vectors.from(first, 0);

@@ -28,9 +28,9 @@ RABBET_INLINE V hypotenuse(V a, V b) {
 template <typename V>
 struct Rotation {
   V cosine, sine;
-  V length;  // Of the pair that it was made for, with the sign of the first.
+  V length;  // The length of the pair (f, g) that the rotation was made for, with the sign of f.
 
-  // The one that takes (f, g) to (length, 0). Its cosine is not negative.
+  // The Givens rotation that takes (f, g) to (length, 0). Its cosine is not negative.
   RABBET_INLINE static Rotation of(V f, V g) {
     const V scale = scale_for_squares(max(abs(f), abs(g)));
     const V x = f * scale, y = g * scale;
@@ -52,7 +52,7 @@ struct TwoDiagonals {
   int64_t n;
   V* diagonal;
   V* beside;  // beside[i] couples i and i + 1.
-  // The products of the rotations on either side, with a vector in each row. Without data, one is not wanted.
+  // The products of the rotations on either side, with a vector in each row. One that is not wanted has null data.
   Rows<N> left, right;
 
   template <typename Of>
@@ -68,7 +68,7 @@ struct TwoDiagonals {
   RABBET_INLINE static void set(V& x, Mask where, V value) { x = select(where, value, x); }
   RABBET_INLINE static void swap(V& a, V& b, Mask where) { set(b, where, exchange(a, select(where, b, a))); }
 
-  // Of rows i and i + 1.
+  // Rotates rows i and i + 1 of `vectors`, in the lanes `where`.
   RABBET_INLINE void rotate(Rows<N> vectors, int64_t i, Mask where, const Rotation<V>& rotation) const {
     if (vectors.data == nullptr) return;
     V* const upper = vectors.at(i, 0);
@@ -80,7 +80,8 @@ struct TwoDiagonals {
     }
   }
 
-  // A bidiagonal matrix is also transposed, so that it stays upper.
+  // Reverses the order of rows and columns, in the lanes `where`. A bidiagonal matrix is also transposed, so that it
+  // stays upper.
   void turn(Mask where) const {
     for (int64_t i = 0; i < n / 2; ++i) swap(diagonal[i], diagonal[n - 1 - i], where);
     for (int64_t i = 0; i < (n - 1) / 2; ++i) swap(beside[i], beside[n - 2 - i], where);
@@ -114,7 +115,7 @@ struct TwoDiagonals {
     return fails;
   }
 
-  // By selection, which moves few vectors.
+  // Sorts the values with their vectors. It is a selection sort, which moves few vectors.
   void sort(bool descending) const {
     for (int64_t i = 0; i + 1 < n; ++i) {
       Mask place = index_of<N>(i);

@@ -3,12 +3,13 @@
 #include "support/algebra/iterations.h"
 #include "support/algebra/reflectors.h"
 
-// Eigh and Svd of small matrices, one in each lane. Reflectors reduce a matrix to two real diagonals, iterations.h
-// finds the vectors of those, and the reflectors take them back. Rows here are the operand's columns: see reflectors.h.
+// Eigh and Svd of small matrices, one in each lane. Householder reflectors reduce a matrix to a real tridiagonal or
+// bidiagonal one, iterations.h finds the vectors of that, and the reflectors transform them back. Rows here are the
+// operand's columns: see reflectors.h.
 
 namespace rabbet::support::RABBET_LEVEL::algebra {
 
-// Brings a matrix's largest entry near to 1 by a power of two, and writes the results for the matrix as it was.
+// Scales a matrix by a power of two so that its largest entry is near 1, and undoes that when it saves the results.
 template <typename N>
 class Normalized {
   using Real = typename N::Real;
@@ -38,7 +39,7 @@ class Normalized {
     copy<Copy::Out>(Rows<Reals>{t.diagonal, t.n}, group.template array<typename N::Scalar>(1, 1, t.n));
   }
 
-  // `vectors` has no gaps.
+  // `vectors` must be dense.
   void save_vectors(Rows<N> vectors, const Array<typename N::Stored>& result) const {
     for (int64_t k = 0; any(fails_) && k < result.rows * result.columns; ++k) {
       vectors.data[k] = select(fails_, not_a_number<Entry>(), vectors.data[k]);
@@ -51,7 +52,7 @@ class Normalized {
   MaskOf<Real> fails_ = {};
 };
 
-// Room for `result`, laid out alike, with `corner` at its top left and the identity elsewhere.
+// Allocates scratch laid out as `result` is, with `corner` at its top left and the identity elsewhere.
 template <typename N, typename Reals>
 Rows<N> embed(Group<N>& group, const Array<typename N::Stored>& result, Rows<Reals> corner, int64_t n) {
   const Rows<N> rows = result.across == 1 ? group.take_rows(result.rows, result.columns)
@@ -150,7 +151,7 @@ class Svd {
     const auto reflectors = [&](Rows<N> vectors, int64_t of) {
       return Reflectors<N>{vectors, of, group.template take<Entry>(k_)};
     };
-    // From this ratio on, it is quicker to go by way of a square.
+    // From this ratio of height to width on, it is quicker to reduce the matrix to a square by a QR first.
     const bool starts_with_qr = length >= (N::kIsComplex ? k_ * 17 / 9 : k_ * 11 / 6);
     const Rows<N> core = starts_with_qr ? group.take_rows(k_, k_) : tall;
     if (starts_with_qr) {
@@ -164,7 +165,7 @@ class Svd {
     if (is_transposed_) make_upper();
   }
 
-  // R, or for a wide operand its adjoint.
+  // Factors the tall matrix by QR, and writes R to `square`, or for a wide operand the adjoint of R.
   void reduce_to_square(Rows<N> square) const {
     for (int64_t r = 0; r < k_; ++r) {
       const Entry beta = from_real<Entry>(outer_.make(r));
@@ -189,7 +190,8 @@ class Svd {
     }
   }
 
-  // The operand's own bidiagonal matrix is the transpose of its adjoint's, and so is lower.
+  // Rotates a lower bidiagonal matrix into an upper one. A wide operand's is lower, being the transpose of its
+  // adjoint's.
   void make_upper() const {
     for (int64_t i = 0; i + 1 < k_; ++i) {
       const auto rotation = Rotation<Real>::of(t_.diagonal[i], t_.beside[i]);
@@ -215,7 +217,7 @@ class Svd {
   bool is_wide_, is_transposed_ = false;
   int64_t k_;
   TwoDiagonals<typename N::Scalar> t_;
-  // Those of the first QR, if there is one, and those that make the columns and the rows bidiagonal.
+  // The reflectors of the first QR, if there is one, and those that bidiagonalise the columns and the rows.
   Reflectors<N> outer_ = {}, columns_ = {}, rows_ = {};
 };
 

@@ -20,7 +20,7 @@ struct Coefficients {
   const typename N::Entry* at(int64_t i, int64_t k) const { return IsAdjoint ? panels.at(k, i) : panels.at(i, k); }
   int64_t row_step() const { return IsAdjoint ? panels.column_step() : panels.row_step(); }
   int64_t depth_step() const { return IsAdjoint ? panels.row_step() : panels.column_step(); }
-  // How far depth_step leads.
+  // How many entries can be reached by steps of depth_step before a panel ends.
   int64_t run(Range depth) const { return IsAdjoint || kHasLanes<N> ? depth.size() : kTileColumns<N>; }
   RABBET_INLINE static typename N::Entry value(const typename N::Entry* at) { return IsAdjoint ? conjugate(*at) : *at; }
 };
@@ -123,15 +123,15 @@ template <bool Backward, typename N, bool IsAdjoint>
   });
 }
 
-// In order, an entry rounds as it would in an unblocked algorithm, so equal rows cancel exactly. A subtotal keeps the
-// sum over many blocks from drifting.
+// How an update is summed. InOrder rounds as an unblocked algorithm would, so equal rows cancel exactly. Subtotal sums
+// each block apart, which bounds the rounding error over many blocks.
 enum class Sum : uint8_t { InOrder, Subtotal };
 
 // x[rows, columns] -= a[rows, depth] x[depth, columns].
 template <typename N, bool IsAdjoint>
 [[gnu::noinline]] void update_tiles(Coefficients<N, IsAdjoint> a, Panels<N> x, Range rows, Range depth, Range columns,
                                     Sum sum) {
-  // So many rows of `a` stay in the second-level cache from one panel to the next.
+  // This many rows of `a` stay in the second-level cache from one panel to the next.
   constexpr int64_t kStrip = 2 * kBlock;
   for (int64_t first = rows.begin; first < rows.end; first += kStrip) {
     for_each_panel<N>(columns, [=]<int Chunks>(int64_t j) {

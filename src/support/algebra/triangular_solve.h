@@ -7,7 +7,7 @@
 
 namespace rabbet::support::RABBET_LEVEL::algebra {
 
-// Reads each entry of `a` once, along whichever axis is contiguous, for `Count` unknowns from `first`.
+// Solves for `Count` unknowns from `first`. It reads each entry of `a` once, along whichever axis is contiguous.
 template <typename N, bool Backward, int Count>
 RABBET_INLINE void solve_unknowns(const Array<typename N::Entry>& a, typename N::Entry* x, int64_t first, bool unit) {
   using Entry = typename N::Entry;
@@ -59,7 +59,7 @@ RABBET_INLINE void solve_unknowns(const Array<typename N::Entry>& a, typename N:
   });
 }
 
-// The unknowns that are left over come where no long sum includes them.
+// Solves four unknowns at a time. Those left over are solved singly, at the end where their sums are shortest.
 template <typename N, bool Backward>
 void solve_vector(const Array<typename N::Entry> a, typename N::Entry* x, bool unit) {
   constexpr int kCount = 4;

@@ -48,7 +48,7 @@ class TridiagonalSolve {
 
   TridiagonalSolve(int64_t n, Step* steps) : n_(n), steps_(steps) {}
 
-  // A lone system is read where it lies.
+  // The matrix of `buffer`. With lanes it is copied to scratch, and a lone system is read in place.
   static Rows<N> view(Group<N>& group, int64_t buffer, int64_t rows, int64_t columns) {
     const auto array = group.array(buffer, rows, columns);
     if constexpr (kHasLanes<N>) {
@@ -85,7 +85,7 @@ class TridiagonalSolve {
     return info;
   }
 
-  // For `Count` chunks or entries of each row, from column `j`.
+  // Solves for `Count` chunks or entries of each row, from column `j`.
   template <typename Piece, int Count>
   void solve(const Rows<N> b, const Rows<N> x, int64_t j) const {
     const int64_t n = n_;

@@ -43,7 +43,7 @@ struct KeyRows {
   RABBET_INLINE Coding<Key> coding(int64_t key) const { return coding_of<Key>(orders[key]); }
   RABBET_INLINE Key at(int64_t key, int64_t position) const { return coding(key).encode(row(key)[position]); }
 
-  // By the keys from `key` on.
+  // Whether element `i` sorts before element `j`, by the keys from `key` on.
   RABBET_INLINE bool before(int64_t key, int64_t i, int64_t j) const {
     while (key + 1 < count && at(key, i) == at(key, j)) ++key;
     return at(key, i) < at(key, j);
@@ -55,7 +55,7 @@ inline constexpr int64_t kShortRow = 16;
 // Up to here, a 4-byte word leaves enough bits of a key for ties to be rare.
 inline constexpr int64_t kLongestRowOfNarrowWords = 1024;
 
-// Of items that have a position in the bits `mask`.
+// Sorts `items`, each of which has a position in the bits `mask`, by the keys from `key` on.
 template <typename Key, typename Item>
 void insertion_sort(const KeyRows<Key>& keys, int64_t key, Item* items, int64_t count, Item mask) {
   for (int64_t i = 1; i < count; ++i) {
@@ -177,7 +177,7 @@ class PackedSort {
     return bounds;
   }
 
-  // Of words that are in the order of their positions, and equal in the keys before `key`.
+  // Sorts a run of words that are in the order of their positions, and equal in the keys before `key`.
   void sort_tied(int64_t begin, int64_t end, int64_t key) const {
     if (end - begin <= kShortRow / 2) return insertion_sort(keys_, key, words_ + begin, end - begin, position_mask());
     Bounds<Key> bounds = bounds_at(begin, end, key);

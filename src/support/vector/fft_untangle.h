@@ -12,13 +12,13 @@ struct Mirrored {
   Complex<T> low, high;  // Points k and n - k.
 };
 
-// What untangle needs of root k of 2 n.
+// The twiddle factor that untangle needs, from root k of 2 n.
 template <typename T>
 RABBET_INLINE Complex<T> untangling_factor(const Complex<T>& root, bool inverse) {
   return inverse ? conjugate(times_minus_i(root)) : times_minus_i(root);
 }
 
-// Gives twice the true values.
+// Returns twice the true values.
 template <typename T>
 RABBET_INLINE Mirrored<T> untangle(const Mirrored<T>& z, const Complex<T>& factor) {
   const Complex<T> even = z.low + conjugate(z.high), odd = (z.low - conjugate(z.high)) * factor;

@@ -54,7 +54,7 @@ RABBET_INLINE void interleave(V* v) {
   }
 }
 
-// The words fill more than half of the vectors.
+// Sorts `count` words, which must fill more than half of the `Count` vectors.
 template <int Count, typename Word>
 void sort_in_registers(const Word* from, Word* to, int64_t count) {
   constexpr int kStep = kLanes<Word>;

@@ -2,7 +2,8 @@
 
 #include "support/vector/network.h"
 
-// Sorts signed words. Each partition moves them between two arrays, which spares it every branch on the data.
+// A vectorised quicksort of signed words. Each partition moves them between two arrays, so it needs no branch on the
+// data.
 
 namespace rabbet::support::RABBET_LEVEL {
 
@@ -101,7 +102,7 @@ struct Bounds {
   }
 };
 
-// Of `map` of each vector of words. There is at least one.
+// The least and the greatest word, after `map` of each vector. There must be at least one whole vector.
 template <typename Word, typename Map>
 RABBET_INLINE Bounds<Word> bounds_of(const Word* words, int64_t count, const Map& map) {
   Vector<Word> least = map(load(words)), greatest = least;
@@ -137,10 +138,10 @@ struct Piece {
   // After a poor pivot, the next halves the range of values. That can happen once for each bit of a word, so no input
   // takes quadratic time, and it finds runs of equal words.
   bool bisect;
-  int64_t rank;  // Of its least word, in the row.
+  int64_t rank;  // The rank in the row of the piece's least word.
 };
 
-// The runs of ranks that have to come out right, as in SortParameters. With none, all do.
+// The runs of ranks that must be sorted, as in SortParameters. With no runs, all ranks must.
 struct Wanted {
   const int32_t* bounds = nullptr;
   int64_t runs = 0;
@@ -169,7 +170,7 @@ struct Wanted {
   }
 };
 
-// Leaves the larger part in `piece`, and returns the smaller.
+// Partitions `piece`. Leaves the larger part in `piece`, and returns the smaller.
 template <typename Word>
 Piece<Word> divide(Piece<Word>& piece) {
   const auto [words, spare, count, ends_in_spare, bisect, rank] = piece;
@@ -205,7 +206,7 @@ template <typename Word>
 Piece<Word> divide_together(const Team& team, Piece<Word>& piece) {
   constexpr int64_t kMostChunks = 128;
   const int64_t count = piece.count, chunks = min(min(team.size, kMostChunks), count / Team::kShortestPart);
-  // With fewer, the second pass costs all that is gained.
+  // With fewer chunks, copying back costs all that the threads gain.
   if (piece.bisect || chunks < 4) return divide(piece);
   Word *const words = piece.words, *const spare = piece.spare;
   const Word pivot = sample_pivot(words, count);

@@ -10,7 +10,7 @@ struct Block {
   Wanted wanted = {};
 };
 
-// Where a key is all there is to move, equal elements cannot be told apart, so no positions are needed.
+// Sorts keys that have no other payload. Equal elements cannot be told apart, so no positions are needed.
 template <typename Key>
 void sort_keys(const Team& team, const Block& block, Coding<Key> coding, const Key* keys, Key* sorted, Key* words) {
   team.split(block.size, [=](int64_t begin, int64_t end) {
@@ -22,7 +22,8 @@ void sort_keys(const Team& team, const Block& block, Coding<Key> coding, const K
     quicksort(team, Piece<Key>{words + row, sorted + row, block.length, /*ends_in_spare=*/true}, block.wanted);
   }
   if (coding.magnitude == 0 && coding.flip == 0) return;
-  // Runs may overlap, and nothing may be decoded twice, so this covers them and all between.
+  // Runs may overlap, and no word may be decoded twice, so this decodes from the start of the first to the end of the
+  // last.
   const auto [first, limit] = block.size == block.length ? block.wanted.hull(block.size) : Wanted{}.hull(block.size);
   team.split(limit - first, [=, from = sorted + first](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; i += kLanes<Key>) {

@@ -2,7 +2,8 @@
 
 #include "support/vector/sort_rows.h"
 
-// One scan finds a bound that at least k elements meet and few more do, a second collects those, and they are sorted.
+// Top-k. One scan finds a bound that at least k elements meet and few more do. A second collects those, which are then
+// sorted.
 
 namespace rabbet::support::RABBET_LEVEL {
 
@@ -24,7 +25,8 @@ Key find_bound(const Key* row, Coding<Key> coding, int64_t length, int64_t k, in
   return minima[k - 1];
 }
 
-// Returns how many elements it took. Once it has k, those that only equal the bound come too late.
+// Collects the elements within `bound`, and returns how many. Once it has k, it skips those that only equal the bound,
+// as they would lose the tie.
 template <typename Key>
 int64_t collect(const Key* row, Coding<Key> coding, int64_t length, int64_t k, Key bound, Key* keys,
                 int32_t* positions) {

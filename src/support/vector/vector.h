@@ -19,7 +19,7 @@ using Vector = typename VectorOf<T, Lanes>::Type;
 template <typename V>
 inline constexpr int kLanesOf = sizeof(V) / sizeof(V{}[0]);
 
-// Of scalars, or lane by lane.
+// These work on scalars, or lane by lane.
 template <typename V>
 RABBET_INLINE V min(V a, V b) {
   return a < b ? a : b;
@@ -172,7 +172,7 @@ RABBET_INLINE V shuffle(V a, V b = V{}) {
   return shuffle<Source, N>(a, b, std::make_integer_sequence<int, kLanesOf<V>>());
 }
 
-// Of a square of as many vectors as there are lanes.
+// Transposes a square of as many vectors as there are lanes.
 template <typename V, int Bit = kLanesOf<V> / 2>
 RABBET_INLINE void transpose(V* rows) {
   RABBET_UNROLL
