@@ -22,7 +22,7 @@ class Descriptor {
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
 
-  // Whether all of them were written.
+  // Returns whether all the bytes were written.
   bool write(std::string_view bytes) const {
     while (!bytes.empty()) {
       const ssize_t written = ::write(number_, bytes.data(), bytes.size());
@@ -33,7 +33,7 @@ class Descriptor {
     return true;
   }
 
-  // Whether there were enough to fill them.
+  // Returns whether the file had enough to fill `bytes`.
   bool read(std::span<char> bytes) const {
     while (!bytes.empty()) {
       const ssize_t count = ::read(number_, bytes.data(), bytes.size());

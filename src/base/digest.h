@@ -7,7 +7,7 @@
 
 namespace rabbet {
 
-// Stands for some bytes: no two have the same one by accident. It is the same in every build.
+// A 128-bit content hash, which two inputs do not share by accident. It is the same in every build.
 struct Digest {
   uint64_t high = 0, low = 0;
   auto operator<=>(const Digest&) const = default;
@@ -17,7 +17,7 @@ Digest digest_of(std::string_view bytes);
 // 32 hexadecimal digits.
 std::string to_string(const Digest& digest);
 
-// Of the linked code that holds this function.
+// The digest of this build of Rabbet, from the linker's build id.
 Digest build_digest();
 
 }  // namespace rabbet

@@ -8,7 +8,8 @@
 namespace rabbet {
 namespace {
 
-// Not one for each thread, as a library's first use of those takes memory.
+// The size of the last allocation that failed. It is not thread-local, as a library's first use of a thread-local
+// variable allocates.
 std::atomic<size_t> last_refusal = 0;
 
 }  // namespace

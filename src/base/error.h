@@ -71,7 +71,7 @@ class Error : public std::exception {
   std::string what_;
 };
 
-// Says what size the std::bad_alloc that follows is about. It needs no memory itself.
+// Records the size of a failed allocation, for the message of the std::bad_alloc that follows. It allocates nothing.
 void note_refusal(size_t bytes);
 
 // The exception being handled, as an Error. Call it only inside a catch block.

@@ -63,7 +63,7 @@ class Draft {
   void write(std::string_view bytes) const {
     struct stat old = {};
     const bool replaces = stat(target_.c_str(), &old) == 0;
-    // Renaming would not ask the old file's permission.
+    // Renaming would bypass the old file's write permission, so that is checked here.
     if (replaces && access(target_.c_str(), W_OK) != 0) throw failure("write", name_);
     if (!may_write(std::ssize(bytes))) {
       errno = EFBIG;
@@ -76,7 +76,7 @@ class Draft {
     [[maybe_unused]] const bool is_kept =
         fchown(file.get(), old.st_uid, old.st_gid) == 0 || fchown(file.get(), -1, old.st_gid) == 0;
     fchmod(file.get(), old.st_mode & ACCESSPERMS);
-    // The old contents go only once the new ones would outlast a crash.
+    // The new contents must be on the disk before they replace the old, in case of a crash.
     if (fsync(file.get()) != 0) throw failure("write", name_);
   }
 

@@ -16,9 +16,9 @@ struct FileContents {
   std::string_view bytes;
 };
 
-// Replaces each file whole, and none unless all could be written. A process that has an old one open or mapped keeps
-// it. A symbolic link is followed, and a file keeps its permissions. What cannot be replaced, such as a pipe or
-// /dev/stdout, is written to.
+// Replaces each file whole, and none unless all could be written. A process that has an old file open or mapped keeps
+// the old contents. A symbolic link is followed, and a file keeps its permissions. What cannot be replaced, such as a
+// pipe or /dev/stdout, is written to directly.
 void write_files(std::span<const FileContents> files);
 void write_file(const std::string& path, std::string_view contents);
 

@@ -13,7 +13,7 @@ int64_t page_bytes();
 
 // `bytes` is a multiple of kHugePageBytes, and so is the address. Returns null if the system refuses.
 std::byte* map_pages(int64_t bytes, bool prefer_huge_pages);
-// Any run of whole pages may go back, however they were mapped.
+// Any run of whole pages may be unmapped, however they were mapped.
 void unmap_pages(std::byte* first, int64_t bytes);
 
 // Lets the system take these pages, contents and all, if it runs short. Until then they are written without a fault.

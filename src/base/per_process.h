@@ -21,7 +21,7 @@ class PerProcess {
   PerProcess(const PerProcess&) = delete;
   PerProcess& operator=(const PerProcess&) = delete;
 
-  // `arguments` are for its constructor.
+  // `arguments` are for T's constructor.
   T& get(const auto&... arguments) {
     const uint64_t depth = fork_depth();
     Slot* slot = slot_.load(std::memory_order_acquire);

@@ -16,7 +16,7 @@ class Thread {
  public:
   static constexpr int64_t kStackBytes = int64_t{8} << 20;
 
-  // `work` must not throw. It throws ResourceExhausted if the system has no thread to spare.
+  // `work` must not throw. The constructor throws ResourceExhausted if the system has no thread to spare.
   explicit Thread(std::function<void()> work, int64_t stack_bytes = kStackBytes);
   ~Thread() { pthread_join(thread_, nullptr); }
   Thread(const Thread&) = delete;

@@ -9,7 +9,7 @@
 namespace rabbet {
 namespace {
 
-// Of the character at the front of `bytes`, or 0 if it is a control or malformed.
+// The length in bytes of the UTF-8 character at the front of `bytes`, or 0 if it is a control or malformed.
 size_t printable_length(std::string_view bytes) {
   const unsigned char first = bytes.front();
   if (first < 0x80) return first >= ' ' && first != 0x7F ? 1 : 0;

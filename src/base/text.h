@@ -33,7 +33,7 @@ std::string text(std::string_view pattern, const Args&... arguments) {
   return detail::format_printable(pattern, detail::printable(arguments)...);
 }
 
-// For a long pattern, whose fields have names.
+// Formats a long pattern, whose fields have names.
 std::string fill_in(std::string_view pattern, std::initializer_list<std::pair<const char*, std::string>> fields);
 
 template <typename Range>
@@ -50,7 +50,7 @@ std::string join(const Range& items, std::string_view separator = ",") {
 
 std::vector<std::string_view> split(std::string_view whole, char separator);
 
-// With control characters and malformed UTF-8 spelt as \xNN, so that names from a file stay text wherever they go.
+// Escapes control characters and malformed UTF-8 as \xNN, so that names from a file stay text wherever they go.
 std::string printable(std::string_view bytes, std::string_view kept_controls = {});
 
 }  // namespace rabbet

@@ -25,8 +25,8 @@ class ThreadPool {
   // As Pool::run. Any thread may call these, also from a task. Tasks must not throw.
   void run(support::Crew crew, int64_t most_threads, support::Task task, void* closure, int64_t count);
   void parallel_for(int64_t count, FunctionRef<void(int64_t begin, int64_t end)> task);
-  // For long tasks of unequal lengths: each thread takes the next number when it is free. Once all are done, it throws
-  // what the lowest that failed threw.
+  // Runs long tasks of unequal lengths: each thread takes the next number when it is free. Once all are done, this
+  // rethrows the exception of the lowest-numbered task that failed.
   void for_each(size_t count, FunctionRef<void(size_t number)> task);
 
  private:

@@ -20,7 +20,8 @@ constexpr std::string_view kOpening =
     R"([{{"ph": "M", "name": "process_name", "pid": {}, "args": {{"name": "rabbet"}}}})";
 constexpr std::string_view kClosing = "]\n";
 
-// Null if there is nothing to write to. The process may change its folder later, so the path is made absolute.
+// Creates the trace file and returns its path, or null if there is none. The process may change its folder later, so
+// the path is made absolute.
 const char* start_trace() {
   const char* path = std::getenv("RABBET_TRACE");
   if (path == nullptr || *path == '\0') return nullptr;
@@ -40,7 +41,7 @@ const char* trace_path() {
 
 int64_t now() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
-// Neither format then needs an escape.
+// Replaces awkward characters, so that neither JSON nor perf's map needs an escape.
 std::string plain(std::string_view name) {
   std::string kept(name);
   std::ranges::replace_if(kept, [](unsigned char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }, '_');
@@ -67,7 +68,7 @@ void Span::end() const noexcept {
   if (!file || flock(file.get(), LOCK_EX) != 0) return;
   const off_t end = lseek(file.get(), -std::ssize(kClosing), SEEK_END);
   if (end < 0 || !may_write(end + std::ssize(event)) || file.write(event)) return;
-  // The disk is full, so what there is of the event is taken back.
+  // The disk is full, so the partly written event is removed.
   if (ftruncate(file.get(), end + std::ssize(kClosing)) == 0 && lseek(file.get(), end, SEEK_SET) >= 0)
     file.write(kClosing);
 }

@@ -15,7 +15,8 @@
 namespace rabbet {
 namespace {
 
-// Version 2 keeps "quota period" in one file, and version 1 has a file for each. No limit is "max" or -1.
+// The limit of one cgroup. Version 2 keeps "quota period" in one file, and version 1 has a file for each. Without a
+// limit, the quota is "max" or -1.
 int own_core_limit(const std::string& folder) {
   int64_t quota = 0;
   int64_t period = 0;
