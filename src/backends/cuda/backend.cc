@@ -32,7 +32,7 @@ GraphSupport graph_support(int driver_version) {
           .branches = driver_version >= kDriverWithBranches};
 }
 
-// The process hears of each library once.
+// Warns once for each missing library, or throws in strict mode.
 void report_missing(std::string_view library) {
   const std::string message = text("{} is not installed where the system's loader looks", library);
   if (is_strict()) throw Error(ErrorCode::FailedPrecondition, message);
@@ -60,7 +60,7 @@ class Backend final : public runtime::Backend {
   std::string_view name() const override { return "cuda"; }
 
   Module optimize(const Module& module, const CompileOptions& options) const override {
-    // Only someone who watches has a use for the stages of a program that cannot run.
+    // Without a GPU this fails early, unless the caller asked to see the passes' output.
     if (!options.dump && !options.after_pass) hardware();
     Module optimized = module;
     optimized.entry =
@@ -70,7 +70,8 @@ class Backend final : public runtime::Backend {
 
   std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
     if (options.dump && !has_hardware()) {
-      dump_clusters(compile(optimized, {.has_blas = true, .has_fft = true}, options), graph_support(kDriverWithBranches), options);
+      dump_clusters(compile(optimized, {.has_blas = true, .has_fft = true}, options),
+                    graph_support(kDriverWithBranches), options);
     }
     const GraphSupport support = graph_support(hardware().driver_version);
     const Setup setup = installed_setup();

@@ -13,12 +13,14 @@ namespace {
 
 constexpr int kLeastCapability = 80;
 
-// Scores of less than this cost a large card little memory, and more launches would only slow them.
+// Attention with smaller scores than this is not blocked: they cost a large card little memory, and more launches would
+// only slow it.
 constexpr int64_t kLeastBlockedScores = int64_t{256} << 20;
-// The gradient of a pool asks each of up to this many windows around an element, sooner than sort them.
+// In the gradient of pooling, each element checks the windows that cover it, if there are at most this many. With more,
+// it becomes a scatter, which sorts.
 constexpr int64_t kMostCoveringWindows = 64;
 
-// Each rule may build the ops of those that follow it.
+// Applies the rules of prepare/rules.h. The order matters, as a rule may build ops that later ones rewrite.
 GraphPtr prepare(const GraphPtr& original, const Setup& setup) {
   for_each_node(*original, [](const Node& node) {
     if (is_linear_algebra(node.op)) throw unimplemented(node.location, "the CUDA back end has no {}", node.op);
@@ -72,8 +74,8 @@ Program compile(const Module& optimized, const Setup& setup, const runtime::Comp
   Program program = {.name = module.name, .steps = sequence(module, plan, setup, lowered), .constants = plan.constants};
   program.workspace_bytes = plan.workspace_bytes;
   if (options.dump) options.dump("kernels", [&] { return to_string(lowered.program); });
-  program.ptx = codegen::compile_ptx(lowered.program, card,
-                                     {.contract_floats = options.floats == runtime::FloatMode::Fast});
+  program.ptx =
+      codegen::compile_ptx(lowered.program, card, {.contract_floats = options.floats == runtime::FloatMode::Fast});
   if (options.dump) options.dump("ptx", [&] { return program.ptx; });
   return program;
 }

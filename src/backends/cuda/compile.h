@@ -10,12 +10,13 @@ namespace rabbet::cuda {
 struct Setup {
   plan::Card card;
   bool has_blas = false, has_fft = false;
-  bool has_branches = true;  // In graphs.
-  // If set, it is told the name of each library that the program has to do without.
+  bool has_branches = true;  // Whether the driver has branch nodes in CUDA graphs.
+  // If set, this is called with the name of each library that the program has to do without.
   void (*on_missing)(std::string_view library) = nullptr;
 };
 
-// A parameter that a result is aliased to is named by that result's area. Throws Unimplemented for what it lacks.
+// Compiles a module to PTX and steps. A parameter that a result is aliased to is addressed through that result's area.
+// Throws Unimplemented for what the back end lacks.
 Program compile(const Module& optimized, const Setup& setup, const runtime::CompileOptions& options);
 
 }  // namespace rabbet::cuda

@@ -5,7 +5,7 @@
 
 namespace rabbet::cuda {
 
-// The products of `program` have their methods.
+// The products of `program` must have their methods already (see choose_methods).
 std::unique_ptr<runtime::Executable> load_program(Program program, const GraphSupport& support,
                                                   bool is_provisional = false);
 

@@ -22,7 +22,7 @@ class Chooser {
         workspace_(workspace),
         ring_start_(round_up(program.workspace_bytes, runtime::kAlignment)) {}
 
-  // Returns the scratch that the steps now write.
+  // Gives each library call its algorithm and scratch. Returns the scratch that the steps now write.
   std::vector<Span> equip(Steps& steps) {
     std::vector<Span> all;
     for (Step& step : steps) {

@@ -31,7 +31,8 @@ struct Launch {
   std::string kernel;  // An entry of Program::ptx. Its shared memory is static.
   std::array<int64_t, 3> grid = {1, 1, 1}, block = {1, 1, 1};
   std::vector<Span> arguments;  // Each is passed as one pointer.
-  int64_t elements_per_thread = 1;  // The most that one takes in a step, or in one trip of a loop. For people.
+  // The most that a thread takes in a step, or in one iteration of a loop. Only for display.
+  int64_t elements_per_thread = 1;
 };
 
 struct Copy {
@@ -57,7 +58,7 @@ enum class Epilogue : uint8_t {
 struct Product {
   Matrices lhs, rhs, result;
   int64_t batch = 1, m = 1, n = 1, k = 1;
-  // The terms are taken in this many equal parts, by a call each, which adds to the result of the last.
+  // K is split into this many equal parts, each taken by a call that adds to the result of the previous one.
   int64_t calls = 1;
   bool allows_tf32 = false;
   Epilogue epilogue = Epilogue::None;  // Only with one call.
@@ -90,7 +91,8 @@ struct Step;
 using Steps = std::vector<Step>;
 
 struct Loop {
-  // It leaves a byte, 0 or 1, in `goes_on`. It is empty if the body and the steps before the loop see to that.
+  // The condition leaves a byte, 0 or 1, in `goes_on`. It is empty if the body and the steps before the loop write that
+  // byte instead.
   Steps condition;
   Span goes_on;
   Steps body;
@@ -103,8 +105,8 @@ struct Branch {
 
 struct Step {
   std::variant<Launch, Copy, Product, Transform, HostCall, Loop, Branch> action;
-  std::vector<Span> reads, writes;  // With those of the steps within it.
-  std::string name;                 // For people.
+  std::vector<Span> reads, writes;  // These include the spans of the steps within it.
+  std::string name;                 // Only for display.
   Location location;
 };
 

@@ -32,7 +32,7 @@ Resident::Resident(Gpu& gpu, const Program& program) : gpu_(gpu), program_(progr
   for_each<Product>(program.steps, [&](const Product& product) { matmuls_.try_emplace(&product, gpu, product); });
   std::unordered_map<const Transform*, FftPlan> plans;
   for_each<Transform>(program.steps, [&](const Transform& transform) { plans.try_emplace(&transform, transform); });
-  // Not before, as a failure must destroy them while there is an Access.
+  // These become members only now, as a failure above must destroy them while the Access is held.
   fft_plans_ = std::move(plans);
   kernels_ = std::move(kernels);
 }

@@ -59,7 +59,8 @@ class Run {
 
   // The handler runs without an Access, so it may wait for other devices, or run programs of its own.
   void perform(const HostCall& call, const Regions&) {
-    // Even the first step may read what an earlier run is still writing, and only a stream in use waits for that.
+    // Even the first step may read what an earlier run is still writing. The queue waits for earlier runs only once its
+    // stream has been asked for.
     queue_.stream();
     queue_.wait();
     throw_if_cancelled(invocation_.cancelled);
@@ -69,7 +70,7 @@ class Run {
     std::deque<runtime::Storage> storage;
     std::vector<void*> copies;
     for (const Span& span : spans) {
-      // A result that takes an operand's place does so on the host too.
+      // A result that aliases an operand on the card shares its copy on the host too.
       const auto is_same = [&](const Span& other) {
         return addresses_[other] == addresses_[span] && other.bytes == span.bytes;
       };
@@ -101,7 +102,7 @@ class Run {
 void launch(Queue& queue, const Clusters& clusters, const Handlers& handlers, Resident& resident, Graphs& graphs,
             const runtime::Invocation& invocation) {
   Run(queue, handlers, resident, graphs, invocation).launch(clusters);
-  // The last of the work may be a host call's uploads, which only a stream in use waits for.
+  // The last of the work may be a host call's uploads. Asking for the stream makes the queue wait for those too.
   queue.stream();
 }
 

@@ -4,7 +4,7 @@
 
 namespace rabbet::cuda {
 
-// Pointers to the lists of steps within `step`, which may be const.
+// Pointers to the lists of steps within `step`. They are const if `step` is.
 template <typename AnyStep>
 auto regions_of(AnyStep& step) {
   std::vector<std::conditional_t<std::is_const_v<AnyStep>, const Steps*, Steps*>> regions;
@@ -15,7 +15,7 @@ auto regions_of(AnyStep& step) {
   return regions;
 }
 
-// Pointers to the spans whose addresses `step` itself holds, which may be const.
+// Pointers to the spans whose addresses `step` itself holds. They are const if `step` is.
 template <typename AnyStep>
 auto span_pointers_of(AnyStep& step) {
   using Pointer = std::conditional_t<std::is_const_v<AnyStep>, const Span*, Span*>;

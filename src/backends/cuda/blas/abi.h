@@ -4,7 +4,7 @@
 
 #include "backends/cuda/driver/abi.h"
 
-// As much of cuBLASLt's interface as Rabbet uses. tests/cuda/abi_test.cc holds each line to cublasLt.h.
+// The part of cuBLASLt's interface that Rabbet uses. tests/cuda/abi_test.cc checks each line against cublasLt.h.
 
 namespace rabbet::cuda::abi {
 
@@ -14,7 +14,18 @@ struct Layout;
 struct Preference;
 
 enum class BlasStatus : int { Success = 0, AllocationFailed = 3, InvalidValue = 7, NotSupported = 15 };
-enum class DataType : int { F32 = 0, F64 = 1, F16 = 2, S8 = 3, C64 = 4, C128 = 5, S32 = 10, BF16 = 14, F8E4M3FN = 28, F8E5M2 = 29 };
+enum class DataType : int {
+  F32 = 0,
+  F64 = 1,
+  F16 = 2,
+  S8 = 3,
+  C64 = 4,
+  C128 = 5,
+  S32 = 10,
+  BF16 = 14,
+  F8E4M3FN = 28,
+  F8E5M2 = 29
+};
 // Only the last lets an operand be rounded to a narrower type.
 enum class ComputeType : int { F32 = 68, F64 = 70, S32 = 72, F32ByTf32 = 77 };
 enum class OperationAttribute : int {
@@ -23,7 +34,7 @@ enum class OperationAttribute : int {
   Epilogue = 7,  // uint32_t
   Bias = 8,      // A pointer
 };
-enum class LayoutAttribute : int { BatchCount = 5, BatchStride = 6 };    // int32_t and int64_t
+enum class LayoutAttribute : int { BatchCount = 5, BatchStride = 6 };  // int32_t and int64_t
 enum class PreferenceAttribute : int {
   MostWorkspace = 1,     // uint64_t
   ReductionSchemes = 3,  // uint32_t, as are the alignments
@@ -38,7 +49,7 @@ inline constexpr uint32_t kReduceInComputeType = 2, kBiasEpilogue = 4;
 inline constexpr uint64_t kTf32Inputs = uint64_t{4} << 16;
 inline constexpr int64_t kWorkspaceAlignment = 256;
 
-// The same version of the library understands it in another process.
+// An opaque choice of algorithm. It stays valid in another process with the same version of the library.
 using Algorithm = std::array<uint64_t, 8>;
 
 struct Suggestion {

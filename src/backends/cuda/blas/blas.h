@@ -18,7 +18,7 @@ struct Blas {
 
 // Throws Unimplemented if no cuBLASLt that suits the driver is installed.
 const Blas& blas();
-// Zero in that case.
+// Zero if no such cuBLASLt is installed.
 int64_t blas_version();
 
 // Needs an Access to `gpu`.

@@ -48,7 +48,7 @@ int64_t step_between_calls(const Product& product, const Matrices& operand) {
   return product.k / product.calls * (has_terms_in_rows ? 1 : operand.leading) * byte_width(operand.element);
 }
 
-// Of each matrix that the library is given.
+// The alignment, in bytes, that holds for every one of these matrices that the library is given.
 uint32_t alignment_of(const Product& product, const Matrices& matrices) {
   const bool moves = product.calls > 1 && &matrices != &product.result;
   const int64_t step = moves ? step_between_calls(product, matrices) : 0;
@@ -72,7 +72,7 @@ Matmul::Matmul(Gpu& gpu, const Product& product)
       rhs_(make_layout(product.rhs, product.k / product.calls, product.n)),
       result_(make_layout(product.result, product.m, product.n)) {}
 
-// The address of the bias is part of it, so each call has its own.
+// The address of the bias is part of the descriptor, so each call makes its own.
 Matmul::Operation Matmul::make_operation(abi::Address bias) const {
   using Attribute = abi::OperationAttribute;
   abi::Operation* created = nullptr;
@@ -121,8 +121,8 @@ std::vector<abi::Suggestion> Matmul::suggest(int most) const {
   int count = 0;
   // The library looks at the address of a bias only to see how it is aligned.
   const Operation operation = make_operation(runtime::kAlignment + product_.added.offset);
-  blas().suggest(handle_, operation.get(), rhs_.get(), lhs_.get(), result_.get(), result_.get(), preference.get(),
-                 most, suggestions.data(), &count);
+  blas().suggest(handle_, operation.get(), rhs_.get(), lhs_.get(), result_.get(), result_.get(), preference.get(), most,
+                 suggestions.data(), &count);
   suggestions.resize(count);
   std::erase_if(suggestions, [](const abi::Suggestion& one) { return one.status != abi::BlasStatus::Success; });
   if (suggestions.empty()) throw unimplemented({}, "cuBLASLt has no algorithm for {}", signature_of(product_));

@@ -5,7 +5,7 @@
 
 namespace rabbet::cuda {
 
-// A Product in cuBLASLt's terms. Its functions need an Access.
+// A Product in cuBLASLt's terms. Its functions must be called under an Access (driver/context.h).
 class Matmul {
  public:
   struct Arrays {
@@ -15,7 +15,7 @@ class Matmul {
   // Throws Unimplemented for element types that the library lacks.
   Matmul(Gpu& gpu, const Product& product);
 
-  // From one to `most`, the likeliest first. Throws Unimplemented if there is none.
+  // From one to `most` algorithms, with the likeliest to be fastest first. Throws Unimplemented if there is none.
   std::vector<abi::Suggestion> suggest(int most) const;
   // `arrays.scratch` has room for `scratch_bytes`, which is scratch_for() the algorithm's workspace.
   void enqueue(const abi::Algorithm& algorithm, const Arrays& arrays, int64_t scratch_bytes, abi::Stream* stream) const;
@@ -38,7 +38,7 @@ class Matmul {
 // How many bytes, at any address, hold an aligned workspace.
 int64_t scratch_for(const abi::Suggestion& suggestion);
 
-// All that decides which algorithms suit `product`.
+// A description of all that decides which algorithms suit `product`.
 std::string signature_of(const Product& product);
 
 }  // namespace rabbet::cuda

@@ -17,7 +17,7 @@ constexpr int kCandidates = 8, kTimings = 5;
 // A candidate must be this much faster than the library's first, as timing is noisy.
 constexpr double kLeastGain = 1.03;
 
-// A product on borrowed memory, with operands whose sums would show any change of order.
+// Benchmarks a product on borrowed memory, with operands whose sums would show any change in the order of addition.
 class Bench {
  public:
   Bench(Gpu& gpu, const Product& product, const Matmul& matmul, runtime::Allocator& allocator, int64_t scratch_bytes)
@@ -35,7 +35,7 @@ class Bench {
     fill(added_, product.added.bytes, noise_of(real_type(product.result.element)).bytes());
   }
 
-  // Nothing if it does not run, which the library does not promise of all that it suggests.
+  // The digest of the candidate's result. Nothing if it does not run, as the library may suggest one that does not.
   std::optional<Digest> result_of(const Suggestion& candidate) {
     try {
       enqueue(candidate, queue_.stream());
@@ -50,7 +50,7 @@ class Bench {
     return digest_of(bytes);
   }
 
-  // The median, with the card to itself.
+  // The median time of a few runs, with no other work on the card.
   double milliseconds_of(const Suggestion& candidate) {
     abi::Stream* stream = queue_.stream(Access::Kind::Sole);
     std::array<float, kTimings> times = {};
@@ -97,12 +97,12 @@ class Bench {
   const Matmul& matmul_;
   const int64_t result_bytes_;
   const Storage lhs_, rhs_, result_, added_, scratch_;
-  Queue queue_;  // It goes first, so the card is done with the memory by the time that is given back.
+  Queue queue_;  // Destroyed first, so the card is done with the memory before that is freed.
 };
 
-// Of those that give the same bits as the first.
-Suggestion fastest(Gpu& gpu, const Product& product, const Matmul& matmul,
-                   std::span<const Suggestion> candidates, runtime::Allocator* allocator) {
+// The fastest of the candidates that give the same bits as the first.
+Suggestion fastest(Gpu& gpu, const Product& product, const Matmul& matmul, std::span<const Suggestion> candidates,
+                   runtime::Allocator* allocator) {
   const rabbet::Span span("compile", "tune");
   const bool can_borrow = allocator != nullptr && allocator->is_remote();
   Bench bench(gpu, product, matmul, can_borrow ? *allocator : gpu,

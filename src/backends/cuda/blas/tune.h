@@ -13,7 +13,7 @@ class Tuner {
  public:
   explicit Tuner(const runtime::CompileOptions& options) : options_(options) {}
 
-  // Throws Unimplemented if there is none.
+  // Throws Unimplemented if the library has no algorithm for `product`.
   const abi::Suggestion& choice_for(const Product& product);
   // False if there was no memory to time some product.
   bool is_complete() const { return is_complete_; }

@@ -22,7 +22,8 @@ Step with_spans_of_regions(Step step) {
   return step;
 }
 
-// Both buffers of a swap last as long as the loop, so nothing else within it has their bytes.
+// Exchanges the two buffers of each swap throughout `steps`. Both last as long as the loop, so no other span within it
+// overlaps them.
 Steps swapped(Steps steps, std::span<const Swap> swaps) {
   const auto swap = [&](Span& span) {
     for (const auto& [current, next] : swaps) span = span == current ? next : span == next ? current : span;

@@ -5,8 +5,9 @@
 
 #include "backends/cuda/program.h"
 
-// A launch in a graph has the same addresses at every trip. So where a loop's body reads one buffer and writes the next
-// state to another, its steps are spelt twice, and the second time the two have changed places:
+// Double buffering. A launch in a CUDA graph has the same addresses in every iteration. So where a loop's body reads
+// one buffer and writes the next state to another, it is unrolled twice, with the two buffers exchanged in the second
+// copy:
 //
 //   while goes_on: b = f(a); a = b         while goes_on:
 //                                    ->      b = f(a)
@@ -23,7 +24,7 @@ struct Swap {
 // `loop` has its condition in its body, which leaves the state in the `next` of each swap.
 Steps alternate(Loop loop, std::span<const Swap> swaps, std::optional<int64_t> trips);
 
-// With the spans that its regions read and write.
+// Wraps a loop or a branch as a step, with the spans that its regions read and write.
 Step step_of(Loop loop);
 Step step_of(Branch branch);
 

@@ -16,12 +16,12 @@ using plan::BufferId;
 using plan::is_tiny;
 using plan::kNoBuffer;
 
-// Each thread of a grid repeats this many instructions sooner than wait for another kernel to run them.
+// Each thread of a grid recomputes up to this many instructions, rather than wait for another kernel to run them.
 constexpr double kMostRepeated = 64;
-// The driver takes more than linear time to compile a kernel.
+// The most heavy steps in one kernel, as the driver takes more than linear time to compile a kernel.
 constexpr int kMostHeavy = 24;
 
-// Tokens and empty arrays have none.
+// Whether `value` is tiny and has elements. Tokens and empty arrays have none.
 bool has_tiny_elements(Value value) { return is_tiny(value.type()) && value.type().bytes() > 0; }
 
 std::string name_of(const plan::Step& step) {
@@ -228,7 +228,10 @@ void Launcher::launch(const std::string& name, kernel::gpu::Grid grid, Location 
   written_.clear();
   build(kernel, frame);
 
-  Launch launch = {.kernel = kernel.finish(), .grid = {grid.blocks, 1, 1}, .block = {grid.threads, 1, 1}, .elements_per_thread = kernel.elements_per_thread()};
+  Launch launch = {.kernel = kernel.finish(),
+                   .grid = {grid.blocks, 1, 1},
+                   .block = {grid.threads, 1, 1},
+                   .elements_per_thread = kernel.elements_per_thread()};
   Step step = {.name = name, .location = std::move(location)};
   std::ranges::sort(written_);
   for (const BufferId buffer : kernel.arguments()) {

@@ -12,7 +12,7 @@ struct Compilation {
   Memory memory;
   kernel::Lowered& lowered;
   plan::Target target;
-  bool has_branches = true;  // In graphs.
+  bool has_branches = true;  // Whether the driver has branch nodes in CUDA graphs.
 };
 
 // A loop's condition, which a kernel evaluates as it ends.
@@ -23,26 +23,30 @@ struct Test {
 };
 
 // Makes the kernels for one use of a graph. A step that needs a grid gets kernels of its own. Steps that one block can
-// do are held back, and then run as one kernel, which stores the tiny values that later steps read in their homes.
+// do are held back, and then fused into one kernel.
+//
+// Tiny values live in registers within a kernel. One that a later kernel reads is stored in a buffer, its *home*.
 class Launcher {
  public:
   Launcher(Compilation& compilation, const plan::Plan& plan, Steps& steps);
 
-  // The plan's steps from this one on have yet to read their operands. Its results are read after the last.
+  // Says that the plan's steps from `step` on have yet to read their operands. The graph's results count as read after
+  // the last step.
   void reach(size_t step) { position_ = static_cast<int>(step); }
 
   void add(const plan::Copy& copy);
-  // Says whether kernels can do `step`. Its copies are the caller's to add.
+  // Adds `step` if kernels can do it, and returns whether they can. The caller must add the step's copies.
   bool add(const plan::Step& step);
 
-  // These speak of tiny values.
+  // The next three functions are for tiny values.
   void set_home(Value value, plan::BufferId home) { homes_[value.id()] = home; }
   // If `value` comes to need a home, it gets this one.
   void offer_home(Value value, plan::BufferId home) { offers_[value.id()] = home; }
-  // For a value that the caller's next step writes.
+  // Gives a home to a value that the caller's next step writes.
   plan::BufferId make_home(Value value);
 
-  // What these ask for is done once `settle` returns. All values are read before any is written.
+  // These ask for a value to be in a buffer, or for a test to be evaluated. That has been done once `settle` returns.
+  // All values are read before any is written.
   plan::BufferId buffer_of(Value value);
   void move(Value value, plan::BufferId to);
   void test(Test test) { test_ = std::move(test); }
@@ -74,11 +78,11 @@ class Launcher {
   std::vector<const plan::Step*> writers_;      // By value.
 
   std::vector<Work> held_;
-  int heavy_ = 0;  // How many of those are more than straight-line code on tiny values.
+  int heavy_ = 0;  // How many held steps are more than straight-line code on tiny values.
   int64_t threads_ = 1;
   std::vector<std::pair<Value, plan::BufferId>> moves_;
   std::optional<Test> test_;
-  std::vector<plan::BufferId> written_;  // By the kernel that is being built.
+  std::vector<plan::BufferId> written_;  // The buffers that the kernel being built writes.
 };
 
 // Whether the step only computes on tiny values, without loops, so that any thread may repeat it.

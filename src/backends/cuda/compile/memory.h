@@ -19,7 +19,7 @@ class Memory {
 
   const plan::ProgramPlan& plan() const { return plan_; }
 
-  // Nothing else ever has its bytes.
+  // Adds a buffer at the end of the workspace, whose bytes are never reused.
   plan::BufferId add(const Type& type) { return add(type.bytes()); }
   plan::BufferId add(int64_t bytes) {
     plan_.buffers.push_back({.bytes = bytes, .offset = plan_.workspace_bytes});

@@ -53,7 +53,8 @@ class Sequencer {
     for (size_t i = 0; i < homes.size(); ++i) launcher_.set_home(graph_.parameters[parameters[i]], homes[i]);
   }
 
-  // The `test` is of the results. A body that `alternates` leaves the large arrays that it swaps where it made them.
+  // Makes the graph's steps. `test` is evaluated on its results. If a loop's body `alternates` (alternate.h), its large
+  // arrays are not copied back for the next iteration.
   Steps run(std::optional<Test> test = {}, bool alternates = false) {
     for (size_t i = 0; i < plan_.steps.size(); ++i) {
       const plan::Step& step = plan_.steps[i];
@@ -98,7 +99,8 @@ class Sequencer {
     return is_tiny(result.type()) ? launcher_.make_home(result) : plan_.buffer_of(result);
   }
 
-  // The buffer of a result that starts as `operand`. If that is not tiny, the plan has seen to it.
+  // The buffer of a result that starts as a copy of `operand`. This copies only a tiny one, as the plan copies the
+  // others.
   BufferId place_for(Value result, Value operand) {
     const BufferId buffer = place_for(result);
     launcher_.move(operand, buffer);
@@ -130,7 +132,7 @@ class Sequencer {
       if (is_large(memory_.plan(), swap)) swaps.push_back({memory_[swap.current], memory_[swap.next]});
     }
     const std::optional<int64_t> trips = trip_count(node);
-    // Loops within loops would double at each level, and gain little.
+    // Only innermost loops alternate. Nested ones would double in size at each level, and gain little.
     const bool alternates = test && !swaps.empty() && (trips || compilation_.has_branches) &&
                             !passes::any_node(*body.graph, [](const Node& inner) { return inner.op == Op::While; });
     Loop loop = {.goes_on = memory_[verdict], .body = run_region(body, {carried, carried}, test, alternates)};
@@ -173,7 +175,8 @@ class Sequencer {
     made.action = product;
     made.name = text("dot to {}", node.type().element);
     for (const Value operand : std::span(node.operands).first(2)) {
-      if (const std::optional<ElementType> narrow = rules::widened_from(operand)) made.name += text(", of widened {}", *narrow);
+      if (const std::optional<ElementType> narrow = rules::widened_from(operand))
+        made.name += text(", of widened {}", *narrow);
     }
     return made;
   }

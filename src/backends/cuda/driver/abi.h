@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// As much of the interface of NVIDIA's driver as Rabbet uses, so that building needs no toolkit.
-// tests/cuda/abi_test.cc holds each line to cuda.h.
+// The part of the interface of NVIDIA's driver that Rabbet uses, so that building needs no toolkit.
+// tests/cuda/abi_test.cc checks each line against cuda.h.
 
 namespace rabbet::cuda::abi {
 
@@ -52,7 +52,7 @@ struct CopyParams {
   size_t bytes, height, depth;
 };
 
-// The driver's is a union, of which only this member is needed. All other bytes must be zero.
+// The driver's struct has a union, of which only this member is needed. All other bytes must be zero.
 struct NodeParams {
   NodeType type;
   int reserved[3];

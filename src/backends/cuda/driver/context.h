@@ -13,7 +13,7 @@ class Context {
   explicit Context(int device);
 
   abi::Context* handle() const { return handle_; }
-  // Work that outlasts the Access under which it was queued is on one of these two, or is waited for by one.
+  // Work that outlasts the Access under which it was queued is on one of these two streams, or is waited for by one.
   abi::Stream* background() const { return background_.get(); }  // For transfers.
   abi::Stream* started_runs() const { return started_runs_.get(); }
 
@@ -22,11 +22,11 @@ class Context {
 
   abi::Context* handle_ = nullptr;
   Stream background_, started_runs_;
-  std::mutex turnstile_;  // Whoever waits to be alone holds it, so that newcomers cannot keep them waiting.
+  std::mutex turnstile_;  // Held while waiting for sole access, so that new shared users cannot starve the waiter.
   std::shared_mutex card_;
 };
 
-// Makes a context current on this thread, and says that the thread is using the card. They do not nest.
+// Makes a context current on this thread, and holds a shared or exclusive lock on the card. Accesses must not nest.
 class Access {
  public:
   enum class Kind : uint8_t {

@@ -81,7 +81,7 @@ Library library_for_driver(const char* for_cuda_13, const char* for_cuda_12, std
 
 Stream make_stream() {
   abi::Stream* stream = nullptr;
-  // Others would wait for whatever the rest of the process puts on the default stream.
+  // A blocking stream would wait for whatever the rest of the process puts on the default stream.
   driver().create_stream(&stream, abi::kNonBlockingStream);
   return Stream(stream);
 }
@@ -126,7 +126,7 @@ OwnedGraph capture(abi::Stream* stream, FunctionRef<void()> enqueue) {
   } catch (...) {
     failure = std::current_exception();
   }
-  // Even a spoilt capture must end, or the stream is of no more use.
+  // Even a failed capture must be ended, or the stream is unusable.
   abi::Graph* captured = nullptr;
   const abi::Result result = driver().end_capture.attempt(stream, &captured);
   OwnedGraph graph(captured);

@@ -7,7 +7,7 @@
 #include "backends/cuda/driver/abi.h"
 #include "backends/cuda/driver/library.h"
 
-// NVIDIA's driver and its objects. Whatever makes, uses or destroys one of those needs an Access.
+// NVIDIA's driver and its objects. Making, using or destroying one of those needs an Access (context.h).
 
 namespace rabbet::cuda {
 
@@ -51,7 +51,7 @@ using OwnedGraph = Owned<abi::Graph, &Driver::destroy_graph>;
 
 Stream make_stream();
 Event make_event(unsigned flags = abi::kUntimedEvent);
-// The only kind of host memory that a copy can reach while its caller goes on.
+// Page-locked memory, the only kind of host memory that an asynchronous copy can use.
 PinnedBytes allocate_pinned(int64_t bytes);
 
 // PTX, which the driver has compiled for the current card.
@@ -64,7 +64,7 @@ class Kernels {
   Owned<abi::Module, &Driver::unload_module> module_;
 };
 
-// What `enqueue` would have had `stream` do.
+// Captures, as a graph, the work that `enqueue` puts on `stream`.
 OwnedGraph capture(abi::Stream* stream, FunctionRef<void()> enqueue);
 
 inline abi::Address address_of(const void* block) { return reinterpret_cast<uintptr_t>(block); }

@@ -14,7 +14,8 @@ namespace rabbet::cuda {
 // One card, for the whole process. Its functions take their own Access.
 class Gpu final : public runtime::RemoteMemory {
  public:
-  // Devices share the cards when there are more of them. A card is left alone until it is first asked for.
+  // The card of a device. If there are more devices than cards, they share. A card is not touched until it is first
+  // asked for.
   static Gpu& of_device(int ordinal);
 
   explicit Gpu(int device);
@@ -22,7 +23,7 @@ class Gpu final : public runtime::RemoteMemory {
   int device() const override { return device_; }
   Context& context() { return context_; }
   Queue make_queue() { return {context_, lanes_}; }
-  // It finishes when the card has reached `end`, on a thread that waits for nothing else.
+  // An event that finishes when the card has reached `end`. A dedicated thread waits for that.
   runtime::EventPtr watch(Event end);
 
   std::byte* allocate(int64_t bytes) override { return block_at(pool_.allocate(bytes)); }

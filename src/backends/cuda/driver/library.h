@@ -9,7 +9,7 @@
 
 namespace rabbet::cuda {
 
-// It stays loaded for good.
+// A shared library, which is never unloaded.
 class Library {
  public:
   // Throws Unimplemented if the system's loader cannot find it.
@@ -44,12 +44,13 @@ class Call {
   Status (*function_)(Args...);
 };
 
-// Whether RABBET_CUDA_STRICT makes an error of each slower way that would otherwise stand in for a faster one.
+// Whether RABBET_CUDA_STRICT is set, which makes each fallback to a slower path an error.
 bool is_strict();
-// The value of a variable that is 0 or 1.
+// The value of an environment variable that must be 0 or 1.
 bool switch_named(const char* variable, bool if_unset);
 
-// For destructors. The process's first failure is a warning, and the rest most likely follow from it.
+// Runs `action` without throwing, for destructors. The process's first failure is a warning. Later ones most likely
+// follow from it, and are not reported.
 void clean_up(FunctionRef<void()> action) noexcept;
 
 // `kDestroy` is a Call of the table that `kTable` returns.

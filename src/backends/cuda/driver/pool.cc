@@ -11,7 +11,7 @@ namespace {
 using runtime::describe_bytes;
 
 constexpr int64_t kGrain = 256;
-// The card's page.
+// The card's page size.
 constexpr int64_t kChunkGrain = int64_t{2} << 20;
 
 int64_t rounded(int64_t bytes) { return round_up(std::max<int64_t>(bytes, 1), kGrain); }
@@ -49,7 +49,7 @@ runtime::MemoryStatistics Pool::statistics() const {
   return {.in_use = in_use_.now, .peak_in_use = in_use_.peak, .idle = taken_ - in_use_.now, .limit = card_bytes_};
 }
 
-// It wastes at most an eighth.
+// Reuses an unused chunk that is at most an eighth too large, or else takes a new one.
 abi::Address Pool::take_large(int64_t bytes) {
   const auto fit = unused_chunks_.lower_bound({bytes, 0});
   if (fit == unused_chunks_.end() || fit->first > bytes + bytes / 8) return grow(bytes);
@@ -117,7 +117,7 @@ void Pool::return_unused_chunks() {
   }
 }
 
-// Neighbours are joined unless they are of two chunks, which no copy may span.
+// Neighbouring gaps are merged unless they are in different chunks, as no copy may span two chunks.
 void Pool::add_gap(abi::Address first, int64_t bytes) {
   const auto next = gaps_by_address_.find(first + bytes);
   if (next != gaps_by_address_.end() && !chunks_.contains(next->first)) {

@@ -44,11 +44,11 @@ class Pool {
   const int64_t card_bytes_;
   mutable std::mutex mutex_;
   std::map<abi::Address, int64_t> chunks_;
-  Ranges unused_chunks_, unused_blocks_;  // Those are large, and these small.
-  Ranges gaps_;  // In the chunks that small blocks share.
+  Ranges unused_chunks_, unused_blocks_;  // Released large blocks, each a whole chunk, and released small ones.
+  Ranges gaps_;                           // In the chunks that small blocks share.
   std::map<abi::Address, int64_t> gaps_by_address_;
   runtime::Tally in_use_;
-  int64_t taken_ = 0;  // From the driver.
+  int64_t taken_ = 0;  // The bytes taken from the driver.
   int64_t unused_block_bytes_ = 0;
 };
 

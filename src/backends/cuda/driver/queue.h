@@ -20,13 +20,13 @@ struct Lane {
 class Queue {
  public:
   Queue(Context& context, Spares<Lane>& lanes) : context_(context), lane_(lanes.borrow(context)) {}
-  // Waits, as the caller is about to give away the memory that the work uses.
+  // Waits for the work, as the caller is about to free the memory that it uses.
   ~Queue();
 
-  // What is put on it follows all transfers and runs that were started before the queue was last idle.
+  // The stream for new work, which follows all transfers and runs that were started before the queue was last idle.
   abi::Stream* stream(Access::Kind kind = Access::Kind::Shared);
   void wait();
-  // Leaves the work to go on by itself, ahead of any that a queue is given later. The event marks its end.
+  // Lets the work go on without waiting for it, ahead of any that a queue is given later. The event marks its end.
   Event leave();
   // Waits, and gives what the work left in an integer of up to four bytes.
   uint32_t read(abi::Address address, int64_t bytes);

@@ -6,7 +6,8 @@
 
 namespace rabbet::cuda {
 
-// Things that are costly to make and serve one thread at a time. There are as many as were ever wanted at once.
+// A pool of objects that are costly to make and serve one thread at a time. It holds as many as were ever wanted at
+// once.
 template <typename T>
 class Spares {
  public:
@@ -19,7 +20,7 @@ class Spares {
   };
   using Loan = std::unique_ptr<T, Return>;
 
-  // The one that came back last, or else a new one of `arguments`.
+  // Lends the object that came back last, or else a new one made from `arguments`.
   template <typename... Args>
   Loan borrow(Args&&... arguments) {
     if (Loan spare = take()) return spare;

@@ -2,7 +2,7 @@
 
 #include "backends/cuda/driver/abi.h"
 
-// As much of cuFFT's interface as Rabbet uses. tests/cuda/abi_test.cc holds each line to cufft.h.
+// The part of cuFFT's interface that Rabbet uses. tests/cuda/abi_test.cc checks each line against cufft.h.
 
 namespace rabbet::cuda::abi {
 
@@ -18,14 +18,14 @@ inline constexpr int kForward = -1, kInverse = 1;
 }  // namespace rabbet::cuda::abi
 
 // Rabbet's name, the symbol, and the parameters.
-#define RABBET_FFT_CALLS(X)                                                                                          \
-  X(get_version, cufftGetVersion, int*)                                                                              \
-  X(create, cufftCreate, abi::FftPlan*)                                                                              \
-  X(destroy, cufftDestroy, abi::FftPlan)                                                                             \
-  X(set_auto_allocation, cufftSetAutoAllocation, abi::FftPlan, int)                                                  \
-  X(make_plan, cufftMakePlanMany64, abi::FftPlan, int, long long*, long long*, long long, long long, long long*,     \
-    long long, long long, abi::FftType, long long, size_t*)                                                          \
-  X(set_work_area, cufftSetWorkArea, abi::FftPlan, void*)                                                            \
-  X(set_stream, cufftSetStream, abi::FftPlan, abi::Stream*)                                                          \
-  X(transform_c64, cufftExecC2C, abi::FftPlan, abi::Complex64*, abi::Complex64*, int)                                \
+#define RABBET_FFT_CALLS(X)                                                                                      \
+  X(get_version, cufftGetVersion, int*)                                                                          \
+  X(create, cufftCreate, abi::FftPlan*)                                                                          \
+  X(destroy, cufftDestroy, abi::FftPlan)                                                                         \
+  X(set_auto_allocation, cufftSetAutoAllocation, abi::FftPlan, int)                                              \
+  X(make_plan, cufftMakePlanMany64, abi::FftPlan, int, long long*, long long*, long long, long long, long long*, \
+    long long, long long, abi::FftType, long long, size_t*)                                                      \
+  X(set_work_area, cufftSetWorkArea, abi::FftPlan, void*)                                                        \
+  X(set_stream, cufftSetStream, abi::FftPlan, abi::Stream*)                                                      \
+  X(transform_c64, cufftExecC2C, abi::FftPlan, abi::Complex64*, abi::Complex64*, int)                            \
   X(transform_c128, cufftExecZ2Z, abi::FftPlan, abi::Complex128*, abi::Complex128*, int)

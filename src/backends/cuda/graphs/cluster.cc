@@ -10,12 +10,12 @@ namespace {
 
 // With fewer nodes, building a graph and keeping its addresses current costs more than its one launch saves.
 constexpr int64_t kSmallestGraph = 3;
-// A loop's condition is spelt twice, so loops within conditions double at each level.
+// A loop's condition is emitted twice, so loops within conditions double at each level.
 constexpr int kDeepestCondition = 8;
 
 using StepList = std::vector<const Step*>;
 
-// The driver refuses a copy of nothing.
+// Appends `steps` to `list` without their empty copies, which the driver refuses.
 StepList list_of(const Steps& steps, StepList list = {}) {
   for (const Step& step : steps) {
     const auto* copy = std::get_if<Copy>(&step.action);
@@ -33,9 +33,13 @@ class Clusterer {
  public:
   explicit Clusterer(const GraphSupport& support) : support_(support) {}
 
-  // Steps outside graphs go in even layers, and the others in odd ones: each in the first that is not before any step
-  // from which it can be reached. No dependency then points back, so there is no cycle. And every step past the first
-  // odd layer is reached from the layer before its own, so joining two odd layers would make one.
+  // Groups the steps into layers that run in order. Steps that can be nodes of a CUDA graph go in odd layers, and the
+  // others in even ones. Each step takes the first such layer that is not before any of its dependencies. So with
+  // kernels a, b and c, and a host call h that needs only a and that only c needs, the clusters are {a, b}, {h} and
+  // {c}.
+  //
+  // No dependency points backwards, so there is no cycle. Every step past the first odd layer depends on the layer
+  // before its own, so merging two odd layers would make a cycle.
   Clusters cluster(const StepList& steps, bool is_within_graph) {
     const std::vector<Dims> dependencies = dependencies_of(steps);
     Clusters layers;

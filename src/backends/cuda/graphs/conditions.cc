@@ -3,8 +3,8 @@
 namespace rabbet::cuda {
 namespace {
 
-// The function is in no library: the driver resolves it as it loads the module. An older one could not, which is why
-// these are not among a program's own kernels.
+// cudaGraphSetConditional is in no library: the driver resolves it as it loads the module. An older driver could not,
+// which is why these kernels are kept apart from a program's own.
 constexpr std::string_view kHeading = R"(.version 7.0
 .target sm_80
 .address_size 64

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kNobody = -1;
 
-// Who has touched each byte of each area.
+// Tracks the last writer of each byte of each area, and its readers since.
 class Ledger {
  public:
   void read(const Span& span, int64_t step, Dims& after) {
@@ -25,7 +25,7 @@ class Ledger {
     const auto first = cut_at(span.area, span.offset), end = end_of(span);
     if (first == end) return;
     for (auto entry = first; entry != end; ++entry) {
-      // The readers follow the writer already.
+      // Any readers already follow the writer, so the writer is needed only if there are none.
       if (entry->second.readers.empty()) after.push_back(entry->second.writer);
       std::ranges::copy(entry->second.readers, std::back_inserter(after));
     }
@@ -38,7 +38,7 @@ class Ledger {
     int64_t writer = kNobody;
     Dims readers;  // Since the writer.
   };
-  // By area and offset. Each holds until the next begins.
+  // By area and offset. Each entry covers the bytes up to the next.
   using Entries = std::map<std::pair<int64_t, int64_t>, Entry>;
 
   Entries::iterator cut_at(int64_t area, int64_t offset) {

@@ -50,7 +50,7 @@ void Graphs::prepare(const Cluster& cluster, Slot& slot, const Addresses& addres
   try {
     if (slot.instance) return slot.instance->update(addresses, idle);
   } catch (const Error&) {
-    // The manual lets a driver refuse any update, and a new graph is then the way.
+    // NVIDIA's manual lets a driver refuse any update, and then a new graph is built.
     slot.instance.reset();
     if (is_strict()) throw;
   }

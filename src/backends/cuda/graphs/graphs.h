@@ -9,12 +9,12 @@ namespace rabbet::cuda {
 // All the graphs of a program on one card, for one run at a time.
 class Graphs {
  public:
-  // `has_warned` is shared by all of the program's.
+  // `has_warned` is shared by all the Graphs of one program.
   Graphs(const Clusters& clusters, const Resident& resident, std::atomic<bool>& has_warned);
   ~Graphs();
 
-  // The build step of every cluster, or the update that takes its place in later runs. As a run's addresses are known
-  // from the start, these all come before its launches, and `queue` must be idle.
+  // Builds every cluster's graph, or in later runs updates its addresses. A run's addresses are known from the start,
+  // so this comes before all its launches, and `queue` must be idle.
   void prepare(const Addresses& addresses, Queue& queue);
 
   // Null if `cluster` is to be launched directly.
@@ -31,7 +31,7 @@ class Graphs {
 
   const Resident& resident_;
   Recordings recordings_;
-  std::vector<const Step*> library_calls_;  // Those within graphs.
+  std::vector<const Step*> library_calls_;  // The library calls that are within graphs.
   std::atomic<bool>& has_warned_;
   std::unordered_map<const Cluster*, Slot> slots_;
   std::optional<Addresses> prepared_;

@@ -5,13 +5,14 @@
 
 namespace rabbet::cuda {
 
-// A cluster as a graph that is ready to launch. Its functions need an Access, which must be sole if `recordings` lack a
-// library's call at the given addresses. `idle` is the stream on which that is captured.
+// A cluster as a CUDA graph that is ready to launch. Its functions need an Access, which must be Sole if `recordings`
+// lack a library's call at the given addresses. `idle` is the stream on which such a call is captured.
 class Instance {
  public:
-  Instance(const Cluster& cluster, const Resident& resident, Recordings& recordings, const Addresses& addresses, abi::Stream* idle);
+  Instance(const Cluster& cluster, const Resident& resident, Recordings& recordings, const Addresses& addresses,
+           abi::Stream* idle);
 
-  // Changes only the nodes whose memory has moved. After a failure it must not be launched.
+  // Changes only the nodes whose memory has moved. If this fails, the graph must not be launched.
   void update(const Addresses& addresses, abi::Stream* idle);
   void launch(abi::Stream* stream) const;
 
@@ -31,7 +32,7 @@ class Instance {
   abi::Node* add(const Member& member, abi::Graph* graph, const Nodes& after);
   abi::Node* add(Binding binding, abi::Graph* graph, const Nodes& after);
 
-  // Calls the one of the three that suits the node, with what the driver needs to know of it.
+  // Calls whichever of `kernel`, `copy` and `child` suits the node, with the parameters that the driver needs.
   void describe(const Binding& binding, FunctionRef<void(const abi::KernelParams*)> kernel,
                 FunctionRef<void(const abi::CopyParams*)> copy, FunctionRef<void(abi::Graph*)> child) const;
   abi::Context* context() const { return resident_.gpu().context().handle(); }
@@ -41,7 +42,7 @@ class Instance {
   Addresses addresses_;
   abi::Stream* idle_;
   std::vector<Binding> bindings_;
-  OwnedGraph graph_;  // Updates name its nodes.
+  OwnedGraph graph_;  // Kept because updates refer to its nodes.
   Owned<abi::GraphExec, &Driver::destroy_exec> exec_;
 };
 

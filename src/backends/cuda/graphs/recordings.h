@@ -6,15 +6,15 @@
 
 namespace rabbet::cuda {
 
-// Only a library knows which kernels its calls launch, so those are captured, which takes the whole card. What is
-// captured has the addresses of the arrays in it. In a loop such as `p = step(p)` those come round again, so each call
-// keeps its last few recordings. The functions need an Access.
+// A cache of library calls as graphs. Only a library knows which kernels its calls launch, so the calls are captured
+// from a stream, which needs sole access to the card. A captured graph holds the arrays' addresses. In a loop such as
+// `p = step(p)` those recur, so each call keeps its last few recordings. The functions need an Access.
 class Recordings {
  public:
   explicit Recordings(const Resident& resident) : resident_(resident) {}
 
   bool has(const Step& call, const Addresses& addresses) const;
-  // Unless it has that one, it captures it on `idle`, and the Access must be sole.
+  // The recording of `call` at `addresses`. A missing one is captured on `idle`, and the Access must then be Sole.
   abi::Graph* get(const Step& call, const Addresses& addresses, abi::Stream* idle);
   void clear() { recordings_.clear(); }
 

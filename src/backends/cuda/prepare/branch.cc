@@ -2,7 +2,8 @@
 
 namespace rabbet::cuda::rules {
 
-// As unsigned, every index that is out of range is above the last, which is the one that it picks.
+// An index that is out of range picks the last branch. As unsigned, every such index is above the last, so a minimum
+// clamps it.
 Values branch(Builder& builder, const Node& node) {
   Values operands = node.operands;
   Value& index = operands.front();

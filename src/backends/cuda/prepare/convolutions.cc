@@ -7,9 +7,10 @@
 namespace rabbet::cuda::rules {
 namespace {
 
-// cuBLASLt needs the patches in memory. Beyond this much of them, it takes a part of the batch at a time.
+// cuBLASLt needs the im2col patches in memory. Above this many bytes of them, the batch is done a part at a time.
 constexpr int64_t kMostPatchBytes = int64_t{512} << 20;
-// With more terms than this, one that the library does not take is a product all the same, as that can be split.
+// With more terms than this, a convolution becomes a product even without the library, as a product can be split along
+// K.
 constexpr int64_t kMostTerms = 4096;
 
 ProductSizes sizes_of(const Node& node) {
@@ -39,7 +40,7 @@ Value in_parts_of_batch(Builder& builder, const Node& node, int64_t part) {
                                          corner(attrs.output_batch));
     return state;
   };
-  // A dynamic slice holds the last part within the batch.
+  // A dynamic slice clamps its start, which keeps the last part within the batch.
   const int64_t trips = ceil_divide(node.type().dims[attrs.output_batch], part);
   return counted_loop(builder, trips, {builder.splat(node.type(), 0), node.operand(0), node.operand(1)}, step).front();
 }
@@ -47,7 +48,7 @@ Value in_parts_of_batch(Builder& builder, const Node& node, int64_t part) {
 }  // namespace
 
 bool pays_in_phases(const Node& node) {
-  // Each phase is a few launches, in which a card does this many multiplications.
+  // Each phase costs a few launches, in which time a card could do this many multiplications.
   constexpr double kLeastWork = 1e8;
   if (node.op != Op::Convolution) return false;
   const int64_t phases = passes::count_phase_convolutions(node);

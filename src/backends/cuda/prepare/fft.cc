@@ -20,7 +20,8 @@ class Transforms {
   Transforms(Builder& builder, ElementType complex, bool inverse)
       : builder_(builder), complex_(complex), inverse_(inverse) {}
 
-  // Cooley and Tukey's algorithm. With a row as a matrix: its columns, a turn of each point, and then its rows.
+  // Cooley and Tukey's algorithm. With a row as a matrix: transform its columns, multiply by twiddle factors, and then
+  // transform its rows.
   Term of_rows(Term x) const {
     const int64_t rows = x.dims()[0], n = x.dims()[1];
     if (n == 1) return x;
@@ -46,7 +47,7 @@ class Transforms {
     for (int64_t i = 0; i < table.type().size(); ++i) {
       const int64_t power = power_at(i) % n;
       const long double angle = (inverse_ ? 2 : -2) * std::numbers::pi_v<long double> * power / n;
-      // Quarter turns are exact, so that what should cancel does.
+      // Quarter turns are exact, so that terms which should cancel do so exactly.
       const auto part = [&](long double x) { return static_cast<double>(4 * power % n == 0 ? std::round(x) : x); };
       table.set_bits(i, encode_float(real_type(complex_), part(std::cos(angle))), 0);
       table.set_bits(i, encode_float(real_type(complex_), part(std::sin(angle))), 1);
@@ -54,7 +55,8 @@ class Transforms {
     return {builder_, builder_.constant(std::move(table))};
   }
 
-  // Bluestein's algorithm: between two products with a chirp, a convolution with its conjugate, padded at will.
+  // Bluestein's algorithm: multiply by a chirp, convolve with the chirp's conjugate, and multiply by the chirp again.
+  // The convolution is padded to a power of two.
   Term by_chirps(Term x) const {
     const int64_t n = x.dims()[1], padded = static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * n - 1));
     const Term chirp = roots({1, n}, 2 * n, [](int64_t i) { return i * i; });
@@ -98,7 +100,7 @@ Term one_sided(Term half, int64_t n) {
 // One block transforms this many points about as quickly as the library is launched, and fuses with the ops around it.
 constexpr int64_t kLeastLibraryPoints = 4096;
 
-// Over the last axes of `x`, which have `lengths`.
+// A call of cuFFT over the last axes of `x`, which have `lengths`.
 Term by_library(Term x, const Dims& lengths, bool inverse) {
   const RoutineAttrs attrs = {std::string(kTransformRoutine), passes::prepended<int64_t>(inverse ? 1 : 0, lengths)};
   return x.with(x.builder().add({Op::Routine, {x}, {x.type()}, attrs}).result());

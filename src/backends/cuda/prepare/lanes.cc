@@ -12,7 +12,7 @@
 namespace rabbet::cuda::rules {
 namespace {
 
-// These become sorts, which one block does only for this many elements, of a few arrays.
+// Sorts, top-k and scatters all become sorts, which one block does only for this many elements, of a few arrays.
 constexpr int64_t kMostSorted = 256, kMostSortedArrays = 8;
 // Each lane reads the weights that all share, so beyond this much work for all of them, one product is faster.
 constexpr int64_t kMostSharedWork = 1 << 22, kSharedWorkInThread = 1024;
@@ -25,19 +25,24 @@ bool fits_a_block(const Node& node, const passes::Separation::Use& use, int64_t 
     return sorted.type().size() / divisor <= kMostSorted && std::ssize(node.types) <= kMostSortedArrays;
   }
   const int64_t points = (node.op == Op::DynamicUpdateSlice ? node.operand(1).type() : node.type()).size() / divisor;
-  const int64_t work = plan::is_reduction(node.op) && node.op != Op::Scan ? points * product(plan::term_extents(node)) : points;
-  const bool shares_weights = plan::is_product(node.op) && (use.axes.empty() || contains(std::span(use.axes).first(2), passes::kWhole));
+  const int64_t work =
+      plan::is_reduction(node.op) && node.op != Op::Scan ? points * product(plan::term_extents(node)) : points;
+  const bool shares_weights =
+      plan::is_product(node.op) && (use.axes.empty() || contains(std::span(use.axes).first(2), passes::kWhole));
   if (shares_weights && work > kSharedWorkInThread && work * lanes > kMostSharedWork) return false;
   return points <= plan::kPointsInBlock && work <= plan::kWorkInBlock;
 }
 
-// Whether `holds` of each op that a trip of a loop runs.
-bool all_work(const passes::Separation& separation, FunctionRef<bool(const Node&, const passes::Separation::Use&)> holds) {
+// Whether `holds` is true of every op that an iteration of the loop runs, views apart.
+bool all_work(const passes::Separation& separation,
+              FunctionRef<bool(const Node&, const passes::Separation::Use&)> holds) {
   return std::ranges::all_of(separation.graph->nodes, [&](const auto& node) {
     const passes::Separation::Use& use = separation.nodes[node->id];
     if (passes::is_control_flow(*node))
-      return std::ranges::all_of(use.regions, [&](const passes::Separation& region) { return all_work(region, holds); });
-    const bool is_view = has(node->op, kRearranges) || node->op == Op::Parameter || node->op == Op::Constant || node->op == Op::Iota;
+      return std::ranges::all_of(use.regions,
+                                 [&](const passes::Separation& region) { return all_work(region, holds); });
+    const bool is_view =
+        has(node->op, kRearranges) || node->op == Op::Parameter || node->op == Op::Constant || node->op == Op::Iota;
     return is_view || holds(*node, use);
   });
 }

@@ -1,6 +1,6 @@
-// Hands large products to cuBLASLt. An operand goes as it lies in memory if the library can describe it by strides,
-// and in its own type if the tensor cores have that. What is done to the product next joins the call where that changes
-// no bit:
+// Hands large products to cuBLASLt. An operand is passed in place if the library can describe it by strides, and in its
+// own type if the tensor cores have that. The op after the product is fused into the call, as an epilogue, where that
+// changes no bit:
 //
 //   convert(dot(x, w)) to bf16      the library rounds as it stores
 //   dot(x, w) + broadcast(b)        a bias
@@ -23,8 +23,8 @@ constexpr int64_t kLeastSide = 16;
 constexpr double kLeastWork = 1 << 18, kLeastThinWork = 1 << 22;
 // Up to this many rows, a kernel that dequantises weights as it reads them beats storing them for the library.
 constexpr int64_t kMostDequantisingRows = 32;
-// The library may add all the terms of a result one after another. These many roundings of 2^-24 in a row, and those of
-// adding up the parts, stay within a product's bound of 1e-4.
+// The library may add all the terms of a result one after another. This many roundings of 2^-24 in a row, with those of
+// adding up the parts, stay within a product's error bound of 1e-4.
 constexpr int64_t kLongestLibraryChain = 1536;
 // The tensor cores want rows of a multiple of this many bytes, and the types of one byte have no other kernels.
 constexpr int64_t kRowBytes = 16;
@@ -57,7 +57,8 @@ struct Factor : passes::DotOperand {
            stride_of(has_terms_in_rows() ? contracting : free) == 1;
   }
 
-  // As [batch, free, terms] or [batch, terms, free], with zeros up to these sizes. That may be only a view.
+  // Reshapes the operand to [batch, free, terms] or [batch, terms, free], padded with zeros to these sizes. The result
+  // may be only a view.
   void flatten(Builder& builder, bool terms_in_rows, int64_t free_size, int64_t terms) {
     const Dims &major = terms_in_rows ? free : contracting, &minor = terms_in_rows ? contracting : free;
     array = builder.reshape(builder.transpose(array, concatenated(concatenated(batch, major), minor)),
@@ -68,7 +69,7 @@ struct Factor : passes::DotOperand {
     array = passes::pad_axis(builder, passes::pad_axis(builder, array, free[0], free_size), contracting[0], terms);
   }
 
-  // Once it is flat. The parts become the batch's last axis.
+  // Split-K, for an operand that has been flattened. The parts become the batch's last axis.
   void split_terms(Builder& builder, int64_t parts) {
     array = passes::cut_axis(builder, array, contracting[0], parts);
     batch.push_back(contracting[0]++);
@@ -92,7 +93,7 @@ void visit_numbers(Product& it, const auto& visit) {
   visit(it.batch, it.m, it.n, it.k, it.calls, it.allows_tf32, it.epilogue);
 }
 
-// A count of parts, of at least `fewest`, that divides `terms` if one that is near does.
+// A number of parts, from `fewest` to twice that, which divides `terms` into aligned parts. If none does, `fewest`.
 int64_t even_parts(int64_t terms, int64_t fewest) {
   for (int64_t parts = fewest; parts <= 2 * fewest; ++parts) {
     if (terms % (parts * kRowBytes / 2) == 0) return parts;
@@ -100,7 +101,7 @@ int64_t even_parts(int64_t terms, int64_t fewest) {
   return fewest;
 }
 
-// What the library is asked to do after the sum.
+// The epilogue: what the library is asked to do after the sum.
 struct Finish {
   ElementType element;
   Epilogue epilogue = Epilogue::None;
@@ -116,7 +117,8 @@ class LibraryCall {
         card_(card),
         lhs_(operands[0], attrs_.lhs_batch, attrs_.lhs_contracting),
         rhs_(operands[1], attrs_.rhs_batch, attrs_.rhs_contracting),
-        sizes_{lhs_.size_of(lhs_.batch), lhs_.size_of(lhs_.free), rhs_.size_of(rhs_.free), lhs_.size_of(lhs_.contracting)} {}
+        sizes_{lhs_.size_of(lhs_.batch), lhs_.size_of(lhs_.free), rhs_.size_of(rhs_.free),
+               lhs_.size_of(lhs_.contracting)} {}
 
   bool pays(ElementType result) const {
     if (!suits_blas(sizes_, dot_.type().element, lhs_.array.element(), rhs_.array.element())) return false;
@@ -127,13 +129,13 @@ class LibraryCall {
     return rows > kMostDequantisingRows || bits >= bit_width(operand_types(result).first);
   }
 
-  // Nothing if the library cannot finish it so.
+  // Builds the call, or returns null if the library cannot apply `finish`.
   Value build(const Finish& finish) {
     const ElementType sum = dot_.type().element;
     const auto [left, right] = operand_types(finish.element);
     const bool rounds = finish.element != sum;
     if (rounds && finish.element != left && !(is_fp8(left) && bit_width(finish.element) == 16)) return {};
-    // A result of 16 bits has a bound to match, which no sum in f32 comes near.
+    // A 16-bit result has a loose error bound, which no sum in f32 comes near.
     const bool may_drift = !rounds && sum != S32 && sizes_.k > kLongestLibraryChain;
     const int64_t parts = may_drift ? even_parts(sizes_.k, ceil_divide(sizes_.k, kLongestLibraryChain)) : 1;
     if (finish.added && (parts > 1 || sum == S32 || (finish.epilogue == Epilogue::Bias && sum != F32))) return {};
@@ -171,7 +173,8 @@ class LibraryCall {
     if (finish.added) call.operands.push_back(finish.added);
     call.types = {{finish.element, {sizes_.batch, batched, sizes_.m, n}}};
     RoutineAttrs routine = {std::string(kProductRoutine)};
-    visit_numbers(product, [&](auto... numbers) { (routine.parameters.push_back(static_cast<int64_t>(numbers)), ...); });
+    visit_numbers(product,
+                  [&](auto... numbers) { (routine.parameters.push_back(static_cast<int64_t>(numbers)), ...); });
     call.attributes = std::move(routine);
     const Value partials = builder_.slice_axis(builder_.add(std::move(call)).result(), 3, 0, sizes_.n);
     return builder_.reshape(are_batched ? builder_.reduce(Op::Add, partials, {1}) : partials, dot_.type().dims);
@@ -187,7 +190,8 @@ class LibraryCall {
     const ElementType left = lhs_.array.element(), right = rhs_.array.element(), sum = dot_.type().element;
     if (sum == S32) return {S8, S8};
     if (sum != F32) return {sum, sum};
-    if (are_fp8() && (left != F8E5M2 || right != F8E5M2) && bit_width(result) == 16 && card_.capability >= kFirstWithFp8)
+    if (are_fp8() && (left != F8E5M2 || right != F8E5M2) && bit_width(result) == 16 &&
+        card_.capability >= kFirstWithFp8)
       return {left, right};
     for (const ElementType half : {result == F16 ? F16 : BF16, result == F16 ? BF16 : F16}) {
       if (holds_all(half, left) && holds_all(half, right)) return {half, half};
@@ -195,8 +199,8 @@ class LibraryCall {
     return {F32, F32};
   }
 
-  // Terms may go in any order, so they go in that of the operand that would cost more to copy. Patches have to be made
-  // in any case.
+  // The contracting axes may go in any order, so they take that of the operand that would cost more to copy. Patches
+  // have to be materialised in any case.
   void order_terms() {
     const auto cost = [](const Factor& it) { return it.array.op() == Op::Patches ? 0 : it.array.type().size(); };
     const Dims leader = (cost(lhs_) >= cost(rhs_) ? lhs_ : rhs_).contracting;
@@ -213,7 +217,8 @@ class LibraryCall {
   const ProductSizes sizes_;
 };
 
-// Takes the nodes of the old graph. A product that a later node takes in is built twice, and the first is then dead.
+// Matches products and their epilogues in the old graph. A product that a later node absorbs is built twice, and the
+// first copy is then dead code.
 class Finder {
  public:
   Finder(Builder& builder, const passes::Surroundings& around, const Setup& setup)
@@ -221,7 +226,8 @@ class Finder {
 
   Value replacement(const Node& node) const {
     if (node.op == Op::Dot) return call(node, {node.type().element});
-    if (node.op == Op::Convert) return is_narrow_float(node.type().element) ? rounded(node.operand(0), node.type().element) : Value();
+    if (node.op == Op::Convert)
+      return is_narrow_float(node.type().element) ? rounded(node.operand(0), node.type().element) : Value();
     const Value sum = with_added(node.operand(0), node.operand(1));
     return sum ? sum : with_added(node.operand(1), node.operand(0));
   }
@@ -243,7 +249,8 @@ class Finder {
     if (most_ops == 0 || (x.op() != Op::Reshape && x.op() != Op::Transpose)) return {};
     const Value inner = rounded(x->operand(0), element, most_ops - 1);
     if (!inner) return {};
-    return x.op() == Op::Reshape ? builder_.reshape(inner, x.dims()) : builder_.transpose(inner, x->attrs<AxesAttrs>().axes);
+    return x.op() == Op::Reshape ? builder_.reshape(inner, x.dims())
+                                 : builder_.transpose(inner, x->attrs<AxesAttrs>().axes);
   }
 
   Value with_added(Value product, Value other) const {
@@ -254,8 +261,9 @@ class Finder {
                          other->attrs<AxesAttrs>().axes == Dims{other.type().rank() - 1} &&
                          other->operand(0).dims() == Dims{other.dims().back()};
     if (is_bias) return call(*product.node, {product.element(), Epilogue::Bias, around_.table[other->operand(0).id()]});
-    // Anything else would have to be stored for the library's sake.
-    const bool is_stored = other.op() == Op::Parameter || other.op() == Op::Dot || (other.op() == Op::Add && !is_used_once(other));
+    // Only an addend that is in memory anyway is fused. Any other would have to be stored just for the library.
+    const bool is_stored =
+        other.op() == Op::Parameter || other.op() == Op::Dot || (other.op() == Op::Add && !is_used_once(other));
     return is_stored ? call(*product.node, {product.element(), Epilogue::Addend, around_.table[other.id()]}) : Value();
   }
 
@@ -269,7 +277,8 @@ class Finder {
 bool suits_blas(const ProductSizes& sizes, ElementType element, ElementType lhs, ElementType rhs) {
   const double work = static_cast<double>(sizes.batch * sizes.m * sizes.n) * static_cast<double>(sizes.k);
   const auto [thinner, wider] = std::minmax(sizes.m, sizes.n);
-  const bool has_kernels = is(element, kFloat | kComplex) || (element == S32 && holds_all(S8, lhs) && holds_all(S8, rhs));
+  const bool has_kernels =
+      is(element, kFloat | kComplex) || (element == S32 && holds_all(S8, lhs) && holds_all(S8, rhs));
   return has_kernels && std::min(wider, sizes.k) >= kLeastSide && thinner > 1 &&
          work >= (thinner >= kLeastSide ? kLeastWork : kLeastThinWork);
 }
@@ -298,7 +307,8 @@ std::optional<ElementType> widened_from(Value x) {
 Product product_of(const Node& routine) {
   Product product;
   auto next = routine.attrs<RoutineAttrs>().parameters.begin();
-  visit_numbers(product, [&]<typename... Numbers>(Numbers&... numbers) { ((numbers = static_cast<Numbers>(*next++)), ...); });
+  visit_numbers(product,
+                [&]<typename... Numbers>(Numbers&... numbers) { ((numbers = static_cast<Numbers>(*next++)), ...); });
   return product;
 }
 

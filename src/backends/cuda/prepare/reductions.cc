@@ -10,9 +10,10 @@
 namespace rabbet::cuda::rules {
 namespace {
 
-// With fewer than these, the second kernel takes longer than the parts save.
+// With fewer parts, or fewer terms for each thread, the second kernel takes longer than splitting saves.
 constexpr int64_t kFewestParts = 4, kFewestTermsInThread = 16;
-// A thread that takes more terms than the first keeps an idle card waiting, and more than the second a busy one too.
+// A thread with more terms than kLongWhenIdle holds up a card that is mostly idle, and one with more than kLongWhenBusy
+// holds up a busy card too.
 constexpr int64_t kLongWhenIdle = 1024, kLongWhenBusy = 4096;
 
 bool is_last_axis(const Dims& dims, int64_t axis) { return product(std::span(dims).subspan(axis + 1)) == 1; }
@@ -21,11 +22,12 @@ bool is_long_for_a_thread(int64_t results, int64_t terms, const plan::Card& card
   return terms > (results < card.busy_threads() ? kLongWhenIdle : kLongWhenBusy);
 }
 
-// Into how many parts to cut the terms of `results`, given whether neighbouring terms are neighbours in memory.
+// Split-K: how many parts to split the terms of each of `results` into. `is_along_terms` says that neighbouring terms
+// are neighbours in memory.
 int64_t parts_for_blocks(int64_t results, int64_t terms, bool is_along_terms, int64_t extent, const plan::Card& card) {
   const int64_t team = is_along_terms ? plan::kBlock : plan::kBlock / std::min(results, plan::kWarp);
   const int64_t for_card = std::min(2 * card.busy_threads() / (results * team), terms / (team * kFewestTermsInThread));
-  // Teams shrink as the card fills up, to a warp or to one thread.
+  // The team of threads that share one result shrinks as the card fills up, to a warp or to one thread.
   const int64_t least_team = is_along_terms ? plan::kWarp : 1;
   const int64_t in_thread = terms / std::clamp(card.busy_threads() / results, least_team, std::max(team, least_team));
   const int64_t for_threads = in_thread > 2 * kLongWhenBusy ? ceil_divide(terms, least_team * kLongWhenBusy / 2) : 1;
@@ -35,7 +37,8 @@ int64_t parts_for_blocks(int64_t results, int64_t terms, bool is_along_terms, in
   return 2 * even >= most ? even : most;
 }
 
-// The reduced axes become one, and stay last if they were, so that threads go along memory.
+// Reduces by a tree (trees.h). The reduced axes are merged into one, which stays last if they were, so that loads
+// coalesce.
 Values reduce_by_tree(Builder& builder, const Node& node) {
   const Dims &dims = node.operand(0).dims(), &axes = node.attrs<AxesAttrs>().axes;
   Dims outer = other_axes(std::ssize(dims), axes), inner;
@@ -44,13 +47,15 @@ Values reduce_by_tree(Builder& builder, const Node& node) {
   const size_t count = node.types.size();
   Values terms;
   for (const Value x : std::span(operands).first(count)) {
-    terms.push_back(builder.reshape(builder.transpose(x, concatenated(concatenated(outer, axes), inner)),
-                                    {product(pick(dims, outer)), product(pick(dims, axes)), product(pick(dims, inner))}));
+    terms.push_back(
+        builder.reshape(builder.transpose(x, concatenated(concatenated(outer, axes), inner)),
+                        {product(pick(dims, outer)), product(pick(dims, axes)), product(pick(dims, inner))}));
   }
   const auto combine = [&](const Values& a, const Values& b) { return combine_by(builder, *node.regions[0], a, b); };
   std::ranges::copy(shortened(builder, terms, kLongestChain, combine), operands.begin());
   Values results =
-      builder.add({.op = Op::Reduce, .operands = operands, .attributes = AxesAttrs{{1}}, .regions = node.regions}).results();
+      builder.add({.op = Op::Reduce, .operands = operands, .attributes = AxesAttrs{{1}}, .regions = node.regions})
+          .results();
   for (Value& result : results) result = builder.reshape(result, node.type().dims);
   return results;
 }
@@ -94,7 +99,8 @@ Values dot(Builder& builder, const Node& node, const plan::Card& card) {
   const int64_t parts = parts_for_blocks(node.type().size(), product(extents), is_along_terms, *longest, card);
   if (parts == 1) return unchanged(builder, node);
   for (Dims* axes : {&attrs.lhs_contracting, &attrs.rhs_contracting})
-    std::rotate(axes->begin(), axes->begin() + (longest - extents.begin()), axes->begin() + (longest - extents.begin()) + 1);
+    std::rotate(axes->begin(), axes->begin() + (longest - extents.begin()),
+                axes->begin() + (longest - extents.begin()) + 1);
   Node longest_first = node;
   longest_first.attributes = std::move(attrs);
   return {passes::dot_in_parts(builder, longest_first, parts)};

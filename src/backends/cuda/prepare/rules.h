@@ -4,8 +4,8 @@
 #include "ir/builder.h"
 #include "passes/respell.h"
 
-// Rewrites that give each op of a graph enough parallel work for a GPU, or hand it to one of NVIDIA's libraries.
-// A rule for a node builds what stands for it, and that node's operands and regions are those of the new graph.
+// Rewrites that give each op of a graph enough parallel work for a GPU, or hand it to one of NVIDIA's libraries. A rule
+// for a node builds its replacement, and that node's operands and regions are already those of the new graph.
 
 namespace rabbet::cuda::rules {
 
@@ -15,28 +15,32 @@ inline constexpr std::string_view kProductRoutine = "cublasLtMatmul", kTransform
 // Runs each loop that treats the lanes of a batch alone as a ForAll, if one block can do a lane's work.
 GraphPtr with_loops_by_lanes(const GraphPtr& graph);
 
-// As a Routine if it is large and there is a library, and otherwise as products with small matrices.
+// Lowers an Fft to a call of cuFFT if it is large and the library is there, and otherwise to products with small
+// matrices.
 Values fft(Builder& builder, const Node& node, const Setup& setup);
-// What such a Routine asks for. It has no spans yet.
+// The Transform that a cuFFT Routine describes, without its spans.
 Transform transform_of(const Node& routine);
 
-// As a radix sort, or with a comparator that settles ties by position.
+// Lowers a Sort to a radix sort, or to a sorting network whose comparator breaks ties by position.
 Values sort(Builder& builder, const Node& node);
-// As sorts of short runs, each of which passes on its best.
+// Lowers a TopK to sorts of short runs, each of which passes on its best k.
 Values top_k(Builder& builder, const Node& node);
-// Sorts each row of unsigned `keys`, which have so many `bits`, and gives the position that each came from too.
+// Sorts each row of the unsigned `keys`, of which only the low `bits` are used. Also returns the position that each
+// came from.
 std::pair<Value, Value> sorted_with_positions(Builder& builder, Value keys, int bits);
 // The rows of `x` along its first axis, in `order`.
 Value reordered(Builder& builder, Value x, Value order);
 
-// Combines the updates that meet before it applies them, if they may be very many and can be regrouped.
+// Combines a scatter's colliding updates before it applies them, if very many may collide and they can be reassociated.
 Values crowded_scatter(Builder& builder, const Node& node);
-// Updates that may meet are sorted by where they go. No other scatter says that it is `sorted`.
+// Sorts a scatter's updates by destination if they may collide. Afterwards, only such scatters are marked `sorted`.
 Values scatter(Builder& builder, const Node& node);
 
-// Whether it has so many holes in its input as to be worth splitting into plain ones.
+// Whether `node` is a transposed convolution that multiplies enough inserted zeros to be worth splitting into plain
+// ones.
 bool pays_in_phases(const Node& node);
-// As a product of its input's patches if it is large, and otherwise with explicit padding.
+// Lowers a large convolution to a product with its input's patches (im2col), and makes the padding of any other
+// explicit.
 Values convolution(Builder& builder, const Node& node, const Setup& setup);
 
 // The sizes of a product, which has a batch of m by n results, each of k terms.
@@ -45,19 +49,20 @@ struct ProductSizes {
 };
 // Whether a product that sums in `element` would run faster in cuBLASLt than in a generated kernel.
 bool suits_blas(const ProductSizes& sizes, ElementType element, ElementType lhs, ElementType rhs);
-// Makes a Routine of each such Dot, with the rounding or the addition that follows it.
+// Makes a cuBLASLt Routine of each Dot that suits the library, with the rounding or the addition that follows it.
 GraphPtr with_library_products(const GraphPtr& graph, const Setup& setup);
-// What such a Routine asks for. It has no spans yet.
+// The Product that a cuBLASLt Routine describes, without its spans.
 Product product_of(const Node& routine);
-// The narrower type of the weights of which `x` is an elementwise function or a view, if it is.
+// If `x` is an elementwise function or a view of weights of a narrower type, returns that type.
 std::optional<ElementType> widened_from(Value x);
 
-// Few results of many terms are computed in parts, so that there is work for the whole card.
+// These split dots, reductions and scans with few results and many terms into parts (split-K), so that there is work
+// for the whole card.
 Values dot(Builder& builder, const Node& node, const plan::Card& card);
 GraphPtr with_reductions_in_parts(const GraphPtr& graph, const plan::Card& card);
 Values scan(Builder& builder, const Node& node, const plan::Card& card);
 
-// With an index that is an s32 and in range.
+// Rewrites a Case so that its index is an s32 and in range.
 Values branch(Builder& builder, const Node& node);
 
 inline Values unchanged(Builder& builder, const Node& node) { return builder.copy(node, node.operands).results(); }

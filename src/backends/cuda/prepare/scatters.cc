@@ -1,5 +1,5 @@
-// Updates of a scatter may meet, and atomics on floats would add them in any order. So each update gets a key, the
-// number of the place that it goes to, and they are sorted by that:
+// Deterministic scatters. Updates may collide, and atomics on floats would add them in any order. So each update gets a
+// key, the number of the place that it goes to, and they are sorted by that:
 //
 //   keys      2 0 2 1 2        sorted   0 1 2   2     2
 //   updates   a b c d e                 b d a   c     e
@@ -49,13 +49,14 @@ class Updates {
   int64_t count() const { return product(pick(dims_, listed_)); }
   int64_t row_size() const { return product(pick(dims_, row_)); }
   int64_t places() const { return product(pick(scatter_.type().dims, keyed_)); }
-  // Updates of different batches never meet, nor do those of one window.
+  // Updates of different batches never collide, nor do those of one window.
   int64_t in_batch() const { return count() / product(pick(scatter_.type().dims, axes_.operand_batching)); }
   int64_t most_that_meet() const {
     return product(pick(dims_, batch_)) / product(pick(scatter_.type().dims, axes_.operand_batching));
   }
 
-  // A window that is not wholly inside the operand gets places(), which is no place.
+  // Each update's key: the number of the place that it goes to. A window that is not wholly inside the operand gets
+  // places(), which is out of range.
   Term keys() const {
     const Dims& extents = scatter_.type().dims;
     const Dims sizes = plan::window_extents(axes_, scatter_.type(), scatter_.operands.back().type());
@@ -87,17 +88,17 @@ class Updates {
     return rows;
   }
 
-  // Both of the above, sorted by the keys.
+  // keys() and rows(), sorted by the keys.
   std::pair<Term, Values> sorted() const {
     const Term unsorted = keys();
-    const auto [words, order] =
-        sorted_with_positions(builder_, unsorted.to(unsigned_type(bit_width(unsorted.element()))), std::bit_width<uint64_t>(places()));
+    const auto [words, order] = sorted_with_positions(
+        builder_, unsorted.to(unsigned_type(bit_width(unsorted.element()))), std::bit_width<uint64_t>(places()));
     Values moved = rows();
     for (Value& x : moved) x = reordered(builder_, x, order);
     return {unsorted.with(words).to(unsorted.element()), moved};
   }
 
-  // The scatter with other keys and rows.
+  // Builds the scatter with these keys and rows in place of its own indices and updates.
   Values apply(Term keys, const Values& rows, bool are_sorted) const {
     const int64_t count = keys.dims().front();
     Values starts(keyed_.size());
@@ -136,7 +137,7 @@ class Updates {
   Builder& builder_;
   const Node& scatter_;
   const IndexingAxes& axes_;
-  const Dims& dims_;           // Of the updates.
+  const Dims& dims_;           // The shape of the updates.
   Dims keyed_, windowed_;      // Axes of the operand.
   Dims batch_, row_, listed_;  // Axes of the updates.
 };
@@ -146,14 +147,15 @@ bool overwrites(const Graph& region) {
   return std::ranges::equal(region.results, std::span(region.parameters).last(region.results.size()));
 }
 
-// Atomics on one address take turns. So neighbouring updates go to different copies of the places, which are then
-// reduced.
+// Privatisation. Atomics on one address are serialised, so neighbouring updates go to different copies of the result,
+// which are then reduced.
 Values by_copies(Builder& builder, const Updates& updates, Op op, int64_t copies) {
   const Term keys = updates.keys();
   const Value rows = updates.rows().front();
   const auto count = static_cast<double>(copies);
   const Term spread = keys * count + keys.with(builder.iota(keys.type(), 0)).apply(Op::Remainder, keys.filled(count));
-  const Value empty = builder.splat({updates.places() * copies, updates.row_size()}, identity_of(op, rows.element()).value());
+  const Value empty =
+      builder.splat({updates.places() * copies, updates.row_size()}, identity_of(op, rows.element()).value());
   const Value partials =
       builder
           .add({.op = Op::Scatter,
@@ -161,8 +163,10 @@ Values by_copies(Builder& builder, const Updates& updates, Op op, int64_t copies
                 .attributes = ScatterAttrs{{.window = {1}, .collapsed = {0}, .indexed = {0}, .index_vector = 1}},
                 .regions = {combining_region(op, rows.element())}})
           .result();
-  const Value totals = builder.reduce(op, builder.reshape(partials, {updates.places(), copies, updates.row_size()}), {1});
-  return updates.apply(keys.with(builder.iota({keys.element(), {updates.places()}}, 0)), {totals}, /*are_sorted=*/false);
+  const Value totals =
+      builder.reduce(op, builder.reshape(partials, {updates.places(), copies, updates.row_size()}), {1});
+  return updates.apply(keys.with(builder.iota({keys.element(), {updates.places()}}, 0)), {totals},
+                       /*are_sorted=*/false);
 }
 
 // The running total of each run of equal keys.
@@ -181,7 +185,8 @@ Value scanned_in_runs(Builder& builder, Term keys, Value rows, Op op) {
 
 bool may_collide(const Node& node) {
   const auto& attrs = node.attrs<ScatterAttrs>();
-  return !attrs.axes.indexed.empty() && !plan::has_general_region(node) && !(attrs.unique && plan::has_whole_windows(node));
+  return !attrs.axes.indexed.empty() && !plan::has_general_region(node) &&
+         !(attrs.unique && plan::has_whole_windows(node));
 }
 
 }  // namespace
@@ -191,7 +196,8 @@ Values crowded_scatter(Builder& builder, const Node& node) {
   const Updates updates(builder, node);
   if (const std::optional<Op> op = plan::atomic_combiner_of(node)) {
     constexpr int64_t kUpdatesInCopy = 64, kMostAddresses = 1 << 16, kFewestCopies = 8;
-    const int64_t copies = std::min(updates.count() / kUpdatesInCopy, kMostAddresses / updates.row_size()) / updates.places();
+    const int64_t copies =
+        std::min(updates.count() / kUpdatesInCopy, kMostAddresses / updates.row_size()) / updates.places();
     const bool pays = copies >= kFewestCopies && updates.count() > kLongestRunOfRows && updates.count() < INT32_MAX;
     return pays ? by_copies(builder, updates, *op, copies) : unchanged(builder, node);
   }

@@ -20,7 +20,8 @@ Value positions_of(Builder& builder, const Type& type, int64_t axis) {
   return builder.iota(type.with(position_type(type.dims[axis])), axis);
 }
 
-// `positions` is the number of the operand that has them, which may be one that `comparator` lacks.
+// Extends `comparator` to break ties by position. `positions` is the index of the operand that holds those, which
+// `comparator` may lack.
 GraphPtr settling_ties(const Graph& comparator, const Values& operands, size_t positions) {
   Builder region(comparator.name);
   Values parameters, swapped;
@@ -33,9 +34,11 @@ GraphPtr settling_ties(const Graph& comparator, const Values& operands, size_t p
   return region.finish({region.select(region.binary(Op::Xor, precedes, follows), precedes, is_earlier)});
 }
 
-Values sort_by_network(Builder& builder, const Values& operands, int64_t axis, const Graph& comparator, size_t positions) {
+Values sort_by_network(Builder& builder, const Values& operands, int64_t axis, const Graph& comparator,
+                       size_t positions) {
   const GraphPtr total = settling_ties(comparator, operands, positions);
-  return builder.add({.op = Op::Sort, .operands = operands, .attributes = SortAttrs{axis}, .regions = {total}}).results();
+  return builder.add({.op = Op::Sort, .operands = operands, .attributes = SortAttrs{axis}, .regions = {total}})
+      .results();
 }
 
 // Sorts (keys, positions) along the last axis, by the keys in total order and then by the positions.
@@ -48,8 +51,8 @@ Values sort_pairs_by_network(Builder& builder, const Values& pairs, bool descend
   return sort_by_network(builder, pairs, pairs[0].type().rank() - 1, *comparator, 1);
 }
 
-// The network's passes grow as the square of the length's logarithm. A digit takes about four launches, or on a large
-// array as much traffic as two of those passes.
+// Whether a radix sort beats the network, whose passes grow as the square of the length's logarithm. A digit takes
+// about four launches, or on a large array as much traffic as two of those passes.
 bool pays_by_radix(const Type& rows, int bits) {
   constexpr int64_t kLarge = 1 << 22;
   const int64_t length = rows.dims.back(), levels = std::bit_width<uint64_t>((length - 1) / kLongestSortTile);
@@ -90,7 +93,9 @@ Value as_unsigned(Builder& builder, const passes::SortKey& key) {
   Term x(builder, key.values);
   if (is(element, kFloat | kSigned)) x = x.with(builder.bitcast(x, unsigned_type(bits)));
   x = x.to(word);
-  const auto constant = [&](uint64_t value) { return x.with(builder.splat(x.dims(), Literal::scalar_bits(word, value))); };
+  const auto constant = [&](uint64_t value) {
+    return x.with(builder.splat(x.dims(), Literal::scalar_bits(word, value)));
+  };
   const uint64_t top = uint64_t{1} << (bits - 1);
   const Term sign = constant(top), all = constant(top | (top - 1));
   if (is(element, kFloat)) x = x ^ x.is(Comparison::Ge, sign).select(all, sign);
@@ -115,8 +120,9 @@ std::optional<Values> sort_rows_by_radix(Builder& builder, Values rows, const st
   Value positions = unsorted;
   for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
     const Value words = as_unsigned(builder, *key);
-    positions = sort_pairs_by_radix(builder, {positions == unsorted ? words : permuted(builder, words, positions), positions},
-                                    bit_width(key->values.element()))[1];
+    positions =
+        sort_pairs_by_radix(builder, {positions == unsorted ? words : permuted(builder, words, positions), positions},
+                            bit_width(key->values.element()))[1];
   }
   for (Value& row : rows) row = row == unsorted ? positions : permuted(builder, row, positions);
   return rows;
@@ -152,7 +158,8 @@ Values top_k(Builder& builder, const Node& node) {
   while (kLeastShrinkage * k <= run && pairs[0].dims()[1] > kLongestSortTile) {
     const int64_t length = pairs[0].dims()[1], runs = length / run;
     Values cut;
-    for (const Value array : pairs) cut.push_back(builder.reshape(builder.slice_axis(array, 1, 0, runs * run), {rows, runs, run}));
+    for (const Value array : pairs)
+      cut.push_back(builder.reshape(builder.slice_axis(array, 1, 0, runs * run), {rows, runs, run}));
     cut = sort_pairs_by_network(builder, cut, largest);
     for (size_t i = 0; i < pairs.size(); ++i) {
       Values parts = {builder.reshape(builder.slice_axis(cut[i], 2, 0, k), {rows, runs * k})};
@@ -173,7 +180,7 @@ Values sort(Builder& builder, const Node& node) {
   const Type& type = node.type();
   const int64_t axis = node.attrs<SortAttrs>().axis;
   if (type.dims[axis] == 1) return node.operands;
-  // Equal nodes are built once, so this finds the positions that an argsort has already.
+  // The builder does CSE, so if an argsort already has an operand of positions, this is that operand.
   const Value positions = positions_of(builder, type, axis);
 
   if (type.dims[axis] > kernel::gpu::kRadixTile) {
@@ -181,7 +188,8 @@ Values sort(Builder& builder, const Node& node) {
     const Type matrix = {type.element, as_matrix({type.element, moved})};
     Values rows;
     for (const Value x : node.operands)
-      rows.push_back(x == positions ? positions_of(builder, matrix, 1) : builder.reshape(builder.transpose(x, order), matrix.dims));
+      rows.push_back(x == positions ? positions_of(builder, matrix, 1)
+                                    : builder.reshape(builder.transpose(x, order), matrix.dims));
     const auto keys = passes::build_sort_keys(builder, *node.regions.front(), rows);
     if (std::optional<Values> sorted = keys ? sort_rows_by_radix(builder, rows, *keys) : std::nullopt) {
       for (Value& x : *sorted) x = builder.transpose(builder.reshape(x, moved), inverse_permutation(order));

@@ -25,14 +25,16 @@ Values column(Builder& builder, const Values& terms, int64_t place) {
   });
 }
 
-// They are stored, or else the levels would fuse into the work of one thread again.
+// The total of each whole group. The totals are stored, or else the levels would fuse into the work of one thread
+// again.
 Values totals_of_groups(Builder& builder, const Values& terms, Combine combine) {
   Values totals = column(builder, terms, 0);
   for (int64_t place = 1; place < kGroup; ++place) totals = combine(totals, column(builder, terms, place));
   return builder.add({.op = Op::Barrier, .operands = totals}).results();
 }
 
-// `terms`, moved up by `distance` places within each run of `run`, and combined with the terms that they then meet.
+// One step of a scan: combines `earlier` with `terms`, except in the first `distance` places of each run of `run`,
+// which keep their term.
 Values with_earlier(Builder& builder, const Values& earlier, const Values& terms, int64_t run, int64_t distance,
                     Combine combine) {
   Values combined = combine(earlier, terms);
@@ -63,8 +65,8 @@ Values shortened(Builder& builder, Values terms, int64_t most, Combine combine) 
     const int64_t count = count_terms(terms), whole = count / kGroup * kGroup;
     const Values totals = totals_of_groups(builder, terms, combine);
     for (size_t i = 0; i < terms.size(); ++i) {
-      terms[i] =
-          whole == count ? totals[i] : builder.concatenate({totals[i], builder.slice_axis(terms[i], 1, whole, count)}, 1);
+      terms[i] = whole == count ? totals[i]
+                                : builder.concatenate({totals[i], builder.slice_axis(terms[i], 1, whole, count)}, 1);
     }
   }
   return terms;

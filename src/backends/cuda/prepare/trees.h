@@ -12,14 +12,14 @@
 
 namespace rabbet::cuda::rules {
 
-// Elementwise, on arrays of any number of terms. `earlier` comes first.
+// Combines two sets of arrays elementwise, whatever their number of terms. `earlier` is the left operand.
 using Combine = FunctionRef<Values(const Values& earlier, const Values& later)>;
-// That of a lanewise region.
+// Combines by `region`, which must be elementwise.
 Values combine_by(Builder& builder, const Graph& region, const Values& earlier, const Values& later);
 
-// At most `most` terms, which combine to what `terms` do.
+// Combines neighbouring terms until at most `most` are left.
 Values shortened(Builder& builder, Values terms, int64_t most, Combine combine);
-// Each term combined with all before it.
+// An inclusive scan: each term combined with all before it.
 Values scanned(Builder& builder, const Values& terms, Combine combine);
 
 }  // namespace rabbet::cuda::rules
