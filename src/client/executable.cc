@@ -173,7 +173,8 @@ Executable::Run Executable::new_run(const Seat& seat, RunOptions options) const 
 // Gives the run those of its results that it has not taken over, and a workspace if it overlaps.
 void Executable::allocate(Run& run) const {
   runtime::Device& device = *run.seat->device;
-  runtime::Allocator& allocator = run.memory != nullptr ? *run.memory : static_cast<runtime::Allocator&>(device.allocator());
+  runtime::Allocator& allocator =
+      run.memory != nullptr ? *run.memory : static_cast<runtime::Allocator&>(device.allocator());
   const int64_t workspace_bytes = memory_use_.footprint.workspace_bytes;
   try {
     if (run.overlaps && workspace_bytes > 0) run.workspace = device.share_workspace(*run.memory, workspace_bytes);
@@ -182,7 +183,8 @@ void Executable::allocate(Run& run) const {
   }
   try {
     for (size_t i = 0; i < run.held.size(); ++i) {
-      if (!run.held[i]) run.held[i] = std::make_shared<const Storage>(allocator, (*result_types_)[i].bytes(), run.memory);
+      if (!run.held[i])
+        run.held[i] = std::make_shared<const Storage>(allocator, (*result_types_)[i].bytes(), run.memory);
     }
   } catch (const Error& error) {
     throw blame(error, largest_of(module().entry->results));
@@ -306,7 +308,8 @@ runtime::EventPtr Executable::perform(Run& run) const {
   std::optional<Storage> own_workspace;
   const Storage* workspace = run.workspace.get();
   try {
-    if (workspace_bytes > 0 && workspace == nullptr) workspace = &own_workspace.emplace(*run.options.allocator, workspace_bytes);
+    if (workspace_bytes > 0 && workspace == nullptr)
+      workspace = &own_workspace.emplace(*run.options.allocator, workspace_bytes);
     for (size_t i = 0; i < run.inputs.size(); ++i) {
       if (run.addresses[i] == nullptr)
         run.addresses[i] = run.inputs[i].storage->data_in(run.memory, run.inputs[i].type->bytes());
@@ -320,14 +323,14 @@ runtime::EventPtr Executable::perform(Run& run) const {
         recorder_ ? copies_of(module().entry->parameters, run.addresses, run.memory) : std::vector<Literal>();
     run.options.user_data.launch = run.launch.get();
     const runtime::Invocation invocation = {.buffers = run.addresses,
-                         .arguments = run.arguments,
-                         .workspace = workspace != nullptr ? workspace->data() : nullptr,
-                         .user_data = &run.options.user_data,
-                         .cancelled = cancelled,
-                         .times = run.options.times,
-                         .crew = crew_of(run),
-                         .predicted_cores = run.options.predicted_cores,
-                         .ordinal = device.ordinal()};
+                                            .arguments = run.arguments,
+                                            .workspace = workspace != nullptr ? workspace->data() : nullptr,
+                                            .user_data = &run.options.user_data,
+                                            .cancelled = cancelled,
+                                            .times = run.options.times,
+                                            .crew = crew_of(run),
+                                            .predicted_cores = run.options.predicted_cores,
+                                            .ordinal = device.ordinal()};
     if (run.overlaps) return compiled_.code->start(invocation);
     compiled_.code->run(invocation);
     for (const auto& [to, from, bytes] : run.copies_out) runtime::copy_bytes(to, from, bytes);

@@ -104,15 +104,19 @@ thread_local bool views_may_copy = true;
 thread_local bool views_are_of_cards = false;
 
 // Kernels rely on the alignment of their arrays, so one that lacks it is copied.
-runtime::BufferPtr view_of_card(const runtime::HostArray& array, runtime::RemoteMemory& card, std::function<void()> give_back) {
-  if (!array.is_dense()) throw unimplemented({}, "an array on a GPU can be imported only if it is contiguous and row-major");
+runtime::BufferPtr view_of_card(const runtime::HostArray& array, runtime::RemoteMemory& card,
+                                std::function<void()> give_back) {
+  if (!array.is_dense())
+    throw unimplemented({}, "an array on a GPU can be imported only if it is contiguous and row-major");
   const bool is_usable = is_aligned(array.data, runtime::kAlignment);
   if (!is_usable && !views_may_copy)
-    throw Error(ErrorCode::FailedPrecondition, text("this {} cannot be shared without a copy, as it is not aligned", array.type));
+    throw Error(ErrorCode::FailedPrecondition,
+                text("this {} cannot be shared without a copy, as it is not aligned", array.type));
   card.synchronize();
   const auto type = std::make_shared<const Type>(array.type);
   const auto view = [&](std::function<void()> when_unused) {
-    return std::make_shared<const runtime::Buffer>(runtime::Buffer{type, std::make_shared<const runtime::Storage>(array.data, std::move(when_unused), &card)});
+    return std::make_shared<const runtime::Buffer>(
+        runtime::Buffer{type, std::make_shared<const runtime::Storage>(array.data, std::move(when_unused), &card)});
   };
   if (is_usable) return view(std::move(give_back));
   runtime::BufferPtr copy = duplicate(view(nullptr), card);
@@ -253,8 +257,9 @@ void add_buffer_functions(Api& api) {
   api[Slot::ClientCreateViewOfDeviceBuffer] = serve([](CreateView& call) { create_view(call); });
   api[Slot::BufferToHostBuffer] = serve([](ToHost& call) { to_host(call); });
   api[Slot::BufferCopyToMemory] = serve([](Lookup<Buffer, Memory*, Buffer*>& call) {
-    call.answer = new_buffer(made_in(call.argument, [&](auto& allocator) { return duplicate(call.self->contents(), allocator); }), call.argument,
-                             call.self->one_bit_element, call.self->claim());
+    call.answer =
+        new_buffer(made_in(call.argument, [&](auto& allocator) { return duplicate(call.self->contents(), allocator); }),
+                   call.argument, call.self->one_bit_element, call.self->claim());
   });
 
   api[Slot::BufferElementType] = serve([](Query<Buffer, int32_t>& call) {

@@ -101,7 +101,10 @@ DeviceMemoryStatistics memory_statistics(const Device& device) {
   if (device.device == nullptr) throw invalid({}, "device {} is another process's", device.id);
   if (const runtime::RemoteMemory* card = device.memories[0]->card) {
     const runtime::MemoryStatistics pool = card->statistics();
-    return {.in_use = pool.in_use, .peak_in_use = {pool.peak_in_use, true}, .limit = {pool.limit, true}, .pool = {pool.in_use + pool.idle, true}};
+    return {.in_use = pool.in_use,
+            .peak_in_use = {pool.peak_in_use, true},
+            .limit = {pool.limit, true},
+            .pool = {pool.in_use + pool.idle, true}};
   }
   const runtime::Tally& own = device.device->allocator().in_use();
   const runtime::MemoryStatistics pool = runtime::PoolAllocator::shared().statistics();
@@ -127,8 +130,11 @@ void add_device_functions(Api& api) {
       serve([](Query<Device, int32_t>& call) { call.answer = call.self->id % client::kIdsPerProcess; });
   api[Slot::DescriptionProcessIndex] =
       serve([](Query<Device, int32_t>& call) { call.answer = call.self->id / client::kIdsPerProcess; });
-  api[Slot::DescriptionAttributes] = serve([](Query<Device, CountedList<NamedValue>>& call) { call.answer = {call.self->attributes.size(), call.self->attributes.data()}; });
-  api[Slot::DeviceGetAttributes] = serve([](Query<Device, Lent<NamedValue>>& call) { call.answer = {call.self->attributes}; });
+  api[Slot::DescriptionAttributes] = serve([](Query<Device, CountedList<NamedValue>>& call) {
+    call.answer = {call.self->attributes.size(), call.self->attributes.data()};
+  });
+  api[Slot::DeviceGetAttributes] =
+      serve([](Query<Device, Lent<NamedValue>>& call) { call.answer = {call.self->attributes}; });
   api[Slot::DescriptionKind] = serve([](Query<Device, Text>& call) { call.answer = call.self->kind; });
   api[Slot::DescriptionDebugString] = serve([](Query<Device, Text>& call) { call.answer = call.self->name; });
   api[Slot::DescriptionToString] = serve([](Query<Device, Text>& call) { call.answer = call.self->description; });
@@ -181,10 +187,12 @@ Client::Client(Settings given, const client::Job& job)
       if (device.device != nullptr) local_memories.push_back(&memory);
       device.memories.push_back(&memory);
     }
-    runtime::RemoteMemory* const card = device.device != nullptr ? settings.options.backends.front()->memory(device.device->ordinal()) : nullptr;
+    runtime::RemoteMemory* const card =
+        device.device != nullptr ? settings.options.backends.front()->memory(device.device->ordinal()) : nullptr;
     device.memories.front()->card = card;
     if (card != nullptr)
-      device.attributes.push_back({.name = std::string_view("cuda_device"), .kind = NamedValue::Kind::Integer, .integer = card->device()});
+      device.attributes.push_back(
+          {.name = std::string_view("cuda_device"), .kind = NamedValue::Kind::Integer, .integer = card->device()});
   }
 }
 

@@ -67,10 +67,13 @@ void expect_right(const Product& product, int64_t offset, const runtime::Compile
 TEST_F(Blas, EveryTransposeBatchSplitAndAlignment) {
   for (int bits = 0; bits < 32; ++bits) {
     SCOPED_TRACE(bits);
-    expect_right({.lhs = {.is_transposed = (bits & 1) != 0}, .rhs = {.is_transposed = (bits & 2) != 0}, .batch = bits & 4 ? 3 : 1,
+    expect_right({.lhs = {.is_transposed = (bits & 1) != 0},
+                  .rhs = {.is_transposed = (bits & 2) != 0},
+                  .batch = bits & 4 ? 3 : 1,
                   .m = 4,
                   .n = 8,
-                  .k = 12, .calls = bits & 8 ? 4 : 1},
+                  .k = 12,
+                  .calls = bits & 8 ? 4 : 1},
                  /*offset=*/bits >> 4);
   }
 }
@@ -79,13 +82,20 @@ TEST_F(Blas, EveryElementType) {
   for (const auto& [operand, result] :
        {std::pair(F16, F16), {F16, F32}, {BF16, BF16}, {BF16, F32}, {F64, F64}, {C64, C64}, {C128, C128}}) {
     SCOPED_TRACE(to_string(operand));
-    expect_right({.lhs = {.element = operand}, .rhs = {.element = operand}, .result = {.element = result}, .m = 2, .n = 3, .k = 5}, 0);
+    expect_right({.lhs = {.element = operand},
+                  .rhs = {.element = operand},
+                  .result = {.element = result},
+                  .m = 2,
+                  .n = 3,
+                  .k = 5},
+                 0);
   }
 }
 
 TEST_F(Blas, WhatTheLibraryLacksIsUnimplemented) {
   for (const ElementType operand : {S16, F32}) {
-    Program program = program_for({.lhs = {.element = operand}, .rhs = {.element = operand}, .result = {.element = F64}});
+    Program program =
+        program_for({.lhs = {.element = operand}, .rhs = {.element = operand}, .result = {.element = F64}});
     EXPECT_THAT(testing::error_of([&] { choose_methods(program, kWorkspace, {}); }, ErrorCode::Unimplemented),
                 ::testing::ContainsRegex("does not multiply s16|not supported"));
   }

@@ -62,9 +62,10 @@ class Kernels : public OnStandIn {
   void check(const Module& module, testing::Tolerance tolerance = {}, bool runs = true) {
     const auto backend = make_backend();
     const Module optimized = backend->optimize(module, {});
-    program_ = compile(optimized, {.has_blas = true, .has_fft = true}, {.dump = [&](std::string_view kind, auto contents) {
-                         if (kind == "plan") plan_ = contents();
-                       }});
+    program_ =
+        compile(optimized, {.has_blas = true, .has_fft = true}, {.dump = [&](std::string_view kind, auto contents) {
+                  if (kind == "plan") plan_ = contents();
+                }});
     if (!runs) return;
     std::vector<Literal> arguments;
     for (const Type& type : module.entry->parameter_types()) arguments.push_back(argument_of(type, arguments.size()));
@@ -189,7 +190,8 @@ TEST_F(Kernels, ALongProductOfHalvesIsSplitAlongK) {
 TEST_F(Kernels, ALongProductWithManyResultsAddsItsPartsInPlace) {
   check(module_with(R"(x = f32[2,520,1600] parameter(0)  y = f32[2,1600,1800] parameter(1)
       ROOT r = f32[2,520,1800] dot(x, y), lhs_batch_dims={0}, rhs_batch_dims={0}, lhs_contracting_dims={2},
-               rhs_contracting_dims={1})"), {}, /*runs=*/false);
+               rhs_contracting_dims={1})"),
+        {}, /*runs=*/false);
   ASSERT_EQ(program_.steps.size(), 1);
   EXPECT_EQ(std::get<Product>(program_.steps[0].action).calls, 2);
 }
@@ -199,7 +201,8 @@ TEST_F(Kernels, TheLibraryRoundsAProductOrAddsToIt) {
       "x = {0}[72,64] parameter(0)  y = {0}[64,80] parameter(1)  b = f32[80] parameter(2)  a = f32[72,80] parameter(3)"
       "d = {0}[72,80] dot(x, y), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}  {1}";
   for (const auto& [element, last, epilogue] :
-       {std::tuple("bf16", "", Epilogue::None), {"f32", "r = f32[72,80] add(a, d)", Epilogue::Addend},
+       {std::tuple("bf16", "", Epilogue::None),
+        {"f32", "r = f32[72,80] add(a, d)", Epilogue::Addend},
         {"f32", "bs = f32[72,80] broadcast(b), dimensions={1}  r = f32[72,80] add(d, bs)", Epilogue::Bias}}) {
     check(module_with(text(kProduct, element, last)));
     ASSERT_EQ(program_.steps.size(), 1);
@@ -214,11 +217,13 @@ TEST_F(Kernels, ProductsOfBytesArePaddedForTheTensorCores) {
 }
 
 TEST_F(Kernels, ConvolutionsAreProductsOfPatchesInAnyGroups) {
-  for (const auto& [kernel, groups, result] :
-       {std::tuple("3,3,8,32", "", "4,6,12,32"), {"3,3,4,64", ", feature_group_count=2", "4,6,12,64"},
-        {"3,3,8,64", ", batch_group_count=2", "2,6,12,64"}}) {
-    check(module_with(text("x = f32[4,12,12,8] parameter(0)  w = f32[{}] parameter(1)  ROOT r = f32[{}] convolution(x, w),"
-                           "window={{size=3x3 stride=2x1 pad=0_1x1_1 rhs_reversal=1x0}}, dim_labels=b01f_01io->b01f{}", kernel, result, groups)));
+  for (const auto& [kernel, groups, result] : {std::tuple("3,3,8,32", "", "4,6,12,32"),
+                                               {"3,3,4,64", ", feature_group_count=2", "4,6,12,64"},
+                                               {"3,3,8,64", ", batch_group_count=2", "2,6,12,64"}}) {
+    check(module_with(
+        text("x = f32[4,12,12,8] parameter(0)  w = f32[{}] parameter(1)  ROOT r = f32[{}] convolution(x, w),"
+             "window={{size=3x3 stride=2x1 pad=0_1x1_1 rhs_reversal=1x0}}, dim_labels=b01f_01io->b01f{}",
+             kernel, result, groups)));
     EXPECT_TRUE(has<Product>(program_.steps));
   }
 }
@@ -273,7 +278,8 @@ TEST_F(Kernels, ALoopOverLargeArraysTestsItsConditionInItsBodyAndCopiesNothing) 
 
 TEST_F(Kernels, OlderCardsAreRefused) {
   const Module module = module_with("ROOT r = f32[] add(zero, zero)");
-  EXPECT_THAT(testing::error_of([&] { compile(module, {.card = {75}}, {}); }, ErrorCode::Unimplemented), HasSubstr("sm_75"));
+  EXPECT_THAT(testing::error_of([&] { compile(module, {.card = {75}}, {}); }, ErrorCode::Unimplemented),
+              HasSubstr("sm_75"));
 }
 
 }  // namespace

@@ -36,10 +36,8 @@ class Generator {
         made.push_back(copy(word(to), word(from)));
       } else if (kind < 9) {
         const auto square = [&](int64_t i) { return Matrices{.span = matrix(i % kMatrices), .leading = kSide}; };
-        const Product product = {.lhs = square(to), .rhs = square(to + 1), .result = square(to + 2),
-                                 .m = kSide,
-                                 .n = kSide,
-                                 .k = kSide};
+        const Product product = {
+            .lhs = square(to), .rhs = square(to + 1), .result = square(to + 2), .m = kSide, .n = kSide, .k = kSide};
         made.push_back({product, {product.lhs.span, product.rhs.span}, {product.result.span}});
       } else {
         made.push_back(mix(word(to), word(from), word(below(kWords))));

@@ -301,8 +301,8 @@ bool lacks_gpu() {
   return !fault.empty();
 }
 
-// On a GPU, or on the stand-in for its driver. A driver does not survive a fork, so only children load it. That is slow,
-// so one child takes all the programs, and they get one each only to be reported.
+// On a GPU, or on the stand-in for its driver. A driver does not survive a fork, so only children load it. That is
+// slow, so one child takes all the programs, and they get one each only to be reported.
 void check_on_gpu(uint64_t default_count, Program (*make)(uint64_t), const char* graphs = "1") {
   if (lacks_gpu()) GTEST_SKIP() << "there is no GPU";
   setenv("RABBET_CUDA_GRAPHS", graphs, /*overwrite=*/1);

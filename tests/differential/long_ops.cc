@@ -25,7 +25,8 @@ class LongOp {
   // By one narrow key or two, as a radix sort pays soonest for those.
   Values sort() {
     const Dims dims = along_some_axis(random_.one_of({9000, 16'400}), random_.one_of({1, 2}));
-    const std::vector<ElementType> keys = random_.one_of<std::vector<ElementType>>({{S8}, {U4}, {Pred, S4}, {S2, U2}, {F32}});
+    const std::vector<ElementType> keys =
+        random_.one_of<std::vector<ElementType>>({{S8}, {U4}, {Pred, S4}, {S2, U2}, {F32}});
     Values operands;
     Builder region("before");
     std::vector<std::pair<Term, Term>> pairs;
@@ -53,7 +54,8 @@ class LongOp {
 
   // Into [batch, places, row], with windows along the places or not, and some that are out of bounds.
   Values scatter() {
-    const int64_t batch = random_.one_of({1, 1, 3}), places = random_.one_of({3, 14, 500}), row = random_.one_of({1, 1, 2});
+    const int64_t batch = random_.one_of({1, 1, 3}), places = random_.one_of({3, 14, 500}),
+                  row = random_.one_of({1, 1, 2});
     const int64_t window = random_.one_of({1, 1, 3}), count = random_.one_of({1, 40, 300, 1500, 9000}) / batch + 1;
     const ElementType element = random_.one_of({F32, F32, F64, S32, S8});
     GraphPtr region = combining_region(random_.one_of({Op::Add, Op::Add, Op::Maximum}), element);
@@ -65,7 +67,8 @@ class LongOp {
     const bool is_window_first = random_.chance(0.3);
     const IndexingAxes axes = {{is_window_first ? 1 : 2, 3}, {}, {0}, {0}, {1}, 2};
     const Values operands = {
-        small({element, {batch, places, row + 1}}), input(testing::random_integers(random_, {S32, {batch, count}}, -1, places)),
+        small({element, {batch, places, row + 1}}),
+        input(testing::random_integers(random_, {S32, {batch, count}}, -1, places)),
         small({element, is_window_first ? Dims{batch, window, count, row} : Dims{batch, count, window, row}})};
     return builder_.add({Op::Scatter, operands, {}, ScatterAttrs{axes}, {region}}).results();
   }
@@ -78,7 +81,9 @@ class LongOp {
     while (it.size() < 4) it.emplace_back(region, region.parameter({U32, {}}));
     const Term factors(builder_, any(type));
     const Values operands = {factors | factors.filled(1), any(type), any({U32, {}}), any({U32, {}})};
-    return builder_.add({Op::Reduce, operands, {}, AxesAttrs{{axis_}}, {region.finish({it[0] * it[2], it[1] * it[2] + it[3]})}}).results();
+    return builder_
+        .add({Op::Reduce, operands, {}, AxesAttrs{{axis_}}, {region.finish({it[0] * it[2], it[1] * it[2] + it[3]})}})
+        .results();
   }
 
   // The last number so far that is not zero.
@@ -135,9 +140,9 @@ class LongOp {
 }  // namespace
 
 Program generate_long_op(uint64_t seed) {
-  constexpr Values (LongOp::*kKinds[])() = {&LongOp::scatter, &LongOp::sort,          &LongOp::scatter,
-                                            &LongOp::top_k,   &LongOp::reduce_maps,   &LongOp::fill_forwards,
-                                            &LongOp::scatter, &LongOp::swapping_loop, &LongOp::transform};
+  constexpr Values (LongOp::* kKinds[])() = {&LongOp::scatter, &LongOp::sort,          &LongOp::scatter,
+                                             &LongOp::top_k,   &LongOp::reduce_maps,   &LongOp::fill_forwards,
+                                             &LongOp::scatter, &LongOp::swapping_loop, &LongOp::transform};
   LongOp op(seed);
   return op.finish((op.*kKinds[seed % std::size(kKinds)])());
 }

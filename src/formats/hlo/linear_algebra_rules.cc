@@ -82,7 +82,8 @@ Item import_convolution(const Site& site) {
                                              .output_spatial = spatial(2),
                                              .feature_groups = site.get_or<int64_t>("feature_group_count", 1),
                                              .batch_groups = site.get_or<int64_t>("batch_group_count", 1),
-                                             .keeps_subnormals = keeps_subnormals(site), .allows_tf32 = allows_tf32(site)});
+                                             .keeps_subnormals = keeps_subnormals(site),
+                                             .allows_tf32 = allows_tf32(site)});
 }
 
 Item import_fft(const Site& site) {

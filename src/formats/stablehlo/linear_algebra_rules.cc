@@ -165,7 +165,8 @@ ConvolutionAttrs convolution_axes(const Site& site) {
           .output_spatial = site.integers("output_spatial_dimensions"),
           .feature_groups = site.integer("feature_group_count"),
           .batch_groups = site.integer("batch_group_count"),
-          .keeps_subnormals = keeps_subnormals(site), .allows_tf32 = allows_tf32(site)};
+          .keeps_subnormals = keeps_subnormals(site),
+          .allows_tf32 = allows_tf32(site)};
 }
 
 // With a third operand it is dynamic_conv, and that is the padding.

@@ -46,8 +46,9 @@ Kernel::Kernel(const plan::ProgramPlan& plan, const plan::Target& target, Lowere
 Val Kernel::locate(plan::BufferId buffer) {
   if (const plan::Buffer& own = plan.buffers.at(buffer); own.depth > 0) {
     const Trip& trip = trip_.value();
-    return own.stack != plan::kNoBuffer ? builder.offset(address_of(own.stack), trip.number * own.bytes)
-                                        : builder.offset(address_of(trip.workspaces), trip.number * trip.bytes + own.offset);
+    return own.stack != plan::kNoBuffer
+               ? builder.offset(address_of(own.stack), trip.number * own.bytes)
+               : builder.offset(address_of(trip.workspaces), trip.number * trip.bytes + own.offset);
   }
   const size_t place = std::ranges::find(arguments_, buffer) - arguments_.begin();
   if (place == arguments_.size()) {
@@ -58,7 +59,8 @@ Val Kernel::locate(plan::BufferId buffer) {
 }
 
 std::string Kernel::finish() {
-  if (most_shared_bytes_ > target.card.value().shared_bytes || std::ssize(arguments_) > kMostArguments || grid_.blocks > kMostBlocks) {
+  if (most_shared_bytes_ > target.card.value().shared_bytes || std::ssize(arguments_) > kMostArguments ||
+      grid_.blocks > kMostBlocks) {
     throw unimplemented({}, "no GPU runs a kernel of {} blocks, with {} arrays and {} bytes of shared memory",
                         grid_.blocks, arguments_.size(), most_shared_bytes_);
   }
@@ -113,7 +115,8 @@ void Kernel::synchronize() {
 
 Array Kernel::shared_array(ElementType type, int64_t size) {
   // A trip that is one thread has nobody to share with.
-  if (trip_ && !trip_->has_block) return {type, builder.stack(round_up(size * byte_width(type), target.vector_bytes)), {}, size};
+  if (trip_ && !trip_->has_block)
+    return {type, builder.stack(round_up(size * byte_width(type), target.vector_bytes)), {}, size};
   const Val address = builder.offset(builder.shared(), builder.index(shared_bytes_));
   shared_bytes_ += round_up(size * byte_width(type), target.vector_bytes);
   most_shared_bytes_ = std::max(most_shared_bytes_, shared_bytes_);

@@ -30,8 +30,12 @@ class Kernel final : public Procedure {
   const std::vector<plan::BufferId>& arguments() const { return arguments_; }
 
   const Grid& grid() const { return grid_; }
-  Index thread() { return grid_.threads == 1 ? Index(0) : indexer.index_of(builder.thread_number(), {0, grid_.threads - 1}); }
-  Index block() { return grid_.blocks == 1 ? Index(0) : indexer.index_of(builder.block_number(), {0, grid_.blocks - 1}); }
+  Index thread() {
+    return grid_.threads == 1 ? Index(0) : indexer.index_of(builder.thread_number(), {0, grid_.threads - 1});
+  }
+  Index block() {
+    return grid_.blocks == 1 ? Index(0) : indexer.index_of(builder.block_number(), {0, grid_.blocks - 1});
+  }
 
   // The most elements that a thread takes in any piece of the work so far.
   int64_t elements_per_thread() const { return elements_per_thread_; }

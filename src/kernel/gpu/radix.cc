@@ -62,7 +62,8 @@ class Tile {
       const Val slot = thread_ + i * kBlock;
       builder_.when(slot < size_, [&] {
         const Val key = get(sorted_keys, slot);
-        const Index place = row_and_tile_[0] * length_ + indexer_.index_of(slot + get(distances, digit_of(key)), {0, length_ - 1});
+        const Index place =
+            row_and_tile_[0] * length_ + indexer_.index_of(slot + get(distances, digit_of(key)), {0, length_ - 1});
         store(kernel_, frame_.array(pass_.result(0)), place, {key});
         store(kernel_, frame_.array(pass_.result(1)), place, {get(sorted_positions, slot)});
       });
@@ -85,7 +86,8 @@ class Tile {
     Vals elements;
     for (int64_t i = 0; i < kKeysInThread; ++i) {
       const Index place = row_and_tile_[1] * kRadixTile + kernel_.thread() * kKeysInThread + i;
-      elements.push_back(frame_.read(array, row_and_tile_[0] * length_ + indexer_.space().clamp(place, length_ - 1)).real);
+      elements.push_back(
+          frame_.read(array, row_and_tile_[0] * length_ + indexer_.space().clamp(place, length_ - 1)).real);
     }
     return elements;
   }
@@ -94,7 +96,9 @@ class Tile {
     return builder_.resize(lshr(key, pass_.attrs<RoutineAttrs>().parameters[0]), Scalar::I32, false) & (kDigits - 1);
   }
 
-  static Val counter_of(Val digit, Val thread) { return digit * (kBlock / kDigits * kPitch) + thread + lshr(thread, kDigitBits); }
+  static Val counter_of(Val digit, Val thread) {
+    return digit * (kBlock / kDigits * kPitch) + thread + lshr(thread, kDigitBits);
+  }
 
   // The place of each key in the sorted tile. Those past the end of the row get the last digit, and so the last places.
   Vals rank(const Vals& keys) {
@@ -124,7 +128,8 @@ class Tile {
     builder_.when(eq(lane, kWarp - 1), [&] { put(totals, warp, running); });
     kernel_.synchronize();
     Val before = running - sums.back();
-    for (int64_t other = 0; other + 1 < totals.size; ++other) before = before + select(warp > other, get(totals, word(other)), 0);
+    for (int64_t other = 0; other + 1 < totals.size; ++other)
+      before = before + select(warp > other, get(totals, word(other)), 0);
     for (int64_t i = 0; i < kDigits; ++i) put(counters_, thread_ * kPitch + i, before + sums[i]);
   }
 
@@ -132,7 +137,9 @@ class Tile {
   Val start_of(Val digit) { return get(counters_, counter_of(digit, word(0))); }
   Val end_of(Val digit) { return select(eq(digit, kDigits - 1), size_, start_of(min(digit + 1, kDigits - 1))); }
 
-  Index count_offset(const Index& digit) const { return (row_and_tile_[0] * kDigits + digit) * tiles_ + row_and_tile_[1]; }
+  Index count_offset(const Index& digit) const {
+    return (row_and_tile_[0] * kDigits + digit) * tiles_ + row_and_tile_[1];
+  }
 
   void for_own_digit(FunctionRef<void(const Index&)> visit) {
     builder_.when(thread_ < kDigits, [&] { visit(indexer_.space().clamp(kernel_.thread(), kDigits - 1)); });

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/cpu/routines/call.h"
-#include "passes/sort_keys.h"
 #include "base/arithmetic.h"
+#include "passes/sort_keys.h"
 #include "support/sort.h"
 
 namespace rabbet::cpu::routines {

@@ -4,7 +4,8 @@ namespace rabbet::cuda {
 namespace {
 
 std::string describe(const Launch& launch) {
-  const std::string share = launch.elements_per_thread > 1 ? text(", up to {} elements each", launch.elements_per_thread) : "";
+  const std::string share =
+      launch.elements_per_thread > 1 ? text(", up to {} elements each", launch.elements_per_thread) : "";
   return text("kernel, {} x {} threads{}", product(launch.grid), product(launch.block), share);
 }
 std::string describe(const Copy& copy) { return text("copy of {} bytes", copy.to.bytes); }

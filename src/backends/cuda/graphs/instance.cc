@@ -10,7 +10,8 @@ namespace rabbet::cuda {
 namespace {
 
 bool has_moved(const Step& step, const Addresses& before, const Addresses& now) {
-  return std::ranges::any_of(spans_of(step), [&](const Span& span) { return span.bytes > 0 && before[span] != now[span]; });
+  return std::ranges::any_of(spans_of(step),
+                             [&](const Span& span) { return span.bytes > 0 && before[span] != now[span]; });
 }
 
 abi::CopyParams params_of(const Copy& copy, const Addresses& addresses) {
@@ -23,7 +24,8 @@ abi::CopyParams params_of(const Copy& copy, const Addresses& addresses) {
 
 }  // namespace
 
-Instance::Instance(const Cluster& cluster, const Resident& resident, Recordings& recordings, const Addresses& addresses, abi::Stream* idle)
+Instance::Instance(const Cluster& cluster, const Resident& resident, Recordings& recordings, const Addresses& addresses,
+                   abi::Stream* idle)
     : resident_(resident), recordings_(recordings), addresses_(addresses), idle_(idle) {
   abi::Graph* graph = nullptr;
   driver().create_graph(&graph, 0);

@@ -78,7 +78,8 @@ struct Problem {
     b.is_transposed = operation.transposes_b != 0;
     require(a.height() == d.rows && b.width() == d.columns && a.width() == b.height(), "the sizes must agree");
     require(a.batch == d.batch && b.batch == d.batch, "the batches must agree");
-    require((operation.epilogue == api::kBiasEpilogue) == (recipe.bias != 0), "a bias needs its epilogue and its address");
+    require((operation.epilogue == api::kBiasEpilogue) == (recipe.bias != 0),
+            "a bias needs its epilogue and its address");
     if (!has_types() || (recipe.bias != 0 && d.type != DataType::F32)) throw Refusal{BlasStatus::NotSupported};
   }
 
@@ -87,12 +88,14 @@ struct Problem {
     using enum DataType;
     const DataType sum = recipe.sum;
     if (recipe.uses_tf32 && a.type != F32 && a.type != C64) return false;
-    if (bytes_of(a.type) > 1) return a.type == b.type && sum == (bytes_of(a.type) == 2 ? F32 : a.type) && (d.type == a.type || d.type == sum);
+    if (bytes_of(a.type) > 1)
+      return a.type == b.type && sum == (bytes_of(a.type) == 2 ? F32 : a.type) && (d.type == a.type || d.type == sum);
     if (!a.is_transposed || b.is_transposed) return false;
-    if (a.type == S8) return b.type == S8 && sum == S32 && d.type == S32 && (a.leading | b.leading | d.rows | a.rows) % 4 == 0;
+    if (a.type == S8)
+      return b.type == S8 && sum == S32 && d.type == S32 && (a.leading | b.leading | d.rows | a.rows) % 4 == 0;
     const char* capability = std::getenv("STAND_IN_CAPABILITY");
-    return capability != nullptr && std::stoi(capability) >= 89 && bytes_of(b.type) == 1 && b.type != S8 && (a.type != F8E5M2 || b.type != F8E5M2) &&
-           sum == F32 && bytes_of(d.type) > 1 && strides_are_multiples_of(16);
+    return capability != nullptr && std::stoi(capability) >= 89 && bytes_of(b.type) == 1 && b.type != S8 &&
+           (a.type != F8E5M2 || b.type != F8E5M2) && sum == F32 && bytes_of(d.type) > 1 && strides_are_multiples_of(16);
   }
 
   bool strides_are_multiples_of(uint32_t alignment) const {
@@ -151,8 +154,11 @@ BlasStatus cublasLtMatmulDescCreate(api::Operation** operation, api::ComputeType
   return serve(__func__, [&] {
     const bool is_double = scale == DataType::F64 || scale == DataType::C128;
     const bool uses_tf32 = compute == api::ComputeType::F32ByTf32;
-    const api::ComputeType wanted = is_double ? api::ComputeType::F64 : scale == DataType::S32 ? api::ComputeType::S32 : api::ComputeType::F32;
-    require(bytes_of(scale) > 2 && (uses_tf32 ? api::ComputeType::F32 : compute) == wanted, "the stand-in sums only in the type of its scalars");
+    const api::ComputeType wanted = is_double                ? api::ComputeType::F64
+                                    : scale == DataType::S32 ? api::ComputeType::S32
+                                                             : api::ComputeType::F32;
+    require(bytes_of(scale) > 2 && (uses_tf32 ? api::ComputeType::F32 : compute) == wanted,
+            "the stand-in sums only in the type of its scalars");
     *operation = new api::Operation{{.sum = scale, .uses_tf32 = uses_tf32}};
   });
 }
@@ -255,7 +261,9 @@ BlasStatus cublasLtMatmul(api::Blas* /*handle*/, api::Operation* operation, cons
     problem.b.address = address_of(b);
     problem.d.address = address_of(d);
     if (is_scalar(beta, sum, 1)) problem.recipe.addend = address_of(c);
-    require((address_of(a) | address_of(b) | address_of(c) | address_of(d) | problem.recipe.bias) % method.alignment == 0, "an array is not aligned");
+    require(
+        (address_of(a) | address_of(b) | address_of(c) | address_of(d) | problem.recipe.bias) % method.alignment == 0,
+        "an array is not aligned");
     require(workspace_bytes >= method.workspace_bytes, "the workspace is too small");
     require(address_of(workspace) % api::kWorkspaceAlignment == 0, "the workspace must be aligned to 256");
     launch(problem, method, address_of(workspace), stream);

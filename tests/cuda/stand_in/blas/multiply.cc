@@ -63,7 +63,8 @@ class View {
 };
 
 template <typename T>
-void multiply_in(const Matrices& a, const Matrices& b, const Matrices& d, const Recipe& recipe, int64_t splits, const Locate& locate) {
+void multiply_in(const Matrices& a, const Matrices& b, const Matrices& d, const Recipe& recipe, int64_t splits,
+                 const Locate& locate) {
   const int64_t m = a.height(), k = a.width();
   const auto operand = [&](T x) { return recipe.uses_tf32 ? as_tf32(x) : x; };
   Matrices addend = d;
