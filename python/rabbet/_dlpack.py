@@ -13,12 +13,12 @@ from rabbet import _cards, _library
 
 def connect(is_ours: Callable[[xla_client.Client], bool]) -> None:
     from jax._src.array import ArrayImpl
-    from jax._src.dlpack import _DL_DEVICE_TO_PLATFORM
+    from jax._src.dlpack import _DL_DEVICE_TO_PLATFORM, DLDeviceType
 
     array: Any = ArrayImpl
     array.__dlpack__ = functools.partialmethod(functools.partial(_cards.export, array.__dlpack__))
     array.__dlpack_device__ = functools.partialmethod(functools.partial(_cards.device_of, array.__dlpack_device__))
-    _DL_DEVICE_TO_PLATFORM[_cards.CUDA] = "cpu"
+    _DL_DEVICE_TO_PLATFORM[DLDeviceType.kDLCUDA] = "cpu"
     original: Any = functools.partial(_cards.view, _jax.dlpack_managed_tensor_to_buffer)
 
     def to_buffer(tensor: object, device: xla_client.Device, stream: object, copy: bool | None, *rest: object) -> Any:

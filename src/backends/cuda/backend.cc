@@ -47,8 +47,7 @@ Setup installed_setup() {
   return {.card = {.capability = hardware().capability, .multiprocessors = hardware().multiprocessors},
           .has_blas = blas_version() != 0,
           .has_fft = fft_version() != 0,
-          .has_branches = hardware().driver_version >= kDriverWithBranches,
-          .on_missing = &report_missing};
+          .has_branches = hardware().driver_version >= kDriverWithBranches};
 }
 
 void dump_clusters(const Program& program, const GraphSupport& support, const CompileOptions& options) {
@@ -74,16 +73,22 @@ class Backend final : public runtime::Backend {
                     graph_support(kDriverWithBranches), options);
     }
     const GraphSupport support = graph_support(hardware().driver_version);
-    const Setup setup = installed_setup();
-    Program program = compile(optimized, setup, options);
+    // What does without a library is not cached, so that each process is told of it.
     bool is_provisional = false;
+    Setup setup = installed_setup();
+    setup.on_missing = [&](std::string_view library) {
+      report_missing(library);
+      is_provisional = true;
+    };
+    Program program = compile(optimized, setup, options);
     try {
       const size_t workspace = optimized.parameters.size() + optimized.results.size() + program.constants.size();
-      is_provisional = !choose_methods(program, workspace, options);
+      is_provisional |= !choose_methods(program, workspace, options);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Unimplemented || is_strict()) throw;
       warn(text("{} does without NVIDIA's libraries ({})", optimized.name, error.message()));
       program = compile(optimized, {.card = setup.card, .has_branches = setup.has_branches}, options);
+      is_provisional = true;
     }
     dump_clusters(program, support, options);
     return load_program(std::move(program), support, is_provisional);

@@ -12,7 +12,7 @@ struct Setup {
   bool has_blas = false, has_fft = false;
   bool has_branches = true;  // Whether the driver has branch nodes in CUDA graphs.
   // If set, this is called with the name of each library that the program has to do without.
-  void (*on_missing)(std::string_view library) = nullptr;
+  std::function<void(std::string_view library)> on_missing;
 };
 
 // Compiles a module to PTX and steps. A parameter that a result is aliased to is addressed through that result's area.

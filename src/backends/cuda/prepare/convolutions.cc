@@ -63,7 +63,7 @@ Values convolution(Builder& builder, const Node& node, const Setup& setup) {
   constexpr int64_t kFewestColumns = 16;
   const bool suits = sizes.n >= kFewestColumns &&
                      suits_blas(sizes, node.type().element, node.operand(0).element(), node.operand(1).element());
-  if (suits && !setup.has_blas && setup.on_missing != nullptr) setup.on_missing("cuBLASLt");
+  if (suits && !setup.has_blas && setup.on_missing) setup.on_missing("cuBLASLt");
   if (suits && setup.has_blas) {
     const int64_t batch = node.type().dims[attrs.output_batch];
     const int64_t bytes_for_one = sizes.batch * sizes.m / batch * sizes.k * byte_width(node.operand(0).element());

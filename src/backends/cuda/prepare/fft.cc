@@ -125,7 +125,7 @@ Values fft(Builder& builder, const Node& node, const Setup& setup) {
   const ElementType real = real_type(result.element);
   const bool is_large = result.size() > kLeastLibraryPoints && std::ranges::max(lengths) > kLargestRadix &&
                         std::ranges::min(lengths) > 1 && lengths.size() <= 3;
-  if (is_large && !setup.has_fft && setup.on_missing != nullptr) setup.on_missing("cuFFT");
+  if (is_large && !setup.has_fft && setup.on_missing) setup.on_missing("cuFFT");
 
   // A real transform is a complex one of which half is left out.
   Term x = Term(builder, node.operand(0)).to(complex_type(real));

@@ -238,7 +238,7 @@ class Finder {
   Value call(const Node& dot, const Finish& finish) const {
     LibraryCall call(builder_, dot, passes::looked_up(around_.table, dot.operands), setup_.card);
     if (!call.pays(finish.element)) return {};
-    if (!setup_.has_blas && setup_.on_missing != nullptr) setup_.on_missing("cuBLASLt");
+    if (!setup_.has_blas && setup_.on_missing) setup_.on_missing("cuBLASLt");
     return setup_.has_blas ? call.build(finish) : Value();
   }
 
