@@ -20,7 +20,7 @@ endfunction()
 
 # Gives `target` the text of the sources under src/<folder>: see backends/cpu/export/sources.h.
 function(rabbet_embed target folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc src/${folder}/*.h)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cc src/${folder}/*.h src/${folder}/*.js)
   set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Embed.cmake)
   add_custom_command(OUTPUT embedded.cc DEPENDS ${sources} ${script} VERBATIM
                      COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DFOLDER=${folder} -P ${script})

@@ -1,7 +1,12 @@
 """An extended Kalman filter that follows a target by its range and bearing. Run it to export one step as a C library.
 
 python tracker.py && cc main.c libtracker.a -lm -pthread -o track && echo 10.1 0.52 | ./track
+
+With the argument c it writes portable C, which cortex_m4/ runs on a microcontroller. With wasm32 it writes the module
+that track.mjs runs.
 """
+
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +33,10 @@ def step(mean: jax.Array, covariance: jax.Array, measurement: jax.Array) -> tupl
     return mean + gain @ (measurement - sense(mean)), covariance - gain @ slope @ covariance
 
 
-if __name__ == "__main__":
+def export(target: str | None = None) -> None:
     shapes = (jax.ShapeDtypeStruct(shape, np.float32) for shape in ((4,), (4, 4), (2,)))
-    rabbet.export(step, *shapes, to="tracker", donate_argnums=(0, 1))
+    rabbet.export(step, *shapes, to="tracker", donate_argnums=(0, 1), target=target)
+
+
+if __name__ == "__main__":
+    export(*sys.argv[1:])

@@ -86,7 +86,17 @@ typedef struct {
   size_t size;
   const char *path, *target, *cpu;
   int32_t shared;
+  int64_t weights_file;  // It is this wide to lie beyond the padding of the struct that ended with `shared`.
 } RabbetExportOptions;
+
+// One function of a library: the program in `contents`, or else in `file`. Its symbolic sizes are the batch's.
+typedef struct {
+  const char *name, *file;
+  const RabbetText* contents;
+  RabbetInts donated;
+  const char* const* parameter_names;  // For the first few, in place of the program's own.
+  size_t parameter_name_count;
+} RabbetExportedFunction;
 
 // The library owns `self` from the moment that it is given one of these two.
 typedef struct {
@@ -130,6 +140,10 @@ void rabbet_deallocate(const RabbetAllocator* allocator, void* memory, size_t by
 // Reads the file if `contents` is null. `modules` is an array for free().
 RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const RabbetShape* arguments,
                          size_t argument_count, RabbetObject*** modules, size_t* count);
+// If the program has symbolic sizes, `parameters` gets an object whose signature has its parameters, with -1 for each
+// such size. Otherwise it gets null, and `modules` is as for rabbet_read.
+RabbetStatus rabbet_read_open(const char* file, const RabbetText* contents, RabbetObject** parameters,
+                              RabbetObject*** modules, size_t* count);
 // `text` lasts as long as the module.
 RabbetStatus rabbet_module_text(RabbetObject* module, RabbetText* text);
 // Of a module or an executable.
@@ -153,6 +167,8 @@ RabbetStatus rabbet_generate(RabbetObject* client, RabbetObject* optimized, cons
                              RabbetObject** executable);
 RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module, const RabbetCompileOptions* options,
                            const RabbetExportOptions* library);
+RabbetStatus rabbet_export_functions(RabbetObject* client, const RabbetExportedFunction* functions, size_t count,
+                                     const RabbetCompileOptions* options, const RabbetExportOptions* library);
 // Where the piece that `partition` has of one of the signature's shapes starts in the whole array, along each axis.
 RabbetStatus rabbet_piece_origin(RabbetObject* executable, size_t shape, int64_t partition, int64_t* origin);
 // `buffers` lists, for each partition of each replica, the arguments and then the results. A result may have the

@@ -60,6 +60,14 @@ struct ExportOptions {
   std::string path;  // "out/filter" makes filter.h, libfilter.a and filter-config.cmake in out.
   bool shared = false;
   std::string target = {}, cpu = {};  // As for `rabbet compile`.
+  bool weights_file = false;          // Keep the constants apart, in filter.weights.
+};
+
+// One function of a library. The first axis of its arguments may be symbolic, and is then an open batch.
+struct ExportedFunction {
+  std::string name;
+  std::string path;  // Of a program, in any format that `rabbet run` reads.
+  std::vector<int64_t> donated = {};
 };
 
 // A compiled module. Any number of threads may run it at once, and it may outlive its client. Its parameters and
@@ -243,12 +251,27 @@ class Client {
 
   // Compiles ahead of time, to a C library.
   void export_library(const Module& module, const ExportOptions& library, const CompileOptions& options = {}) const {
-    const RabbetExportOptions plain = {sizeof(plain), library.path.c_str(), library.target.c_str(), library.cpu.c_str(),
-                                       library.shared};
+    const RabbetExportOptions plain = plain_of(library);
     detail::check(rabbet_export(handle_.get(), module.handle(), detail::PlainOptions(options).get(), &plain));
+  }
+  // The same for several functions, which share their constants.
+  void export_functions(const std::vector<ExportedFunction>& functions, const ExportOptions& library,
+                        const CompileOptions& options = {}) const {
+    std::vector<RabbetExportedFunction> listed;
+    listed.reserve(functions.size());
+    for (const auto& [name, path, donated] : functions)
+      listed.push_back({name.c_str(), path.c_str(), nullptr, {donated.data(), donated.size()}, nullptr, 0});
+    const RabbetExportOptions plain = plain_of(library);
+    detail::check(rabbet_export_functions(handle_.get(), listed.data(), listed.size(),
+                                          detail::PlainOptions(options).get(), &plain));
   }
 
  private:
+  static RabbetExportOptions plain_of(const ExportOptions& library) {
+    return {sizeof(RabbetExportOptions), library.path.c_str(), library.target.c_str(),
+            library.cpu.c_str(),         library.shared,       library.weights_file};
+  }
+
   detail::Handle handle_;
 };
 

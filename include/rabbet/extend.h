@@ -94,7 +94,9 @@ inline RabbetStatus export_library(void* self, RabbetObject* module, const Rabbe
                                    const RabbetExportOptions* library) {
   return guard([&] {
     Step step(self, module, *options);
-    step.backend.export_library(step.module, {library->path, library->shared != 0, library->target, library->cpu},
+    step.backend.export_library(step.module,
+                                {library->path, library->shared != 0, library->target, library->cpu,
+                                 library->size >= sizeof(RabbetExportOptions) && library->weights_file != 0},
                                 step.options);
   });
 }

@@ -51,7 +51,23 @@ class CompileOptions(Structure):
 
 
 class ExportOptions(Structure):
-    _fields_ = (("size", c_size_t), ("path", c_char_p), ("target", c_char_p), ("cpu", c_char_p), ("shared", c_int32))
+    _fields_ = (
+        ("size", c_size_t),
+        *((name, c_char_p) for name in ("path", "target", "cpu")),
+        ("shared", c_int32),
+        ("weights_file", c_int64),
+    )
+
+
+class ExportedFunction(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("file", c_char_p),
+        ("contents", POINTER(Text)),
+        ("donated", Ints),
+        ("parameter_names", POINTER(c_char_p)),
+        ("parameter_name_count", c_size_t),
+    )
 
 
 class Handle:
@@ -86,16 +102,26 @@ def client() -> Handle:
     return make("rabbet_client_new", 1)
 
 
-def read(file: str | os.PathLike[str], contents: bytes | None, shapes: Sequence[Shape] = ()) -> Handle:
+def read(file: str | os.PathLike[str], contents: bytes | None, shapes: Sequence[Shape] = ()) -> tuple[Handle, bool]:
+    """Gives the module and False, or its parameters and True if it has symbolic sizes and there are no `shapes`."""
     text = None if contents is None else byref(Text(contents, len(contents)))
-    modules, count = POINTER(c_void_p)(), c_size_t()
-    arguments = (Shape * len(shapes))(*shapes), c_size_t(len(shapes))
-    call("rabbet_read", os.fsencode(file), text, *arguments, byref(modules), byref(count))
+    modules, count, parameters = POINTER(c_void_p)(), c_size_t(), c_void_p()
+    arguments = ((Shape * len(shapes))(*shapes), c_size_t(len(shapes))) if shapes else (byref(parameters),)
+    call(
+        "rabbet_read" if shapes else "rabbet_read_open",
+        os.fsencode(file),
+        text,
+        *arguments,
+        byref(modules),
+        byref(count),
+    )
+    if parameters:
+        return Handle(parameters.value), True
     handles = [Handle(address) for address in modules[: count.value]]
     ctypes.CDLL(None).free(modules)
     if len(handles) > 1:
         raise _library.Error(f"{os.fspath(file)} holds {len(handles)} programs, not one")
-    return handles[0]
+    return handles[0], False
 
 
 def compile_options(

@@ -1,7 +1,10 @@
 """Programs from files, as callables on NumPy's arrays."""
 
+import functools
 import os
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_size_t, c_void_p
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rabbet import _abi
@@ -47,15 +50,18 @@ class Executable:
         """Returns the one result, or else a tuple of them. The arguments are never changed."""
         import numpy as np
 
-        if len(arguments) != len(self.parameters):
-            raise TypeError(f"{self.name} takes {len(self.parameters)} arguments, but was given {len(arguments)}")
-        arrays = list(map(self._fit, range(len(arguments)), arguments, self.parameters))
+        arrays = self._fit_all(arguments)
         results = [np.empty(type_.shape, type_.dtype) for type_ in self.results]
         buffers = self._buffers()
         for place, array in zip(self._places, arrays + results, strict=True):
             buffers[place] = array.ctypes.data
         _abi.call("rabbet_run", self._handle, buffers, None)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _fit_all(self, arguments: Sequence["ArrayLike"]) -> list["NDArray[Any]"]:
+        if len(arguments) != len(self.parameters):
+            raise TypeError(f"{self.name} takes {len(self.parameters)} arguments, but was given {len(arguments)}")
+        return list(map(self._fit, range(len(arguments)), arguments, self.parameters))
 
     def _fit(self, number: int, argument: "ArrayLike", wanted: "ArrayType") -> "NDArray[Any]":
         """Python's own numbers and lists take the parameter's type, unless that would drop a fraction."""
@@ -67,11 +73,33 @@ class Executable:
         takes = "b" if wanted.dtype.kind == "b" else "biu" if "int" in wanted.dtype.name else "biuf" + wanted.dtype.kind
         if not hasattr(argument, "dtype") and array.dtype.kind in takes:
             array = convert(array, wanted.dtype, f"argument {number} of {self.name}")
-        if (array.dtype.name, array.shape) != (wanted.dtype.name, wanted.shape):
+        fits = array.shape == wanted.shape or (
+            array.ndim == len(wanted.shape)
+            and all(size in (-1, own) for size, own in zip(wanted.shape, array.shape, strict=True))
+        )
+        if array.dtype.name != wanted.dtype.name or not fits:
             raise TypeError(
                 f"argument {number} of {self.name} must be {wanted}, but is {array.dtype}{list(array.shape)}"
             )
         return np.require(array, wanted.dtype, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+class SymbolicExecutable(Executable):
+    """A program with symbolic sizes, which are -1 in its `parameters`. It is compiled for each list of shapes that it
+    is called with, and keeps that code. Its `results` and `backend` are empty, as they depend on the call."""
+
+    def __init__(self, parameters: _abi.Handle, compile_for: Callable[..., Executable]) -> None:
+        super().__init__(parameters)
+        self._compile_for = functools.cache(compile_for)
+
+    def __repr__(self) -> str:
+        return f"<rabbet.Executable {self.name}({', '.join(map(str, self.parameters))})>"
+
+    def __call__(self, *arguments: "ArrayLike") -> Any:
+        from rabbet._arrays import ArrayType
+
+        arrays = self._fit_all(arguments)
+        return self._compile_for(*(ArrayType(array.dtype, array.shape) for array in arrays))(*arrays)
 
 
 def compile(
@@ -85,7 +113,8 @@ def compile(
 
     Args:
         source: A path, or the contents of a file. A string is a path unless it has a line break or a brace.
-        examples: Anything with a `shape` and a `dtype`, one for each argument. Only symbolic shapes need them.
+        examples: Anything with a `shape` and a `dtype`, one for each argument. They fix any symbolic sizes. Without
+            them, such a program takes all the shapes that it allows, and is compiled at its first call with each.
         backend, floats, autotune: As RABBET_BACKEND, RABBET_FLOATS and RABBET_AUTOTUNE, which give the defaults.
 
     Raises:
@@ -95,13 +124,20 @@ def compile(
 
     from rabbet._arrays import element_of
 
-    shapes = [_abi.Shape(element_of(np.dtype(x.dtype)).encode(), _abi.Ints.of(x.shape)) for x in examples]
     if isinstance(source, str) and ("\n" in source or "{" in source) and not os.path.exists(source):
         source = source.encode()
-    if isinstance(source, bytes | bytearray | memoryview):
-        module = _abi.read("<text>", bytes(source), shapes)
-    else:
-        module = _abi.read(source, None, shapes)
+    file, contents = ("<text>", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
     options = _abi.compile_options(backend, floats, autotune)
-    modules = byref(module._as_parameter_), c_size_t(1)
-    return Executable(_abi.make("rabbet_compile", _abi.client(), *modules, byref(options)))
+
+    def compile_for(*arrays: Any) -> Executable:
+        nonlocal contents
+        shapes = [_abi.Shape(element_of(np.dtype(x.dtype)).encode(), _abi.Ints.of(x.shape)) for x in arrays]
+        module, is_symbolic = _abi.read(file, contents, shapes)
+        if is_symbolic:
+            # The file may be gone by the time of a call.
+            contents = contents or Path(file).read_bytes()
+            return SymbolicExecutable(module, compile_for)
+        modules = byref(module._as_parameter_), c_size_t(1)
+        return Executable(_abi.make("rabbet_compile", _abi.client(), *modules, byref(options)))
+
+    return compile_for(*examples)

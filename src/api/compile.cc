@@ -1,10 +1,13 @@
 // Clients and executables.
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "api/objects.h"
+#include "api/program_bytes.h"
 #include "base/thread_pool.h"
+#include "client/exported.h"
 #include "formats/narrow.h"
 
 namespace rabbet::api {
@@ -73,10 +76,19 @@ class Request {
     return layouts;
   }
 
-  Module adapt(const Module& module) const {
+  Module adapt(const Module& module, const Dims& also_donated = {}) const {
     const client::Layouts layouts = layouts_for(module);
-    return client::with_layouts(
-        client::with_donors(client::localized(module, options), dims_of(plain_.donated), layouts), layouts);
+    const Dims donated = concatenated(dims_of(plain_.donated), also_donated);
+    return client::with_layouts(client::with_donors(client::localized(module, options), donated, layouts), layouts);
+  }
+
+  void export_library(std::vector<runtime::Export::Function> functions, const RabbetExportOptions* given) const {
+    if (options.compile.profiles) throw invalid({}, "an exported library cannot be profiled");
+    if (functions.empty()) throw invalid({}, "a library needs at least one function");
+    const RabbetExportOptions plain = whole(given);
+    client::Client::export_library({string_of(plain.path), plain.shared != 0, string_of(plain.target),
+                                    string_of(plain.cpu), plain.weights_file != 0, std::move(functions)},
+                                   options);
   }
 
   RabbetObject* wrap(client::ExecutablePtr executable, client::Layouts layouts) const {
@@ -197,11 +209,31 @@ RABBET_EXPORT RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* mod
                                          const RabbetCompileOptions* options, const RabbetExportOptions* library) {
   return report_compiling([&] {
     const Request request(client, options);
-    if (request.options.compile.profiles) throw invalid({}, "an exported library cannot be profiled");
-    const RabbetExportOptions plain = whole(library);
-    client::Client::export_library(
-        request.adapt(object_as<ModuleObject>(module).original()), request.options,
-        {string_of(plain.path), plain.shared != 0, string_of(plain.target), string_of(plain.cpu)});
+    request.export_library(
+        {{runtime::Export::kOnlyFunction, request.adapt(object_as<ModuleObject>(module).original())}}, library);
+  });
+}
+
+RABBET_EXPORT RabbetStatus rabbet_export_functions(RabbetObject* client, const RabbetExportedFunction* functions,
+                                                   size_t count, const RabbetCompileOptions* options,
+                                                   const RabbetExportOptions* library) {
+  return report_compiling([&] {
+    const Request request(client, options);
+    std::deque<ProgramBytes> sources;
+    std::vector<runtime::Export::Function> read;
+    for (const RabbetExportedFunction& function : std::span(functions, count)) {
+      const ProgramBytes& source = sources.emplace_back(function.file, function.contents);
+      const auto adapt = [&](formats::Recording recording) {
+        std::vector<Port>& ports = recording.module.parameters;
+        for (size_t i = 0; i < std::min(function.parameter_name_count, ports.size()); ++i)
+          ports[i].name = string_of(function.parameter_names[i]);
+        return request.adapt(recording.module, dims_of(function.donated));
+      };
+      source.naming_file([&] {
+        read.push_back(client::read_exported(string_of(function.name), source.bytes(), source.file(), {}, adapt));
+      });
+    }
+    request.export_library(std::move(read), library);
   });
 }
 

@@ -113,11 +113,13 @@ class ForeignBackend final : public runtime::Backend {
     return std::make_unique<ForeignExecutable>(Function(function), optimized);
   }
 
-  void export_library(const Module& optimized, const CompileOptions& options,
-                      const runtime::Export& request) const override {
-    const RabbetExportOptions library = {sizeof(library), request.path.c_str(), request.target.c_str(),
-                                         request.cpu.c_str(), request.is_shared};
-    step(plain_.export_library, optimized, options, &library);
+  void export_library(const runtime::Export& request, const CompileOptions& options) const override {
+    const runtime::Export::Function& function = request.functions.front();
+    if (request.functions.size() > 1 || function.name != runtime::Export::kOnlyFunction || function.with_rows)
+      throw unimplemented({}, "{} exports only one function, of fixed shapes", name_);
+    const RabbetExportOptions library = {sizeof(library),     request.path.c_str(), request.target.c_str(),
+                                         request.cpu.c_str(), request.is_shared,    request.has_weights_file};
+    step(plain_.export_library, optimize(function.module, options), options, &library);
   }
 
  private:

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "api/objects.h"
-#include "base/files.h"
+#include "api/program_bytes.h"
 #include "formats/layout.h"
 #include "formats/narrow.h"
 #include "formats/program_file.h"
@@ -13,19 +13,20 @@
 namespace rabbet::api {
 namespace {
 
-std::vector<Owned> read_modules(const std::string& file, std::string_view bytes,
-                                std::span<const RabbetShape> arguments) {
-  formats::ReadOptions options;
-  if (!arguments.empty()) options.argument_types.emplace();
-  for (const RabbetShape& shape : arguments) options.argument_types->push_back(type_of(shape));
-  std::vector<Owned> modules;
-  for (formats::Reading& reading : formats::read_program_file(bytes, file, options)) {
-    if (const Error* error = std::get_if<Error>(&reading)) {
-      throw error->location() ? *error : Error(error->code(), error->message(), Location({.file = file}));
+// `modules` gets an array for free().
+void read_modules(const ProgramBytes& source, const formats::ReadOptions& options, RabbetObject*** modules,
+                  size_t* count) {
+  std::vector<Owned> owned;
+  source.naming_file([&] {
+    for (formats::Reading& reading : formats::read_program_file(source.bytes(), source.file(), options)) {
+      if (const Error* error = std::get_if<Error>(&reading)) throw *error;
+      owned.emplace_back(new ModuleObject(std::move(std::get<formats::Recording>(reading).module)));
     }
-    modules.emplace_back(new ModuleObject(std::move(std::get<formats::Recording>(reading).module)));
-  }
-  return modules;
+  });
+  *modules = static_cast<RabbetObject**>(std::calloc(owned.size(), sizeof(RabbetObject*)));
+  if (*modules == nullptr) throw std::bad_alloc();
+  std::ranges::transform(owned, *modules, &Owned::release);
+  *count = owned.size();
 }
 
 class BuilderObject final : public RabbetObject {
@@ -121,13 +122,29 @@ class BuilderObject final : public RabbetObject {
 RABBET_EXPORT RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const RabbetShape* arguments,
                                        size_t argument_count, RabbetObject*** modules, size_t* count) {
   return report_compiling([&] {
-    const std::string stored = contents == nullptr ? read_file(string_of(file)) : "";
-    const std::string_view bytes = contents == nullptr ? stored : std::string_view(contents->bytes, contents->count);
-    std::vector<Owned> owned = read_modules(string_of(file), bytes, {arguments, argument_count});
-    *modules = static_cast<RabbetObject**>(std::calloc(owned.size(), sizeof(RabbetObject*)));
-    if (*modules == nullptr) throw std::bad_alloc();
-    std::ranges::transform(owned, *modules, &Owned::release);
-    *count = owned.size();
+    formats::ReadOptions options;
+    if (argument_count > 0) options.argument_types.emplace();
+    for (const RabbetShape& shape : std::span(arguments, argument_count))
+      options.argument_types->push_back(type_of(shape));
+    read_modules({file, contents}, options, modules, count);
+  });
+}
+
+RABBET_EXPORT RabbetStatus rabbet_read_open(const char* file, const RabbetText* contents, RabbetObject** parameters,
+                                            RabbetObject*** modules, size_t* count) {
+  return report_compiling([&] {
+    Owned open;
+    const auto stop_reading = [&](std::vector<Type> types) -> std::vector<Type> {
+      for (Type& type : types) std::ranges::replace_if(type.dims, [](int64_t size) { return size < 0; }, -1);
+      open.reset(new Described(string_of(file), std::move(types)));
+      throw Error(ErrorCode::Aborted, "the program has symbolic sizes");
+    };
+    try {
+      read_modules({file, contents}, {.choose_shapes = stop_reading}, modules, count);
+    } catch (const Error&) {
+      if (!open) throw;
+    }
+    *parameters = open.release();
   });
 }
 

@@ -80,6 +80,8 @@ class Signature {
 struct Described : RabbetObject {
   Described(const Module& module, std::string_view backend, client::Layouts layouts)
       : signature(module, backend, std::move(layouts)) {}
+  Described(std::string name, const std::vector<Type>& parameters)
+      : signature(std::move(name), parameters, parameters.size()) {}
 
   const Signature signature;
 };

@@ -38,6 +38,6 @@ struct ShowFlags {
 bool run(const Request& request, const RunFlags& flags);
 bool show(const Request& request, const ShowFlags& flags);
 bool check(const Request& request, bool seeks_nan);
-bool compile(const Request& request, const runtime::Export& library);
+bool compile(const Request& request, runtime::Export library);
 
 }  // namespace rabbet::cli

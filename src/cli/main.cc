@@ -200,14 +200,16 @@ CLI::App& add_check(CLI::App& app, Request& request, bool& seeks_nan) {
 }
 
 CLI::App& add_compile(CLI::App& app, Request& request, runtime::Export& library) {
-  CLI::App& command = add_compiling_command(app, "compile", "Write a program as a C library.", request);
-  command.get_option("FILE")->expected(1);
+  CLI::App& command =
+      add_compiling_command(app, "compile", "Write programs as a library, with a function for each.", request);
   command
       .add_option("-o,--output", library.path, "Makes NAME.h, libNAME.a and NAME-config.cmake. It may have a folder.")
       ->required()
       ->option_text("NAME");
   command.add_flag("--shared", library.is_shared, "Make libNAME.so instead.");
-  command.add_option("--target", library.target, "x86_64-linux-gnu or aarch64-linux-gnu.")->option_text("TRIPLE");
+  command.add_flag("--weights-file", library.has_weights_file, "Keep the constants apart, in NAME.weights.");
+  command.add_option("--target", library.target, "x86_64-linux-gnu, aarch64-linux-gnu, c or wasm32.")
+      ->option_text("TARGET");
   command.add_option("--cpu", library.cpu, "Such as x86-64-v3 or cortex-a72. Without a target, it is this machine's.")
       ->option_text("NAME");
   return command;

@@ -156,14 +156,20 @@ ExecutablePtr Client::generate(const Optimized& optimized, const Options& option
   return executable;
 }
 
-void Client::export_library(const Module& module, const Options& options, const runtime::Export& request) {
-  const Span span("compile", module.name);
-  const Module local = localized(module, options);
-  if (local.grid.size() > 1)
+void Client::export_library(runtime::Export request, const Options& options) {
+  const auto for_one_device = [&](const Module& module) {
+    Module local = localized(module, options);
+    if (local.grid.size() == 1) return local;
     throw unimplemented({}, "an exported library runs on one device, but {} is for {}", module.name, local.grid.size());
-  fail_over(options.backends, module.name, [&](const BackendPtr& backend) {
-    backend->export_library(optimize_on(*backend, local, options.compile), options.compile, request);
-  });
+  };
+  for (auto& [name, module, with_rows] : request.functions) {
+    module = for_one_device(module);
+    if (with_rows) with_rows = [&, read = with_rows](int64_t rows) { return for_one_device(read(rows)); };
+  }
+  const std::string& name = request.functions.front().module.name;
+  const Span span("compile", name);
+  fail_over(options.backends, name,
+            [&](const BackendPtr& backend) { backend->export_library(request, options.compile); });
 }
 
 ExecutablePtr Client::deserialize(std::string_view bytes, Options options) const {

@@ -44,7 +44,7 @@ class Client {
   static Optimized optimize(const Module& module, const Options& options);
   ExecutablePtr generate(const Optimized& optimized, const Options& options) const;
 
-  static void export_library(const Module& module, const Options& options, const runtime::Export& request);
+  static void export_library(runtime::Export request, const Options& options);
 
   // Of what serialize() gave, in this release or an earlier one.
   ExecutablePtr deserialize(std::string_view bytes, Options options) const;

@@ -110,7 +110,7 @@ llvm::Triple triple_named(const std::string& target) {
   const llvm::Triple given(llvm::Triple::normalize(target));
   const bool is_known = given.getArch() == llvm::Triple::x86_64 || given.getArch() == llvm::Triple::aarch64;
   if (!is_known || (!given.isOSLinux() && target.find('-') != std::string::npos)) {
-    throw invalid({}, "the target must be x86_64-linux-gnu or aarch64-linux-gnu, but is \"{}\"", target);
+    throw invalid({}, "the target must be x86_64-linux-gnu, aarch64-linux-gnu, c or wasm32, but is \"{}\"", target);
   }
   return llvm::Triple(llvm::Triple::getArchTypeName(given.getArch()).str() + "-unknown-linux-gnu");
 }

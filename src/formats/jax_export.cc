@@ -60,10 +60,11 @@ bool is_jax_export(std::string_view bytes) {
   return mlir::is_bytecode(exported.string(exported.field(kModule)));
 }
 
-Module read_jax_export(std::string_view bytes, const std::optional<std::vector<Type>>& argument_types) {
+Module read_jax_export(std::string_view bytes, const std::optional<std::vector<Type>>& argument_types,
+                       const ShapeChooser& choose_shapes) {
   const FlatBuffer exported(bytes);
   return stablehlo::import_module(mlir::read_bytecode(exported.string(exported.field(kModule))),
-                                  {argument_types, platform_index(exported)});
+                                  {argument_types, platform_index(exported), choose_shapes});
 }
 
 }  // namespace rabbet::formats

@@ -65,7 +65,7 @@ class Reader {
     if (bytes.starts_with("ML\xEFR")) {
       read_bytecode(bytes);
     } else if (is_jax_export(bytes)) {
-      add(read_jax_export(bytes, options_.argument_types));
+      add(read_jax_export(bytes, options_.argument_types, options_.choose_shapes));
     } else if (is_record_file(bytes)) {
       for_each_record(
           bytes, [&](std::string_view record) { attempt([&] { readings_.emplace_back(read_hlo_proto(record)); }); });
@@ -79,7 +79,8 @@ class Reader {
   }
 
   void read_bytecode(std::string_view bytes) {
-    for (auto& program : stablehlo::import_each(mlir::read_bytecode(bytes), {options_.argument_types})) {
+    for (auto& program :
+         stablehlo::import_each(mlir::read_bytecode(bytes), {options_.argument_types, {}, options_.choose_shapes})) {
       if (const Error* error = std::get_if<Error>(&program)) {
         readings_.emplace_back(*error);
       } else {
@@ -91,7 +92,8 @@ class Reader {
   void read_mlir(std::string_view source) {
     for (const Chunk& chunk : split_chunks(source)) {
       attempt([&] {
-        for (Module& module : read_stablehlo_text(chunk, file_, options_.argument_types)) add(std::move(module));
+        for (Module& module : read_stablehlo_text(chunk, file_, options_.argument_types, options_.choose_shapes))
+          add(std::move(module));
       });
     }
   }

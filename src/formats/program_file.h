@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/hlo_text.h"
+#include "formats/open_shapes.h"
 
 // Program files of every format, told apart by their contents.
 
@@ -22,6 +23,7 @@ struct ReadOptions {
   // Resolves dynamic shapes.
   std::optional<std::vector<Type>> argument_types;
   ConstantMaker make_up_constant;
+  ShapeChooser choose_shapes;  // For want of `argument_types`.
 };
 
 // A file may hold several programs, of which only some can be read.

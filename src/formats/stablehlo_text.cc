@@ -39,8 +39,10 @@ std::vector<Chunk> split_chunks(std::string_view text) {
 }
 
 std::vector<Module> read_stablehlo_text(const Chunk& chunk, const std::string& file,
-                                        const std::optional<std::vector<Type>>& argument_types) {
-  return stablehlo::import_programs(mlir::read_text(chunk.text, file, chunk.first_line), {argument_types});
+                                        const std::optional<std::vector<Type>>& argument_types,
+                                        const ShapeChooser& choose_shapes) {
+  return stablehlo::import_programs(mlir::read_text(chunk.text, file, chunk.first_line),
+                                    {argument_types, {}, choose_shapes});
 }
 
 }  // namespace rabbet::formats

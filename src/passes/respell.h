@@ -17,6 +17,15 @@ Value convolve_in_phases(Builder& builder, const Node& convolution);
 // As a ReduceWindow that finds the winners, and a Scatter unless the windows stay apart.
 Values expand_select_and_scatter(Builder& builder, const Node& node);
 
+// These serve a back end without routines of its own. An FFT becomes products with small matrices.
+Values fft_as_products(Builder& builder, const Node& node);
+Values lu_as_loop(Builder& builder, const Node& lu);
+Values top_k_as_sort(Builder& builder, const Node& node);
+Values sort_along_last_axis(Builder& builder, const Node& sort);
+// Sorts (keys, positions) along the last axis, by the keys alone.
+Values sort_with_positions(Builder& builder, Value keys, Comparison direction);
+ElementType position_type(int64_t count);
+
 // `x` with zeros at the end of `axis`, up to `length`.
 Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length);
 // `x` with `axis` as two, of which the first has `parts`. What does not divide is left out.

@@ -57,9 +57,20 @@ struct CompileOptions {
 
 // A library to be written ahead of time.
 struct Export {
+  static constexpr const char* kOnlyFunction = "run";  // The name of a function that is given none.
+
+  struct Function {
+    std::string name;
+    Module module;  // As it was read, and not optimised.
+    // If the program has symbolic sizes, this reads it with each of them `rows`. `module` is then one such reading.
+    std::function<Module(int64_t rows)> with_rows;
+  };
+
   std::string path;  // The folder and the name, from which each file gets its own.
   bool is_shared = false;
   std::string target, cpu;  // Both empty for this machine.
+  bool has_weights_file = false;
+  std::vector<Function> functions;
 };
 
 // The memory and surroundings of one run.
@@ -119,9 +130,8 @@ class Backend {
   virtual std::string_view name() const = 0;
   virtual Module optimize(const Module& module, const CompileOptions& options) const = 0;
   virtual std::unique_ptr<Executable> generate(const Module& optimized, const CompileOptions& options) const = 0;
-  // Takes the place of generate().
-  virtual void export_library(const Module& /*optimized*/, const CompileOptions& /*options*/,
-                              const Export& /*request*/) const {
+  // Takes the place of both optimize() and generate().
+  virtual void export_library(const Export& /*request*/, const CompileOptions& /*options*/) const {
     throw unimplemented({}, "{} does not compile ahead of time", name());
   }
 

@@ -163,11 +163,11 @@ TEST(Library, GivesEachWorkerScratchOfItsOwnAndItsFloatMode) {
     rabbet_parallel_for(context, kMeet, context, kThreads);
     return kOk;
   };
-  const Library library = {.entry = entry, .flushes_subnormals = true, .scratch_bytes = kBytes};
+  const Library library = {.outfit = {.scratch_bytes = kBytes}};
   for (const int threads : {7, kThreads}) EXPECT_EQ(library.set_threads(threads), threads);
-  std::vector<char> workspace(kBytes + kScratchAlignment);
+  std::vector<char> workspace(kBytes);
   arrivals = 0;
-  EXPECT_EQ(library.run(nullptr, workspace.data()), Library::kDone);
+  ExportedProgram{.entry = entry, .flushes_subnormals = true}.run(nullptr, workspace.data(), /*may_use_threads=*/true);
   EXPECT_EQ(arrivals, kThreads);
   library.set_threads(1);
 }

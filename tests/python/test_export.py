@@ -1,6 +1,5 @@
 """C libraries, compiled ahead of time."""
 
-import ctypes
 import platform
 import re
 import runpy
@@ -16,6 +15,7 @@ import numpy as np
 import pytest
 
 import rabbet
+from exported import Library
 from helpers import EXAMPLES, ROOT, assert_same_bits, command, jitted, random, source_line, succeed
 
 pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.generated_code]
@@ -25,15 +25,10 @@ TABLE = random(300, 40)
 
 
 def call(name, function, *arguments, threads=1):
-    """Runs libNAME.so on arrays, with a workspace that is dirty and misaligned."""
-    library = ctypes.CDLL(str(Path(f"lib{name}.so").resolve()))
-    size = int(re.search(r"_WORKSPACE_BYTES (\d+)", Path(f"{name}.h").read_text())[1])
-    workspace = np.full(size + 3, 0xFF, np.uint8)
-    results = [np.empty(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(jax.eval_shape(function, *arguments))]
-    assert library[f"{name}_set_threads"](threads) == threads
-    assert library[f"{name}_run"](*(ctypes.c_void_p(x.ctypes.data) for x in (*arguments, *results, workspace[1:]))) == 0
-    assert library[f"{name}_set_threads"](1) == 1
-    assert workspace[-2:].tolist() == [0xFF, 0xFF]
+    library = Library(name)
+    assert library["set_threads"](threads) == threads
+    results = library.call(function, *arguments)
+    assert library["set_threads"](1) == 1
     return results
 
 
@@ -48,7 +43,8 @@ def many_kinds(x):
 
 
 def test_the_example_agrees_with_the_jit_bit_for_bit():
-    step = runpy.run_path(str(EXAMPLES / "tracker/tracker.py"), run_name="__main__")["step"]
+    example = runpy.run_path(str(EXAMPLES / "tracker/tracker.py"))
+    example["export"]()
     succeed(
         "cc", "-Wall", "-Werror", "-I.", EXAMPLES / "tracker/main.c", "libtracker.a", "-lm", "-pthread", "-o", "track"
     )
@@ -56,7 +52,7 @@ def test_the_example_agrees_with_the_jit_bit_for_bit():
     lines = succeed("./track", input="".join(f"{r:.9g} {b:.9g}\n" for r, b in measurements)).splitlines()
     state = np.float32([9, 5, 0, 0]), np.eye(4, dtype=np.float32)
     for line, measurement in zip(lines, measurements, strict=True):
-        state = jitted(step, *state, measurement)
+        state = jitted(example["step"], *state, measurement)
         assert_same_bits(np.float32(line.split()), state[0])
     assert Path("track").stat().st_size < 100_000
     assert needed_by("track") <= {"c", "m"}

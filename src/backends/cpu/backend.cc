@@ -1,42 +1,37 @@
 #include "backends/cpu/backend.h"
 
 #include "backends/cpu/executable.h"
-#include "backends/cpu/export/library.h"
-#include "backends/cpu/export/processors.h"
+#include "backends/cpu/export/export.h"
 #include "backends/cpu/prepare.h"
 #include "backends/cpu/routines.h"
 #include "backends/cpu/tune.h"
 #include "backends/cpu/upgrade.h"
 #include "backends/cpu/weights.h"
 #include "base/trace.h"
-#include "ir/builder.h"
 #include "passes/collectives.h"
 #include "passes/pipeline.h"
-#include "runtime/custom_call.h"
 
 namespace rabbet::cpu {
 namespace {
 
 using runtime::CompileOptions;
 
-// Sorts, transforms and factorisations have scratch memory for up to this many threads. A library's callers provide
-// that.
-constexpr int kRoutineThreads = 128, kExportedThreads = 8;
+// Sorts, transforms and factorisations have scratch memory for up to this many threads.
+constexpr int kRoutineThreads = 128;
 
-plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target, bool is_export) {
+plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target) {
   const Span span("compile", "plan");
   module.entry = prepare(passes::call_collectives(module.entry, module.grid), target);
-  // The JIT packs constants in its first run instead, as nothing that is made from them may reach the disk cache.
-  if (is_export) module.entry = pack_constants(module.entry);
-  module.entry = call_routines(module.entry, is_export ? kExportedThreads : kRoutineThreads, target);
+  module.entry = call_routines(module.entry, kRoutineThreads, target);
   plan::ProgramPlan program = plan::plan_program(module, target);
-  if (!is_export) choose_kept_packs(module, program);
+  // Constants are packed in the first run, as nothing that is made from them may reach the disk cache.
+  choose_kept_packs(module, program);
   return program;
 }
 
 Image compile(const Module& optimized, const codegen::Machine& machine, const CompileOptions& options) {
   Module module = optimized;
-  plan::ProgramPlan plan = prepare_and_plan(module, machine.target, /*is_export=*/false);
+  plan::ProgramPlan plan = prepare_and_plan(module, machine.target);
   const bool is_provisional = options.autotunes && !tune(plan, machine, options);
   Image image = make_image(module.name, plan, machine, options);
   image.is_provisional = is_provisional;
@@ -45,12 +40,6 @@ Image compile(const Module& optimized, const codegen::Machine& machine, const Co
                             !image.flushes_subnormals && !options.profiles;
   if (image.may_avoid_assists || image.tier != Tier::Full) image.source = optimized;
   return image;
-}
-
-GraphPtr without_sinks(const GraphPtr& graph) {
-  return rewrite(graph, [](Builder&, const Node& node, const auto&, const auto&) {
-    return runtime::is_sink(node) ? std::optional(Values()) : std::nullopt;
-  });
 }
 
 class Backend final : public runtime::Backend {
@@ -76,17 +65,8 @@ class Backend final : public runtime::Backend {
 
   void stop() const override { Upgrade::cancel_all(); }
 
-  void export_library(const Module& optimized, const CompileOptions& options,
-                      const runtime::Export& request) const override {
-    const LibraryWriter writer(request);
-    const codegen::Machine machine = codegen::machine_named(request.target, request.cpu);
-    Module module = optimized;
-    module.entry = without_sinks(module.entry);
-    plan::ProgramPlan plan = prepare_and_plan(module, machine.target, /*is_export=*/true);
-    if (options.autotunes && runs_here(machine)) tune(plan, machine, options);
-    CompileOptions in_full = options;
-    in_full.tiering = runtime::Tiering::None;
-    writer.write(module, make_image(module.name, plan, machine, in_full, writer.symbol_prefix()), machine);
+  void export_library(const runtime::Export& request, const CompileOptions& options) const override {
+    write_library(request, options);
   }
 
   std::string identity() const override {

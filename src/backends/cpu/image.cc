@@ -39,7 +39,7 @@ int64_t Image::scratch_offset() const { return round_up(workspace_bytes, support
 int64_t Image::stack_bytes() const { return codegen::stack_bytes_of(objects) + kHostStackBytes; }
 
 Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen::Machine& machine,
-                 const runtime::CompileOptions& options, std::string_view prefix) {
+                 const runtime::CompileOptions& options, const Prefixes& prefixes) {
   const bool is_fast = options.floats == runtime::FloatMode::Fast;
   Image image = {.name = std::move(name),
                  .constants = plan.constants,
@@ -60,8 +60,8 @@ Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen:
 
   kernel::Program& program = lowered->program;
   image.externals = program.externals;
-  for (const auto& function : program.functions) function->name.insert(0, prefix);
-  for (std::string& external : program.externals) external.insert(0, prefix);
+  for (const auto& function : program.functions) function->name.insert(0, prefixes.functions);
+  for (std::string& external : program.externals) external.insert(0, prefixes.externals);
   const codegen::Options code_options = {.contract_floats = is_fast, .cancelled = options.cancelled};
   if (options.dump) {
     options.dump("kernels", [&] { return to_string(program); });

@@ -48,9 +48,13 @@ struct Image {
   bool uses_tiles = false;  // AMX's.
 };
 
-// `prefix` goes before the name of each function that the objects define, or want from src/support.
+// What goes before the name of each function that the objects define, and of each that they want from src/support.
+struct Prefixes {
+  std::string functions, externals;
+};
+
 Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen::Machine& machine,
-                 const runtime::CompileOptions& options, std::string_view prefix = {});
+                 const runtime::CompileOptions& options, const Prefixes& prefixes = {});
 
 // What may differ between the images of one module. They all have the same buffers and custom calls.
 struct Variation {

@@ -33,7 +33,7 @@ GraphPtr with_bf16_passes(const GraphPtr& graph, const plan::Target& target) {
       graph, [&](const Node& node) { return rules::pays_in_bf16_passes(node, target); }, &rules::in_bf16_passes);
 }
 
-GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target) {
+GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target, bool shares_constants) {
   return rewrite(graph,
                  [&](Builder& builder, const Node& original, const Values& operands,
                      const std::vector<GraphPtr>& regions) -> rules::Replacement {
@@ -43,7 +43,11 @@ GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target) {
                    node.regions = regions;
                    switch (node.op) {
                      case Op::Convolution: return rules::convolution(builder, node);
-                     case Op::Dot: return rules::dot(builder, node, target);
+                     case Op::Dot: {
+                       const rules::Replacement packed =
+                           shares_constants ? rules::gemm_of_constant(builder, node, target) : std::nullopt;
+                       return packed ? packed : rules::dot(builder, node, target);
+                     }
                      case Op::Scan: return rules::scan(builder, node);
                      default: return passes::expand_select_and_scatter(builder, node);
                    }
@@ -52,7 +56,7 @@ GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target) {
 
 }  // namespace
 
-GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
+GraphPtr prepare(const GraphPtr& graph, const plan::Target& target, bool shares_constants) {
   const GraphPtr scattered =
       passes::compensate_scatters(rules::without_serial_scatters(with_better_loops(graph, target)));
   // Scores of the first size would leave a typical last-level cache. Those of the second take milliseconds to make,
@@ -61,7 +65,7 @@ GraphPtr prepare(const GraphPtr& graph, const plan::Target& target) {
       passes::attend_in_blocks(scattered, 64 * target.l2_bytes, std::min<int64_t>(64 * target.l2_bytes, 8 << 20));
   const GraphPtr products = with_patches(without_holes(with_bf16_passes(blocked, target)), target);
   // The parts of a product are combined by a reduction, so those come last.
-  const GraphPtr prepared = rules::with_reductions_in_parts(with_better_nests(products, target));
+  const GraphPtr prepared = rules::with_reductions_in_parts(with_better_nests(products, target, shares_constants));
   // Weights that a loop leaves unchanged are laid out once, before it.
   return prepared == graph ? graph : passes::hoist_invariants(prepared);
 }

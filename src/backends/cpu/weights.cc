@@ -3,49 +3,14 @@
 #include <algorithm>
 #include <map>
 
-#include "eval/evaluate.h"
 #include "ir/archive.h"
-#include "passes/rewriting.h"
+#include "ir/builder.h"
 #include "plan/access.h"
 
 namespace rabbet::cpu {
 namespace {
 
 constexpr size_t kMostPackingOps = 32;
-
-// The ops that make a packed operand, as a graph whose one parameter is `source`.
-struct Packing {
-  Value source;
-  GraphPtr graph;
-};
-
-std::optional<Packing> packing_of(Value packed) {
-  std::map<int, const Node*> nodes;
-  Value source;
-  for (Values pending = {packed}; !pending.empty();) {
-    const Value value = pending.back();
-    pending.pop_back();
-    const Op op = value.op();
-    if (!plan::is_view(op) && op != Op::Pad && !has(op, kElementwise) && !splat_of(value)) {
-      if (source && source != value) return std::nullopt;
-      source = value;
-    } else if (nodes.emplace(value.id(), value.node).second) {
-      pending.insert(pending.end(), value->operands.begin(), value->operands.end());
-    }
-    if (nodes.size() > kMostPackingOps) return std::nullopt;
-  }
-  // Padding may add a little.
-  if (!source || nodes.empty() || packed.type().bytes() > source.type().bytes() / 4 * 5) return std::nullopt;
-
-  Builder builder("pack");
-  std::map<int, Value> copies = {{source.id(), builder.parameter(source.type())}};
-  for (const auto& [id, node] : nodes) {
-    Values operands;
-    for (const Value operand : node->operands) operands.push_back(copies.at(operand.id()));
-    copies[id] = builder.copy(*node, std::move(operands)).result();
-  }
-  return Packing{source, builder.finish({copies.at(packed.id())})};
-}
 
 // Whether the entry point's buffer with this number holds the same bytes throughout a run.
 bool is_read_only(const Module& module, int64_t argument) {
@@ -75,18 +40,32 @@ void choose_in(const Module& module, plan::Plan& plan, plan::ProgramPlan& progra
 
 }  // namespace
 
-// A pack ends in a transpose. If its GEMM is in a loop, it has been hoisted out of that.
-GraphPtr pack_constants(const GraphPtr& prepared) {
-  const auto takes_packs = [](const Node& node) { return node.op == Op::Gemm || node.op == Op::While; };
-  return passes::expand_where(prepared, takes_packs, [](Builder& builder, const Node& node) {
-    Values operands = node.operands;
-    for (Value& operand : operands) {
-      const std::optional<Packing> packing = operand.op() == Op::Transpose ? packing_of(operand) : std::nullopt;
-      if (!packing || packing->source.op() != Op::Constant) continue;
-      operand = builder.constant(eval::evaluate(*packing->graph, {{packing->source->attrs<Literal>()}}).front());
+std::optional<Packing> packing_of(Value packed) {
+  std::map<int, const Node*> nodes;
+  Value source;
+  for (Values pending = {packed}; !pending.empty();) {
+    const Value value = pending.back();
+    pending.pop_back();
+    const Op op = value.op();
+    if (!plan::is_view(op) && op != Op::Pad && !has(op, kElementwise) && !splat_of(value)) {
+      if (source && source != value) return std::nullopt;
+      source = value;
+    } else if (nodes.emplace(value.id(), value.node).second) {
+      pending.insert(pending.end(), value->operands.begin(), value->operands.end());
     }
-    return builder.copy(node, std::move(operands)).results();
-  });
+    if (nodes.size() > kMostPackingOps) return std::nullopt;
+  }
+  // Padding may add a little.
+  if (!source || nodes.empty() || packed.type().bytes() > source.type().bytes() / 4 * 5) return std::nullopt;
+
+  Builder builder("pack");
+  std::map<int, Value> copies = {{source.id(), builder.parameter(source.type())}};
+  for (const auto& [id, node] : nodes) {
+    Values operands;
+    for (const Value operand : node->operands) operands.push_back(copies.at(operand.id()));
+    copies[id] = builder.copy(*node, std::move(operands)).result();
+  }
+  return Packing{source, builder.finish({copies.at(packed.id())})};
 }
 
 void choose_kept_packs(const Module& module, plan::ProgramPlan& program) { choose_in(module, program.entry, program); }

@@ -8,8 +8,13 @@
 
 namespace rabbet::cpu {
 
-// For an export: replaces the packs of constants with their results.
-GraphPtr pack_constants(const GraphPtr& prepared);
+// The ops that make a packed operand, as a graph whose one parameter is `source`.
+struct Packing {
+  Value source;
+  GraphPtr graph;
+};
+
+std::optional<Packing> packing_of(Value packed);
 
 // For the JIT: lists the packs of parameters and constants that run inside their GEMMs' tiles, and marks their nests.
 void choose_kept_packs(const Module& module, plan::ProgramPlan& program);

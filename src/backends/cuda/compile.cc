@@ -23,8 +23,8 @@ GraphPtr prepare(const GraphPtr& original, const Card& card) {
   for_each_node(*graph, [](const Node& node) {
     if (is_linear_algebra(node.op)) throw unimplemented(node.location, "the CUDA back end has no {}", node.op);
   });
-  apply(Op::Fft, &rules::fft);
-  apply(Op::TopK, &rules::top_k);
+  apply(Op::Fft, &passes::fft_as_products);
+  apply(Op::TopK, &passes::top_k_as_sort);
   apply(Op::SelectAndScatter, &passes::expand_select_and_scatter);
   apply(Op::Scatter, &rules::scatter);
   apply(Op::Sort, &rules::sort);

@@ -70,11 +70,18 @@ const Location& first_location(const mlir::Operation& function) {
   return has_file(function.location) || found == body.end() ? function.location : found->location;
 }
 
-std::vector<Type> parameter_types(const Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments,
+std::vector<Type> parameter_types(Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments,
                                   const Invocation& invocation) {
   const auto declared = std::span(importer.document().value_types).subspan(arguments.first, arguments.count);
+  const auto is_array = [](const mlir::DeclaredType* type) { return type->kind == mlir::DeclaredType::Kind::Array; };
   if (const auto open = std::ranges::find_if(declared, &mlir::DeclaredType::is_dynamic); open != declared.end()) {
     if (invocation.argument_types) return *invocation.argument_types;
+    if (invocation.choose_shapes && std::ranges::all_of(declared, is_array)) {
+      std::vector<Type> types;
+      for (const mlir::DeclaredType* type : declared) types.push_back(type->array);
+      importer.marks_sizes = true;
+      return invocation.choose_shapes(std::move(types));
+    }
     throw entry.unimplemented("parameter {} is a {}, whose shape is not known at compile time without an argument",
                               open - declared.begin(), **open);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/mlir/document.h"
+#include "formats/open_shapes.h"
 #include "ir/module.h"
 
 namespace rabbet::formats::stablehlo {
@@ -15,6 +16,7 @@ struct Invocation {
   std::optional<std::vector<Type>> argument_types;
   // JAX gives a program that it exports for several platforms a first parameter that picks one. This replaces it.
   std::optional<int64_t> platform_index;
+  ShapeChooser choose_shapes;  // For want of `argument_types`.
 };
 
 // The function "main", and what it calls, for one device. The module keeps no reference to `document`.

@@ -5,6 +5,7 @@
 
 #include "formats/stablehlo/known_integers.h"
 #include "formats/stablehlo/rules.h"
+#include "ir/open_size.h"
 
 namespace rabbet::formats::stablehlo {
 namespace {
@@ -38,9 +39,12 @@ void check_types(std::span<const Value> leaves, const mlir::DeclaredType& declar
   }
 }
 
-bool is_copied_into_regions(Value value) { return value.op() == Op::Constant || splat_of(value) != nullptr; }
+bool is_copied_into_regions(Value value) {
+  return value.op() == Op::Constant || is_open_size(value) || splat_of(value) != nullptr;
+}
 
 Value copy_constant(Builder& builder, Value value) {
+  if (is_open_size(value)) return with_slopes(builder, copy_constant(builder, value->operand(0)), slopes_of(value));
   if (value.op() == Op::Constant) return builder.copy(*value.node, {}).result();
   return builder.splat(value.dims(), *splat_of(value));
 }
@@ -58,7 +62,7 @@ Value fold_sizes(Builder& builder, Value value) {
   if (!known) return value;
   Literal literal(value.type());
   for (int64_t i = 0; i < std::ssize(*known); ++i) literal.set_bits(i, (*known)[i]);
-  return builder.constant(std::move(literal));
+  return with_slopes(builder, builder.constant(std::move(literal)), known_slopes(value));
 }
 
 // Values are numbered in order, so those from outside the regions are the ones below `first_inner`.
@@ -121,14 +125,18 @@ GraphPtr Importer::import_function(std::string_view name, const std::vector<Type
   const mlir::Operation& op = function_named(name, caller);
   Function& function = functions_[name];
   if (function.in_progress) throw invalid(caller, "call: function {} is recursive", name);
-  Instance wanted{arguments, std::vector<std::optional<Literal>>(arguments.size())};
+  Instance wanted{arguments, std::vector<std::optional<Literal>>(arguments.size()),
+                  std::vector<Dims>(arguments.size())};
   // A function that is called with this many integers takes them as data.
   for (size_t i = 0; has_dynamic_shapes_ && function.instances.size() < kMaxInstances / 2 && i < operands.size(); ++i) {
-    if (operands[i].op() == Op::Constant && may_be_sizes(operands[i]))
-      wanted.constants[i] = operands[i]->attrs<Literal>();
+    const Value operand = is_open_size(operands[i]) ? operands[i]->operand(0) : operands[i];
+    if (operand.op() != Op::Constant || !may_be_sizes(operand)) continue;
+    wanted.constants[i] = operand->attrs<Literal>();
+    wanted.slopes[i] = slopes_of(operands[i]);
   }
   for (const Instance& instance : function.instances) {
-    if (instance.types == wanted.types && instance.constants == wanted.constants) return instance.graph;
+    if (instance.types == wanted.types && instance.constants == wanted.constants && instance.slopes == wanted.slopes)
+      return instance.graph;
   }
   if (function.instances.size() == kMaxInstances) {
     throw invalid(caller, "call: function {} may be called with at most {} lists of shapes", name, kMaxInstances);
@@ -139,7 +147,9 @@ GraphPtr Importer::import_function(std::string_view name, const std::vector<Type
   Values parameters;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Value parameter = builder.parameter(arguments[i]);
-    parameters.push_back(wanted.constants[i] ? builder.constant(*wanted.constants[i]) : parameter);
+    parameters.push_back(wanted.constants[i]
+                             ? with_slopes(builder, builder.constant(*wanted.constants[i]), wanted.slopes[i])
+                             : parameter);
   }
   function.in_progress = true;
   const size_t outer_leaf_count = leaves_.size();
@@ -217,6 +227,7 @@ void Importer::import_operation(const mlir::Operation& op, Builder& builder, con
   builder.set_location(where);
   Site site(*this, builder, op, name, meaning.op, where, operands_of(op, where));
   Values results = meaning.rule(site);
+  if (marks_sizes && name == "get_dimension_size") results = {with_slopes(builder, results[0], {1})};
   if (has_dynamic_shapes_) {
     for (Value& result : results) result = fold_sizes(builder, result);
   }

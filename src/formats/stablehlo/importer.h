@@ -49,6 +49,7 @@ class Importer {
 
   Grid grid;
   bool is_in_parallel_run = false;
+  bool marks_sizes = false;  // As ir/open_size.h says.
 
  private:
   struct Meaning {
@@ -60,6 +61,7 @@ class Importer {
   struct Instance {
     std::vector<Type> types;
     std::vector<std::optional<Literal>> constants;
+    std::vector<Dims> slopes;
     GraphPtr graph;
   };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/open_size.h"
+
 namespace rabbet::formats::stablehlo {
 namespace {
 
@@ -84,6 +86,7 @@ class Evaluator {
   // Null if they are not known.
   const Dims* evaluate(Value value, int depth_left) {
     if (depth_left < 0) return nullptr;
+    if (is_open_size(value)) return evaluate(value->operand(0), depth_left);
     if (value.op() == Op::Call) return evaluate(value->regions[0]->results[value.index], depth_left - 1);
     if (const auto found = known_.find(value.node); found != known_.end()) return &found->second;
     const Type& type = value.type();
@@ -113,6 +116,29 @@ std::optional<Dims> known_integers(Value value, int max_depth) {
   Evaluator evaluator;
   const Dims* elements = evaluator.evaluate(value, max_depth);
   return elements != nullptr ? std::optional(*elements) : std::nullopt;
+}
+
+Dims known_slopes(Value value) {
+  if (value.op() == Op::Call) return known_slopes(value->regions[0]->results[value.index]);
+  Dims slopes = slopes_of(value);
+  if (is_open_size(value) || value->operands.empty()) return slopes;
+  std::vector<Dims> given;
+  std::vector<const Dims*> operands;
+  for (const Value operand : value->operands) given.push_back(known_slopes(operand));
+  for (const Dims& operand : given) operands.push_back(&operand);
+  const Op op = value.op();
+  const bool is_linear = !has(op, kElementwise) || op == Op::Add || op == Op::Subtract ||
+                         (op == Op::Convert && value.element() != ElementType::Pred);
+  // No two tangled slopes should cancel.
+  const int64_t tangled = (int64_t{value.id()} + 1) << 32;
+  for (int64_t i = 0; i < std::ssize(slopes); ++i) {
+    if (is_linear) {
+      slopes[i] = element_of(*value.node, operands, i).value_or(tangled);
+    } else if (std::ranges::any_of(given, [&](const Dims& operand) { return operand[i] != 0; })) {
+      slopes[i] = tangled;
+    }
+  }
+  return slopes;
 }
 
 }  // namespace rabbet::formats::stablehlo

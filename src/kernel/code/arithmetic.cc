@@ -101,7 +101,7 @@ Val pack_each(Builder& builder, int lanes, FunctionRef<Val(int)> lane_value) {
 
 }  // namespace
 
-Val Builder::apply(Opcode opcode, Val a, Val b, Val c) {
+Val Builder::apply(Opcode opcode, Val a, Val b, Val c, int64_t immediate) {
   std::array<Val, 3> storage = {a, b, c};
   const std::span<Val> operands(storage.data(), arity(opcode));
   const Kind kind = check_operands(opcode, operands);
@@ -109,7 +109,7 @@ Val Builder::apply(Opcode opcode, Val a, Val b, Val c) {
 
   if (kind.lanes > 1) {
     const auto on_lane = [&](int lane) {
-      return apply(opcode, extract(a, lane), b ? extract(b, lane) : b, c ? extract(c, lane) : c);
+      return apply(opcode, extract(a, lane), b ? extract(b, lane) : b, c ? extract(c, lane) : c, immediate);
     };
     if (all(is_uniform)) return splat(on_lane(0), kind.lanes);
     if (all(has_constant_lanes)) return pack_each(*this, kind.lanes, on_lane);
@@ -123,7 +123,7 @@ Val Builder::apply(Opcode opcode, Val a, Val b, Val c) {
   }
   if (commutes(opcode, kind.scalar) && belongs_after(operands[0], operands[1])) std::swap(operands[0], operands[1]);
   if (const Val simpler = simplify(opcode, storage[0], storage[1], storage[2])) return splat(simpler, kind.lanes);
-  return state_->share({opcode, result, operands}, may_trap(opcode, b) ? Motion::MayTrap : Motion::Free);
+  return state_->share({opcode, result, operands, immediate}, may_trap(opcode, b) ? Motion::MayTrap : Motion::Free);
 }
 
 Val Builder::cast(Opcode opcode, Val x, Scalar to) {

@@ -62,7 +62,7 @@ class Builder {
   Val index(int64_t value) { return integer(Scalar::I64, value); }
 
   // Any opcode from Add to Select.
-  Val apply(Opcode opcode, Val a, Val b = {}, Val c = {});
+  Val apply(Opcode opcode, Val a, Val b = {}, Val c = {}, int64_t immediate = 0);
   // Any conversion. To the scalar that `x` already has, it returns `x`.
   Val cast(Opcode opcode, Val x, Scalar to);
   // Truncates or extends an integer.

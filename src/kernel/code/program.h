@@ -39,7 +39,7 @@ enum class Opcode : uint8_t {
   // On integers. A shift by the width or more is undefined.
   UDiv, URem, UMin, UMax, ULt, ULe, And, Or, Xor, Shl, LShr, AShr, Clz, Popcnt,
 
-  // On floats. Fma rounds once.
+  // On floats. Fma rounds once, but see kInProduct.
   Fma, Sqrt, Floor, Ceil, Trunc, RoundEven,
 
   Select,  // (I1 condition, a, b). The builder splats a scalar condition.
@@ -104,6 +104,10 @@ enum class Opcode : uint8_t {
   Result,  // (Loop, If or Flushed): the value number `immediate` that it yields.
 };
 // clang-format on
+
+// The `immediate` of an Fma that adds a term of a product. Where the processor has no such instruction, it may round
+// twice.
+inline constexpr int64_t kInProduct = 1;
 
 inline bool is_comparison(Opcode opcode) {
   return (opcode >= Opcode::Eq && opcode <= Opcode::Le) || opcode == Opcode::ULt || opcode == Opcode::ULe;

@@ -103,6 +103,16 @@ Element lower_bitcast(Element x, ElementType from, ElementType to) {
   return {from_memory(to, bitcast(to_memory(from, x.real), memory_scalar(to)))};
 }
 
+template <typename Fuse>
+Element multiply_add_by(Fuse fuse, ElementType type, Element a, Element b, Element sum) {
+  if (is(type, kComplex)) {
+    return {fuse(-a.imag, b.imag, fuse(a.real, b.real, sum.real)),
+            fuse(a.imag, b.real, fuse(a.real, b.imag, sum.imag))};
+  }
+  if (is(type, kFloat)) return {encode(type, fuse(decode(type, a.real), decode(type, b.real), decode(type, sum.real)))};
+  return arithmetic(Op::Add, type, sum, arithmetic(Op::Multiply, type, a, b));
+}
+
 }  // namespace
 
 Scalar register_scalar(ElementType type) { return type == Pred ? Scalar::I1 : memory_scalar(type); }
@@ -137,7 +147,7 @@ Element lower_elementwise(const Node& node, std::span<const Element> operands) {
     case Op::Clamp: return arithmetic(Op::Minimum, type, arithmetic(Op::Maximum, type, operands[1], x), operands[2]);
     case Op::Compare: return {lower_compare(node.attrs<CompareAttrs>(), type, x, operands[1])};
     case Op::Convert: return lower_convert(x, type, node.type().element);
-    case Op::Fma: return multiply_add(type, x, operands[1], operands[2]);
+    case Op::Fma: return multiply_add_by(&fused_multiply_add, type, x, operands[1], operands[2]);
     case Op::Imag: return {x.imag ? x.imag : encode(type, x.real.builder().real(Scalar::F32, 0))};
     case Op::IsFinite: return {is_finite(decode(type, x.real))};
     case Op::Real: return {x.real};
@@ -167,13 +177,11 @@ Element select(Val condition, Element on_true, Element on_false) {
 }
 
 Element multiply_add(ElementType type, Element a, Element b, Element sum, bool may_take_assists) {
-  const auto fuse = [&](Val x, Val y, Val z) { return may_take_assists ? fma(x, y, z) : fused_multiply_add(x, y, z); };
-  if (is(type, kComplex)) {
-    return {fuse(-a.imag, b.imag, fuse(a.real, b.real, sum.real)),
-            fuse(a.imag, b.real, fuse(a.real, b.imag, sum.imag))};
-  }
-  if (is(type, kFloat)) return {encode(type, fuse(decode(type, a.real), decode(type, b.real), decode(type, sum.real)))};
-  return arithmetic(Op::Add, type, sum, arithmetic(Op::Multiply, type, a, b));
+  const auto fuse = [&](Val x, Val y, Val z) {
+    if (!may_take_assists && x.builder().program().avoids_assists) return fused_multiply_add(x, y, z);
+    return x.builder().apply(Opcode::Fma, x, y, z, kInProduct);
+  };
+  return multiply_add_by(fuse, type, a, b, sum);
 }
 
 }  // namespace rabbet::kernel

@@ -17,16 +17,25 @@ class Prover {
 
   bool prove(Separation& proof, const Graph& graph, int64_t axis, bool parameters_vary) {
     Scope& scope = enter(proof, graph, std::vector(graph.parameters.size(), parameters_vary));
-    if (!describe(scope) || seed_place_.scope == nullptr || !assign(seed_place_, axis)) return false;
-    while (!pending_.empty()) {
-      const Place place = pending_.back();
-      pending_.pop_back();
-      if (!spread(place)) return false;
+    return describe(scope) && seed_place_.scope != nullptr && follow(seed_place_, axis) && masks_hold();
+  }
+
+  const Node* find_inseparable(const Graph& graph) {
+    Separation proof;
+    if (!describe(enter(proof, graph, std::vector(graph.parameters.size(), true)))) return latest_;
+    for (Scope& scope : scopes_) scope.proof.varies.assign(scope.proof.varies.size(), true);
+    for (Scope& scope : scopes_) {
+      for (const auto& node : scope.proof.graph->nodes) {
+        for (const Value value : node->results()) {
+          for (int64_t axis = 0; axis < value.type().rank(); ++axis) {
+            latest_ = node.get();
+            if (value.type().size() > 0 && value.dims()[axis] % lanes_ == 0 && !follow({&scope, value}, axis))
+              return latest_;
+          }
+        }
+      }
     }
-    return std::ranges::all_of(masked_loops_, [](const auto& loop) {
-      const auto& [scope, node] = loop;
-      return lanes_hold_when_done(*node, std::span(scope->uses).subspan(node->first_value, node->types.size()));
-    });
+    return masks_hold() ? nullptr : latest_;
   }
 
  private:
@@ -62,11 +71,30 @@ class Prover {
     return scope;
   }
 
+  bool follow(Place seed, int64_t axis) {
+    if (!assign(seed, axis)) return false;
+    while (!pending_.empty()) {
+      const Place place = pending_.back();
+      pending_.pop_back();
+      if (!spread(place)) return false;
+    }
+    return true;
+  }
+
+  bool masks_hold() {
+    return std::ranges::all_of(masked_loops_, [&](const auto& loop) {
+      const auto& [scope, node] = loop;
+      latest_ = node;
+      return lanes_hold_when_done(*node, std::span(scope->uses).subspan(node->first_value, node->types.size()));
+    });
+  }
+
   bool describe(Scope& scope) {
     std::vector<bool>& varies = scope.proof.varies;
     for (const auto& node : scope.proof.graph->nodes) {
       if (node.get() == seed_.node) seed_place_ = {&scope, seed_};
       if (node->op == Op::Parameter) continue;
+      latest_ = node.get();
       // Handlers need not be safe to call from several threads.
       if (node->has_effects() || node->op == Op::CustomCall || node->op == Op::AfterAll) return false;
       const bool has_regions = is_control_flow(*node);
@@ -158,6 +186,8 @@ class Prover {
 
   // The batch is at `axis` of one of the node's arrays. That has to be a factor of the op, which its results keep.
   bool meet(Scope& scope, const Node& node, size_t array, int64_t axis) {
+    latest_ = &node;
+    if (node.op == Op::Iota) return axis != node.attrs<AxisAttrs>().axis;
     Dims& axes = scope.proof.nodes[node.id].axes;
     if (!axes.empty()) return axes[array] == axis;
     if (&node == scope.any) {
@@ -189,6 +219,7 @@ class Prover {
   Value seed_;
   int64_t lanes_;
   Place seed_place_;
+  const Node* latest_ = nullptr;  // The last that was looked at, which is to blame if the proof fails.
   std::deque<Scope> scopes_;
   std::vector<Tie> ties_;
   std::vector<Place> pending_;
@@ -202,5 +233,7 @@ std::optional<Separation> separate(const Graph& graph, Value seed, int64_t axis,
   return Prover(seed, lanes).prove(proof, graph, axis, parameters_vary) ? std::optional(std::move(proof))
                                                                         : std::nullopt;
 }
+
+const Node* find_inseparable(const Graph& graph, int64_t lanes) { return Prover({}, lanes).find_inseparable(graph); }
 
 }  // namespace rabbet::passes

@@ -44,6 +44,10 @@ struct Separation {
 // Its parameters get axes only if `parameters_vary`.
 std::optional<Separation> separate(const Graph& graph, Value seed, int64_t axis, int64_t lanes, bool parameters_vary);
 
+// Tries the same proof from every axis in `graph` that is a multiple of `lanes`, constants' too. Gives the node that
+// stops it, or null. `lanes` should be a prime that no other axis has as a factor.
+const Node* find_inseparable(const Graph& graph, int64_t lanes);
+
 // Which lanes to compute, and how.
 struct Slicing {
   int64_t lanes = 0, size = 0;  // Of the batch, and of a slice.

@@ -47,17 +47,6 @@ std::string c_type_of(ElementType element) {
   return text("{}int{}_t", is(part, kSigned) ? "" : "u", 8 * byte_width(part));
 }
 
-Dims c_dims_of(const Type& type) { return is(type.element, kComplex) ? concatenated(type.dims, Dims{2}) : type.dims; }
-
-std::string declare(const Type& type, const std::string& name, bool is_read_only) {
-  const std::string element = c_type_of(type.element);
-  const std::string_view qualifier = is_read_only ? "const " : "";
-  const Dims dims = c_dims_of(type);
-  if (dims.empty() && is_read_only) return text("{} {}", element, name);
-  if (dims.empty() || type.size() == 0) return text("{}{} *{}", qualifier, element, name);
-  return text("{}{} {}[{}]", qualifier, element, name, join(dims, "]["));
-}
-
 }  // namespace
 
 std::string identifier_from(std::string_view name) {
@@ -73,28 +62,47 @@ std::string identifier_from(std::string_view name) {
   return identifier;
 }
 
-CSignature::CSignature(const Module& module) {
+Dims CParameter::dims() const { return is(type.element, kComplex) ? concatenated(type.dims, Dims{2}) : type.dims; }
+
+std::string CParameter::declaration(std::string_view as) const {
+  if (is_value()) return text("{} {}", c_type_of(type.element), as);
+  const std::string element = text("{}{}", role == Role::Argument ? "const " : "", c_type_of(type.element));
+  if ((dims().empty() && !has_rows) || type.size() == 0) return text("{} *{}", element, as);
+  return text("{} {}{}{}", element, as, has_rows ? "[]" : "", dims().empty() ? "" : text("[{}]", join(dims(), "][")));
+}
+
+std::string CParameter::remark() const {
+  const std::string use = role == Role::Updated  ? text("in, and out as result {}", result)
+                          : role == Role::Result ? "out"
+                                                 : "in";
+  if (!has_rows) return text("{}: {}", use, type);
+  return text("{}: {}[count{}{}]", use, type.element, type.dims.empty() ? "" : ",", join(type.dims));
+}
+
+CSignature::CSignature(const Module& module, const std::vector<bool>& has_rows) : takes_count(!has_rows.empty()) {
+  using enum CParameter::Role;
   Names names;
-  const auto add = [&](const Type& type, std::string_view wanted, const std::string& fallback, bool is_read_only,
-                       const std::string& role) {
-    if (type.element == ElementType::Token) return addresses.push_back("nullptr");
-    const std::string name = names.choose(wanted, fallback);
-    declarations.push_back(declare(type, name, is_read_only));
-    remarks.push_back(text("{}: {}", role, type));
-    addresses.push_back(text("(void*){}{}", is_read_only && c_dims_of(type).empty() ? "&" : "", name));
+  if (takes_count) names.choose("count", {});
+  const auto add = [&](CParameter parameter, const std::string& fallback) {
+    if (parameter.type.element == ElementType::Token) return places.push_back(-1);
+    parameter.name = names.choose(parameter.name, fallback);
+    if (parameter.has_rows) parameter.type.dims.erase(parameter.type.dims.begin());
+    places.push_back(std::ssize(parameters));
+    parameters.push_back(std::move(parameter));
   };
   const Graph& entry = *module.entry;
   for (int64_t i = 0; i < std::ssize(entry.parameters); ++i) {
     const auto alias = std::ranges::find(module.aliases, i, &Alias::operand);
-    const bool is_updated = alias != module.aliases.end();
-    add(entry.parameters[i].type(), module.parameters[i].name, text("argument_{}", i), !is_updated,
-        is_updated ? text("in, and out as result {}", alias->result) : "in");
+    const int64_t result = alias != module.aliases.end() ? alias->result : -1;
+    add({module.parameters[i].name, entry.parameters[i].type(), result >= 0 ? Updated : Argument,
+         takes_count && has_rows[i], result},
+        text("argument_{}", i));
   }
   for (int64_t i = 0; i < std::ssize(entry.results); ++i) {
     if (const auto alias = std::ranges::find(module.aliases, i, &Alias::result); alias != module.aliases.end()) {
-      addresses.push_back(addresses[alias->operand]);
+      places.push_back(places[alias->operand]);
     } else {
-      add(entry.results[i].type(), module.results[i].name, text("result_{}", i), false, "out");
+      add({module.results[i].name, entry.results[i].type(), Result, takes_count}, text("result_{}", i));
     }
   }
 }

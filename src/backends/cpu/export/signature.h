@@ -7,15 +7,34 @@
 
 namespace rabbet::cpu {
 
+struct CParameter {
+  enum class Role : uint8_t { Argument, Updated, Result };
+
+  // Such as "const float x[4][2]".
+  std::string declaration(std::string_view as) const;
+  // Such as "in: f32[4,2]".
+  std::string remark() const;
+  bool is_value() const { return role == Role::Argument && !has_rows && dims().empty(); }
+  // As C has them, with two parts for a complex number.
+  Dims dims() const;
+
+  std::string name;
+  Type type;  // Of one row, if it has rows.
+  Role role = Role::Argument;
+  bool has_rows = false;
+  int64_t result = -1;  // Which takes its memory, if it is updated.
+};
+
 // A module's parameters and results as those of a C function. Tokens are left out, and so is a result that takes the
 // memory of a donated parameter.
 struct CSignature {
-  explicit CSignature(const Module& module);
+  // If the batch is open, `has_rows` says which of the module's parameters have it. Otherwise it is empty.
+  explicit CSignature(const Module& module, const std::vector<bool>& has_rows = {});
 
-  std::vector<std::string> declarations;  // Such as "const float x[4][2]".
-  std::vector<std::string> remarks;       // One for each declaration.
-  // For each parameter and then each result, an expression for its address.
-  std::vector<std::string> addresses;
+  bool takes_count = false;
+  std::vector<CParameter> parameters;
+  // For each of the module's parameters and then each result, its place in `parameters`, or -1 for a token.
+  Dims places;
 };
 
 // The letters and digits of `name`, with an underscore for each run of anything else between them.

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <iterator>
 #include <sstream>
@@ -22,10 +21,7 @@ std::string reason(int error) { return std::generic_category().message(error); }
 
 }  // namespace
 
-Toolchain::Toolchain(const codegen::Machine& machine) {
-  if (machine.is_x86() != codegen::host_machine().is_x86()) {
-    prefix_ = machine.is_x86() ? "x86_64-linux-gnu-" : "aarch64-linux-gnu-";
-  }
+Toolchain::Toolchain() {
   std::error_code error;
   folder_ = std::filesystem::temp_directory_path(error) / "rabbet-XXXXXX";
   if (error || mkdtemp(folder_.data()) == nullptr) {
@@ -39,23 +35,18 @@ Toolchain::~Toolchain() {
 }
 
 void Toolchain::write(const std::string& path, std::string_view contents) const {
-  const std::string whole = text("{}/{}", folder_, path);
+  const std::string whole = path_of(path);
   make_folders_for(whole);
   write_file(whole, contents);
 }
 
-std::string Toolchain::read(const std::string& path) const { return read_file(text("{}/{}", folder_, path)); }
+std::string Toolchain::read(const std::string& path) const { return read_file(path_of(path)); }
 
-void Toolchain::compile(const Words& arguments) const {
-  const char* chosen = std::getenv("RABBET_CXX");
+void Toolchain::run(const Tool& tool, const Words& arguments) const {
+  const char* chosen = tool.variable != nullptr ? std::getenv(tool.variable) : nullptr;
   std::istringstream line(chosen != nullptr ? chosen : "");
-  const Words command(std::istream_iterator<std::string>(line), {});
-  run(!command.empty() ? command : Words{is_cross() ? prefix_ + "g++" : "c++"}, arguments);
-}
-
-void Toolchain::archive(const Words& arguments) const { run({prefix_ + "ar"}, arguments); }
-
-void Toolchain::run(Words command, const Words& arguments) const {
+  Words command(std::istream_iterator<std::string>(line), {});
+  if (command.empty()) command = {tool.command};
   command.insert(command.end(), arguments.begin(), arguments.end());
   if (command.front().find('/') != std::string::npos) command.front() = std::filesystem::absolute(command.front());
   std::vector<char*> words;
@@ -70,10 +61,8 @@ void Toolchain::run(Words command, const Words& arguments) const {
   const int error = posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    std::string package = is_cross() ? "g++-" + prefix_.substr(0, prefix_.size() - 1) : "g++";
-    std::ranges::replace(package, '_', '-');
     throw Error(ErrorCode::FailedPrecondition, text("cannot run {}: {}. On Debian or Ubuntu: sudo apt-get install {}",
-                                                    command.front(), reason(error), package));
+                                                    command.front(), reason(error), tool.packages));
   }
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;

@@ -3,33 +3,32 @@
 #include <string>
 #include <vector>
 
-#include "codegen/machine.h"
-
 namespace rabbet::cpu {
 
 using Words = std::vector<std::string>;
 
-// The system's compiler and archiver for a machine, at work in a folder that lasts as long as this does. No shell sees
-// their arguments.
+// One of the system's programs.
+struct Tool {
+  std::string command;
+  std::string packages;            // Debian's, for an error to name.
+  const char* variable = nullptr;  // If it is set, it has another command, with any flags.
+};
+
+// A folder for tools to work in, which lasts as long as this does. No shell sees their arguments.
 class Toolchain {
  public:
-  explicit Toolchain(const codegen::Machine& machine);
+  Toolchain();
   ~Toolchain();
   Toolchain(const Toolchain&) = delete;
   Toolchain& operator=(const Toolchain&) = delete;
 
-  bool is_cross() const { return !prefix_.empty(); }
-
   // These take paths within the folder.
+  std::string path_of(const std::string& path) const { return folder_ + '/' + path; }
   void write(const std::string& path, std::string_view contents) const;
   std::string read(const std::string& path) const;
-  void compile(const Words& arguments) const;
-  void archive(const Words& arguments) const;
+  void run(const Tool& tool, const Words& arguments) const;
 
  private:
-  void run(Words command, const Words& arguments) const;
-
-  std::string prefix_;  // Of the tools' names, such as "aarch64-linux-gnu-".
   std::string folder_;
 };
 

@@ -88,8 +88,8 @@ int64_t run_of(Value x) {
 class GemmBuilder {
  public:
   // Blocks of K that divide `run` let the left operand be read where it lies.
-  GemmBuilder(Builder& builder, const plan::Target& target, bool keeps_subnormals, int64_t run)
-      : builder_(builder), target_(target), keeps_subnormals_(keeps_subnormals), run_(run) {}
+  GemmBuilder(Builder& builder, const plan::Target& target, bool keeps_subnormals, int64_t run, bool may_split = true)
+      : builder_(builder), target_(target), keeps_subnormals_(keeps_subnormals), run_(run), may_split_(may_split) {}
 
   // Of [batch, rows, terms] and [batch, columns, terms], into [batch, rows, columns]. The operands may be narrower than
   // the `sum`.
@@ -163,7 +163,8 @@ class GemmBuilder {
     // Tall matrices, as attention's weights are, have enough rows to share out.
     const bool is_tall = rows >= 2 * columns && batch * rows >= 512;
     const bool has_few_tiles = !is_tall && rows <= 1024 && columns <= 1024 && batch * rows * columns <= 1 << 20;
-    const int64_t wanted = has_few_tiles ? std::min({affordable, terms / kLeastTermsInPart, kMostParts / batch}) : 1;
+    const int64_t wanted =
+        may_split_ && has_few_tiles ? std::min({affordable, terms / kLeastTermsInPart, kMostParts / batch}) : 1;
     const int64_t even = largest_divisor(terms / std::gcd(terms, int64_t{8}), std::max<int64_t>(wanted, 1));
     // AMX goes on from the sums of the last block, with one rounding for each instruction.
     const int64_t needed = ceil_divide(
@@ -207,6 +208,7 @@ class GemmBuilder {
   const plan::Target& target_;
   bool keeps_subnormals_;
   int64_t run_;
+  bool may_split_;  // Along K, for the sake of threads.
 };
 
 // (a b)' = b' a'. That pays if it saves transposing an operand that is much larger than the result.
@@ -250,6 +252,24 @@ Replacement gemm(Builder& builder, const Node& node, const plan::Target& target)
   if (swaps) std::swap(lhs, rhs);
   const Value product = GemmBuilder(builder, target, attrs.keeps_subnormals, run_of(lhs.array))
                             .multiply(lhs.matrices(builder), rhs.matrices(builder), sum);
+  return Values{builder.reshape(swaps ? builder.transpose(product, {0, 2, 1}) : product, node.type().dims)};
+}
+
+Replacement gemm_of_constant(Builder& builder, const Node& node, const plan::Target& target) {
+  const auto is_constant = [](Value x) {
+    while (x.op() == Op::Reshape || x.op() == Op::Transpose) x = x->operand(0);
+    return x.op() == Op::Constant;
+  };
+  const auto& attrs = node.attrs<DotAttrs>();
+  Factor lhs(node.operand(0), attrs.lhs_batch, attrs.lhs_contracting);
+  Factor rhs(node.operand(1), attrs.rhs_batch, attrs.rhs_contracting);
+  const bool swaps = !is_constant(rhs.array);
+  if (swaps) std::swap(lhs, rhs);
+  const Type matrix = {node.type().element, {rhs.size_of(rhs.contracting), rhs.size_of(rhs.free)}};
+  const bool is_tiny = lhs.size_of(lhs.free) * matrix.dims[1] <= plan::kTinySize;
+  if (!is_constant(rhs.array) || is_tiny || !pays_as_gemm(kRowsToPack, matrix, true, target)) return std::nullopt;
+  const Value product = GemmBuilder(builder, target, attrs.keeps_subnormals, run_of(lhs.array), /*may_split=*/false)
+                            .multiply(lhs.matrices(builder), rhs.matrices(builder), matrix.element);
   return Values{builder.reshape(swaps ? builder.transpose(product, {0, 2, 1}) : product, node.type().dims)};
 }
 

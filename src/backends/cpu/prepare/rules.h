@@ -25,6 +25,8 @@ Values in_bf16_passes(Builder& builder, const Node& dot);
 
 // A Dot as an Op::Gemm of packed operands, if that pays.
 Replacement gemm(Builder& builder, const Node& node, const plan::Target& target);
+// The same if one operand is a large constant, however few rows the other has. The pack does not depend on them.
+Replacement gemm_of_constant(Builder& builder, const Node& node, const plan::Target& target);
 // The rest are for the loops that the planner makes of any reduction.
 Replacement convolution(Builder& builder, const Node& node);
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target);

@@ -8,11 +8,6 @@
 
 namespace rabbet::cuda::rules {
 
-// As products with small matrices.
-Values fft(Builder& builder, const Node& node);
-
-// As a sort.
-Values top_k(Builder& builder, const Node& node);
 // With a comparator that settles ties by position.
 Values sort(Builder& builder, const Node& node);
 // Many updates that may meet are sorted by where they go. No other scatter says that it is `sorted`.

@@ -11,21 +11,8 @@ namespace {
 // One thread applies this many updates, one after another, in the time that it takes to sort them.
 constexpr int64_t kMostUnsorted = 64;
 
-ElementType position_type(int64_t count) { return count > INT32_MAX ? ElementType::S64 : ElementType::S32; }
-
-// Sorts (keys, positions) along the last axis, by the keys alone.
-Values sort_with_positions(Builder& builder, Value keys, Comparison direction) {
-  const int64_t axis = keys.type().rank() - 1;
-  const Value positions = builder.iota(keys.type().with(position_type(keys.dims().back())), axis);
-  Builder region("by_key");
-  const Value first = region.parameter({keys.element(), {}}), second = region.parameter({keys.element(), {}});
-  for (int i = 0; i < 2; ++i) region.parameter({positions.element(), {}});
-  const GraphPtr comparator =
-      region.finish({region.compare(direction, first, second, /*total_order=*/is(keys.element(), kFloat))});
-  return builder
-      .add({.op = Op::Sort, .operands = {keys, positions}, .attributes = SortAttrs{axis}, .regions = {comparator}})
-      .results();
-}
+using passes::position_type;
+using passes::sort_with_positions;
 
 // `positions` is the number of the operand that has them, which may be one that `comparator` lacks.
 GraphPtr settling_ties(const Graph& comparator, const Values& operands, size_t positions) {
@@ -62,14 +49,6 @@ Value keys_of(Builder& builder, Value starts, const Dims& extents) {
 }
 
 }  // namespace
-
-Values top_k(Builder& builder, const Node& node) {
-  const auto [k, largest] = node.attrs<TopKAttrs>();
-  Values chosen = sort_with_positions(builder, node.operand(0), largest ? Comparison::Gt : Comparison::Lt);
-  for (size_t i = 0; i < chosen.size(); ++i)
-    chosen[i] = builder.convert(builder.slice_axis(chosen[i], node.type().rank() - 1, 0, k), node.types[i].element);
-  return chosen;
-}
 
 Values sort(Builder& builder, const Node& node) {
   const int64_t axis = node.attrs<SortAttrs>().axis, length = node.type().dims[axis];

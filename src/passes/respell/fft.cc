@@ -2,12 +2,12 @@
 #include <complex>
 #include <numbers>
 
-#include "backends/cuda/prepare/rules.h"
 #include "base/arithmetic.h"
 #include "ir/term.h"
+#include "passes/respell.h"
 #include "passes/rewriting.h"
 
-namespace rabbet::cuda::rules {
+namespace rabbet::passes {
 namespace {
 
 // A transform of up to this length is one product. Longer ones are factored, by the usual radix where they can be.
@@ -91,12 +91,12 @@ Term one_sided(Term half, int64_t n) {
   const Term weighted = ((place > 0) & (place * 2 < static_cast<double>(n))).select(half + half, half);
   const Dims none(last + 1);
   return half.with(builder.pad(weighted, builder.splat({half.element(), {}}, 0),
-                               {none, passes::replaced(none, last, n - half.dims().back()), none}));
+                               {none, replaced(none, last, n - half.dims().back()), none}));
 }
 
 }  // namespace
 
-Values fft(Builder& builder, const Node& node) {
+Values fft_as_products(Builder& builder, const Node& node) {
   const auto& [kind, lengths] = node.attrs<FftAttrs>();
   const Type& result = node.type();
   const int64_t last = result.rank() - 1;
@@ -113,4 +113,4 @@ Values fft(Builder& builder, const Node& node) {
   return {kind == FftKind::RealInverse ? scaled(Op::Real) : scaled(Op::Real).apply(Op::Complex, scaled(Op::Imag))};
 }
 
-}  // namespace rabbet::cuda::rules
+}  // namespace rabbet::passes

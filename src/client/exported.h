@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "formats/program_file.h"
+#include "runtime/backend.h"
+
+namespace rabbet::client {
+
+// The one program in a file, as a function to export. Symbolic sizes that `options` does not resolve are left open. The
+// function then reads `bytes` again, so they have to outlast it. Each reading goes through `adapt`.
+runtime::Export::Function read_exported(std::string name, std::string_view bytes, const std::string& file,
+                                        const formats::ReadOptions& options,
+                                        const std::function<Module(formats::Recording)>& adapt);
+
+}  // namespace rabbet::client
