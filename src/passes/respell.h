@@ -22,6 +22,13 @@ Value convolve_by_patches(Builder& builder, const Node& convolution, FunctionRef
 // `most_covering` windows, it then checks each of them, elementwise. Otherwise a Scatter follows.
 Values expand_select_and_scatter(Builder& builder, const Node& node, int64_t most_covering = 1);
 
+// Lowers an Fft of any kind to `transform`, which is to give the unscaled complex transform over the same axes.
+Values fft_as_complex(Builder& builder, const Node& node, FunctionRef<Value(Value x, bool inverse)> transform);
+// These serve a back end without routines of its own. An FFT becomes products with small matrices.
+Values fft_as_products(Builder& builder, const Node& node);
+Values top_k_as_sort(Builder& builder, const Node& node);
+Values sort_along_last_axis(Builder& builder, const Node& sort);
+
 // `x` with zeros at the end of `axis`, up to `length`.
 Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length);
 // Splits `axis` of `x` in two, of which the first has length `parts`. Any remainder is dropped.

@@ -66,7 +66,7 @@ class Builder {
   Val index(int64_t value) { return integer(Scalar::I64, value); }
 
   // Any opcode from Add to Select.
-  Val apply(Opcode opcode, Val a, Val b = {}, Val c = {});
+  Val apply(Opcode opcode, Val a, Val b = {}, Val c = {}, int64_t immediate = 0);
   // `opcode` is any conversion. If `x` already has the type `to`, this returns `x`.
   Val cast(Opcode opcode, Val x, Scalar to);
   // Truncates or extends an integer.
