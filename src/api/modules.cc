@@ -136,7 +136,7 @@ RABBET_EXPORT RabbetStatus rabbet_read_open(const char* file, const RabbetText* 
     Owned open;
     const auto stop_reading = [&](std::vector<Type> types) -> std::vector<Type> {
       for (Type& type : types) std::ranges::replace_if(type.dims, [](int64_t size) { return size < 0; }, -1);
-      open.reset(new Described(string_of(file), std::move(types)));
+      open.reset(new Described(string_of(file), types));
       throw Error(ErrorCode::Aborted, "the program has symbolic sizes");
     };
     try {

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "api/harness.h"
@@ -206,6 +207,25 @@ TEST(Autotuning, BorrowsOnEveryPathAndChangesNoBit) {
   std::filesystem::remove_all(::testing::TempDir() + "/rabbet-tuned");
   EXPECT_GT(allocator.requests, 0);
   EXPECT_EQ(allocator.held, 0);
+}
+
+TEST(Export, TakesSeveralFilesWithOpenBatches) {
+  const std::filesystem::path folder = ::testing::TempDir() + "/rabbet-functions";
+  std::filesystem::create_directories(folder);
+  const std::string program = folder / "abs.mlir";
+  std::ofstream(program) << R"(func.func @main(%x: tensor<?x3xf32>) -> tensor<?x3xf32> {
+    %y = stablehlo.abs %x : tensor<?x3xf32>
+    return %y : tensor<?x3xf32>
+  })";
+  const ExportOptions library = {.path = folder / "two", .target = "c", .weights_file = true};
+  client_without_cache().export_functions({{"copying", program}, {"in_place", program, {0}}}, library);
+  std::string header;
+  std::getline(std::ifstream(folder / "two.h"), header, '\0');
+  EXPECT_THAT(header, ::testing::ContainsRegex("two_copying[^;]*count[^;]*const float [^;]*;\\s+int two_in_place"));
+  EXPECT_THAT(header, HasSubstr("in, and out as result 0: f32[count,3]"));
+  EXPECT_TRUE(std::filesystem::exists(folder / "two.weights"));
+  EXPECT_THROW(client_without_cache().export_functions({}, library), Error);
+  std::filesystem::remove_all(folder);
 }
 
 TEST(Autotuning, GivesAllBackWhenCompilationFails) {
