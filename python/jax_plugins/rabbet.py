@@ -5,9 +5,6 @@ import jax
 
 def initialize() -> None:
     if "rabbet" in (getattr(jax.config, "jax_platforms", None) or "").split(","):
-        from rabbet import _versions
+        from rabbet import _jax
 
-        with _versions.using_private_jax():
-            from rabbet import _jax
-
-            _jax.register()
+        _jax.register()

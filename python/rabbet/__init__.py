@@ -1,21 +1,19 @@
 """Rabbet compiles and runs the programs that XLA does. For JAX, set JAX_PLATFORMS=rabbet or call `enable`."""
 
-from rabbet import _versions
 from rabbet._compile import Executable, compile
+from rabbet._explain import Explanation, explain
 from rabbet._export import export
 from rabbet._library import Error
 
-__all__ = ["Error", "Executable", "compile", "enable", "export"]
+__all__ = ["Error", "Executable", "Explanation", "compile", "enable", "explain", "export"]
 
 
 def enable() -> None:
     """Moves JAX to Rabbet, as JAX_PLATFORMS=rabbet does. Stock XLA remains as `jax.devices("xla_cpu")`.
 
     Raises:
-        RuntimeError: JAX has already chosen its devices, which it does when the first array is made. Or Rabbet does
-            not support this release of JAX.
+        RuntimeError: JAX has already chosen its devices, which it does when the first array is made.
     """
-    with _versions.using_private_jax():
-        from rabbet import _jax
+    from rabbet import _jax
 
-        _jax.enable()
+    _jax.enable()

@@ -1,11 +1,9 @@
-"""What the library asks of Python: to run JAX's host callbacks, and to parse HLO text with jaxlib."""
+"""Runs JAX's host callbacks for the library."""
 
 import functools
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
-
-from jaxlib import xla_client
 
 from rabbet import _library
 from rabbet._arrays import ArrayType, dtype_of
@@ -21,7 +19,7 @@ def _parse_signature(signature: bytes) -> list[list[ArrayType | None]]:
     return [[_array_type(text) for text in side.split()] for side in signature.decode().split("->")]
 
 
-def _run_callback(callback: Callable[..., Sequence[Any]], signature: bytes, buffers: Any) -> bytes:
+def _run_callback(callback: Callable[..., Sequence[Any]], signature: bytes, buffers: Any) -> None:
     operands, results = _parse_signature(signature)
     # Copies, as the callback may keep its arguments while the program reuses their memory.
     arguments = [None if array is None else array.view(buffers[i]).copy() for i, array in enumerate(operands)]
@@ -29,31 +27,20 @@ def _run_callback(callback: Callable[..., Sequence[Any]], signature: bytes, buff
     for i, (array, value) in enumerate(zip(results, callback(*arguments), strict=True), len(operands)):
         if array is not None:
             array.view(buffers[i])[...] = value
-    return b""
 
 
-def _parse_hlo(text: bytes) -> bytes:
-    module = xla_client.hlo.hlo_module_from_text(text.decode())  # type: ignore[attr-defined]
-    return bytes(module.as_serialized_hlo_module_proto())
+def _run_and_reply(reply: int, *arguments: Any) -> None:
+    """Hands the library any traceback: ctypes would print the exception and carry on."""
+    try:
+        _run_callback(*arguments)
+        succeeded, answer = True, b""
+    except BaseException:
+        succeeded, answer = False, traceback.format_exc().encode(errors="replace")
+    _library.load().rabbet_reply(reply, succeeded, answer, len(answer))
 
 
-def _replying(function: Callable[..., bytes]) -> Callable[..., None]:
-    """Hands the library the result, or the traceback: ctypes would print any exception and carry on."""
-
-    def call(reply: int, *arguments: Any) -> None:
-        try:
-            succeeded, answer = True, function(*arguments)
-        except BaseException:
-            succeeded, answer = False, traceback.format_exc().encode(errors="replace")
-        _library.load().rabbet_reply(reply, succeeded, answer, len(answer))
-
-    return call
-
-
-# The library keeps pointers to these.
-_CALL_PYTHON = _library.CallPython(_replying(_run_callback))
-_PARSE_HLO = _library.ParseHlo(_replying(_parse_hlo))
+_CALL_PYTHON = _library.CallPython(_run_and_reply)  # The library keeps a pointer to it.
 
 
 def connect() -> None:
-    _library.load().rabbet_connect_python(_CALL_PYTHON, _PARSE_HLO)
+    _library.load().rabbet_connect_python(_CALL_PYTHON)

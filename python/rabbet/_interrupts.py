@@ -1,7 +1,6 @@
 """Lets Ctrl-C end the wait for a long run, and stop work that nothing can read. The rest is src/pjrt/interrupts.cc."""
 
 import atexit
-import contextlib
 import ctypes
 import functools
 import signal
@@ -62,7 +61,7 @@ def _watch_for_next_trip(_: object) -> int:
     return 0
 
 
-def _hook_buffer_protocol(array_type: type) -> None:
+def hook_buffer_protocol(array_type: type) -> None:
     """Ctrl-C cannot end jaxlib's wait in `np.asarray(x)`, and Python has no call that sets a slot of a type."""
     slot = c_void_p.from_address(id(array_type) + _TP_AS_BUFFER)
     if slot.value and c_void_p.from_address(slot.value).value == _slot_of_type(array_type, _PY_BF_GETBUFFER):
@@ -77,20 +76,3 @@ def connect() -> None:
     )
     _offer_to_hook()
     atexit.register(_library.load().rabbet_stop_calling_python)
-
-
-def connect_jax() -> None:
-    """What only JAX needs. `rabbet.compile` works without it."""
-    import jax
-    from jax._src import array, dispatch
-
-    connect()
-    _hook_buffer_protocol(array.ArrayImpl)
-
-    @atexit.register
-    def prepare_to_exit() -> None:
-        """It runs before JAX's own wait for effects, which would report each run that Ctrl-C has cancelled."""
-        if _library.load().rabbet_stop_calling_python():
-            with contextlib.suppress(jax.errors.JaxRuntimeError):
-                jax.effects_barrier()
-            dispatch.runtime_tokens.clear()

@@ -1,19 +1,22 @@
-"""librabbet, with its private functions, which are in src/pjrt and src/cli/main.cc."""
+"""librabbet, with its private functions, which are in src/pjrt and src/cli."""
 
 import ctypes
 import functools
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p, py_object
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p, py_object
 from pathlib import Path
 from typing import Any
 
 PATH = Path(__file__).with_name("librabbet.so")
 
 CallPython = CFUNCTYPE(None, c_void_p, py_object, c_char_p, POINTER(c_void_p))
-ParseHlo = CFUNCTYPE(None, c_void_p, c_char_p)
+Run = CFUNCTYPE(None)
+CopyLine = CFUNCTYPE(c_size_t, c_char_p, c_int, c_void_p, c_size_t)
+TakePage = CFUNCTYPE(None, c_char_p)
 
 # Each of these returns an error's message, or null.
 _CHECKED: dict[str, list[Any]] = {
-    "rabbet_connect_python": [CallPython, ParseHlo],
+    "rabbet_connect_python": [CallPython],
+    "rabbet_explain": [c_char_p, Run, c_double, c_double, CopyLine, TakePage],
     "rabbet_reply": [c_void_p, c_bool, c_char_p, c_size_t],
     "rabbet_register_handlers": [c_char_p, POINTER(c_void_p)],
     "rabbet_register_state_type": [c_int64, c_void_p],

@@ -1,11 +1,6 @@
 """Passes on the options of JAX that jaxlib keeps from a plugin. src/pjrt/flags.cc acts on them, and reads XLA_FLAGS."""
 
-from collections.abc import Callable
-from typing import Any
-
 import jax
-from jax._src import compiler
-from jaxlib import xla_client
 
 # The options that JAX reads when it makes its CPU back end, each with the values that ask for nothing special.
 _READ_AT_THE_START = {
@@ -18,26 +13,14 @@ _READ_AT_THE_START = {
 
 def for_client() -> dict[str, str]:
     values = jax.config.values
-    options = {name: str(values[name]) for name, usual in _READ_AT_THE_START.items() if values[name] not in usual}
-    if values["jax_num_cpu_devices"] >= 0:
+    changed = [name for name, usual in _READ_AT_THE_START.items() if name in values and values[name] not in usual]
+    options = {name: str(values[name]) for name in changed}
+    if values.get("jax_num_cpu_devices", -1) >= 0:
         options["xla_force_host_platform_device_count"] = str(values["jax_num_cpu_devices"])
     return options
 
 
-def _for_program() -> list[tuple[str, bool]]:
+def for_program() -> list[tuple[str, bool]]:
     """A script may change these at any time. Older releases of JAX lack the second."""
     flags = {"jax_enable_compilation_cache": "jax_enable_compilation_cache", "jax_cpu_flush_subnormals": "xla_cpu_ftz"}
     return [(flag, False) for option, flag in flags.items() if not getattr(jax.config, option, True)]
-
-
-def connect(is_ours: Callable[[xla_client.Client], bool]) -> None:
-    original: Any = compiler.backend_compile_and_load
-
-    def compile_and_load(
-        backend: Any, module: object, executable_devices: object, options: Any, *rest: Any, **more: Any
-    ) -> Any:
-        if (flags := _for_program()) and is_ours(backend):
-            options.env_option_overrides = [*flags, *options.env_option_overrides]
-        return original(backend, module, executable_devices, options, *rest, **more)
-
-    vars(compiler)["backend_compile_and_load"] = compile_and_load

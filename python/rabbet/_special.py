@@ -8,11 +8,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from jax._src.interpreters.mlir import _lowerings, _platform_specific_lowerings, multi_broadcast_in_dim
 from jax.extend.core import Primitive, primitives
 from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import func, stablehlo
-from jax.interpreters import mlir
-from jaxlib import xla_client
 
 _Rule = Callable[..., Any]
 
@@ -30,15 +29,11 @@ _PRIMITIVES = {
 
 
 @functools.cache
-def _stock_rule(primitive: Primitive) -> _Rule:
-    from jax._src.interpreters.mlir import _lowerings, _platform_specific_lowerings
-
+def stock_rule(primitive: Primitive) -> _Rule:
     return (_platform_specific_lowerings["cpu"].get(primitive) or _lowerings[primitive]).rule
 
 
 def _lower_as_composite(name: str, stock: _Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
-    from jax._src.interpreters.mlir import multi_broadcast_in_dim
-
     # A decomposition cannot see symbolic sizes, and the only parameter is a request for some other accuracy.
     if context.dim_var_values or any(value is not None for value in parameters.values()):
         return stock(context, *operands, **parameters)
@@ -59,17 +54,6 @@ def _lower_as_composite(name: str, stock: _Rule, context: Any, *operands: Any, *
 def rules() -> Any:
     """Pairs of a primitive and its rule, as JAX takes them for overriding its own."""
     return tuple(
-        (primitive, functools.partial(_lower_as_composite, name, _stock_rule(primitive)))
+        (primitive, functools.partial(_lower_as_composite, name, stock_rule(primitive)))
         for name, primitive in _PRIMITIVES.items()
     )
-
-
-def connect(is_ours: Callable[[xla_client.Client], bool]) -> None:
-    """Programs for stock XLA stay as they were."""
-
-    def choose(ours: _Rule, stock: _Rule, context: Any, *operands: Any, **parameters: Any) -> Any:
-        backend = context.module_context.get_backend(optional=True)
-        return (ours if backend is not None and is_ours(backend) else stock)(context, *operands, **parameters)
-
-    for primitive, rule in rules():
-        mlir.register_lowering(primitive, functools.partial(choose, rule, _stock_rule(primitive)), platform="cpu")

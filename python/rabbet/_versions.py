@@ -4,6 +4,9 @@ import contextlib
 from collections.abc import Iterator
 
 OLDEST, NEWEST = "0.10.2", "0.12.2"
+ADVICE = f"Rabbet supports {OLDEST} to {NEWEST}: install one of those, or a later Rabbet"
+
+SIGNS_OF_A_MOVE = (AttributeError, ImportError, KeyError, TypeError)
 
 
 @contextlib.contextmanager
@@ -11,10 +14,7 @@ def using_private_jax() -> Iterator[None]:
     """Says what to do if something that is not public has moved."""
     try:
         yield
-    except (AttributeError, ImportError, TypeError) as error:
+    except SIGNS_OF_A_MOVE as error:
         import jax
 
-        raise RuntimeError(
-            f"Rabbet does not work with JAX {jax.__version__} ({error}). "
-            f"It supports {OLDEST} to {NEWEST}: install one of those, or a later Rabbet"
-        ) from error
+        raise RuntimeError(f"Rabbet does not work with JAX {jax.__version__} ({error}). {ADVICE}") from error

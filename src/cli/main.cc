@@ -1,9 +1,12 @@
 // The flags. No other source includes CLI11, which is slow to compile.
 
+#include <dlfcn.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/export.h"
 #include "base/files.h"
@@ -19,6 +22,13 @@ namespace rabbet::cli {
 namespace {
 
 constexpr int kSuccess = 0, kFailure = 1, kMisuse = 2;
+
+// The plugin is the library that holds this code.
+std::string plugin_path() {
+  Dl_info library;
+  if (dladdr(reinterpret_cast<void*>(&plugin_path), &library) == 0) throw bug("the library cannot find its own file");
+  return std::filesystem::weakly_canonical(library.dli_fname);
+}
 
 std::string list_devices(const client::Options& options) {
   const client::Client client(options);
@@ -232,6 +242,8 @@ int dispatch(const std::vector<std::string>& arguments) {
       "To run a JAX program on Rabbet: JAX_PLATFORMS=rabbet python program.py");
   app.get_formatter()->column_width(34);
   app.set_version_flag("--version", text("rabbet {}", client::version()));
+  app.add_flag_callback(
+      "--plugin-path", [] { throw CLI::CallForVersion(plugin_path(), kSuccess); }, "Print where the PJRT plugin is.");
   app.require_subcommand(1);
   Request request = {.client = client::options_from_environment()};
   RunFlags run_flags;

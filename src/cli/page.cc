@@ -25,6 +25,7 @@ h2 { font-size: 16px; margin-top: 2em }
 h3 { font-size: 14px }
 .pane { overflow: auto; max-height: 80vh; border: 1px solid #ddd }
 td, th { padding: 2px 10px; text-align: left; white-space: nowrap }
+td:last-child { font-family: ui-monospace, monospace; font-size: 12px }
 .number { text-align: right; font-variant-numeric: tabular-nums }
 svg { display: block; font: 12px monospace }
 path { fill: none; stroke: #99a }
@@ -130,10 +131,27 @@ std::string draw_graphs(Kernels kernels, Times times) {
   return html;
 }
 
+std::string describe_runs(Kernels kernels, const Findings& findings) {
+  if (!findings.excuse.empty()) return text("<p>It was not run: {}.</p>\n", escaped(findings.excuse));
+  std::string html = as_html(table_of_times(kernels, findings.times, findings.runs));
+  if (const Table lines = table_of_lines(kernels, findings.times, findings.runs, findings.read_line);
+      lines.rows.size() > 1)
+    html +=
+        "<h2>Source lines</h2>\n<p>A kernel counts towards the line of its main op. Brief work within a loop is "
+        "sampled.</p>\n" +
+        as_html(lines);
+  if (!findings.peak) return html;
+  html += text(
+      "<h2>Share of the machine's peak</h2>\n<p>The peaks are {:.0f} GFLOP/s, on a large product in f32, and {:.0f} "
+      "GB/s, "
+      "on arrays that no cache holds. A kernel whose arrays are in a cache can pass the second.</p>\n",
+      findings.peak->flops_per_second / 1e9, findings.peak->bytes_per_second / 1e9);
+  return html + as_html(table_of_speeds(kernels, findings.times, *findings.peak));
+}
+
 }  // namespace
 
-std::string write_page(const std::string& title, const client::Executable& executable, Times times,
-                       const std::string& excuse) {
+std::string write_page(const std::string& title, const client::Executable& executable, const Findings& findings) {
   const Kernels kernels = executable.kernels();
   const client::MemoryUse& memory = executable.memory_use();
   std::string html(kHead);
@@ -141,11 +159,9 @@ std::string write_page(const std::string& title, const client::Executable& execu
   html += text("<p>Kernels: {}. Arguments: {}. Results: {}. Constants: {}. Workspace: {}.</p>\n", kernels.size(),
                describe_bytes(memory.arguments), describe_bytes(memory.results),
                describe_bytes(memory.footprint.constant_bytes), describe_bytes(memory.footprint.workspace_bytes));
-  html += "<h2>Profile</h2>\n";
-  html += excuse.empty() ? as_html(table_of_times(kernels, times, 1))
-                         : text("<p>It was not run: {}.</p>\n", escaped(excuse));
+  html += "<h2>Profile</h2>\n" + describe_runs(kernels, findings);
   html += "<h2>Memory over time</h2>\n" + draw_memory(kernels);
-  html += "<h2>Fused graph</h2>\n" + draw_graphs(kernels, times);
+  html += "<h2>Fused graph</h2>\n" + draw_graphs(kernels, findings.times);
   return html + "<h2>Ops, after optimisation</h2>\n" + as_html(table_of_ops(*executable.module().entry));
 }
 

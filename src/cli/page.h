@@ -1,15 +1,24 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
+#include "cli/speeds.h"
 #include "client/executable.h"
 
 namespace rabbet::cli {
 
-// A page of HTML that needs no other file and runs no script. `executable` was compiled for profiling. If it could not
-// be run there are no `times`, and `excuse` says why.
-std::string write_page(const std::string& title, const client::Executable& executable,
-                       std::span<const runtime::KernelTime> times, const std::string& excuse);
+// What was found by running a program.
+struct Findings {
+  std::span<const runtime::KernelTime> times;  // The sums over all runs.
+  int runs = 1;
+  std::string excuse;  // Why it could not be run, if so.
+  std::optional<Peak> peak;
+  ReadLine read_line;
+};
+
+// A page of HTML that needs no other file and runs no script. `executable` was compiled for profiling.
+std::string write_page(const std::string& title, const client::Executable& executable, const Findings& findings);
 
 }  // namespace rabbet::cli

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/prediction.h"
 #include "cli/programs.h"
+#include "cli/speeds.h"
 #include "cli/tables.h"
 #include "cli/values.h"
 #include "formats/numpy.h"
@@ -78,6 +79,8 @@ std::string as_lines(const Program& program, const RunFlags& flags, const Outcom
   }
   if (!outcome.times.empty())
     lines += to_string(table_of_times(outcome.executable->kernels(), outcome.times, flags.num_runs));
+  if (std::ranges::any_of(outcome.times, [](const auto& time) { return !time.samples.empty(); }))
+    lines += "\n" + to_string(table_of_lines(outcome.executable->kernels(), outcome.times, flags.num_runs));
   if (!outcome.prediction.runs.empty()) lines += to_string(outcome.prediction, outcome.executable->kernels());
   return lines;
 }

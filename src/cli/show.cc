@@ -57,9 +57,9 @@ std::string page_of(const Program& program, client::Options options) {
     spread.run();
     spread.run(times);
   } catch (const Error& error) {
-    return write_page(program.title(), *executable, {}, error.message());
+    return write_page(program.title(), *executable, {.excuse = error.message()});
   }
-  return write_page(program.title(), *executable, times, "");
+  return write_page(program.title(), *executable, {times});
 }
 
 std::string view_of(const Program& program, const Request& request, const ShowFlags& flags) {

@@ -27,6 +27,8 @@ struct RunOptions {
   // For a run that is queued, these say what may become of it after Ctrl-C.
   runtime::Claims claims;
   bool calls_back = false;  // Whether its custom calls run the caller's own code, which may ask for other runs.
+  // For a caller that starts a program's devices one at a time: what their runs share. Such a run is always queued.
+  std::shared_ptr<runtime::Launch> launch;
 };
 
 struct Outcome {
@@ -50,7 +52,7 @@ struct Compiled {
   std::shared_ptr<const runtime::Backend> backend;
   runtime::FloatMode floats;
   Module optimized;
-  std::unique_ptr<runtime::Executable> code;
+  std::shared_ptr<runtime::Executable> code;
   bool was_loaded = false;  // Rather than compiled.
 };
 
@@ -70,6 +72,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
 
   // Whether a run is expected to end within a millisecond.
   bool is_brief() const { return always_ends_ && is_quick(); }
+  bool exchanges() const { return exchanges_; }
 
   // To donate an argument, pass the only pointer to it: the result that is aliased to it then takes over its memory,
   // where otherwise it would start from a copy.

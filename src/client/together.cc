@@ -21,7 +21,8 @@ void Executable::start(std::vector<Run> runs, Manner manner) const {
   if (manner == Manner::OwnThreads && placement_.roster.network != nullptr) {
     throw unimplemented({}, "{} spans processes, so it cannot be run from within another program", module().name);
   }
-  const auto launch = exchanges_ ? std::make_shared<runtime::Launch>(placement_.roster) : nullptr;
+  std::shared_ptr<runtime::Launch> launch = runs.empty() ? nullptr : runs.front().options.launch;
+  if (exchanges_ && !launch) launch = std::make_shared<runtime::Launch>(placement_.roster);
   std::vector<runtime::EventPtr> events;
   for (Run& run : runs) {
     run.launch = launch;
@@ -61,7 +62,7 @@ std::vector<Outcome> Executable::execute_all(std::vector<Arguments> arguments, c
     check(list);
     for (const runtime::BufferPtr& argument : list) is_ready = is_ready && is_finished(argument->written);
   }
-  const Manner manner = manner_for(is_ready, options.synchronous);
+  const Manner manner = options.launch ? Manner::Queued : manner_for(is_ready, options.synchronous);
   std::vector<Run> runs;
   std::vector<Outcome> outcomes;
   for (size_t i = 0; i < seats.size(); ++i) {

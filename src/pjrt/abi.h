@@ -5,8 +5,9 @@
 #include <string_view>
 
 // The part of the PJRT C API's binary interface that Rabbet serves. Every function takes one struct, and most of
-// those have one of the few shapes below. Fields that Rabbet ignores at the end of a struct are left out, and a
-// caller that was built with an earlier version leaves out others: see `serve` in objects.h.
+// those have one of the few shapes below. A struct that only one file needs is in that file. Fields that Rabbet ignores
+// at the end of a struct are left out, and a caller that was built with an earlier version leaves out others: see
+// `serve` in objects.h.
 
 namespace rabbet {
 class Error;
@@ -23,6 +24,7 @@ struct Executable;
 struct ExecuteContext;
 struct Failure;
 struct Memory;
+struct Uploads;
 
 inline constexpr int32_t kMajorVersion = 0, kMinorVersion = 112;
 inline constexpr int kSlotCount = 138;
@@ -82,32 +84,51 @@ enum class Slot : uint8_t {
   LoadedExecutableDestroy,
   LoadedExecutableGetExecutable,
   LoadedExecutableAddressableDevices,
-  LoadedExecutableExecute = 55,
+  LoadedExecutableDelete,
+  LoadedExecutableIsDeleted,
+  LoadedExecutableExecute,
   ExecutableDeserializeAndLoad,
   BufferDestroy = 58,
   BufferElementType,
   BufferDimensions,
   BufferUnpaddedDimensions,
   BufferDynamicDimensionIndices,
-  BufferOnDeviceSizeInBytes = 64,
+  BufferGetMemoryLayout,
+  BufferOnDeviceSizeInBytes,
   BufferDevice,
   BufferMemory,
   BufferDelete,
   BufferIsDeleted,
-  BufferToHostBuffer = 70,
+  BufferCopyToDevice,
+  BufferToHostBuffer,
   BufferIsOnCpu,
   BufferReadyEvent,
   BufferUnsafePointer,
   BufferIncreaseExternalReferenceCount,
   BufferDecreaseExternalReferenceCount,
   BufferOpaqueDeviceMemoryDataPointer,
-  BufferCopyToMemory = 92,
+  ExecutableOutputElementTypes = 90,
+  ExecutableOutputDimensions,
+  BufferCopyToMemory,
   ClientCreateViewOfDeviceBuffer,
   ExecutableGetCompiledMemoryStats = 96,
   MemoryKindId,
   ExecuteContextCreate,
   ExecuteContextDestroy,
-  ClientUpdateGlobalProcessInfo = 113,
+  BufferCopyRawToHost,
+  UploadsDestroy,
+  UploadsTransferData,
+  ClientCreateUploads,
+  UploadsRetrieveBuffer,
+  UploadsDevice,
+  UploadsBufferCount,
+  UploadsBufferSize,
+  UploadsSetBufferError,
+  UploadsAddMetadata,
+  ClientDmaMap,
+  ClientDmaUnmap,
+  ClientCreateUninitializedBuffer,
+  ClientUpdateGlobalProcessInfo,
   LoadedExecutableGetDeviceAssignment = 117,
   DeviceGetAttributes = 128,
   LoadedExecutableAddressableDeviceLogicalIds = 130,
@@ -115,7 +136,7 @@ enum class Slot : uint8_t {
   ExecutableParameterMemoryKinds = 134,
 };
 
-enum class ExtensionKind : int32_t { Layouts = 4, Ffi = 5, Shardings = 19 };
+enum class ExtensionKind : int32_t { Profiler = 1, Layouts = 4, Ffi = 5, Shardings = 19 };
 
 struct Header {
   size_t size;
@@ -331,6 +352,12 @@ struct Deserialize {
   Text bytes;
   Executable* executable;
   Text options;  // May be empty.
+};
+
+struct ResultDimensions {
+  size_t count;
+  const int64_t* dims;  // Of one result after another.
+  const size_t* ranks;
 };
 
 struct CompiledMemoryStatistics {

@@ -4,6 +4,7 @@
 #include "base/export.h"
 #include "formats/stablehlo_bytecode.h"
 #include "pjrt/objects.h"
+#include "pjrt/profiler.h"
 
 namespace rabbet::pjrt {
 namespace {
@@ -42,10 +43,12 @@ struct Plugin {
     add_event_functions(api);
     add_client_functions(api);
     add_buffer_functions(api);
+    add_raw_buffer_functions(api);
     add_executable_functions(api);
     api.header.extensions = &ffi;
     ffi.next = &layouts;
     layouts.next = &shardings;
+    shardings.next = profiler_extension();
   }
 
   Api api;

@@ -1,9 +1,10 @@
+#include "pjrt/buffer.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "base/export.h"
 #include "pjrt/interrupts.h"
-#include "pjrt/objects.h"
 #include "runtime/transfer.h"
 
 namespace rabbet::pjrt {
@@ -21,21 +22,14 @@ constexpr int32_t kInt1 = 30, kUint1 = 31;
 // Copying less than this is quicker than arranging to give it back.
 constexpr int64_t kSmallestBorrowed = 4096;
 
-Type type_of(int32_t element, List<int64_t> dims) {
-  if (element < 1 || element > std::ssize(kElements)) {
-    throw unimplemented({}, "Rabbet has no arrays of PJRT's element type {}", element);
-  }
-  return {kElements[element - 1], Dims(dims.begin(), dims.end())};
-}
-
-constexpr int32_t number_of(ElementType element) {
+constexpr int32_t find_number(ElementType element) {
   return static_cast<int32_t>(std::ranges::find(kElements, element) - kElements) + 1;
 }
 
 // jaxlib aborts on an array whose type has no number.
 constexpr bool numbers_every_element() {
   for (int i = 0; i < kElementTypeCount; ++i) {
-    if (number_of(static_cast<ElementType>(i)) > std::ssize(kElements)) return false;
+    if (find_number(static_cast<ElementType>(i)) > std::ssize(kElements)) return false;
   }
   return true;
 }
@@ -47,28 +41,7 @@ Buffer* new_buffer(runtime::BufferPtr contents, Memory* memory, int32_t element,
   return buffer;
 }
 
-// Empty for row-major.
-std::span<const int64_t> minor_to_major(const Layout* layout) {
-  if (layout == nullptr) return {};
-  if (layout->is_strided != 0 || layout->tile_count != 0) {
-    throw unimplemented({}, "Rabbet takes only layouts that are an order of the axes");
-  }
-  return {layout->minor_to_major.items, layout->minor_to_major.count};
-}
-
 bool is_aligned(const void* data, int64_t alignment) { return reinterpret_cast<uintptr_t>(data) % alignment == 0; }
-
-Memory* destination(Memory* memory, const Device* device) {
-  if (memory == nullptr && device == nullptr) throw invalid({}, "an array needs a device or a memory");
-  return memory != nullptr ? memory : device->memories[0];
-}
-
-runtime::Allocator& allocator_of(const Memory* memory) {
-  const Device& device = *memory->device;
-  if (device.device == nullptr)
-    throw invalid({}, "device {} is another process's, so arrays cannot be put on it", device.id);
-  return device.device->allocator();
-}
 
 void from_host(FromHost& call) {
   Memory* memory = destination(call.memory, call.device);
@@ -84,14 +57,14 @@ void from_host(FromHost& call) {
   call.done_with_host = handle_of(given_back);
 }
 
-// False while this thread is in `from_dlpack(copy=False)`: see python/rabbet/_dlpack.py.
+// False while this thread is in `from_dlpack(copy=False)`: see python/rabbet/_patches.py.
 thread_local bool views_may_copy = true;
 
 // What cannot be used in place is copied here, as JAX's own way of falling back does not reach a plugin.
 void create_view(CreateView& call) {
   Memory* memory = destination(call.memory, call.device);
   runtime::HostArray array = {type_of(call.element, call.dims), call.data};
-  if (const auto order = minor_to_major(call.layout); !order.empty()) {
+  if (const auto order = minor_to_major(call.layout, array.type); !order.empty()) {
     array.byte_strides = runtime::byte_strides_of(array.type, order);
   }
   const auto give_back = [on_delete = call.on_delete, data = call.data, closure = call.closure] {
@@ -118,7 +91,12 @@ void to_host(ToHost& call) {
     return;
   }
   if (call.size < bytes) throw invalid({}, "{} does not fit in {} bytes", *call.buffer->type, call.size);
-  call.done = handle_of(copy_to_host(call.buffer->contents(), call.destination, minor_to_major(call.layout)));
+  const auto order = minor_to_major(call.layout, *call.buffer->type);
+  call.done = handle_of(copy_to_host(call.buffer->contents(), call.destination, order));
+}
+
+Buffer* copy_to(const Buffer& buffer, Memory* memory) {
+  return new_buffer(duplicate(buffer.contents(), allocator_of(memory)), memory, buffer.one_bit_element, buffer.claim());
 }
 
 Event* ready_event(const Buffer& buffer) {
@@ -144,6 +122,52 @@ void add_external_reference(Buffer& buffer) {
 Error deleted() { return invalid({}, "the array has been deleted or donated"); }
 
 }  // namespace
+
+Type type_of(int32_t element, List<int64_t> dims) {
+  if (element < 1 || element > std::ssize(kElements)) {
+    throw unimplemented({}, "Rabbet has no arrays of PJRT's element type {}", element);
+  }
+  Type type = {kElements[element - 1], Dims(dims.begin(), dims.end())};
+  if (!is_valid(type)) throw invalid({}, "no array can be a {}", type);
+  return type;
+}
+
+int32_t number_of(ElementType element) { return find_number(element); }
+
+const RowMajor& row_major(int64_t rank) {
+  static std::mutex mutex;
+  static auto* const by_rank = new std::deque<RowMajor>;
+  const std::lock_guard lock(mutex);
+  while (std::ssize(*by_rank) <= rank) {
+    Dims axes = all_axes(std::ssize(*by_rank));
+    std::reverse(axes.begin(), axes.end());
+    by_rank->push_back({axes, "{" + join(axes) + "}"});
+  }
+  return (*by_rank)[rank];
+}
+
+std::span<const int64_t> minor_to_major(const Layout* layout, const Type& type) {
+  if (layout == nullptr) return {};
+  if (layout->is_strided != 0 || layout->tile_count != 0) {
+    throw unimplemented({}, "Rabbet takes only layouts that are an order of the axes");
+  }
+  const std::span order(layout->minor_to_major.items, layout->minor_to_major.count);
+  if (!order.empty() && !std::ranges::is_permutation(order, all_axes(type.rank())))
+    throw invalid({}, "the layout {{{}}} is not an order of the axes of {}", join(order), type);
+  return order;
+}
+
+Memory* destination(Memory* memory, const Device* device) {
+  if (memory == nullptr && device == nullptr) throw invalid({}, "an array needs a device or a memory");
+  return memory != nullptr ? memory : device->memories[0];
+}
+
+runtime::Allocator& allocator_of(const Memory* memory) {
+  const Device& device = *memory->device;
+  if (device.device == nullptr)
+    throw invalid({}, "device {} is another process's, so arrays cannot be put on it", device.id);
+  return device.device->allocator();
+}
 
 runtime::BufferPtr Buffer::share() const {
   const std::lock_guard lock(mutex_);
@@ -206,9 +230,10 @@ void add_buffer_functions(Api& api) {
   api[Slot::ClientBufferFromHostBuffer] = serve([](FromHost& call) { from_host(call); });
   api[Slot::ClientCreateViewOfDeviceBuffer] = serve([](CreateView& call) { create_view(call); });
   api[Slot::BufferToHostBuffer] = serve([](ToHost& call) { to_host(call); });
-  api[Slot::BufferCopyToMemory] = serve([](Lookup<Buffer, Memory*, Buffer*>& call) {
-    call.answer = new_buffer(duplicate(call.self->contents(), allocator_of(call.argument)), call.argument,
-                             call.self->one_bit_element, call.self->claim());
+  api[Slot::BufferCopyToMemory] =
+      serve([](Lookup<Buffer, Memory*, Buffer*>& call) { call.answer = copy_to(*call.self, call.argument); });
+  api[Slot::BufferCopyToDevice] = serve([](Lookup<Buffer, Device*, Buffer*>& call) {
+    call.answer = copy_to(*call.self, destination(nullptr, call.argument));
   });
 
   api[Slot::BufferElementType] = serve([](Query<Buffer, int32_t>& call) {
@@ -217,6 +242,11 @@ void add_buffer_functions(Api& api) {
   api[Slot::BufferDimensions] = api[Slot::BufferUnpaddedDimensions] =
       serve([](Query<Buffer, List<int64_t>>& call) { call.answer = call.self->type->dims; });
   api[Slot::BufferDynamicDimensionIndices] = serve([](Query<Buffer, List<size_t>>& call) { call.answer = {}; });
+  api[Slot::BufferGetMemoryLayout] = serve([](Query<Buffer, Layout>& call) {
+    call.answer = {.header = {sizeof(Layout)},
+                   .tiled_header = {offsetof(Layout, is_strided) - offsetof(Layout, tiled_header)},
+                   .minor_to_major = row_major(call.self->type->rank()).minor_to_major};
+  });
   api[Slot::BufferOnDeviceSizeInBytes] =
       serve([](Query<Buffer, size_t>& call) { call.answer = call.self->type->bytes(); });
   api[Slot::BufferDevice] = serve([](Query<Buffer, Device*>& call) { call.answer = call.self->memory->device; });

@@ -188,7 +188,10 @@ Device& Client::device_with_id(int64_t id) const {
 
 void stop_clients() {
   const std::lock_guard lock(live_clients().mutex);
-  for (const Client* client : live_clients().clients) client->client.stop();
+  for (const Client* client : live_clients().clients) {
+    client->launches.abandon();
+    client->client.stop();
+  }
 }
 
 void add_client_functions(Api& api) {

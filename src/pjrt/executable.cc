@@ -1,14 +1,12 @@
 #include "pjrt/executable.h"
 
 #include "base/stack.h"
-#include "base/trace.h"
 #include "client/saved.h"
 #include "formats/sharding.h"
-#include "formats/stablehlo_bytecode.h"
 #include "ir/cost.h"
 #include "pjrt/options.h"
 #include "pjrt/precision.h"
-#include "pjrt/python.h"
+#include "pjrt/programs.h"
 
 namespace rabbet::pjrt {
 namespace {
@@ -18,13 +16,6 @@ Settings settings_of(const Client& client, const CompileOptions& given) {
   Settings settings = given.over(client.settings);
   settings.options.compile.allocator = &client.local_devices.front()->device->allocator();
   return settings;
-}
-
-Module read_program(const Program& program) {
-  const Span span("compile", "read");
-  if (const std::string_view format = view(program.format); format != "mlir")
-    throw unimplemented({}, "Rabbet's plugin takes StableHLO, not programs in format \"{}\"", format);
-  return formats::read_stablehlo_bytecode({program.code, program.size});
 }
 
 void compile(Compile& call) {
@@ -73,20 +64,10 @@ CompiledMemoryStatistics memory_statistics(const client::MemoryUse& use) {
           .peak_unpadded_heap = workspace};
 }
 
-// It is kept, as its size would vary: XLA numbers each module that it parses. Making it takes Python's lock, so no
-// other is held meanwhile.
-const std::string& proto_of(Executable& executable) {
-  if (!executable.has_proto) {
-    std::string proto = hlo_proto_with_config(executable.compiled->module());
-    std::call_once(executable.keeps_proto, [&] { executable.proto = std::move(proto); });
-    executable.has_proto = true;
-  }
-  return executable.proto;
-}
-
 // Called first without room, for the size.
 void write_program(Executable& executable, Program& program) {
-  const std::string& proto = proto_of(executable);
+  std::call_once(executable.has_proto, [&] { executable.proto = hlo_with_config(executable.compiled->module()); });
+  const std::string& proto = executable.proto;
   program.format = std::string_view("hlo_with_config");
   if (program.code != nullptr) {
     if (program.size < proto.size()) throw invalid({}, "the program does not fit in {} bytes", program.size);
@@ -104,6 +85,12 @@ void add_description_functions(Api& api) {
       serve([](Query<Executable, size_t>& call) { call.answer = call.self->compiled->module().grid.partitions; });
   api[Slot::ExecutableNumOutputs] =
       serve([](Query<Executable, size_t>& call) { call.answer = call.self->results.kind_ids.size(); });
+  api[Slot::ExecutableOutputElementTypes] =
+      serve([](Query<Executable, List<int32_t>>& call) { call.answer = call.self->results.elements; });
+  api[Slot::ExecutableOutputDimensions] = serve([](Query<Executable, ResultDimensions>& call) {
+    const Ports& results = call.self->results;
+    call.answer = {results.ranks.size(), results.dims.data(), results.ranks.data()};
+  });
   api[Slot::ExecutableParameterMemoryKinds] =
       serve([](Query<Executable, Strings>& call) { call.answer = call.self->parameters.memory_kinds.lend(); });
   api[Slot::ExecutableOutputMemoryKinds] =
@@ -133,17 +120,23 @@ void add_placement_functions(Api& api) {
 
 Ports::Ports(const Values& values, const std::vector<Port>& ports, const Device& device, const Grid& grid) {
   for (size_t i = 0; i < values.size(); ++i) {
+    const Type& type = values[i].type();
+    elements.push_back(number_of(type.element));
+    dims.insert(dims.end(), type.dims.begin(), type.dims.end());
+    ranks.push_back(type.dims.size());
     const Memory& memory = device.memory_of_kind(ports[i].memory_kind);
     kind_ids.push_back(memory.kind_id);
     memory_kinds.add(memory.kind);
-    layouts.push_back(row_major_layout(values[i].type().rank()));
+    layouts.push_back(&row_major(type.rank()));
     if (grid.partitions > 1) shardings.add(sharding_protos.emplace_back(formats::encode_sharding(ports[i].sharding)));
   }
 }
 
 Executable::Executable(std::shared_ptr<const client::Executable> program, const Client& client,
                        const Settings& settings)
-    : compiled(std::move(program)),
+    : client(client),
+      compiled(std::move(program)),
+      variants(compiled, client.client.devices()),
       parameters(compiled->module().entry->parameters, compiled->module().parameters, *client.devices.front(),
                  compiled->module().grid),
       results(compiled->module().entry->results, compiled->module().results, *client.devices.front(),
@@ -170,6 +163,9 @@ void add_executable_functions(Api& api) {
   api[Slot::ExecutableDestroy] = api[Slot::LoadedExecutableDestroy] = serve([](Call<Executable>& call) {
     if (call.self != nullptr && --call.self->handles == 0) delete call.self;
   });
+  api[Slot::LoadedExecutableDelete] = serve([](Call<Executable>& call) { call.self->is_deleted = true; });
+  api[Slot::LoadedExecutableIsDeleted] =
+      serve([](Query<Executable, bool>& call) { call.answer = call.self->is_deleted; });
   api[Slot::ExecutableSerialize] =
       serve([](Query<Executable, Lent<char>>& call) { with_compiler_stack([&] { serialize(call); }); });
   api[Slot::ExecutableDeserializeAndLoad] =

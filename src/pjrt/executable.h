@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "pjrt/objects.h"
+#include "pjrt/buffer.h"
+#include "pjrt/variants.h"
 
 namespace rabbet::pjrt {
 
@@ -30,9 +31,12 @@ class StringList {
 struct Ports {
   Ports(const Values& values, const std::vector<Port>& ports, const Device& device, const Grid& grid);
 
+  std::vector<int32_t> elements;
+  Dims dims;  // Of one after another.
+  std::vector<size_t> ranks;
   std::vector<int32_t> kind_ids;  // Of their memories.
   StringList memory_kinds;
-  std::vector<const std::string*> layouts;
+  std::vector<const RowMajor*> layouts;
   std::deque<std::string> sharding_protos;  // None for a program of one partition.
   StringList shardings;
 };
@@ -41,7 +45,9 @@ struct Ports {
 struct Executable {
   Executable(std::shared_ptr<const client::Executable> compiled, const Client& client, const Settings& settings);
 
+  const Client& client;
   const std::shared_ptr<const client::Executable> compiled;
+  Variants variants;
   const Ports parameters, results;
   const std::string assignment;
   const bool is_synchronous;  // These two are as in client::RunOptions.
@@ -49,18 +55,15 @@ struct Executable {
   std::vector<Device*> devices;  // Those of this process.
   std::vector<LogicalId> logical_ids;
   std::atomic<int> handles = 1;
+  std::atomic<bool> is_deleted = false;  // It then refuses to run.
 
   // Worked out when first asked for.
-  std::once_flag has_costs, keeps_proto;
+  std::once_flag has_costs, has_proto;
   std::array<NamedValue, 3> costs;
   std::string proto;
-  std::atomic<bool> has_proto = false;
 };
 
 // Runs it, or queues it.
 void execute(Execute& call);
-
-// "{2,1,0}". It lasts as long as the process, and is PJRT's handle for the layout too.
-const std::string* row_major_layout(int64_t rank);
 
 }  // namespace rabbet::pjrt

@@ -31,11 +31,17 @@ runtime::BufferPtr as_token(runtime::BufferPtr result) {
   return std::make_shared<const runtime::Buffer>(runtime::Buffer{result->type, result->storage, std::move(ready)});
 }
 
-// One call. Its lists have an entry for each of this process's devices.
+// One call. Its lists have an entry for each of `devices`, which are those of the seats of `program`.
 class Execution {
  public:
-  explicit Execution(Execute& call)
-      : call_(call), executable_(*call.executable), program_(*executable_.compiled), given_(whole(call.options)) {}
+  Execution(Execute& call, const client::Executable& program, std::span<Device* const> devices,
+            std::shared_ptr<runtime::Launch> launch = nullptr)
+      : call_(call),
+        executable_(*call.executable),
+        program_(program),
+        devices_(devices),
+        launch_(std::move(launch)),
+        given_(whole(call.options)) {}
 
   void perform() {
     try {
@@ -68,6 +74,8 @@ class Execution {
     // themselves, what they print comes in order, and what they raise is raised by the call.
     const bool is_alone = call_.device_count == 1, calls_back_here = is_alone && options.calls_back;
     options.synchronous |= calls_back_here;
+    // The caller may have yet to start the devices that this run will wait for.
+    if ((options.launch = launch_)) options.synchronous = false;
 
     client::Arguments arguments = share_arguments(0);
     std::vector<client::Arguments> others;
@@ -150,7 +158,7 @@ class Execution {
     const bool is_under_way = !is_finished(outcome.done);
     for (size_t i = 0; i < outcome.results.size(); ++i) {
       runtime::BufferPtr& result = outcome.results[i];
-      Memory* const memory = executable_.devices[seat]->memories[executable_.results.kind_ids[i]];
+      Memory* const memory = devices_[seat]->memories[executable_.results.kind_ids[i]];
       call_.results[seat][i] = result->type->element == ElementType::Token
                                    ? new Buffer(as_token(std::move(result)), memory)
                                    : new Buffer(std::move(result), memory, is_under_way ? claim_ : nullptr);
@@ -161,6 +169,8 @@ class Execution {
   Execute& call_;
   const Executable& executable_;
   const client::Executable& program_;
+  const std::span<Device* const> devices_;
+  const std::shared_ptr<runtime::Launch> launch_;
   const ExecuteOptions given_;
   const bool is_brief_ = program_.is_brief();
   const Interruptible scope_;
@@ -168,14 +178,36 @@ class Execution {
   std::vector<runtime::Claim> claims_on_arguments_;
 };
 
+// The caller starts each of the program's devices by a call of its own, or else has chosen the only one.
+void execute_on_one_device(Execute& call) {
+  Executable& executable = *call.executable;
+  if (call.device_count != 1)
+    throw invalid({}, "a call that names its device takes one list of arguments, not {}", call.device_count);
+  const client::Executable& program = executable.variants.on_one_device(call.device->id);
+  const std::span devices(&call.device, 1);
+  if (!program.exchanges() || executable.devices.size() == 1) return Execution(call, program, devices).perform();
+
+  const int64_t rank = program.placement().seats.front().rank;
+  const std::shared_ptr<runtime::Launch> launch = executable.client.launches.join(program.placement().roster, rank);
+  try {
+    Execution(call, program, devices, launch).perform();
+  } catch (...) {
+    launch->leave(rank, current_error());
+    throw;
+  }
+}
+
 }  // namespace
 
 void execute(Execute& call) {
-  const std::vector<Device*>& devices = call.executable->devices;
-  if (call.device_count != devices.size() || (call.device != nullptr && call.device != devices.front())) {
-    throw invalid({}, "the program runs on all of its {} devices in this process, and on no others", devices.size());
+  Executable& executable = *call.executable;
+  if (executable.is_deleted) throw invalid({}, "{} has been deleted", executable.compiled->module().name);
+  if (call.device != nullptr) return execute_on_one_device(call);
+  if (call.device_count != executable.devices.size()) {
+    throw invalid({}, "the program runs on {} devices of this process, but was given arguments for {}",
+                  executable.devices.size(), call.device_count);
   }
-  Execution(call).perform();
+  Execution(call, executable.variants.on_all_devices(), executable.devices).perform();
 }
 
 }  // namespace rabbet::pjrt

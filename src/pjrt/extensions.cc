@@ -1,12 +1,13 @@
-#include <algorithm>
-#include <deque>
+#include <strings.h>
 
 #include "pjrt/executable.h"
+#include "runtime/ffi/call.h"
+#include "runtime/ffi/host.h"
 
 namespace rabbet::pjrt {
 namespace {
 
-using LayoutHandle = const std::string*;
+using LayoutHandle = const RowMajor*;
 
 struct GetDefaultLayout {
   Header header;
@@ -18,27 +19,48 @@ struct GetDefaultLayout {
 
 CountedList<LayoutHandle> layouts_of(const Ports& ports) { return {ports.layouts.size(), ports.layouts.data()}; }
 
-}  // namespace
+struct RegisterType {
+  struct Functions {
+    void (*deleter)(void* object);
+  };
+  Header header;
+  Text name;
+  int64_t id;                  // 0 to be given one.
+  const Functions* functions;  // Earlier versions have none.
+};
 
-const std::string* row_major_layout(int64_t rank) {
-  static std::mutex mutex;
-  static auto* const by_rank = new std::deque<std::string>;
-  const std::lock_guard lock(mutex);
-  while (std::ssize(*by_rank) <= rank) {
-    Dims axes = all_axes(std::ssize(*by_rank));
-    std::reverse(axes.begin(), axes.end());
-    by_rank->push_back("{" + join(axes) + "}");
-  }
-  return &(*by_rank)[rank];
+// Unlike the other structs, it has no pointer to extensions.
+struct RegisterHandler {
+  size_t size;
+  Text target;
+  runtime::ffi::Handler handler;
+  Text platform;
+};
+
+void register_type(RegisterType& call) {
+  // The ids of XLA's types are positive.
+  if (call.id == 0) call.id = static_cast<int64_t>(digest_of(view(call.name)).low >> 1) | 1;
+  runtime::ffi::register_state_type(call.id, call.functions != nullptr ? call.functions->deleter : nullptr);
 }
+
+void register_handler(const RegisterHandler& call) {
+  const std::string target(view(call.target)), platform(view(call.platform));
+  if (strcasecmp(platform.c_str(), "host") != 0 && strcasecmp(platform.c_str(), "cpu") != 0)
+    throw unimplemented({}, R"(Rabbet calls handlers on the host, but that of "{}" is for "{}")", target, platform);
+  runtime::ffi::Handlers handlers = {};
+  handlers.back() = call.handler;
+  runtime::ffi::register_handlers(target, handlers);
+}
+
+}  // namespace
 
 Extension<7> layouts_extension() {
   const Function destroy = serve([](Header&) {});
-  const Function serialize = serve([](Query<const std::string, Lent<char>>& call) { call.answer = {*call.self}; });
+  const Function serialize = serve([](Query<const RowMajor, Lent<char>>& call) { call.answer = {call.self->text}; });
   const Function by_default =
-      serve([](GetDefaultLayout& call) { call.answer = row_major_layout(static_cast<int64_t>(call.dims.count)); });
+      serve([](GetDefaultLayout& call) { call.answer = &row_major(static_cast<int64_t>(call.dims.count)); });
   const Function of_buffer =
-      serve([](Query<Buffer, LayoutHandle>& call) { call.answer = row_major_layout(call.self->type->rank()); });
+      serve([](Query<Buffer, LayoutHandle>& call) { call.answer = &row_major(call.self->type->rank()); });
   const Function of_results =
       serve([](Query<Executable, CountedList<LayoutHandle>>& call) { call.answer = layouts_of(call.self->results); });
   const Function of_parameters = serve(
@@ -62,8 +84,10 @@ Extension<3> ffi_extension() {
     if (type_id == kHostCallbacksTypeId && static_cast<const HostCallbacks*>(datum)->count == 0) return;
     call.self->user_data.add(type_id, datum);
   });
-  // Types and handlers for the CPU never come this way: the Python package registers them.
-  return {.kind = ExtensionKind::Ffi, .functions = {refuse, add_user_data, refuse}};
+  // JAX's types and handlers never come this way: the Python package registers them.
+  const Function add_type = serve([](RegisterType& call) { register_type(call); });
+  const Function add_handler = serve([](RegisterHandler& call) { register_handler(call); });
+  return {.kind = ExtensionKind::Ffi, .functions = {add_type, add_user_data, add_handler}};
 }
 
 }  // namespace rabbet::pjrt

@@ -11,6 +11,7 @@
 #include "client/client.h"
 #include "pjrt/abi.h"
 #include "pjrt/flags.h"
+#include "pjrt/launches.h"
 
 // The objects behind PJRT's handles, and the functions that serve them.
 
@@ -54,6 +55,7 @@ struct Client {
 
   const Settings settings;
   client::Client client;
+  mutable OpenLaunches launches;  // It ends first, as `client` waits for the runs that these hold up.
   std::string version;
   std::deque<Device> device_objects;
   std::deque<Memory> memory_objects;
@@ -162,6 +164,7 @@ Failure* refuse(void* arguments);
 void add_event_functions(Api& api);
 void add_client_functions(Api& api);
 void add_buffer_functions(Api& api);
+void add_raw_buffer_functions(Api& api);
 void add_executable_functions(Api& api);
 
 // Without these two, JAX would ask for the optimised program, and parse it, several times after every compilation.

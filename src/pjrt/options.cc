@@ -1,5 +1,6 @@
 #include "pjrt/options.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "formats/hlo/message.h"
@@ -17,7 +18,7 @@ namespace of_override {
 constexpr int kString = 1, kBool = 2, kInteger = 3;
 }
 namespace of_build {
-constexpr int kReplicas = 4, kPartitions = 5, kAssignment = 9, kFreeResults = 12, kFreeParameters = 18;
+constexpr int kOrdinal = 1, kReplicas = 4, kPartitions = 5, kAssignment = 9, kFreeResults = 12, kFreeParameters = 18;
 constexpr int kDebugOptions = 3, kSpeedEffort = 20, kMemoryEffort = 21, kSpeedLevel = 24, kMemoryLevel = 25;
 }  // namespace of_build
 namespace of_debug {
@@ -94,6 +95,7 @@ CompileOptions::CompileOptions(std::string_view bytes) {
   flags_ = flags_in(options);
   if (build.has(of_build::kReplicas)) replicas_ = build.integer(of_build::kReplicas);
   if (build.has(of_build::kPartitions)) partitions_ = build.integer(of_build::kPartitions);
+  ordinal_ = static_cast<int>(std::clamp<int64_t>(build.integer(of_build::kOrdinal), 0, INT32_MAX));
   assignment_ = decode_assignment(build.message(of_build::kAssignment));
   free_parameters_ = build.integers(of_build::kFreeParameters);
   free_results_ = build.integers(of_build::kFreeResults);
@@ -103,6 +105,7 @@ Settings CompileOptions::over(const Settings& defaults) const {
   Settings settings = program_settings(defaults, flags_);
   settings.options.replicas = replicas_;
   settings.options.partitions = partitions_;
+  settings.options.device_ordinal = ordinal_;
   settings.options.assignment = assignment_;
   settings.options.on_inspection = answer_inspection;
   return settings;

@@ -22,6 +22,7 @@ class CompileOptions {
  private:
   Flags flags_;
   std::optional<int64_t> replicas_, partitions_;
+  int ordinal_;  // Of the first device, if there is no assignment.
   client::Assignment assignment_;
   Dims free_parameters_, free_results_;  // A flag for each, or one for all.
 };

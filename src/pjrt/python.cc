@@ -1,11 +1,6 @@
-#include "pjrt/python.h"
-
-#include <atomic>
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
+// The C functions that the Python package calls: see python/rabbet/_library.py.
 
 #include "base/export.h"
-#include "formats/hlo_text.h"
 #include "pjrt/errands.h"
 #include "pjrt/objects.h"
 #include "runtime/ffi/call.h"
@@ -23,9 +18,6 @@ struct Reply {
 
 // `signature` is like "f32[4,2] token[] -> f32[]", and `buffers` lists those arrays.
 using CallPython = void (*)(Reply* reply, void* callable, const char* signature, void* const* buffers);
-using ParseHlo = void (*)(Reply* reply, const char* text);
-
-std::atomic<ParseHlo> parse_hlo = nullptr;
 
 // jaxlib's own handler needs state that only XLA can set up.
 class PythonCallback final : public runtime::CustomCall {
@@ -76,30 +68,7 @@ const char* report(FunctionRef<void()> work) {
 
 }  // namespace
 
-std::string hlo_proto_with_config(const Module& module) {
-  const ParseHlo parse = parse_hlo;
-  if (parse == nullptr) throw unimplemented({}, "the optimised program is available only through Python");
-  Reply reply;
-  parse(&reply, formats::print_hlo_text(module).c_str());
-  if (!reply.succeeded) throw bug("XLA cannot read the optimised program: {}", reply.bytes);
-
-  constexpr int kProgramShape = 4;                                         // Of HloModuleProto.
-  constexpr int kEntryLayout = 1, kReplicaCount = 4, kPartitionCount = 5;  // Of HloModuleConfigProto.
-  constexpr int kModule = 1, kConfig = 2;                                  // Of HloModuleProtoWithConfig.
-  std::string config, whole;
-  protozero::pbf_writer config_writer(config);
-  protozero::pbf_reader reader(reply.bytes);
-  if (reader.next(kProgramShape)) config_writer.add_message(kEntryLayout, reader.get_view());
-  config_writer.add_int64(kReplicaCount, module.grid.replicas);
-  config_writer.add_int64(kPartitionCount, module.grid.partitions);
-  protozero::pbf_writer writer(whole);
-  writer.add_message(kModule, reply.bytes);
-  writer.add_message(kConfig, config);
-  return whole;
-}
-
-RABBET_EXPORT const char* rabbet_connect_python(CallPython call, ParseHlo parse) {
-  parse_hlo = parse;
+RABBET_EXPORT const char* rabbet_connect_python(CallPython call) {
   return report([&] {
     for (const char* target : {"xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"}) {
       runtime::register_custom_call(target,

@@ -46,6 +46,8 @@ struct CompileOptions {
   std::vector<std::string> disabled_passes;
   std::function<void(std::string_view pass, const GraphPtr& graph)> after_pass;
   bool profiles = false;  // Whether the code can time its kernels.
+  // With `profiles`: a loop's brief kernels are sampled as its lines instead. The loop then keeps its speed.
+  bool samples_brief_steps = false;
   bool autotunes = false;
   Tiering tiering = Tiering::None;
   const std::atomic<int32_t>* cancelled = nullptr;
@@ -109,6 +111,8 @@ class Executable {
   virtual bool keeps_packs() const { return false; }
   // Empty unless it was compiled for profiling.
   virtual std::span<const Kernel> kernels() const { return {}; }
+  // The same program compiled for profiling, or null if that cannot be. The two share their custom calls' state.
+  virtual std::unique_ptr<Executable> for_profiling(const Module& /*optimized*/) const { return nullptr; }
   // Returns when the results are written.
   virtual void run(const Invocation& invocation) const = 0;
 

@@ -78,12 +78,22 @@ class SavingBackend final : public runtime::Backend {
     const std::string bytes = client::serialize({cpu_, options.floats, module, cpu_->generate(module, options)});
     const client::Serialized serialized(bytes);
     if (!keeps_code_) return cpu_->generate(cpu_->optimize(serialized.module(), options), options);
-    client::Compiled loaded = serialized.code_for(cpu_).value();
+    const client::Compiled loaded = serialized.code_for(cpu_).value();
     if (formats::print_hlo_text(loaded.optimized) != formats::print_hlo_text(module)) throw bug("the module changed");
-    return std::move(loaded.code);
+    return std::make_unique<Loaded>(loaded.code);
   }
 
  private:
+  struct Loaded : runtime::Executable {
+    explicit Loaded(std::shared_ptr<const runtime::Executable> shared) : code(std::move(shared)) {}
+    runtime::Footprint footprint() const override { return code->footprint(); }
+    bool is_short() const override { return code->is_short(); }
+    bool keeps_packs() const override { return code->keeps_packs(); }
+    void run(const runtime::Invocation& invocation) const override { code->run(invocation); }
+
+    std::shared_ptr<const runtime::Executable> code;
+  };
+
   client::BackendPtr cpu_ = cpu::make_backend();
   bool keeps_code_;
 };

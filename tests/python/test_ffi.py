@@ -70,10 +70,13 @@ def test_a_handler_may_finish_on_another_thread():
     assert_array_equal(jitted(lambda x: jax.ffi.ffi_call("negate", x)(x) + 1, X), 1 - X)
 
 
-def test_state_lasts_as_long_as_its_program(library):
+def test_state_lasts_as_long_as_its_program(library, tmp_path):
     call = jax.ffi.ffi_call("count", np.float32(0), has_side_effect=True)
     program = jax.jit(lambda: call(start=np.float32(5)))
     assert [float(program()) for _ in range(3)] == [5, 6, 7]
+    with jax.profiler.trace(tmp_path):
+        assert program() == 8
+    assert program() == 9
     assert library.counters_alive() == 1
     del program
     jax.clear_caches()

@@ -1,22 +1,24 @@
-"""Callers that were built with other versions of PJRT's header, and so pass structs of other sizes."""
+"""Clients other than JAX. They may be built with other versions of PJRT's header, whose structs differ in size."""
 
 import ctypes
+import io
 from ctypes import CFUNCTYPE, c_int64, c_void_p
+from pathlib import Path
 
 import jax.extend
-import jax.numpy as jnp
+import numpy as np
 import pytest
 
-from helpers import ROOT
+from helpers import ROOT, command, succeed
 
-CLIENT_CREATE, CLIENT_DESTROY, CLIENT_DEVICES, COMPILE, MEMORY_STATS, COMPILED_MEMORY_STATS = 10, 11, 15, 20, 34, 96
-ERROR_DESTROY, DESTROY_EXECUTABLE = 0, 50
+PLUGIN = ROOT / "python/rabbet/librabbet.so"
+CLIENT_CREATE, CLIENT_DESTROY, CLIENT_DEVICES, MEMORY_STATS, ERROR_DESTROY = 10, 11, 15, 34, 0
 UNTOUCHED = -0x5555
 
 
 def call(slot, *fields, words=None, fails=False):
     """Passes a struct that has `words` after its header, and returns those and the next."""
-    get_api = ctypes.CDLL(ROOT / "python/rabbet/librabbet.so").GetPjrtApi
+    get_api = ctypes.CDLL(PLUGIN).GetPjrtApi
     get_api.restype = ctypes.POINTER(c_void_p)
     words = len(fields) if words is None else words
     struct = (c_int64 * 40)(8 * (2 + words), 0, *fields, *[UNTOUCHED] * (38 - len(fields)))
@@ -34,16 +36,43 @@ def client():
     call(CLIENT_DESTROY, client)
 
 
-def test_nothing_is_written_past_the_end_of_a_shorter_struct(client):
-    lowered = jax.jit(jnp.sin).lower(jnp.ones(3))
-    code = jax.extend.mlir.serialize_portable_artifact(lowered.compiler_ir(), "1.0.0")
-    texts = [ctypes.create_string_buffer(text) for text in (code, b"mlir")]
-    program = (c_int64 * 6)(48, 0, ctypes.addressof(texts[0]), len(code), ctypes.addressof(texts[1]), 4)
-    executable = call(COMPILE, client, ctypes.addressof(program), 0, 0, 0)[4]
-    statistics = call(COMPILED_MEMORY_STATS, executable, words=12)
-    assert statistics[2:4] == [12, 12]
-    assert set(statistics[12:]) == {UNTOUCHED}
-    call(DESTROY_EXECUTABLE, executable)
+@pytest.fixture(scope="module")
+def client_in_c(tmp_path_factory):
+    program = tmp_path_factory.mktemp("pjrt") / "client"
+    source = Path(__file__).with_name("pjrt_client.c")
+    succeed("cc", "-Werror", "-isystem", jax.ffi.include_dir(), source, "-ldl", "-o", program)
+    return program
+
+
+def test_the_command_says_where_the_plugin_is():
+    assert command("--plugin-path").stdout == f"{PLUGIN}\n"
+
+
+@pytest.mark.parametrize("age", ["new", "old"])
+@pytest.mark.parametrize(
+    "scene", ["programs", "descriptions", "portable", "replicas", "buffers", "transfers", "handlers"]
+)
+def test_a_client_in_c(client_in_c, scene, age):
+    assert succeed(client_in_c, PLUGIN, age, scene) == "done\n"
+
+
+def plain_bytecode(lowered):
+    file = io.BytesIO()
+    lowered.compiler_ir().operation.write_bytecode(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("format", "write"),
+    [
+        ("hlo", lambda lowered: lowered.compiler_ir("hlo").as_serialized_hlo_module_proto()),
+        ("mlir", lambda lowered: lowered.as_text(debug_info=True).encode()),
+        ("mlir", lambda lowered: jax.extend.mlir.serialize_portable_artifact(lowered.compiler_ir(), "1.0.0")),
+    ],
+)
+def test_a_client_in_c_compiles_what_xla_writes(client_in_c, tmp_path, format, write):
+    (tmp_path / "program").write_bytes(write(jax.jit(lambda x: 2 * x).lower(np.ones((2, 3), np.float32))))
+    assert succeed(client_in_c, PLUGIN, "new", "file", format, tmp_path / "program") == "done\n"
 
 
 def test_the_statistics_that_a_longer_struct_adds_are_not_set(client):

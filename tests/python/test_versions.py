@@ -1,5 +1,6 @@
-"""What depends on JAX's private interfaces. `./dev newest` runs this file on the newest JAX too."""
+"""What depends on JAX's private interfaces."""
 
+import inspect
 import re
 
 import jax
@@ -11,6 +12,7 @@ from jax.experimental import serialize_executable
 
 import rabbet
 from helpers import assert_same_bits, jitted, on_xla, output_of, random, run_python
+from rabbet import _patches
 
 
 def test_a_training_step_agrees_with_xla():
@@ -57,17 +59,68 @@ def test_an_export_holds_its_constants(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("moved", ["xla_bridge.make_pjrt_c_api_client", "xla_client.custom_call_targets"])
-def test_a_jax_that_has_changed_is_named_only_to_those_who_ask_for_rabbet(moved):
-    script = f"""
-        import jax
-        from jax._src import xla_bridge
-        from jaxlib import xla_client
-        del {moved}
-        print(jax.numpy.ones(2).sum())
+def run_where_moved(names, script, **environment):
+    """Rabbet, but not JAX itself, then fails to import whatever matches the pattern `names`."""
+    prelude = f"""
+        import builtins, re
+        def import_unless_moved(module, scope=None, locals=None, members=(), level=0, original=builtins.__import__):
+            if (scope or {{}}).get("__name__", "").startswith("rabbet"):
+                for name in [f"{{module}}.{{member}}" for member in members or [""]]:
+                    if re.match({names!r}, name):
+                        raise ImportError(f"{{name}} has moved")
+            return original(module, scope, locals, members, level)
+        builtins.__import__ = import_unless_moved
     """
-    assert output_of(script) == "2.0\n"
-    assert f"does not work with JAX {jax.__version__}" in run_python("-c", script, JAX_PLATFORMS="rabbet").stderr
+    done = run_python("-c", prelude + script, **environment)
+    return done.stdout, re.findall(r"RuntimeWarning: JAX .* has moved\), so (.*)\. Rabbet supports", done.stderr), done
+
+
+ENABLE = "\n        import rabbet; rabbet.enable()"
+SOME_WORK = """
+        import jax, numpy as np
+        x = jax.jit(lambda x: jax.pure_callback(np.flip, x, x + 1))(np.arange(3))
+        y = jax.numpy.linalg.eigvalsh(2 * np.eye(30)).sum() + jax.lax.lgamma(1.0)
+        print(x, y, *("rabbet" in device.device_kind for device in (x.device, y.device, jax.devices("cpu")[0])))
+"""
+
+
+def test_a_name_that_has_moved_costs_only_its_own_patch():
+    output, losses, _ = run_where_moved(r".*\.MeshComputation", SOME_WORK, JAX_PLATFORMS="rabbet")
+    assert (output, losses) == ("[3 2 1] 60.0 True True True\n", ["Lowered.cost_analysis() gives None"])
+
+
+@pytest.mark.parametrize("by_variable", [True, False])
+def test_without_any_private_name_rabbet_is_a_plain_plugin_and_says_what_is_lost(by_variable):
+    script, environment = (SOME_WORK, {"JAX_PLATFORMS": "rabbet"}) if by_variable else (ENABLE + SOME_WORK, {})
+    output, losses, done = run_where_moved(r"jax\._src|jaxlib", script, **environment)
+    assert output == "[3 2 1] 60.0 True True False\n", done.stderr
+    assert losses[0].startswith("Rabbet is a plain plugin")
+    # JAX itself gives a plain plugin its profiler.
+    assert len(set(losses)) == len(losses) == inspect.getsource(_patches).count("\n@_patch(") - 1
+
+
+def test_without_any_private_name_enabling_late_is_still_an_error():
+    script = "\n        import jax; jax.devices()" + ENABLE
+    assert "has already chosen its devices" in run_where_moved(r"jax\._src|jaxlib", script)[2].stderr
+
+
+def test_a_jax_that_has_changed_says_nothing_to_those_who_do_not_ask_for_rabbet():
+    output, _, done = run_where_moved(r"jax\._src|jaxlib", SOME_WORK)
+    assert (output, done.stderr) == ("[3 2 1] 60.0 False False False\n", "")
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 12), reason="this JAX needs SciPy")
+def test_linear_algebra_without_scipy():
+    script = """
+        import sys
+        sys.modules["scipy"] = None
+        import jax.numpy as jnp, numpy as np
+        x = np.random.default_rng(0).standard_normal((40, 40), np.float32)
+        for name, a in ("svdvals", x), ("eigvalsh", x + x.T), ("eigvals", x), ("inv", x):
+            ours, expected = (np.sort(abs(getattr(library.linalg, name)(a)), None) for library in (jnp, np))
+            print(abs(ours - expected).max() < 1e-4 * expected.max())
+    """
+    assert output_of(script, JAX_PLATFORMS="rabbet").split() == ["True"] * 4
 
 
 def test_collectives_along_some_axes_of_a_mesh():

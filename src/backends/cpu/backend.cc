@@ -88,7 +88,12 @@ class Backend final : public runtime::Backend {
     return [target = target_](const Module& source, const Variation& variation) {
       codegen::Machine machine = Backend(target).host();
       machine.target.avoids_assists |= variation.avoids_assists;
-      return compile(source, machine, {.tiering = variation.tiering, .cancelled = variation.cancelled});
+      return compile(source, machine,
+                     {.floats = variation.floats,
+                      .profiles = variation.profiles,
+                      .samples_brief_steps = true,
+                      .tiering = variation.tiering,
+                      .cancelled = variation.cancelled});
     };
   }
 

@@ -13,10 +13,10 @@
 namespace rabbet::cpu {
 namespace {
 
-CustomCalls bind_all(const Image& image) {
+std::shared_ptr<const CustomCalls> bind_all(const Image& image) {
   CustomCalls calls;
   for (const GraphPtr& holder : image.custom_calls) calls.push_back(runtime::bind_custom_call(*holder->nodes.back()));
-  return calls;
+  return std::make_shared<const CustomCalls>(std::move(calls));
 }
 
 // The variant of an image that avoids assists. It has the same buffers and custom calls.
@@ -54,12 +54,13 @@ class AssistFreeCode {
 
 class Executable final : public runtime::Executable {
  public:
-  Executable(Image image, Recompile recompile)
+  Executable(Image image, Recompile recompile, std::shared_ptr<const CustomCalls> calls = nullptr)
       : image_(std::move(image)),
-        calls_(bind_all(image_)),
+        recompile_(std::move(recompile)),
+        calls_(calls ? std::move(calls) : bind_all(image_)),
         code_(std::make_shared<const Code>(image_)),
-        upgrade_(image_.tier == Tier::Full ? nullptr : std::make_shared<Upgrade>(image_, code_, recompile)),
-        assist_free_(image_, std::move(recompile)),
+        upgrade_(image_.tier == Tier::Full ? nullptr : std::make_shared<Upgrade>(image_, code_, recompile_)),
+        assist_free_(image_, recompile_),
         race_(std::chrono::duration<double>(image_.time_to_compile).count()),
         float_mode_(support::standard_float_mode(image_.flushes_subnormals)) {
     for (const Literal& constant : image_.constants) constants_.emplace_back(constant.data(), nullptr);
@@ -76,6 +77,13 @@ class Executable final : public runtime::Executable {
   bool keeps_packs() const override { return !image_.kept_packs.empty(); }
   std::span<const runtime::Kernel> kernels() const override { return image_.kernels; }
   bool is_provisional() const override { return image_.is_provisional; }
+
+  std::unique_ptr<runtime::Executable> for_profiling(const Module& optimized) const override {
+    if (!recompile_) return nullptr;
+    const support::ScopedFloatMode mode(support::standard_float_mode(/*flushes_subnormals=*/false));
+    const auto floats = image_.flushes_subnormals ? runtime::FloatMode::Fast : runtime::FloatMode::Strict;
+    return std::make_unique<Executable>(recompile_(optimized, {.floats = floats, .profiles = true}), nullptr, calls_);
+  }
 
   void finish() const override {
     if (upgrade_) upgrade_->finish();
@@ -132,12 +140,14 @@ class Executable final : public runtime::Executable {
     const std::atomic<int32_t>& cancelled = invocation.cancelled != nullptr ? *invocation.cancelled : never;
     const support::ScopedFloatMode mode(float_mode_);
     const support::Crew crew = {invocation.crew.first, std::min(invocation.crew.size, workers_)};
-    Host host = {calls_,
+    std::atomic<int64_t> site = kernel::kNoSite;
+    Host host = {&site,
+                 *calls_,
                  invocation.user_data,
                  cancelled,
                  mode.outer(),
                  crew,
-                 Stopwatch(invocation.times, invocation.predicted_cores),
+                 Stopwatch(image_.kernels, invocation.times, site, invocation.predicted_cores),
                  image_.may_avoid_assists};
     std::vector<char*> scratch(image_.scratch_bytes > 0 ? crew.size : 0);
     for (int64_t i = 0; i < std::ssize(scratch); ++i)
@@ -155,8 +165,9 @@ class Executable final : public runtime::Executable {
   }
 
   Image image_;
+  Recompile recompile_;
   std::deque<runtime::Storage> constants_;  // The image's, as the PackCache knows them.
-  CustomCalls calls_;
+  std::shared_ptr<const CustomCalls> calls_;
   std::shared_ptr<const Code> code_;
   std::shared_ptr<Upgrade> upgrade_;  // Unless that is of the Full tier.
   mutable AssistFreeCode assist_free_;

@@ -20,6 +20,7 @@ struct Host {
   // Each thread has sticky flags of its own, so each calls this after its share of the work.
   void note_subnormals();
 
+  std::atomic<int64_t>* site;  // See kernel/lower/sites.h. Generated code expects it first.
   const CustomCalls& calls;
   const runtime::UserData* user_data;
   const std::atomic<int32_t>& cancelled;

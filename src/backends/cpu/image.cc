@@ -48,7 +48,7 @@ Image make_image(std::string name, const plan::ProgramPlan& plan, const codegen:
                  .flushes_subnormals = is_fast};
   if (options.dump) options.dump("plan", [&] { return to_string(plan); });
   const auto lowered = std::make_shared<kernel::Lowered>();
-  if (options.profiles) image.kernels = list_kernels(plan, *lowered);
+  if (options.profiles) image.kernels = list_kernels(plan, *lowered, options.samples_brief_steps);
   {
     const Span span("compile", "lower");
     kernel::lower(plan, machine.target, *lowered);

@@ -61,6 +61,8 @@ struct Variation {
   runtime::Tiering tiering = runtime::Tiering::None;
   bool avoids_assists = false;
   const std::atomic<int32_t>* cancelled = nullptr;
+  runtime::FloatMode floats = runtime::FloatMode::Strict;
+  bool profiles = false;
 };
 using Recompile = std::function<Image(const Module& source, const Variation& variation)>;
 

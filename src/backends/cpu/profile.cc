@@ -4,6 +4,9 @@
 #include <map>
 #include <set>
 
+#include "ir/cost.h"
+#include "kernel/lower/sites.h"
+
 namespace rabbet::cpu {
 namespace {
 
@@ -11,11 +14,43 @@ bool runs_regions(const plan::Step& step) {
   return !step.nest && (step.node->op == Op::While || step.node->op == Op::Case);
 }
 
-// Reading a clock would take far longer than an op on a tiny array. Those count towards the loop around them.
-bool is_timed(const plan::Step& step) {
+// Timing a step takes about a twentieth of this.
+constexpr double kLongCycles = 5000;
+
+// Whether a step has a part that is known to take long enough for timing it at each trip of a loop.
+bool is_long(const plan::Step& step) {
+  if (step.nest) return step.nest->is_parallel || step.nest->cycles >= kLongCycles;
+  if (runs_regions(step)) {
+    return std::ranges::any_of(step.regions,
+                               [](const plan::Plan& region) { return std::ranges::any_of(region.steps, is_long); });
+  }
+  if (step.node->op == Op::ForAll) return true;
+  const bool is_routine = step.node->op == Op::Routine || step.node->op == Op::Sort;
+  return is_routine && cost_of(*step.node).bytes_accessed >= kLongCycles;
+}
+
+// Ops on tiny arrays are never timed. Within a loop, what is not timed is sampled.
+bool is_timed(const plan::Step& step, bool must_be_long) {
   const Op op = step.node->op;
-  return step.nest || runs_regions(step) || op == Op::ForAll || op == Op::CustomCall || op == Op::Routine ||
-         op == Op::Sort;
+  if (!step.nest && op == Op::CustomCall) return true;
+  if (must_be_long) return is_long(step);
+  return step.nest || runs_regions(step) || op == Op::ForAll || op == Op::Routine || op == Op::Sort;
+}
+
+// A tiny array is in registers, so rearranging it is free.
+bool takes_time(const plan::Step& step) {
+  return step.nest || (!step.node->operands.empty() && !has(step.node->op, kRearranges));
+}
+
+// The op after which a step is named: a product if it has one, or else a reduction, or else its last.
+const Node& chief_of(const plan::Step& step) {
+  const Node* chief = step.node;
+  if (!step.nest) return *chief;
+  for (const plan::Stage& stage : step.nest->stages) {
+    if (stage.root->op == Op::Gemm) return *stage.root;
+    if (stage.anchor != nullptr && (chief == step.node || stage.anchor->op != Op::Reduce)) chief = stage.anchor;
+  }
+  return *chief;
 }
 
 // Each array counts once, and for no more elements than the stage has points and terms.
@@ -42,11 +77,10 @@ int64_t bytes_moved(const plan::Step& step) {
 }
 
 runtime::Kernel describe(const plan::Plan& plan, const plan::Step& step, const std::vector<const Node*>& makers) {
-  const Node* chief = step.node;
+  const Node* const chief = &chief_of(step);
   std::set<int> fused;
   if (step.nest) {
     for (const plan::Stage& stage : step.nest->stages) {
-      if (stage.anchor != nullptr && (chief == step.node || stage.anchor->op != Op::Reduce)) chief = stage.anchor;
       fused.insert(stage.root->id);
       for (const int value : stage.used) {
         if (plan.placements[makers[value]->id] == plan::Placement::Fused) fused.insert(makers[value]->id);
@@ -59,17 +93,24 @@ runtime::Kernel describe(const plan::Plan& plan, const plan::Step& step, const s
                             .bytes = bytes_moved(step)};
   if (chief->op == Op::CustomCall) kernel.name = chief->attrs<CustomCallAttrs>().target;
   if (chief->op == Op::Routine) kernel.name = chief->attrs<RoutineAttrs>().symbol;
-  for (const int id : fused) kernel.ops.push_back(to_string(plan.graph->nodes[id]->op));
+  for (const int id : fused) {
+    kernel.ops.push_back(to_string(plan.graph->nodes[id]->op));
+    if (plan.graph->nodes[id].get() != chief) kernel.flops += cost_of(*plan.graph->nodes[id]).flops;
+  }
+  if (!runs_regions(step)) kernel.flops += cost_of(*chief).flops;
   return kernel;
 }
 
 class Lister {
  public:
-  Lister(const plan::ProgramPlan& program, kernel::Lowered& lowered)
-      : program_(program), lowered_(lowered), spans_(program.buffers.size()) {}
+  Lister(const plan::ProgramPlan& program, kernel::Lowered& lowered, bool samples_brief_steps)
+      : program_(program),
+        lowered_(lowered),
+        samples_brief_steps_(samples_brief_steps),
+        spans_(program.buffers.size()) {}
 
   std::vector<runtime::Kernel> run() && {
-    list(program_.entry, -1);
+    list(program_.entry, -1, /*is_in_loop=*/false);
     Dims changes(kernels_.size() + 1, 0);
     for (size_t id = 0; id < spans_.size(); ++id) {
       if (program_.buffers[id].argument >= 0 || spans_[id].last < 0) continue;
@@ -87,29 +128,56 @@ class Lister {
     int64_t first = INT64_MAX, last = -1;
   };
 
-  void list(const plan::Plan& plan, int64_t parent) {
+  void list(const plan::Plan& plan, int64_t parent, bool is_in_loop) {
     std::vector<const Node*> makers;  // By value.
     for (const auto& node : plan.graph->nodes) makers.insert(makers.end(), node->types.size(), node.get());
     std::vector<std::set<int64_t>> sources(makers.size());
+    int64_t site = kernel::kNoSite;  // The last that the code has announced.
     for (const plan::Step& step : plan.steps) {
       std::set<int64_t> inputs;
       for (const Value read : step.reads) inputs.insert(sources[read.id()].begin(), sources[read.id()].end());
-      if (is_timed(step)) {
+      if (is_timed(step, is_in_loop && samples_brief_steps_)) {
         runtime::Kernel kernel = describe(plan, step, makers);
         kernel.parent = parent;
         kernel.inputs.assign(inputs.begin(), inputs.end());
-        inputs = {add(plan, step, std::move(kernel))};
+        inputs = {add(plan, step, std::move(kernel), is_in_loop)};
+        site = kernel::kNoSite;
+      } else if (is_in_loop && takes_time(step)) {
+        const int64_t next = site_of(chief_of(step), parent), last_kernel = std::ssize(kernels_) - 1;
+        if (next != std::exchange(site, next)) lowered_.sites_of_steps[&step] = site;
+        if (runs_regions(step)) {
+          for (const plan::Plan& region : step.regions) list(region, parent, is_in_loop);
+          site = kernel::kNoSite;
+        }
+        note_buffers(plan, step, last_kernel);
       }
       for (const Value written : step.writes) sources[written.id()] = inputs;
     }
+    if (is_in_loop && !plan.copies.empty()) lowered_.sites_of_copies[&plan] = kernel::site_of(parent);
   }
 
-  int64_t add(const plan::Plan& plan, const plan::Step& step, runtime::Kernel kernel) {
+  int64_t site_of(const Node& node, int64_t parent) {
+    const Location& where = node.location;
+    if (!where || where->file.empty()) return kernel::site_of(parent);
+    std::vector<runtime::Line>& lines = kernels_[parent].lines;
+    const auto [entry, is_new] = lines_.try_emplace({parent, where->file, where->line}, std::ssize(lines));
+    if (is_new) lines.emplace_back();
+    if (is_new || has(node.op, kCostly)) lines[entry->second] = {to_string(node.op), where};
+    return kernel::site_of(parent, entry->second);
+  }
+
+  int64_t add(const plan::Plan& plan, const plan::Step& step, runtime::Kernel kernel, bool is_in_loop) {
     const int64_t number = lowered_.timed_steps[&step] = std::ssize(kernels_);
     kernels_.push_back(std::move(kernel));
     if (runs_regions(step)) {
-      for (const plan::Plan& region : step.regions) list(region, number);
+      for (const plan::Plan& region : step.regions) list(region, number, is_in_loop || step.node->op == Op::While);
     }
+    note_buffers(plan, step, number);
+    return number;
+  }
+
+  // The step's arrays are needed from kernel `number` to the last so far.
+  void note_buffers(const plan::Plan& plan, const plan::Step& step, int64_t number) {
     for (const Values* values : {&step.reads, &step.writes}) {
       for (const Value value : *values) {
         const plan::BufferId buffer = plan.buffer_of(value);
@@ -117,19 +185,21 @@ class Lister {
           spans_[buffer] = {std::min(spans_[buffer].first, number), std::ssize(kernels_) - 1};
       }
     }
-    return number;
   }
 
   const plan::ProgramPlan& program_;
   kernel::Lowered& lowered_;
+  const bool samples_brief_steps_;
   std::vector<Span> spans_;  // By buffer.
   std::vector<runtime::Kernel> kernels_;
+  std::map<std::tuple<int64_t, std::string_view, int>, int64_t> lines_;  // By kernel, file and line.
 };
 
 }  // namespace
 
-std::vector<runtime::Kernel> list_kernels(const plan::ProgramPlan& plan, kernel::Lowered& lowered) {
-  return Lister(plan, lowered).run();
+std::vector<runtime::Kernel> list_kernels(const plan::ProgramPlan& plan, kernel::Lowered& lowered,
+                                          bool samples_brief_steps) {
+  return Lister(plan, lowered, samples_brief_steps).run();
 }
 
 }  // namespace rabbet::cpu

@@ -53,12 +53,16 @@ const HandOff& hand_off() {
 
 }  // namespace
 
-Stopwatch::Stopwatch(std::span<runtime::KernelTime> times, int predicted_cores)
+Stopwatch::Stopwatch(std::span<const runtime::Kernel> kernels, std::span<runtime::KernelTime> times,
+                     std::atomic<int64_t>& site, int predicted_cores)
     : times_(times),
+      site_(site),
       predicted_cores_(predicted_cores),
       free_cores_(predicted_cores),
       last_work_(predicted_cores, -HUGE_VAL) {
   if (predicted_cores > 1) hand_off();
+  if (!times.empty() && std::ranges::any_of(kernels, [](const auto& kernel) { return !kernel.lines.empty(); }))
+    sampling_.emplace(kernels, times, site);
 }
 
 double Stopwatch::now() const { return clock_seconds() - seconds_saved_; }
@@ -71,15 +75,19 @@ void Stopwatch::charge_current_kernel() {
 
 void Stopwatch::enter(int64_t kernel) {
   if (times_.empty()) return;
+  site_.store(kernel::kNoSite, std::memory_order_relaxed);
   charge_current_kernel();
   entered_.push_back(kernel);
+  site_.store(kernel::site_of(kernel), std::memory_order_relaxed);
   ++times_[kernel].calls;
 }
 
 void Stopwatch::leave() {
   if (times_.empty()) return;
+  site_.store(kernel::kNoSite, std::memory_order_relaxed);
   charge_current_kernel();
   entered_.pop_back();
+  if (!entered_.empty()) site_.store(kernel::site_of(entered_.back()), std::memory_order_relaxed);
 }
 
 void Stopwatch::divide(std::span<const Share> shares) {

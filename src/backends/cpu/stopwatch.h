@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "backends/cpu/sampler.h"
 #include "runtime/profile.h"
 #include "support/context.h"
 
@@ -22,7 +24,8 @@ namespace rabbet::cpu {
 class Stopwatch {
  public:
   // `predicted_cores` is 0 to measure the run as it is.
-  Stopwatch(std::span<runtime::KernelTime> times, int predicted_cores);
+  Stopwatch(std::span<const runtime::Kernel> kernels, std::span<runtime::KernelTime> times, std::atomic<int64_t>& site,
+            int predicted_cores);
 
   void enter(int64_t kernel);
   // The one last entered.
@@ -44,6 +47,8 @@ class Stopwatch {
   double seconds_on_threads(std::span<const double> units, int64_t threads, double start) const;
 
   std::span<runtime::KernelTime> times_;
+  std::atomic<int64_t>& site_;
+  std::optional<Sampling> sampling_;
   std::vector<int64_t> entered_;
   double last_charge_ = 0;
 

@@ -19,7 +19,7 @@ constexpr int kName = 1, kInstructions = 2, kSignature = 4, kId = 5, kRoot = 6;
 }
 namespace of_instruction {
 constexpr int kName = 1, kOpcode = 2, kShape = 3, kMetadata = 7, kLiteral = 8, kParameter = 9, kId = 35, kOperands = 36,
-              kCallees = 38, kPayload = 99;
+              kCallees = 38, kConvention = 77, kPayload = 99;
 }
 namespace of_metadata {
 constexpr int kOpName = 2, kFile = 3, kLine = 4, kFrame = 15;
@@ -197,6 +197,10 @@ MessageWriter encode_instruction(const Instruction& instruction, int64_t first_i
   if (const auto* metadata = find_attribute<Dictionary>(instruction.attributes, "metadata")) {
     out.message(kMetadata, encode_metadata(*metadata));
   }
+  // Text may leave out the original calling convention, but in a proto none is an error.
+  if (instruction.opcode == "custom-call" &&
+      find_attribute<std::string>(instruction.attributes, "api_version") == nullptr)
+    out.integer(kConvention, 1);
   encode_attributes(instruction, out);
   return out;
 }

@@ -87,12 +87,15 @@ Recording read_hlo_proto(std::string_view bytes) {
 }
 
 // Going by way of text leaves one place that knows how HLO spells the IR.
-SnapshotWriter::SnapshotWriter(const Module& module)
-    : parameter_trees_(module.parameter_trees), result_tree_(module.result_tree) {
+std::string write_hlo_proto(const Module& module) {
   const std::string source = print_hlo_text(module);
-  const hlo::Syntax syntax = hlo::parse_module(source, "");
-  hlo_proto_ = hlo::MessageWriter().message(kWrapped, hlo::encode_module(syntax)).finish();
+  return hlo::encode_module(hlo::parse_module(source, "")).finish();
 }
+
+SnapshotWriter::SnapshotWriter(const Module& module)
+    : hlo_proto_(hlo::MessageWriter().bytes(kWrapped, write_hlo_proto(module)).finish()),
+      parameter_trees_(module.parameter_trees),
+      result_tree_(module.result_tree) {}
 
 std::string SnapshotWriter::write(std::span<const Literal> arguments, std::span<const Literal> results) const {
   hlo::MessageWriter out;

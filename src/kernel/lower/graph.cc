@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/context.h"
+
 namespace rabbet::kernel {
 namespace {
 
@@ -28,6 +30,18 @@ void lower_barrier(Frame& frame, const Node& node) {
   }
 }
 
+// The poll keeps LLVM from removing a store that the next one overwrites.
+template <typename Part>
+void announce_site(Procedure& procedure, const std::unordered_map<const Part*, int64_t>& sites, const Part& part) {
+  const auto site = sites.find(&part);
+  if (site == sites.end()) return;
+  Builder& builder = procedure.builder;
+  const Val host = builder.load({Scalar::Ptr}, procedure.context(), offsetof(support::Context, host), {});
+  const Val word = builder.load({Scalar::Ptr}, host, 0, {});
+  builder.store(builder.index(site->second), word, 0);
+  builder.poll(word);
+}
+
 void lower_timed_step(Frame& frame, const plan::Step& step) {
   Procedure& procedure = frame.procedure;
   const auto timed = procedure.lowered.timed_steps.find(&step);
@@ -36,6 +50,7 @@ void lower_timed_step(Frame& frame, const plan::Step& step) {
     procedure.builder.call_external(kMarkName, {}, {procedure.context(), procedure.builder.index(number)});
   };
   if (is_timed) mark(timed->second);
+  announce_site(procedure, procedure.lowered.sites_of_steps, step);
   for (const plan::Copy& copy : step.copies) lower_copy(procedure, copy);
   lower_step(frame, step);
   if (is_timed) mark(kLeave);
@@ -74,6 +89,7 @@ std::vector<Tiny> lower_graph(Procedure& procedure, const plan::Plan& plan, std:
   Frame frame(procedure, plan);
   for (size_t i = 0; i < arguments.size(); ++i) frame.define(plan.graph->parameters[i], std::move(arguments[i]));
   for (const plan::Step& step : plan.steps) lower_timed_step(frame, step);
+  announce_site(procedure, procedure.lowered.sites_of_copies, plan);
   for (const plan::Copy& copy : plan.copies) lower_copy(procedure, copy);
   std::vector<Tiny> results;
   for (const Value result : plan.graph->results) results.push_back(frame.tiny(result));

@@ -31,6 +31,9 @@ struct Lowered {
   std::vector<const Node*> custom_calls;  // By site.
   // The steps to time, and their numbers. The caller fills it in first.
   std::unordered_map<const plan::Step*, int64_t> timed_steps;
+  // The sites to announce before some other steps, and before the copies that end a region: see sites.h.
+  std::unordered_map<const plan::Step*, int64_t> sites_of_steps;
+  std::unordered_map<const plan::Plan*, int64_t> sites_of_copies;
   // For each form of nest and way of calling it, its own function first and then its microkernels.
   std::map<Dims, Spending> nests;
 };

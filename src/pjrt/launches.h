@@ -1,0 +1,40 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "runtime/collectives/launch.h"
+
+namespace rabbet::pjrt {
+
+// Brings together the runs of a program with collectives whose caller starts each device by a call of its own, as
+// PyTorch does. Among the calls for one set of devices, the first for each device belong together, then the second,
+// and so on.
+class OpenLaunches {
+ public:
+  OpenLaunches() = default;
+  ~OpenLaunches() { abandon(); }
+  OpenLaunches(const OpenLaunches&) = delete;
+  OpenLaunches& operator=(const OpenLaunches&) = delete;
+
+  // The caller must see to it that `rank` leaves the launch.
+  std::shared_ptr<runtime::Launch> join(const runtime::Roster& roster, int64_t rank);
+  // Fails the runs that wait for a device that has not been started.
+  void abandon();
+
+ private:
+  struct Open {
+    explicit Open(runtime::Roster given) : roster(std::move(given)) {}
+
+    const runtime::Roster roster;
+    runtime::Launch launch{roster};
+    std::set<int64_t> missing;  // Ranks.
+  };
+
+  std::mutex mutex_;
+  std::list<std::shared_ptr<Open>> open_;  // The oldest first.
+};
+
+}  // namespace rabbet::pjrt
