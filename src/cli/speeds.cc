@@ -49,8 +49,8 @@ Table table_of_lines(std::span<const runtime::Kernel> kernels, std::span<const r
   if (read_line) table.rows.front().emplace_back("text");
   for (const auto& [seconds, place] : slowest_first) {
     const auto& [file, line] = place;
-    table.rows.push_back(
-        {describe_seconds(seconds / runs), text("{:.1f}%", 100 * seconds / total), text("{}:{}", within_packages(file), line)});
+    table.rows.push_back({describe_seconds(seconds / runs), text("{:.1f}%", 100 * seconds / total),
+                          text("{}:{}", within_packages(file), line)});
     if (read_line) table.rows.back().push_back(read_line(file, line));
   }
   return table;

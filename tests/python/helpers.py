@@ -10,6 +10,8 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
+# By default, JAX 0.12 passes a large captured array as an argument.
+EMBEDS_CONSTANTS = {"JAX_EMBEDDED_CONSTANTS_MAX_BYTES": str(2**40)}
 
 
 def random(*shape, dtype=np.float32, seed=0):

@@ -399,8 +399,7 @@ static void handlers(void) {
 
   void (*functions[3])(void*) = {free};
   STRUCT(List name; int64_t id; void* functions)
-  one = {.name = text("one"), 0, functions},
-  other = {.name = text("other"), 0, functions};
+  one = {.name = text("one"), 0, functions}, other = {.name = text("other"), 0, functions};
   succeed(__LINE__, attempt(ffi->functions[0], &one, SIZE(one, functions)));
   succeed(__LINE__, attempt(ffi->functions[0], &other, SIZE(other, functions)));
   CHECK(one.id > 0 && other.id > 0 && one.id != other.id);

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from jax.experimental import serialize_executable
 
-from helpers import assert_same_bits, command, output_of, random, run_python
+from helpers import EMBEDS_CONSTANTS, assert_same_bits, command, output_of, random, run_python
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -115,7 +115,7 @@ def test_captured_arrays_reach_the_disk_in_no_form():
     """
     data = np.abs(random(2**16)) + 1
     np.save("data.npy", data)
-    output_of(script, JAX_PLATFORMS="rabbet", RABBET_BACKEND="cpu", RABBET_CACHE="cache")
+    output_of(script, JAX_PLATFORMS="rabbet", RABBET_BACKEND="cpu", RABBET_CACHE="cache", **EMBEDS_CONSTANTS)
     entries = [path.read_bytes() for path in Path("cache").glob("*.rabbet")]
     assert len(entries) == 2  # The first two programs, whose constant is too large to fold.
     for value in (*data[:400], -data[7]):

@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.experimental import control_deps
 from jaxlib import xla_client
 from numpy.testing import assert_allclose
 
@@ -102,6 +101,8 @@ def test_what_a_sink_is_given_is_computed():
 
 
 def test_an_order_that_is_asked_for_changes_no_result():
+    control_deps = pytest.importorskip("jax.experimental.control_deps")
+
     def ordered(x):
         first, second = x + 1, x * 3
         control_deps.schedule([second, first])

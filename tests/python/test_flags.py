@@ -88,7 +88,7 @@ def test_one_thread_can_be_asked_for(setting):
     script = """
         import contextlib, os, pathlib, time, jax, jax.numpy as jnp
         jax.config.update("jax_cpu_enable_async_dispatch", False)
-        work, x = jax.jit(lambda x: jnp.sin(jnp.sin(x))), jnp.ones(2**22)
+        work, x = jax.jit(lambda x: jnp.sin(jnp.sin(x))), jnp.ones(2**24)
         work(x).block_until_ready()
         def spent():
             for thread in os.listdir("/proc/self/task"):
@@ -99,7 +99,8 @@ def test_one_thread_can_be_asked_for(setting):
             work(x).block_until_ready()
         print(max(now - before.get(thread, 0) for thread, now in spent()) / (time.process_time_ns() - start))
     """
-    largest_share = output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS="4", OPENBLAS_NUM_THREADS="1", **setting)
+    others = {"RABBET_TIERS": "0", "OPENBLAS_NUM_THREADS": "1"}  # Neither then has threads at work.
+    largest_share = output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS="4", **others, **setting)
     assert float(largest_share) > 0.9
 
 

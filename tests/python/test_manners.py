@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from helpers import ROOT, output_of, succeed
+from helpers import EMBEDS_CONSTANTS, ROOT, output_of, succeed
 
 PRELUDE = """
 import os, threading, time
@@ -87,7 +87,7 @@ def test_under_a_memory_cap_the_error_gives_the_size_and_the_process_goes_on():
                 print(re.search(r"out of memory: cannot allocate ([\\d.]+ \\w+)", str(error))[1])
             use_the_device()
     """
-    lines = output("import jax.extend, rabbet" + textwrap.dedent(script)).splitlines()
+    lines = output("import jax.extend, rabbet" + textwrap.dedent(script), **EMBEDS_CONSTANTS).splitlines()
     assert lines[::2] == ["300.0"] * 4
     assert lines[1] == "1.0 GiB"
     assert lines[5] == "536870912 bytes"
@@ -132,7 +132,8 @@ def test_under_a_memory_cap_numpy_gets_the_memory_of_freed_arrays(limit, field):
         del arrays
         print(np.ones(350 << 20, np.uint8).size >> 20)
     """
-    assert output(script) == "350\n"
+    # Otherwise glibc reserves 64 MiB of addresses for each thread that first allocates after the cap is set.
+    assert output(script, MALLOC_ARENA_MAX="1") == "350\n"
 
 
 ON_A_SMALL_STACK = """

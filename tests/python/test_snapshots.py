@@ -141,6 +141,7 @@ def test_rabbet_writes_snapshots_that_it_replays_and_jaxlib_parses() -> None:
     script = f"""
         import sys; sys.path.append({str(Path(__file__).parent)!r})
         import jax, test_snapshots
+        jax.devices()  # JAX 0.12 compiles twice the function whose call first imports jax.extend, as Rabbet does.
         function = jax.jit(test_snapshots.many_ops, donate_argnums=0)
         for _ in range(2):
             jax.block_until_ready(function(*test_snapshots.ARGUMENTS))

@@ -56,7 +56,9 @@ def test_programs_share_a_copy():
 
 def test_a_constant_is_packed_by_the_first_run():
     before, closure = packed_bytes(), jax.jit(lambda x: x @ W)
-    closure(X).block_until_ready()
+    # JAX 0.12 passes the constant as an argument, and those are packed by their second run.
+    for _ in range(1 if jax.__version_info__ < (0, 12) else 2):
+        closure(X).block_until_ready()
     assert packed_bytes() - before == W.nbytes
     assert_product(thrice(closure, X), W)
 
