@@ -2,12 +2,9 @@
 
 #include <dlfcn.h>
 #include <glob.h>
-#include <malloc.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <climits>
-#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -26,26 +23,6 @@ void write_pattern(const char* folder, const char* place, char* pattern) {
   }
   *pattern++ = '/';
   std::strcpy(pattern, place);
-}
-
-// The process is the command's own, so glibc's allocator can be set up for reading large files.
-void tune_heap() {
-#ifdef __GLIBC__
-  // Joining up the small blocks that a reader has freed would take an eighth of its time.
-  mallopt(M_MXFAST, 0);
-
-  // Faults on small pages would take a fifth. So the heap is grown at once, with huge pages advised. The two thresholds
-  // keep it grown, and are as high as glibc would raise them by itself.
-  constexpr size_t kHugePage = 2 << 20, kLargestOnHeap = 16 * kHugePage, kReserve = kLargestOnHeap - kHugePage;
-  mallopt(M_MMAP_THRESHOLD, kLargestOnHeap);
-  mallopt(M_TRIM_THRESHOLD, 2 * kLargestOnHeap);
-  if (char* const reserve = static_cast<char*>(std::malloc(kReserve))) {
-    // Its start is left out, so that a small program does not pay for clearing a huge page.
-    const size_t left_out = 2 * kHugePage - reinterpret_cast<uintptr_t>(reserve) % kHugePage;
-    madvise(reserve + left_out, kReserve - left_out, MADV_HUGEPAGE);
-    std::free(reserve);
-  }
-#endif
 }
 
 void* open_library(const char* folder) {
@@ -81,7 +58,6 @@ int main(int count, char** arguments) {
   char folder[PATH_MAX] = ".";
   if (realpath("/proc/self/exe", folder) != nullptr) *std::strrchr(folder, '/') = '\0';
   if (void* const library = open_library(folder)) {
-    tune_heap();
     return reinterpret_cast<int (*)(int, char**)>(dlsym(library, "rabbet_main"))(count - 1, arguments + 1);
   }
   hand_over_to_python(folder, count, arguments);

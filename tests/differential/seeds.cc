@@ -5,12 +5,6 @@
 #include <cstdlib>
 
 namespace rabbet::differential {
-namespace {
-
-struct Seeds {
-  uint64_t first = 0;
-  uint64_t count = 0;
-};
 
 Seeds chosen_seeds(uint64_t default_count) {
   const char* setting = std::getenv("RABBET_TEST_SEEDS");
@@ -21,8 +15,6 @@ Seeds chosen_seeds(uint64_t default_count) {
   if (count == 0 || *rest != '\0') throw invalid({}, "RABBET_TEST_SEEDS must be first:count, got {}", setting);
   return {first, count};
 }
-
-}  // namespace
 
 void check_programs(uint64_t default_count, Check check, Program (*make)(uint64_t)) {
   constexpr int kMostShrunk = 5;

@@ -88,7 +88,7 @@ def test_one_thread_can_be_asked_for(setting):
     script = """
         import contextlib, os, pathlib, time, jax, jax.numpy as jnp
         jax.config.update("jax_cpu_enable_async_dispatch", False)
-        work, x = jax.jit(lambda x: jnp.sin(jnp.sin(x))), jnp.ones(2**22)
+        work, x = jax.jit(lambda x: jnp.sin(jnp.sin(x))), jnp.ones(2**24)
         work(x).block_until_ready()
         def spent():
             for thread in os.listdir("/proc/self/task"):
