@@ -4,6 +4,7 @@
 #include <charconv>
 #include <string_view>
 
+#include "passes/expand/factorisations.h"
 #include "passes/expand/random.h"
 #include "passes/passes.h"
 #include "passes/rewriting.h"
@@ -99,10 +100,14 @@ struct Intrinsic {
 constexpr auto kIntrinsics = std::to_array<Intrinsic>({
     {"AllocateBuffer", allocate},
     {"ApproxTopK", approximate_top_k},
+    {"Eigh", expand_eigh_call},
     {"InspectSharding", pass_through},
     {"LayoutConstraint", pass_through},
+    {"LuDecomposition", expand_lu_call},
     {"MoveToDevice", pass_through},
     {"MoveToHost", pass_through},
+    {"ProductOfElementaryHouseholderReflectors", expand_householder_call},
+    {"Qr", expand_qr_call},
     {"SPMDFullToShardShape", pass_through},
     {"SPMDShardToFullShape", pass_through},
     {"Sharding", pass_through},
