@@ -7,18 +7,20 @@
 namespace rabbet::cli {
 namespace {
 
-std::vector<Program> read_programs_of(const std::string& file, const replay::Settings& settings) {
+std::vector<Program> read_programs_of(const std::string& file, const Request& request) {
   Program whole = {.file = file};
   whole.attempt([&] { whole.source = std::make_shared<const std::string>(read_file(file)); });
   if (whole.error) return {whole};
+  formats::ReadOptions options = replay::read_options(request.replay);
+  options.partitions = request.client.partitions.value_or(1);
   std::vector<Program> programs;
-  for (formats::Reading& reading : formats::read_program_file(*whole.source, file, replay::read_options(settings))) {
+  for (formats::Reading& reading : formats::read_program_file(*whole.source, file, options)) {
     Program& program = programs.emplace_back(whole);
     program.attempt([&] {
       if (const Error* error = std::get_if<Error>(&reading)) throw *error;
       auto& recording = std::get<formats::Recording>(reading);
       program.name = recording.module.name;
-      program.replay.emplace(std::move(recording), settings);
+      program.replay.emplace(std::move(recording), request.replay);
     });
   }
   return programs;
@@ -50,7 +52,7 @@ client::Job job_for(const Module& module, const client::Options& options) {
 std::vector<Program> read_programs(const Request& request) {
   std::vector<std::vector<Program>> by_file(request.files.size());
   for_each_in_parallel("reading", by_file.size(),
-                       [&](size_t i) { by_file[i] = read_programs_of(request.files[i], request.replay); });
+                       [&](size_t i) { by_file[i] = read_programs_of(request.files[i], request); });
   std::vector<Program> programs;
   for (std::vector<Program>& some : by_file) std::ranges::move(some, std::back_inserter(programs));
   return programs;

@@ -26,10 +26,10 @@ struct Program {
   std::string title() const;
 };
 
-// In the order of the files, which are read in parallel.
 // With as many devices as `module` runs on.
 client::Job job_for(const Module& module, const client::Options& options);
 
+// In the order of the files, which are read in parallel.
 std::vector<Program> read_programs(const Request& request);
 
 // Calls `task` on each number below `count`, in parallel, and shows how far the `activity` has come.

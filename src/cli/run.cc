@@ -40,11 +40,12 @@ void execute(const Program& program, const Request& request, const RunFlags& fla
     outcome.run_seconds.push_back(seconds_of([&] { spread.run(outcome.times); }));
   outcome.results.emplace();
   for (int64_t copy = 0; copy < spread.copies(); ++copy) {
-    std::ranges::copy(spread.results(copy), std::back_inserter(*outcome.results));
+    std::ranges::copy(program.replay->trimmed(spread.results(copy)), std::back_inserter(*outcome.results));
     outcome.copies.push_back(spread.name_of(copy));
   }
   if (const replay::Literals* recorded = program.replay->recorded_results()) {
-    const std::string found = replay::difference(*recorded, spread.results(0), request.replay.tolerance);
+    const std::string found =
+        replay::difference(*recorded, program.replay->trimmed(spread.results(0)), request.replay.tolerance);
     if (!found.empty()) throw Error(ErrorCode::Aborted, "the result is not the one recorded: " + found);
   }
   constexpr int kMostTrials = 5;
@@ -59,8 +60,8 @@ std::string as_lines(const Program& program, const RunFlags& flags, const Outcom
   if (!outcome.results) return {};
   std::string lines;
   if (flags.print_result) {
-    const TupleTree& tree = program.replay->module().result_tree;
-    const size_t count = program.replay->module().results.size();
+    const TupleTree& tree = program.replay->tree_of_trimmed();
+    const size_t count = outcome.results->size() / outcome.copies.size();
     for (size_t copy = 0; copy < (count == 0 ? 1 : outcome.copies.size()); ++copy) {
       const std::string which = count == 0 || outcome.copies[copy].empty() ? "" : text(" ({})", outcome.copies[copy]);
       const std::span results = std::span(*outcome.results).subspan(copy * count, count);

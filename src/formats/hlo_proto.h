@@ -9,7 +9,7 @@
 namespace rabbet::formats {
 
 // Reads an HloModuleProto, an HloProto, an HloSnapshot, or an HloUnoptimizedSnapshot in either of its encodings.
-Recording read_hlo_proto(std::string_view bytes);
+Recording read_hlo_proto(std::string_view bytes, const ReadOptions& options = {});
 
 // Writes HloSnapshots of the runs of one module.
 class SnapshotWriter {

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
-#include "ir/module.h"
+#include "formats/recording.h"
 
 namespace rabbet::formats {
 
 // Infeed and outfeed are read as custom calls with side effects, whose handlers are up to whoever runs them.
 inline constexpr std::string_view kInfeedTarget = "rabbet.infeed", kOutfeedTarget = "rabbet.outfeed";
-
-// Gives the elements of a constant that was printed as {...}, which is otherwise an error.
-using ConstantMaker = std::function<Literal(const Type&)>;
 
 // The HloModule header is optional. `file` is for locations.
 Module read_hlo_text(std::string_view text, std::string_view file = "<hlo>",

@@ -60,11 +60,11 @@ bool is_jax_export(std::string_view bytes) {
   return mlir::is_bytecode(exported.string(exported.field(kModule)));
 }
 
-Module read_jax_export(std::string_view bytes, const std::optional<std::vector<Type>>& argument_types,
-                       const ShapeChooser& choose_shapes) {
+Module read_jax_export(std::string_view bytes, const ReadOptions& options) {
   const FlatBuffer exported(bytes);
-  return stablehlo::import_module(mlir::read_bytecode(exported.string(exported.field(kModule))),
-                                  {argument_types, platform_index(exported), choose_shapes});
+  return stablehlo::import_module(mlir::read_bytecode(exported.string(exported.field(kModule))), options,
+                                  platform_index(exported))
+      .module;
 }
 
 }  // namespace rabbet::formats

@@ -1,11 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
-#include <vector>
 
-#include "formats/open_shapes.h"
-#include "ir/module.h"
+#include "formats/recording.h"
 
 // What `jax.export.Exported.serialize` writes: a FlatBuffer around StableHLO bytecode.
 
@@ -14,8 +11,7 @@ namespace rabbet::formats {
 bool is_jax_export(std::string_view bytes);
 
 // The exported function, as it is lowered for the CPU if there is a choice. It takes the arguments that it uses,
-// flattened, and `argument_types` resolves their symbolic shapes.
-Module read_jax_export(std::string_view bytes, const std::optional<std::vector<Type>>& argument_types = std::nullopt,
-                       const ShapeChooser& choose_shapes = {});
+// flattened, and `options` resolves their symbolic shapes.
+Module read_jax_export(std::string_view bytes, const ReadOptions& options = {});
 
 }  // namespace rabbet::formats

@@ -4,10 +4,12 @@
 
 #include "base/function_ref.h"
 #include "formats/compression.h"
+#include "formats/hlo/import.h"
+#include "formats/hlo/parse.h"
 #include "formats/hlo_proto.h"
-#include "formats/hlo_text.h"
 #include "formats/jax_export.h"
 #include "formats/mlir/bytecode.h"
+#include "formats/mlir/text.h"
 #include "formats/records.h"
 #include "formats/stablehlo/import.h"
 #include "formats/stablehlo_text.h"
@@ -34,8 +36,9 @@ std::string_view first_words(std::string_view source) {
 }
 
 bool is_mlir(std::string_view source) {
-  constexpr std::string_view kOpenings[] = {"module ", "module{", "module@", "builtin.module", "func.func", "sdy.mesh",
-                                            "\"",      "#",       "!"};
+  constexpr std::string_view kOpenings[] = {
+      "module ",   "module\t", "module\n", "module\r", "module{", "module@", "builtin.module",
+      "func.func", "func @",   "sdy.mesh", "{-#",      "\"",      "#",       "!"};
   const std::string_view start = first_words(source);
   return std::ranges::any_of(kOpenings, [&](std::string_view opening) { return start.starts_with(opening); });
 }
@@ -59,41 +62,29 @@ class Reader {
     }
   }
 
-  void add(Module module) { readings_.emplace_back(Recording{.module = std::move(module)}); }
-
   void read(std::string_view bytes) {
     if (bytes.starts_with("ML\xEFR")) {
-      read_bytecode(bytes);
+      readings_ = stablehlo::import_each(mlir::read_bytecode(bytes), options_);
     } else if (is_jax_export(bytes)) {
-      add(read_jax_export(bytes, options_.argument_types, options_.choose_shapes));
+      readings_.emplace_back(Recording{.module = read_jax_export(bytes, options_)});
     } else if (is_record_file(bytes)) {
-      for_each_record(
-          bytes, [&](std::string_view record) { attempt([&] { readings_.emplace_back(read_hlo_proto(record)); }); });
+      for_each_record(bytes, [&](std::string_view record) {
+        attempt([&] { readings_.emplace_back(read_hlo_proto(record, options_)); });
+      });
     } else if (is_binary(bytes)) {
-      readings_.emplace_back(read_hlo_proto(bytes));
+      readings_.emplace_back(read_hlo_proto(bytes, options_));
     } else if (is_mlir(bytes)) {
       read_mlir(bytes);
     } else if (!first_words(bytes).empty()) {
-      add(read_hlo_text(bytes, file_, options_.make_up_constant));
-    }
-  }
-
-  void read_bytecode(std::string_view bytes) {
-    for (auto& program :
-         stablehlo::import_each(mlir::read_bytecode(bytes), {options_.argument_types, {}, options_.choose_shapes})) {
-      if (const Error* error = std::get_if<Error>(&program)) {
-        readings_.emplace_back(*error);
-      } else {
-        add(std::get<Module>(std::move(program)));
-      }
+      readings_.emplace_back(hlo::import_module(hlo::parse_module(bytes, file_, options_.make_up_constant), options_));
     }
   }
 
   void read_mlir(std::string_view source) {
     for (const Chunk& chunk : split_chunks(source)) {
       attempt([&] {
-        for (Module& module : read_stablehlo_text(chunk, file_, options_.argument_types, options_.choose_shapes))
-          add(std::move(module));
+        const mlir::Document document = mlir::read_text(chunk.text, file_, chunk.first_line);
+        std::ranges::move(stablehlo::import_programs(document, options_), std::back_inserter(readings_));
       });
     }
   }

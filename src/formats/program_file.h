@@ -1,30 +1,15 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "formats/hlo_text.h"
-#include "formats/open_shapes.h"
 
 // Program files of every format, told apart by their contents.
 
 namespace rabbet::formats {
-
-// A program, and whatever a snapshot remembers of one run of it.
-struct Recording {
-  Module module;
-  std::optional<std::vector<Literal>> arguments, results;
-};
-
-struct ReadOptions {
-  // Resolves dynamic shapes.
-  std::optional<std::vector<Type>> argument_types;
-  ConstantMaker make_up_constant;
-  ShapeChooser choose_shapes;  // For want of `argument_types`.
-};
 
 // A file may hold several programs, of which only some can be read.
 using Reading = std::variant<Recording, Error>;

@@ -50,6 +50,11 @@ Sharding boundary_of(const Sharding& global, const Sharding& local, int64_t rank
 
 }  // namespace
 
+void PartitionCount::note(const WrittenSharding& sharding) {
+  most = std::max(most, std::ssize(sharding.devices));
+  has_manual |= sharding.kind == Kind::Manual;
+}
+
 std::optional<Sharding> sharding_of(const WrittenSharding& written, int64_t rank, int64_t partitions) {
   if (written.kind == Kind::Unknown) return Sharding();
   Sharding sharding = replicated(rank);

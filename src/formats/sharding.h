@@ -31,6 +31,16 @@ WrittenSharding as_written(const Sharding& sharding);
 // The bytes of an OpSharding.
 std::string encode_sharding(const Sharding& sharding);
 
+// Many producers state no number of partitions, without which a manual region means nothing. Its shardings show it.
+struct PartitionCount {
+  int64_t most = 1;  // The devices of the largest sharding or mesh.
+  bool has_manual = false;
+
+  void note(const WrittenSharding& sharding);
+  // `fallback` serves if there is a manual region and nothing names its devices.
+  int64_t implied(int64_t fallback) const { return !has_manual ? 1 : most > 1 ? most : fallback; }
+};
+
 // transposed_iota(), for numbers from a file. Throws InvalidArgument at `where`.
 Dims checked_iota(const Dims& sizes, Dims order, const Location& where);
 // `devices` in runs of `size`.

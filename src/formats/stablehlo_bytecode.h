@@ -12,8 +12,8 @@ namespace rabbet::formats {
 // The newest version that can be read. Producers write this, or their own if that is older.
 inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 25, 0};
 
-// Reads a StableHLO portable artifact. `argument_types` resolves dynamic shapes. The module keeps no reference to
-// `bytes`.
+// Reads a StableHLO portable artifact, or plain MLIR bytecode. `argument_types` resolves dynamic shapes. The module
+// keeps no reference to `bytes`.
 Module read_stablehlo_bytecode(std::string_view bytes,
                                const std::optional<std::vector<Type>>& argument_types = std::nullopt);
 

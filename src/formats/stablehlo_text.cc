@@ -39,10 +39,13 @@ std::vector<Chunk> split_chunks(std::string_view text) {
 }
 
 std::vector<Module> read_stablehlo_text(const Chunk& chunk, const std::string& file,
-                                        const std::optional<std::vector<Type>>& argument_types,
-                                        const ShapeChooser& choose_shapes) {
-  return stablehlo::import_programs(mlir::read_text(chunk.text, file, chunk.first_line),
-                                    {argument_types, {}, choose_shapes});
+                                        const std::optional<std::vector<Type>>& argument_types) {
+  const mlir::Document document = mlir::read_text(chunk.text, file, chunk.first_line);
+  std::vector<Module> modules;
+  for (Recording& program : stablehlo::import_programs(document, {argument_types})) {
+    modules.push_back(std::move(program.module));
+  }
+  return modules;
 }
 
 }  // namespace rabbet::formats

@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/open_shapes.h"
 #include "ir/module.h"
 
 // StableHLO as MLIR text, in its pretty and generic forms.
@@ -25,7 +24,6 @@ std::vector<Chunk> split_chunks(std::string_view text);
 // targets are their names without `_const`, whose operands are (actual, expected), and whose configuration holds their
 // bounds.
 std::vector<Module> read_stablehlo_text(const Chunk& chunk, const std::string& file,
-                                        const std::optional<std::vector<Type>>& argument_types = std::nullopt,
-                                        const ShapeChooser& choose_shapes = {});
+                                        const std::optional<std::vector<Type>>& argument_types = std::nullopt);
 
 }  // namespace rabbet::formats

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "eval/evaluate.h"
+#include "ir/builder.h"
 #include "ir/difference.h"
+#include "replay/callbacks.h"
 #include "replay/fake_data.h"
 #include "replay/opaque_constants.h"
 
@@ -34,7 +37,7 @@ Literals fit(const Inputs& given, const std::vector<Type>& types) {
 }  // namespace
 
 formats::ReadOptions read_options(const Settings& settings) {
-  formats::ReadOptions options;
+  formats::ReadOptions options = {.takes_bounded_results = true};
   if (settings.use_fake_data) {
     options.make_up_constant = [seed = settings.seed](const Type& type) { return fake_array(type, seed); };
   }
@@ -47,6 +50,7 @@ formats::ReadOptions read_options(const Settings& settings) {
 
 Replay::Replay(formats::Recording recording, const Settings& settings)
     : recording_(std::move(recording)), settings_(settings), parameter_types_(module().entry->parameter_types()) {
+  stand_in_for_host_callbacks();
   recording_.module.entry = connect_feeds(module().entry, settings.infeed, settings.outfeed, settings.seed);
   if (settings.opaque_constants) constants_ = make_constants_opaque(recording_.module);
 }
@@ -80,6 +84,22 @@ std::vector<Literals> Replay::arguments(int64_t copies) const {
 
 const Literals* Replay::recorded_results() const {
   return recording_.results && !settings_.inputs && !settings_.use_fake_data ? &*recording_.results : nullptr;
+}
+
+Literals Replay::trimmed(Literals results) const {
+  const size_t count = results.size() - recording_.bounded_results.size();
+  auto size = results.begin() + static_cast<int64_t>(count);
+  for (const auto& [array, axis] : recording_.bounded_results) {
+    Builder builder;
+    const Value cut = builder.slice_axis(builder.parameter(results[array].type()), axis, 0, size++->integer(0));
+    results[array] = eval::evaluate(*builder.finish({cut}), Literals{results[array]}).front();
+  }
+  results.resize(count);
+  return results;
+}
+
+const TupleTree& Replay::tree_of_trimmed() const {
+  return recording_.bounded_results.empty() ? module().result_tree : module().result_tree.children.front();
 }
 
 std::string difference(std::span<const Literal> expected, std::span<const Literal> actual,

@@ -41,6 +41,9 @@ class Replay {
   std::vector<Literals> arguments(int64_t copies) const;
   // Null unless the recording has results, and they belong to arguments().
   const Literals* recorded_results() const;
+  // The module's `results` as the file's program has them: cut to their dynamic sizes, and without those sizes.
+  Literals trimmed(Literals results) const;
+  const TupleTree& tree_of_trimmed() const;
 
  private:
   Literals with_constants(Literals arguments) const;

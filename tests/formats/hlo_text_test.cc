@@ -305,8 +305,14 @@ TEST(HloText, GroupsOfDevicesInEachForm) {
   }
 }
 
+TEST(HloText, OnlyACallerThatAsksGetsAResultOfDynamicSize) {
+  const auto line = "n = s32[] parameter(1)  y = f32[<=2] set-dimension-size(x, n), dimensions={0}";
+  EXPECT_THAT(refusal(line, ErrorCode::Unimplemented),
+              HasSubstr("the size of result 0 along axis 0 depends on the data"));
+}
+
 TEST(HloText, WhatRabbetLacksIsUnimplemented) {
-  for (const std::string_view line : {"y = f32[<=2] copy(x)", "y = f32[2]{0:T(8)} bitcast(x)"}) {
+  for (const std::string_view line : {"y = f32[?] copy(x)", "y = f32[2]{0:T(8)} bitcast(x)"}) {
     EXPECT_THAT(refusal(line, ErrorCode::Unimplemented), HasSubstr("no support for")) << line;
   }
 }

@@ -154,10 +154,9 @@ TEST(StablehloText, ReportsMistakesWhereTheyAre) {
 
 TEST(StablehloText, NamesWhatItLacks) {
   const std::pair<std::string_view, std::string_view> cases[] = {
-      {"%y = arith.negf %x : tensor<2xf32>", "2:1: arith.negf: this op is not supported"},
+      {"%y = math.absf %x : tensor<2xf32>", "2:1: math.absf: this op is not supported"},
       {"%y = stablehlo.convert %x : (tensor<2xf32>) -> tensor<2xf80>", "no support for f80"},
-      {"%y = stablehlo.uniform_quantize %x : (tensor<2xf32>) -> tensor<2x!quant.uniform<i8:f32, 0.5:-1>>", "quantized"},
-      {"%y = stablehlo.constant dense_resource<__elided__> : tensor<9xf32>", "left out"},
+      {"%y = stablehlo.uniform_quantize %x : (tensor<2xf32>) -> tensor<2x!quant.any<i8:f32>>", "quantized"},
   };
   for (const auto& row : cases) {
     EXPECT_THAT(error_of([&] { read(in_main(row.first)); }, ErrorCode::Unimplemented), HasSubstr(row.second));
@@ -247,7 +246,7 @@ TEST(JaxExport, IsToldFromOtherFiles) {
 TEST(JaxExport, TakesShapesFromArgumentsAndPicksTheCpu) {
   const std::string bytes = artifact("pairwise_sums.export");
   const auto run = [&](int64_t size) {
-    return results_of(read_jax_export(bytes, {{{F32, {size}}}}), {counting(size)});
+    return results_of(read_jax_export(bytes, {std::vector<Type>{{F32, {size}}}}), {counting(size)});
   };
   EXPECT_EQ(run(2), "{1}");
   EXPECT_EQ(run(6), "{1, 5, 9}");

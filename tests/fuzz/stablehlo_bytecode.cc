@@ -6,5 +6,9 @@
 void read_input(std::string_view bytes) {
   using namespace rabbet;
   const std::vector<Type> arguments = {{ElementType::F32, {6}}};
-  (formats::is_jax_export(bytes) ? formats::read_jax_export : formats::read_stablehlo_bytecode)(bytes, arguments);
+  if (formats::is_jax_export(bytes)) {
+    formats::read_jax_export(bytes, {arguments});
+  } else {
+    formats::read_stablehlo_bytecode(bytes, arguments);
+  }
 }

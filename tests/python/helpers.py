@@ -68,6 +68,19 @@ def command(*arguments: str, status: int = 0, **environment: str) -> subprocess.
     return done
 
 
+def run_file(program, *arguments, flags=()):
+    """Runs the text or bytes of a program with `rabbet`, in the current folder, and gives its results."""
+    Path("program").write_bytes(program.encode() if isinstance(program, str) else program)
+    np.savez("arguments.npz", *arguments)
+    command("run", "program", "--output=results.npz", *(["--input=arguments.npz"] if arguments else []), *flags)
+    return list(np.load("results.npz").values())
+
+
+def error_from_file(program, *flags):
+    Path("program").write_bytes(program.encode() if isinstance(program, str) else program)
+    return command("run", "program", *flags, status=1).stderr
+
+
 def succeed(*words, **options):
     """Runs a program, and gives what it printed."""
     done = subprocess.run(words, capture_output=True, text=True, timeout=600, **options)

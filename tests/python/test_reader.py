@@ -44,6 +44,23 @@ def case(name, body, arguments, expected):
 GROUP = "replica_groups = dense<0> : tensor<1x1xi64>"
 CASES = [
     case(
+        "quantized",
+        """%q = stablehlo.uniform_quantize %a : (tensor<3xf32>) -> tensor<3x!quant.uniform<u8:f32, 0.5:3>>
+           %r = stablehlo.uniform_dequantize %q : (tensor<3x!quant.uniform<u8:f32, 0.5:3>>) -> tensor<3xf32>""",
+        [np.float32([-9, 0.8, 200])],
+        np.float32([-1.5, 1, 126]),
+    ),
+    case(
+        "bounded_sum",
+        """%head = stablehlo.set_dimension_size %a, %b, dim = 0
+             : (tensor<3xf32>, tensor<i32>) -> tensor<?xf32, #stablehlo.bounds<3>>
+           %z = stablehlo.constant dense<0.0> : tensor<f32>
+           %r = stablehlo.reduce(%head init: %z) applies stablehlo.add across dimensions = [0]
+             : (tensor<?xf32, #stablehlo.bounds<3>>, tensor<f32>) -> tensor<f32>""",
+        [np.float32([1, 2, 4]), np.int32(2)],
+        np.float32(3),
+    ),
+    case(
         "broadcast",
         "%r = stablehlo.broadcast %a, sizes = [4] : (tensor<2x3xf32>) -> tensor<4x2x3xf32>",
         [X],
@@ -181,11 +198,6 @@ def test_op(body, arguments, expected):
 
 
 REFUSED = [
-    (
-        """%q = stablehlo.uniform_quantize %a : (tensor<2x3xf32>) -> tensor<2x3x!quant.uniform<i8:f32, 0.5>> HERE
-           %r = stablehlo.uniform_dequantize %q : (tensor<2x3x!quant.uniform<i8:f32, 0.5>>) -> tensor<2x3xf32>""",
-        "uniform_quantize: no support for quantized types",
-    ),
     (
         """%d = stablehlo.dynamic_reshape %a, %b : (tensor<2x3xf32>, tensor<2xi32>) -> tensor<?x?xf32> HERE
            %r = stablehlo.reshape %d : (tensor<?x?xf32>) -> tensor<2x3xf32>""",

@@ -158,3 +158,15 @@ def test_rabbet_writes_snapshots_that_it_replays_and_jaxlib_parses() -> None:
     Path("text").write_text(parsed.to_string())
     np.savez("in.npz", *ARGUMENTS)
     assert_gives(expected, "text", "--input=in.npz")
+
+
+def test_a_host_callback_fails_only_if_it_is_reached() -> None:
+    def checked(x: jax.Array) -> jax.Array:
+        return lax.cond(x.min() < 0, lambda x: jax.pure_callback(np.abs, x, x), jnp.sqrt, x)
+
+    expected = dump_from_xla(checked, np.float32([1, 4]), xla_dump_hlo_snapshots=True)
+    assert_gives(expected, dumped("*.snapshot.*"))
+    assert "(case)" in command("run", dumped("*.snapshot.*"), "--profile").stdout
+    np.save("negative.npy", np.float32([-1, 4]))
+    error = command("run", dumped("*.snapshot.*"), "--input=negative.npy", status=1).stderr
+    assert "reached a host callback" in error

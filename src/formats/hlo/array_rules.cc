@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/bounded/sizes.h"
 #include "formats/hlo/rules.h"
 #include "formats/hlo/spelling.h"
 
@@ -33,16 +34,32 @@ Item import_rng_bits(const Site& site) {
   return import_typed(site, RngBitsAttrs{site.choice<RngAlgorithm>("algorithm", kRngAlgorithms)});
 }
 
-Item import_dimension_size(const Site& site) {
-  const Type& type = site.array().type();
+int64_t axis_of(const Site& site, Value x) {
   const int64_t axis = site.axis();
-  if (axis < 0 || axis >= type.rank()) throw site.invalid("{} is not an axis of {}", axis, type);
-  return site.builder.constant(Literal::scalar_bits(ElementType::S32, type.dims[axis]));
+  if (axis < 0 || axis >= x.type().rank()) throw site.invalid("{} is not an axis of {}", axis, x.type());
+  return axis;
+}
+
+Item import_get_size(const Site& site) {
+  return bounded::get_size(site.builder, site.array(), axis_of(site, site.array()));
+}
+
+Item import_set_size(const Site& site) {
+  const Values operands = site.arrays(2);
+  return bounded::set_size(site.builder, operands[0], axis_of(site, operands[0]), operands[1]);
 }
 
 Item import_broadcast(const Site& site) { return import_typed(site, AxesAttrs{site.get_or<Dims>("dimensions")}); }
 
-Item import_reshape(const Site& site) { return import_typed(site, {}); }
+Item import_reshape(const Site& site) {
+  if (site.shape().bounded_axes.empty()) return import_typed(site, {});
+  return bounded::reshape_along(site.builder, site.array(), site.type().dims, site.shape().bounded_axes);
+}
+
+Item import_dynamic_reshape(const Site& site) {
+  const Values operands = site.arrays(site.type().rank() + 1);
+  return bounded::reshape_to_sizes(site.builder, operands[0], site.type().dims, {operands.begin() + 1, operands.end()});
+}
 
 Item import_with_axes(const Site& site) { return import_with(site, AxesAttrs{site.get<Dims>("dimensions")}); }
 
@@ -103,17 +120,15 @@ Item import_bitcast(const Site& site) {
   return builder.transpose(x, inverse_permutation(order));
 }
 
-Item refuse_dynamic_shape(const Site& site) { throw site.unimplemented("no support for dynamic shapes"); }
-
 constexpr NamedRule kRules[] = {
     {"bitcast", import_bitcast},
     {"broadcast", import_broadcast},
     {"concatenate", import_concatenate},
     {"constant", import_constant},
-    {"dynamic-reshape", refuse_dynamic_shape},
+    {"dynamic-reshape", import_dynamic_reshape},
     {"dynamic-slice", import_dynamic_slice},
     {"gather", import_gather},
-    {"get-dimension-size", import_dimension_size},
+    {"get-dimension-size", import_get_size},
     {"iota", import_iota},
     {"pad", import_pad},
     {"reshape", import_reshape},
@@ -122,7 +137,7 @@ constexpr NamedRule kRules[] = {
     {"rng-bit-generator", import_rng_bits},
     {"rng-get-and-update-state", import_rng_state},
     {"scatter", import_scatter},
-    {"set-dimension-size", refuse_dynamic_shape},
+    {"set-dimension-size", import_set_size},
     {"slice", import_slice},
     {"transpose", import_with_axes},
 };

@@ -72,6 +72,7 @@ std::optional<Op> own_op_of(std::string_view target) {
 
 Item import_custom_call(const Site& site) {
   if (std::optional<Item> annotated = import_annotation(site)) return *std::move(annotated);
+  if (std::optional<Item> windowed = import_dynamic_window(site)) return *std::move(windowed);
   const std::string_view formula = formula_for_target(site.get_or<std::string>("custom_call_target"));
   if (!formula.empty()) return add_formula(site.builder, formula, site.arrays(), site.source.location);
   Node node = {.op = Op::CustomCall, .operands = site.leaves(), .types = site.leaf_types()};

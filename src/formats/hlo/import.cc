@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "formats/bounded/sizes.h"
 #include "formats/donation.h"
 #include "formats/hlo/rules.h"
 #include "formats/hlo/spelling.h"
@@ -61,13 +62,13 @@ Dims find_parameters(const Computation& computation) {
   return ordered;
 }
 
-bool is_dynamic(const Shape& shape) { return shape.is_dynamic || std::ranges::any_of(shape.members, is_dynamic); }
+bool is_unbounded(const Shape& shape) { return shape.is_unbounded || std::ranges::any_of(shape.members, is_unbounded); }
 
 // This is left until now so that a computation which nothing calls does no harm.
-void refuse_dynamic_shapes(const Computation& computation) {
+void refuse_unbounded_sizes(const Computation& computation) {
   for (const Instruction& instruction : computation.instructions) {
-    if (instruction.shape && is_dynamic(*instruction.shape)) {
-      throw unimplemented(instruction.location, "{}: no support for dynamic shapes", instruction.opcode);
+    if (instruction.shape && is_unbounded(*instruction.shape)) {
+      throw unimplemented(instruction.location, "{}: no support for dynamic sizes without bounds", instruction.opcode);
     }
   }
 }
@@ -80,7 +81,7 @@ Item add_parameters(const Site& site, const Shape& shape) {
 }
 
 Callee import_computation(const Computation& computation, std::span<const Callee> callees, const Devices& devices) {
-  refuse_dynamic_shapes(computation);
+  refuse_unbounded_sizes(computation);
   Builder builder(computation.name);
   Callee callee;
   std::vector<Item> items(computation.instructions.size());
@@ -104,23 +105,18 @@ Callee import_computation(const Computation& computation, std::span<const Callee
   return callee;
 }
 
-// JAX's HLO text states no number of partitions, without which "manual" means nothing. Its other shardings show it.
-int64_t implied_partitions(const Syntax& syntax) {
-  int64_t most = 1;
-  bool has_manual = false;
+int64_t implied_partitions(const Syntax& syntax, int64_t fallback) {
+  PartitionCount count;
   for (const Computation& computation : syntax.computations) {
     for (const Instruction& instruction : computation.instructions) {
       const auto* shardings = find_attribute<std::vector<WrittenSharding>>(instruction.attributes, "sharding");
-      for (size_t i = 0; shardings != nullptr && i < shardings->size(); ++i) {
-        most = std::max(most, std::ssize((*shardings)[i].devices));
-        has_manual |= (*shardings)[i].kind == WrittenSharding::Kind::Manual;
-      }
+      for (size_t i = 0; shardings != nullptr && i < shardings->size(); ++i) count.note((*shardings)[i]);
     }
   }
-  return has_manual ? most : 1;
+  return count.implied(fallback);
 }
 
-Devices devices_of(const Syntax& syntax) {
+Devices devices_of(const Syntax& syntax, const ReadOptions& options) {
   const auto number = [&](std::string_view name, int64_t fallback) {
     const auto* found = find_attribute<int64_t>(syntax.attributes, name);
     return found != nullptr ? *found : fallback;
@@ -129,7 +125,7 @@ Devices devices_of(const Syntax& syntax) {
   const std::string* meshes = frontend != nullptr ? look_up(*frontend, "xla.sdy.meshes") : nullptr;
   const auto* partitions = find_attribute<int64_t>(syntax.attributes, "num_partitions");
   return {.grid = checked_grid(number("replica_count", 1),
-                               partitions != nullptr ? *partitions : implied_partitions(syntax)),
+                               partitions != nullptr ? *partitions : implied_partitions(syntax, options.partitions)),
           .is_partitioned = number("is_scheduled", 0) != 0,
           .meshes = meshes != nullptr ? std::string_view(*meshes) : "{}"};
 }
@@ -184,10 +180,22 @@ void describe_ports(const Computation& entry, const Devices& devices, Module& mo
   }
 }
 
+std::vector<BoundedAxis> bounded_parameters(const Computation& entry) {
+  std::vector<BoundedAxis> bounded;
+  int64_t next = 0;
+  for (const int64_t i : find_parameters(entry)) {
+    for (const Shape* array : arrays_of({&*entry.instructions[i].shape, 1})) {
+      for (const int64_t axis : array->bounded_axes) bounded.push_back({next, axis});
+      ++next;
+    }
+  }
+  return bounded;
+}
+
 }  // namespace
 
-Module import_module(const Syntax& syntax) {
-  const Devices devices = devices_of(syntax);
+Recording import_module(const Syntax& syntax, const ReadOptions& options) {
+  const Devices devices = devices_of(syntax, options);
   Callee entry = import_entry(syntax, devices);
   Module module = module_of(std::move(entry.graph), syntax.name);
   module.parameter_trees = std::move(entry.parameter_trees);
@@ -196,7 +204,8 @@ Module import_module(const Syntax& syntax) {
   describe_ports(syntax.computations[syntax.entry], devices, module);
   read_donations(syntax, module);
   verify(module);
-  return module;
+  return bounded::remove_dynamic_sizes(std::move(module), bounded_parameters(syntax.computations[syntax.entry]),
+                                       options);
 }
 
 }  // namespace rabbet::formats::hlo

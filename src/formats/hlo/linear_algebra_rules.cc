@@ -58,24 +58,7 @@ Item import_dot(const Site& site) {
   return site.builder.dot(operands[0], operands[1], std::move(attrs));
 }
 
-Item import_convolution(const Site& site) {
-  if (site.find<std::string>("sparsity_config") != nullptr) throw site.unimplemented("no support for sparsity");
-  const auto& labels = site.get<std::vector<Dims>>("dim_labels");
-  const auto spatial = [&](int array) { return Dims(labels[array].begin() + 2, labels[array].end()); };
-  return import_typed(site, ConvolutionAttrs{.window = site.get_or<Window>("window"),
-                                             .input_batch = labels[0][0],
-                                             .input_feature = labels[0][1],
-                                             .input_spatial = spatial(0),
-                                             .kernel_input = labels[1][0],
-                                             .kernel_output = labels[1][1],
-                                             .kernel_spatial = spatial(1),
-                                             .output_batch = labels[2][0],
-                                             .output_feature = labels[2][1],
-                                             .output_spatial = spatial(2),
-                                             .feature_groups = site.get_or<int64_t>("feature_group_count", 1),
-                                             .batch_groups = site.get_or<int64_t>("batch_group_count", 1),
-                                             .keeps_subnormals = keeps_subnormals(site)});
-}
+Item import_convolution(const Site& site) { return import_typed(site, convolution_of(site)); }
 
 Item import_fft(const Site& site) {
   return import_with(site, FftAttrs{site.choice<FftKind>("fft_type", kFftKinds), site.get<Dims>("fft_length")});
@@ -112,6 +95,25 @@ constexpr NamedRule kRules[] = {
 };
 
 }  // namespace
+
+ConvolutionAttrs convolution_of(const Site& site) {
+  if (site.find<std::string>("sparsity_config") != nullptr) throw site.unimplemented("no support for sparsity");
+  const auto& labels = site.get<std::vector<Dims>>("dim_labels");
+  const auto spatial = [&](int array) { return Dims(labels[array].begin() + 2, labels[array].end()); };
+  return {.window = site.get_or<Window>("window"),
+          .input_batch = labels[0][0],
+          .input_feature = labels[0][1],
+          .input_spatial = spatial(0),
+          .kernel_input = labels[1][0],
+          .kernel_output = labels[1][1],
+          .kernel_spatial = spatial(1),
+          .output_batch = labels[2][0],
+          .output_feature = labels[2][1],
+          .output_spatial = spatial(2),
+          .feature_groups = site.get_or<int64_t>("feature_group_count", 1),
+          .batch_groups = site.get_or<int64_t>("batch_group_count", 1),
+          .keeps_subnormals = keeps_subnormals(site)};
+}
 
 std::span<const NamedRule> linear_algebra_rules() { return kRules; }
 

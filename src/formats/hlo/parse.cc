@@ -132,12 +132,29 @@ class Parser {
     return scope.computation.callees.emplace_back(callee);
   }
 
+  // Newer releases of XLA print a get-tuple-element where it is used, as in "%pair#1".
+  int64_t parse_members(Scope& scope, int64_t tuple) {
+    std::vector<Instruction>& instructions = scope.computation.instructions;
+    while (lexer_.sees("#")) {
+      Instruction member = {.opcode = "get-tuple-element", .operands = {tuple}, .location = lexer_.location()};
+      lexer_.expect("#");
+      const int64_t index = lexer_.integer();
+      member.attributes = {{"index", index}};
+      // A bitcast needs the layout.
+      const ShapePtr& whole = instructions[tuple].shape;
+      if (whole && index >= 0 && index < std::ssize(whole->members)) member.shape = {whole, &whole->members[index]};
+      tuple = std::ssize(instructions);
+      instructions.push_back(std::move(member));
+    }
+    return tuple;
+  }
+
   // A name or a whole instruction, either perhaps after a shape.
   int64_t parse_operand(Scope& scope) {
     const Lexer start = lexer_;
     if (sees_shape(lexer_)) shapes_.parse(lexer_);
     const Name name = parse_name();
-    if (!lexer_.sees("(")) return resolve(scope.instructions, name, "instruction");
+    if (!lexer_.sees("(")) return parse_members(scope, resolve(scope.instructions, name, "instruction"));
     lexer_ = start;
     return parse_instruction(scope, start, /*is_operand=*/true);
   }
@@ -189,7 +206,7 @@ Syntax parse_module(std::string_view text, std::string_view file, const Constant
 }  // namespace hlo
 
 Module read_hlo_text(std::string_view text, std::string_view file, const ConstantMaker& make_up_constant) {
-  return hlo::import_module(hlo::parse_module(text, file, make_up_constant));
+  return hlo::import_module(hlo::parse_module(text, file, make_up_constant)).module;
 }
 
 std::vector<Type> read_hlo_shape(std::string_view text) {

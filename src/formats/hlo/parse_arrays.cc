@@ -39,7 +39,8 @@ Shape parse_array_shape(Lexer& lexer) {
   Shape shape = {.array = {*element, {}}};
   Type& type = shape.array;
   lexer.list("[", "]", [&] {
-    shape.is_dynamic |= lexer.accept("<=") || lexer.sees("?");
+    if (lexer.accept("<=")) shape.bounded_axes.push_back(type.rank());
+    shape.is_unbounded |= lexer.sees("?");
     type.dims.push_back(lexer.accept("?") ? 0 : lexer.integer());
   });
   if (type.rank() > kMaxRank) throw invalid(start.location(), "an array may have at most {} axes", kMaxRank);

@@ -212,7 +212,7 @@ constexpr std::string_view kIgnored =
     "async_execution_thread constrain_layout control-predecessors convolution_kind "
     "cross_program_prefetch_index delta domain entry_computation_layout execution_thread infeed_config "
     "inferred_dimension is_composite is_stable kind lhs_ragged_dims mode "
-    "origin origin_recovery_table outfeed_config outfeed_shape padding_type parameter_replication "
+    "origin origin_recovery_table outfeed_config outfeed_shape parameter_replication "
     "result_accuracy rhs_group_dims schedule statistics";
 
 constexpr Form kForms[] = {
@@ -226,7 +226,7 @@ constexpr Form kForms[] = {
      "iota_dimension k "
      "mantissa_bits num_carries num_partitions replica_count"},
     {dictionary, "metadata frontend_attributes"},
-    {word, "algorithm api_version direction distribution fft_type order transpose_a type"},
+    {word, "algorithm api_version direction distribution fft_type order padding_type transpose_a type"},
     {flag,
      "custom_call_has_side_effect indices_are_sorted is_reverse largest left_side lower unique_indices unit_diagonal "
      "is_associative is_host_transfer is_scheduled use_global_device_ids"},

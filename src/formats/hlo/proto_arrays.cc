@@ -50,9 +50,14 @@ Shape decode_array_shape(const Message& message) {
   const int64_t code = message.integer(kElementType);
   const Encoding* encoding = std::ranges::find(kEncodings, code, &Encoding::code);
   if (encoding == std::end(kEncodings)) throw message.invalid("no support for the element type numbered {}", code);
-  if (contains(message.integers(kIsDynamic), 1)) throw message.invalid("no support for dynamic shapes");
   Shape shape = row_major({encoding->element, message.integers(kDimensions)});
   if (shape.array.rank() > kMaxRank) throw message.invalid("an array may have at most {} axes", kMaxRank);
+  const Dims is_dynamic = message.integers(kIsDynamic);
+  for (int64_t axis = 0; axis < std::min(shape.array.rank(), std::ssize(is_dynamic)); ++axis) {
+    if (is_dynamic[axis] == 0) continue;
+    if (shape.array.dims[axis] < 0) throw message.invalid("no support for dynamic sizes without bounds");
+    shape.bounded_axes.push_back(axis);
+  }
   if (!is_valid(shape.array)) throw message.invalid("no array can have the type {}", shape.array);
 
   const Message layout = message.message(kLayout);
@@ -98,6 +103,7 @@ Literal decode_elements(const Message& message, const Type& type) {
 
 void decode_literal_at(const Message& message, int depth, std::vector<Literal>& arrays) {
   const Shape shape = decode_shape(message.message(kShape));
+  if (!shape.bounded_axes.empty()) throw message.invalid("no support for literals of dynamic sizes");
   if (!shape.is_tuple) return arrays.push_back(to_row_major(decode_elements(message, shape.array), shape.layout));
   check_depth(message, depth);
   for (const Message& member : message.messages(kTupleLiterals)) decode_literal_at(member, depth + 1, arrays);
@@ -136,6 +142,11 @@ MessageWriter encode_shape(const Shape& shape) {
   out.integers(kDimensions, shape.array.dims).integers(kIsDynamic, Dims(shape.array.rank(), 0));
   out.message(kLayout, MessageWriter().integers(kMinorToMajor, shape.layout));
   return out;
+}
+
+bool lacks_elements(const Message& literal) {
+  const Shape shape = decode_shape(literal.message(kShape));
+  return !shape.is_tuple && shape.array.bytes() > 0 && !literal.has(encoding_of(shape.array.element).field);
 }
 
 void decode_literal(const Message& literal, std::vector<Literal>& arrays) { decode_literal_at(literal, 0, arrays); }

@@ -60,6 +60,7 @@ constexpr Codec kEnum = {[](const Message& in, int field) -> AttributeValue {
                            out.integer(field, std::ranges::find(list, std::get<std::string>(value)) - list.begin());
                          }};
 
+constexpr std::string_view kPaddingTypes = "PADDING_INVALID PADDING_VALID PADDING_SAME";
 constexpr std::string_view kFftKinds = "FFT IFFT RFFT IRFFT";
 constexpr std::string_view kDistributions = "rng_invalid rng_uniform rng_normal";
 constexpr std::string_view kGenerators = "rng_default rng_three_fry rng_philox";
@@ -170,8 +171,8 @@ constexpr std::string_view kBatchNorms = "batch-norm-grad batch-norm-inference b
 constexpr std::string_view kWindowed = "convolution reduce-window select-and-scatter";
 
 constexpr Row kInstructionRows[] = {
-    {"all-gather all-gather-start broadcast concatenate get-dimension-size map reduce reduce-scatter reverse scan sort "
-     "transpose",
+    {"all-gather all-gather-start broadcast concatenate get-dimension-size map reduce reduce-scatter reverse scan "
+     "set-dimension-size sort transpose",
      "dimensions", kIntegers, 14},
     {"iota", "iota_dimension", kAxis, 14},
     {"get-tuple-element", "index", kInteger, 13},
@@ -243,6 +244,15 @@ constexpr Row kInstructionRows[] = {
     {"", "use_global_device_ids", kInteger, 71},
 };
 
+// Of the custom calls that stand for windows over dynamic sizes. Rabbet reads them, but writes none.
+constexpr Row kWindowCallRows[] = {
+    {"", "window", kList<WindowAxis, decode_window, encode_window>, 15, 1},
+    {"", "dim_labels", kLabels, 16},
+    {"", "feature_group_count", kCount, 50},
+    {"", "batch_group_count", kCount, 58},
+    {"", "padding_type", kEnum<kPaddingTypes>, 75},
+};
+
 constexpr Row kModuleRows[] = {
     {"", "input_output_alias", kList<AliasPaths, decode_alias, encode_optional_alias>, 8, 1},
     {"", "buffer_donor", kList<Dims, decode_path<1>, encode_path<1>>, 18, 1},
@@ -287,6 +297,9 @@ void encode_rows(std::span<const Row> rows, const AttributeList& attributes, std
 
 AttributeList decode_attributes(const Message& instruction, std::string_view opcode) {
   AttributeList attributes = decode_rows(kInstructionRows, instruction, opcode);
+  if (opcode == "custom-call") {
+    std::ranges::move(decode_rows(kWindowCallRows, instruction, opcode), std::back_inserter(attributes));
+  }
   const auto read = [&](int field, std::string_view name, const auto& decode) {
     if (instruction.has(field)) attributes.push_back({name, decode(instruction.message(field))});
   };

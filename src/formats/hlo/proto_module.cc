@@ -59,7 +59,8 @@ int64_t local_id(int64_t id) { return id & 0xFFFFFFFF; }
 
 class Decoder {
  public:
-  explicit Decoder(const Message& module) : module_(module), payloads_(module.strings(of_module::kPayloads)) {
+  Decoder(const Message& module, const ConstantMaker& make_up_constant)
+      : module_(module), make_up_constant_(make_up_constant), payloads_(module.strings(of_module::kPayloads)) {
     const Message index = module.message(of_module::kFrames);
     files_ = index.strings(1);
     places_ = index.messages(3);
@@ -110,8 +111,15 @@ class Decoder {
           {"backend_config", std::string(payload_of(in.message(of_instruction::kPayload)))});
     }
     if (instruction.opcode != "constant") return instruction;
-    if (!in.has(of_instruction::kLiteral))
-      throw in.invalid("the elements of this {} were left out", *instruction.shape);
+    if (!in.has(of_instruction::kLiteral) || lacks_elements(in.message(of_instruction::kLiteral))) {
+      if (!make_up_constant_) {
+        throw in.invalid("the elements of this {} were left out; it runs only with --use_fake_data",
+                         *instruction.shape);
+      }
+      for (const Shape* array : arrays_of({&*instruction.shape, 1}))
+        instruction.literals.push_back(make_up_constant_(array->array));
+      return instruction;
+    }
     decode_literal(in.message(of_instruction::kLiteral), instruction.literals);
     if (instruction.literals.size() != arrays_of({&*instruction.shape, 1}).size()) {
       throw in.invalid("the literal of this constant is no {}", *instruction.shape);
@@ -151,6 +159,7 @@ class Decoder {
   }
 
   const Message& module_;
+  const ConstantMaker& make_up_constant_;
   std::vector<std::string_view> payloads_, files_;
   std::vector<Message> places_, frames_;
   Ids computations_{"computation"};
@@ -214,7 +223,9 @@ MessageWriter encode_computation(const Computation& computation, int64_t id) {
 
 }  // namespace
 
-Syntax decode_module(const Message& module) { return Decoder(module).run(); }
+Syntax decode_module(const Message& module, const ConstantMaker& make_up_constant) {
+  return Decoder(module, make_up_constant).run();
+}
 
 MessageWriter encode_module(const Syntax& syntax) {
   using namespace of_module;

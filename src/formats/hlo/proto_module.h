@@ -2,12 +2,13 @@
 
 #include "formats/hlo/message.h"
 #include "formats/hlo/syntax.h"
+#include "formats/recording.h"
 
 // HloModuleProto.
 
 namespace rabbet::formats::hlo {
 
-Syntax decode_module(const Message& module);
+Syntax decode_module(const Message& module, const ConstantMaker& make_up_constant = {});
 // Every instruction must have its shape.
 MessageWriter encode_module(const Syntax& syntax);
 

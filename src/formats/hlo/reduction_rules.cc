@@ -49,6 +49,12 @@ class SteppedScan {
         throw site.invalid("each input must have an axis {}, all of one size, got {}", axis_, input.type());
       }
     }
+    for (const int64_t operand : std::span(site.source.operands).first(inputs_.size())) {
+      const ShapePtr& shape = site.computation.instructions[operand].shape;
+      if (shape && contains(shape->bounded_axes, axis_)) {
+        throw site.unimplemented("no support for a dynamic size along axis {}", axis_);
+      }
+    }
     for (const Value slice : std::span(step_->results).first(step_->results.size() - carry_count)) {
       if (axis_ > slice.type().rank()) throw site.invalid("{} cannot be stacked on axis {}", slice.type(), axis_);
       outputs_.push_back(site.builder.splat({slice.element(), with_axis(slice.dims(), length())}, 0));

@@ -51,6 +51,10 @@ Item import_start(const Site& site) {
   return future(site, {packed_operands(site), rule(site)});
 }
 
+ConvolutionAttrs convolution_of(const Site& site);
+// Of a custom call: what it means if it stands for a convolution or a pooling of an array with dynamic sizes.
+std::optional<Item> import_dynamic_window(const Site& site);
+
 // What the instruction's `sharding` says of each of its arrays, whose types are `types`.
 std::vector<Sharding> shardings_of(const Instruction& instruction, const std::vector<Type>& types,
                                    const Devices& devices);

@@ -31,7 +31,9 @@ bool wraps_module(Message message, int depth) {
   }
 }
 
-Recording recording_of(const Message& module) { return {.module = hlo::import_module(hlo::decode_module(module))}; }
+Recording recording_of(const Message& module, const ReadOptions& options) {
+  return hlo::import_module(hlo::decode_module(module, options.make_up_constant), options);
+}
 
 std::vector<Literal> decode_all(const std::vector<Message>& literals) {
   std::vector<Literal> arrays;
@@ -39,8 +41,8 @@ std::vector<Literal> decode_all(const std::vector<Message>& literals) {
   return arrays;
 }
 
-Recording read_snapshot(const Message& snapshot) {
-  Recording recording = recording_of(snapshot.message(kWrapped).message(kWrapped));
+Recording read_snapshot(const Message& snapshot, const ReadOptions& options) {
+  Recording recording = recording_of(snapshot.message(kWrapped).message(kWrapped), options);
   if (snapshot.has(kArguments)) recording.arguments = decode_all(snapshot.messages(kArguments));
   // XLA records an empty tuple for a run that was donated an argument.
   if (std::vector<Literal> results = decode_all(snapshot.messages(kResult)); !results.empty()) {
@@ -50,12 +52,13 @@ Recording read_snapshot(const Message& snapshot) {
 }
 
 // An HloProto is one of these without partitions. Arguments that were too large for it are in `stream`.
-Recording read_unoptimized_snapshot(const Message& snapshot, std::string_view file, size_t stream) {
+Recording read_unoptimized_snapshot(const Message& snapshot, std::string_view file, size_t stream,
+                                    const ReadOptions& options) {
   const std::vector<Message> partitions = snapshot.messages(kPartitions);
   if (partitions.size() > 1) {
     throw unimplemented({}, "no support for several devices, but the snapshot has {} partitions", partitions.size());
   }
-  Recording recording = recording_of(snapshot.message(kWrapped));
+  Recording recording = recording_of(snapshot.message(kWrapped), options);
   if (partitions.empty()) return recording;
   recording.arguments = decode_all(partitions.front().messages(kLiterals));
   for (const Message& descriptor : partitions.front().messages(kDescriptors)) {
@@ -68,21 +71,21 @@ Recording read_unoptimized_snapshot(const Message& snapshot, std::string_view fi
 
 }  // namespace
 
-Recording read_hlo_proto(std::string_view bytes) {
+Recording read_hlo_proto(std::string_view bytes, const ReadOptions& options) {
   const auto unknown = [] { return invalid({}, "at byte 0: this is no StableHLO or HLO program in any known format"); };
   // A message starts with the tag of a low field, which is one byte. A stream starts with a length, which is longer.
   std::string_view rest = bytes;
   const uint64_t first = hlo::take_varint(rest, bytes.data());
   if (const size_t start = bytes.size() - rest.size(); start > 1) {
     if (!rest.starts_with('\n')) throw unknown();
-    return read_unoptimized_snapshot({bytes_at(bytes, start, first), bytes.data()}, bytes, start + first);
+    return read_unoptimized_snapshot({bytes_at(bytes, start, first), bytes.data()}, bytes, start + first, options);
   }
   constexpr uint64_t kDelimited = 2;
   if (first % 8 != kDelimited || first / 8 > kComputations) throw unknown();
   const Message outer(bytes, bytes.data());
-  if (wraps_module(outer, 2)) return read_snapshot(outer);
-  if (wraps_module(outer, 1)) return read_unoptimized_snapshot(outer, bytes, bytes.size());
-  if (wraps_module(outer, 0)) return recording_of(outer);
+  if (wraps_module(outer, 2)) return read_snapshot(outer, options);
+  if (wraps_module(outer, 1)) return read_unoptimized_snapshot(outer, bytes, bytes.size(), options);
+  if (wraps_module(outer, 0)) return recording_of(outer, options);
   throw unknown();
 }
 

@@ -23,7 +23,8 @@ struct Shape {
   Type array;
   Dims layout;  // A permutation of the axes, from minor to major.
   bool is_tiled = false;
-  bool is_dynamic = false;  // Then `array` has at best the bounds of its sizes.
+  Dims bounded_axes;          // Along these, `array` has the largest size that there may be.
+  bool is_unbounded = false;  // Whether a size is not known at all.
 };
 using ShapePtr = std::shared_ptr<const Shape>;
 

@@ -7,7 +7,10 @@ enum class AttributeCode : uint64_t {
   Array = 0,
   Dictionary = 1,
   String = 2,
+  TypedString = 3,
   Symbol = 4,
+  Type = 6,
+  Unit = 7,
   Integer = 8,
   Float = 9,
   CallSite = 10,
@@ -15,12 +18,41 @@ enum class AttributeCode : uint64_t {
   Fused = 12,
   FusedWithMetadata = 13,
   Named = 14,
+  DenseResource = 16,
   DenseArray = 17,
   DenseElements = 18,
   FileRange = 22,
 };
 
-enum class TypeCode : uint64_t { Integer = 0, Index = 1, BF16 = 3, F16 = 4, F32 = 5, F64 = 6, RankedTensor = 13 };
+enum class TypeCode : uint64_t {
+  Integer = 0,
+  Complex = 9,
+  RankedTensor = 13,
+  RankedTensorWithEncoding = 14,
+  Tuple = 15,
+  UnrankedTensor = 18,
+  Tf32 = 21,
+};
+
+using enum ElementType;
+constexpr std::pair<uint64_t, ElementType> kElementCodes[] = {
+    {1, S64},
+    {3, BF16},
+    {4, F16},
+    {5, F32},
+    {6, F64},
+    {22, F8E5M2},
+    {23, F8E4M3},
+    {24, F8E4M3FN},
+    {25, F8E5M2FNUZ},
+    {26, F8E4M3FNUZ},
+    {27, F8E4M3B11FNUZ},
+    {28, F8E3M4},
+    {29, F4E2M1FN},
+    {30, F6E2M3FN},
+    {31, F6E3M2FN},
+    {32, F8E8M0FNU},
+};
 
 Attribute read_dense_array(Entries& entries, ByteReader& in) {
   const DeclaredType& type = entries.read_type(in);
@@ -34,7 +66,7 @@ DeclaredType read_integer_type(ByteReader& in) {
   const uint64_t both = in.number();
   const uint64_t width = both >> 2;
   if (width == 1) return scalar_type(ElementType::Pred);
-  if (width > 64 || !std::has_single_bit(width)) return {};
+  if (width > 64 || !std::has_single_bit(width)) return unsupported_type("integers of unusual widths");
   const int bits = static_cast<int>(width);
   return scalar_type((both & 3) == kUnsignedMark ? unsigned_type(bits) : signed_type(bits));
 }
@@ -58,10 +90,14 @@ Attribute read_builtin_attribute(Entries& entries, ByteReader& in) {
   switch (static_cast<AttributeCode>(in.number())) {
     case AttributeCode::Array: return entries.read_array(in);
     case AttributeCode::Dictionary: return entries.read_dictionary(in);
-    case AttributeCode::String: return entries.read_string(in);
+    case AttributeCode::String:
+    case AttributeCode::TypedString: return entries.read_string(in);
     case AttributeCode::Symbol: return string_attribute(entries.read_attribute(in).string);
+    case AttributeCode::Type: return entries.read_type_name(in);
+    case AttributeCode::Unit: return flag_attribute(true);
     case AttributeCode::Integer:
     case AttributeCode::Float: return entries.read_number(in);
+    case AttributeCode::DenseResource: return entries.read_resource(in);
     case AttributeCode::DenseArray: return read_dense_array(entries, in);
     case AttributeCode::DenseElements: return entries.read_tensor(in);
     default: return {};
@@ -69,15 +105,19 @@ Attribute read_builtin_attribute(Entries& entries, ByteReader& in) {
 }
 
 DeclaredType read_builtin_type(Entries& entries, ByteReader& in) {
-  switch (static_cast<TypeCode>(in.number())) {
+  const uint64_t code = in.number();
+  for (const auto& [element_code, element] : kElementCodes) {
+    if (element_code == code) return scalar_type(element);
+  }
+  switch (static_cast<TypeCode>(code)) {
     case TypeCode::Integer: return read_integer_type(in);
-    case TypeCode::Index: return scalar_type(ElementType::S64);
-    case TypeCode::BF16: return scalar_type(ElementType::BF16);
-    case TypeCode::F16: return scalar_type(ElementType::F16);
-    case TypeCode::F32: return scalar_type(ElementType::F32);
-    case TypeCode::F64: return scalar_type(ElementType::F64);
+    case TypeCode::Complex: return complex_type_of(entries.read_type(in));
     case TypeCode::RankedTensor: return entries.read_tensor_type(in);
-    default: return {};
+    case TypeCode::RankedTensorWithEncoding: return entries.read_tensor_type(in, entries.read_attribute(in));
+    case TypeCode::Tuple: return entries.read_tuple_type(in);
+    case TypeCode::UnrankedTensor: return unranked_type(entries.read_type(in));
+    case TypeCode::Tf32: return unsupported_type(kTf32);
+    default: return unsupported_type("values that are not tensors of StableHLO's element types");
   }
 }
 

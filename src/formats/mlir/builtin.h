@@ -2,8 +2,8 @@
 
 #include "formats/mlir/entries.h"
 
-// The bytecode of MLIR's builtin dialect. A portable artifact uses it for locations, the module's attributes, and the
-// types that Shardy's ops pass through.
+// The bytecode of MLIR's builtin dialect. A portable artifact uses it only for locations, the module's attributes, and
+// the types that Shardy's ops pass through.
 
 namespace rabbet::formats::mlir {
 

@@ -1,11 +1,12 @@
 #include "formats/mlir/bytecode.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
 
 #include "formats/mlir/entries.h"
-#include "formats/mlir/shardy.h"
+#include "formats/mlir/unversioned.h"
 #include "formats/mlir/vhlo.h"
 #include "ir/graph.h"
 
@@ -18,7 +19,16 @@ constexpr std::string_view kMagic = "ML\xEFR";
 constexpr uint64_t kDialectVersions = 1, kNestedSections = 2, kUseListOrders = 3, kOptionalArgumentLocations = 4,
                    kProperties = 5, kNewestVersion = 6;
 
-enum SectionId : uint8_t { kStrings = 0, kDialects = 1, kEntryData = 2, kEntrySizes = 3, kIr = 4, kPropertyLists = 8 };
+enum SectionId : uint8_t {
+  kStrings = 0,
+  kDialects = 1,
+  kEntryData = 2,
+  kEntrySizes = 3,
+  kIr = 4,
+  kResourceData = 5,
+  kResourceSizes = 6,
+  kPropertyLists = 8
+};
 constexpr int kSectionCount = 9;
 
 // The parts of an op that are present.
@@ -39,13 +49,13 @@ std::vector<std::string_view> read_property_lists(ByteReader in) {
   return lists;
 }
 
-OpSchema schema_of(std::string_view dialect, std::string_view name) {
-  if (dialect == "vhlo") return vhlo_op_schema(name);
-  if (dialect == "stablehlo" || dialect == "func") {
-    throw unimplemented({}, "{}.{} is not versioned: serialize the module as a StableHLO portable artifact", dialect,
-                        name);
-  }
-  return {text("{}.{}", dialect, name), dialect == "sdy" ? shardy_properties(name) : std::vector<std::string_view>()};
+// Each property is one number, so their count tells which of the op's layouts they have. Null if none fits.
+const std::vector<std::string_view>* layout_of(const OpSchema& schema, ByteReader properties) {
+  if (schema.properties.front().back() == "...") return &schema.properties.front();
+  size_t count = 0;
+  for (; !properties.empty(); ++count) properties.number();
+  const auto found = std::ranges::find(schema.properties, count, &std::vector<std::string_view>::size);
+  return found != schema.properties.end() ? &*found : nullptr;
 }
 
 class BytecodeReader {
@@ -57,7 +67,8 @@ class BytecodeReader {
     strings_ = read_strings(ByteReader(sections[kStrings]));
     property_lists_ = read_property_lists(ByteReader(sections[kPropertyLists]));
     const std::vector<Dialect> dialects = read_dialects(ByteReader(sections[kDialects]));
-    entries_.emplace(document_, strings_, dialects, sections[kEntrySizes], sections[kEntryData]);
+    read_resources(ByteReader(sections[kResourceSizes]), ByteReader(sections[kResourceData]));
+    entries_.emplace(document_, strings_, dialects, resource_keys_, sections[kEntrySizes], sections[kEntryData]);
 
     ByteReader in(sections[kIr]);
     Region top = read_block(in);
@@ -74,15 +85,16 @@ class BytecodeReader {
 
   static constexpr ValueId kUndefined = UINT32_MAX;
 
+  void skip_padding(ByteReader& in, uint64_t alignment) const {
+    if (!std::has_single_bit(alignment)) throw_corrupt("an alignment is not a power of two");
+    in.bytes(static_cast<uint64_t>(file_.data() - in.rest().data()) & (alignment - 1));
+  }
+
   Section read_section(ByteReader& in) const {
     constexpr uint8_t kAligned = 0x80;
     const uint8_t head = in.byte();
     const uint64_t size = in.number();
-    if (head & kAligned) {
-      const uint64_t alignment = in.number();
-      if (!std::has_single_bit(alignment)) throw_corrupt("a section's alignment is not a power of two");
-      in.bytes(static_cast<uint64_t>(file_.data() - in.rest().data()) & (alignment - 1));
-    }
+    if (head & kAligned) skip_padding(in, in.number());
     return {static_cast<uint8_t>(head & ~kAligned), in.bytes(size)};
   }
 
@@ -90,10 +102,10 @@ class BytecodeReader {
     if (!file_.starts_with(kMagic)) throw invalid({}, "the program is not MLIR bytecode: it lacks the magic number");
     ByteReader in(file_.substr(kMagic.size()));
     version_ = in.number();
-    const std::string_view producer = in.bytes(in.rest().find('\0'));
+    producer_ = in.bytes(in.rest().find('\0'));
     in.byte();
     if (version_ > kNewestVersion) {
-      throw unimplemented({}, "version {} of MLIR bytecode, from {}, is not supported", version_, producer);
+      throw unimplemented({}, "version {} of MLIR bytecode, from {}, is not supported", version_, producer_);
     }
     std::array<std::string_view, kSectionCount> sections;
     while (!in.empty()) {
@@ -115,21 +127,39 @@ class BytecodeReader {
       const auto [string, has_version] = read_flagged(in, kDialectVersions);
       if (has_version) read_section(in);
       name = entry_at(strings_, string);
-      dialects.push_back(name == "builtin" ? Dialect::Builtin
-                         : name == "vhlo"  ? Dialect::Vhlo
-                         : name == "sdy"   ? Dialect::Shardy
-                                           : Dialect::Other);
+      dialects.push_back(dialect_named(name));
     }
     if (version_ >= kOptionalArgumentLocations) in.number();  // How many op names there are.
     while (!in.empty()) {
       const std::string_view dialect = entry_at(names, in.number());
       for (size_t left = in.length(); left > 0; --left) {
-        OpSchema schema = schema_of(dialect, entry_at(strings_, read_flagged(in, kProperties).value));
-        document_.op_names.push_back(std::move(schema.name));
-        property_names_.push_back(std::move(schema.properties));
+        const std::string_view op = entry_at(strings_, read_flagged(in, kProperties).value);
+        schemas_.push_back(dialect == "vhlo" ? vhlo_op_schema(op) : unversioned_op_schema(text("{}.{}", dialect, op)));
+        document_.op_names.push_back(schemas_.back().name);
       }
     }
     return dialects;
+  }
+
+  // Resources come in groups: first those of tools, which do not matter here, and then those of dialects. Attributes
+  // name the latter by their places.
+  void read_resources(ByteReader sizes, ByteReader data) {
+    constexpr uint8_t kBlob = 0;
+    const uint64_t tool_count = sizes.empty() ? 0 : sizes.number();
+    for (uint64_t group = 0; !sizes.empty(); ++group) {
+      sizes.number();  // Whose the group is.
+      for (size_t left = sizes.length(); left > 0; --left) {
+        const std::string_view key = entry_at(strings_, sizes.number());
+        ByteReader resource(data.bytes(sizes.number()));
+        const bool is_blob = sizes.byte() == kBlob;
+        if (group < tool_count) continue;
+        resource_keys_.push_back(key);
+        if (!is_blob || resource.empty()) continue;
+        const uint64_t alignment = resource.number(), size = resource.number();
+        skip_padding(resource, alignment);
+        document_.resources[key] = resource.bytes(size);
+      }
+    }
   }
 
   // An operand names a slot. A region takes the slots after all of those of the regions around it, or starts again
@@ -172,7 +202,10 @@ class BytecodeReader {
     op.name = static_cast<uint32_t>(name);
     const uint8_t parts = in.byte();
     op.location = entries_->location(in.number());
-    if (parts & kHasAttributes) op.attributes = entries_->read_attribute(in).members;
+    if (parts & kHasAttributes) {
+      for (const NamedAttribute& attribute : entries_->read_attribute(in).members)
+        add_attribute(op.attributes, attribute);
+    }
     if (parts & kHasProperties) read_properties(ByteReader(entry_at(property_lists_, in.number())), op);
     std::vector<const DeclaredType*> types(parts & kHasResults ? in.length() : 0);
     for (const DeclaredType*& type : types) type = &entries_->read_type(in);
@@ -186,14 +219,22 @@ class BytecodeReader {
   }
 
   void read_properties(ByteReader in, Operation& op) {
-    if (document_.op_names[op.name] == "builtin.module") {
-      const auto [index, has_name] = in.flagged();
-      if (has_name) op.attributes.push_back({"sym_name", &entries_->attribute(index)});
-      return;
+    const OpSchema& schema = schemas_[op.name];
+    if (schema.properties.empty()) return;
+    const std::vector<std::string_view>* names = layout_of(schema, in);
+    if (names == nullptr) {
+      throw unimplemented(op.location,
+                          "{}: {} stores this op in a way that is not known; use text or a portable artifact",
+                          schema.name, producer_);
     }
-    const std::vector<std::string_view>& names = property_names_[op.name];
-    op.attributes.reserve(op.attributes.size() + names.size());
-    for (std::string_view name : names) op.attributes.push_back({name, &entries_->read_attribute(in)});
+    op.attributes.reserve(op.attributes.size() + names->size());
+    for (std::string_view name : *names) {
+      if (name == "...") break;
+      const bool is_optional = name.ends_with('?');
+      name.remove_suffix(is_optional ? 1 : 0);
+      const auto [index, is_present] = is_optional ? in.flagged() : Flagged{in.number(), true};
+      if (is_present) add_attribute(op.attributes, {name, &entries_->attribute(index)});
+    }
   }
 
   ValueId read_operand(ByteReader& in) const {
@@ -239,9 +280,11 @@ class BytecodeReader {
 
   std::string_view file_;
   uint64_t version_ = 0;
+  std::string_view producer_;
   std::vector<std::string_view> strings_;
   std::vector<std::string_view> property_lists_;
-  std::vector<std::vector<std::string_view>> property_names_;  // For each op name.
+  std::vector<std::string_view> resource_keys_;
+  std::vector<OpSchema> schemas_;  // For each op name.
   Document document_;
   std::optional<Entries> entries_;
 

@@ -25,17 +25,14 @@ Literal unpack_booleans(const Type& type, std::string_view bytes) {
   return literal;
 }
 
-Literal copy_elements(const Type& type, std::string_view bytes) {
-  Literal literal = Literal::of(type, std::span(bytes));
-  if (const int bits = bit_width(type.element); bits < 8) {
-    for (std::byte& element : std::span(literal.data(), bytes.size())) {
-      element &= static_cast<std::byte>((1 << bits) - 1);
-    }
-  }
-  return literal;
-}
-
 }  // namespace
+
+void add_attribute(NamedAttributes& attributes, const NamedAttribute& attribute) {
+  if (attribute.name != "algorithm" && !attribute.name.ends_with("dimension_numbers")) {
+    return attributes.push_back(attribute);
+  }
+  attributes.insert(attributes.end(), attribute.value->members.begin(), attribute.value->members.end());
+}
 
 Attribute dictionary_of(NamedAttributes members) {
   return {.kind = Attribute::Kind::Dictionary, .members = std::move(members)};
@@ -57,6 +54,22 @@ Attribute integer_attribute(int64_t value) {
 
 Attribute integers_attribute(const Dims& values) {
   return elements_attribute(Literal::of<int64_t>({ElementType::S64, {std::ssize(values)}}, values));
+}
+
+Attribute flag_attribute(bool value) { return elements_attribute(Literal::scalar_bits(ElementType::Pred, value)); }
+
+Attribute resource_attribute(const Type& type, std::string_view key) {
+  return {.kind = Attribute::Kind::Resource, .dims = type.dims, .literal = Literal({type.element, {}}), .string = key};
+}
+
+Literal copy_elements(const Type& type, std::string_view bytes) {
+  Literal literal = Literal::of(type, std::span(bytes));
+  if (const int bits = bit_width(type.element); bits < 8) {
+    for (std::byte& element : std::span(literal.data(), bytes.size())) {
+      element &= static_cast<std::byte>((1 << bits) - 1);
+    }
+  }
+  return literal;
 }
 
 std::optional<Attribute> dense_attribute(const Type& type, std::string_view bytes) {
@@ -84,10 +97,36 @@ DeclaredType complex_type_of(const DeclaredType& part) {
   return scalar_type(complex_type(part.array.element));
 }
 
-DeclaredType tensor_type(DeclaredType element, Dims dims) {
-  if (is_too_large(dims)) return unsupported_type("arrays of over 2^58 elements, which are too large for any memory");
+DeclaredType tensor_type(DeclaredType element, Dims dims, const Attribute& encoding) {
+  Dims largest = dims, bounds;
+  if (const Attribute* listed = find(encoding.members, "bounds")) {
+    if (listed->literal.type() != Type{ElementType::S64, {std::ssize(dims)}}) {
+      return unsupported_type("bounds that are not one for each axis");
+    }
+    for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
+      const int64_t bound = listed->literal.integer(axis);
+      bounds.push_back(dims[axis] == kDynamic && bound >= 0 ? largest[axis] = bound : kDynamic);
+    }
+  }
+  if (is_too_large(largest)) {
+    return unsupported_type("arrays of over 2^58 elements, which are too large for any memory");
+  }
   element.array.dims = std::move(dims);
+  element.bounds = std::move(bounds);
   return element;
+}
+
+DeclaredType quantized_type(const DeclaredType& storage, bool is_signed, const DeclaredType& expressed,
+                            Quantization quantization) {
+  const int bits = bit_width(storage.array.element);
+  if (!storage.is_static() || !is(storage.array.element, kInteger) || bits > 32 || !expressed.is_static() ||
+      !is(expressed.array.element, kFloat)) {
+    return unsupported_type("quantized types other than floats that are stored as integers of 2, 4, 8, 16 or 32 bits");
+  }
+  quantization.expressed = expressed.array.element;
+  DeclaredType type = scalar_type(is_signed ? signed_type(bits) : unsigned_type(bits));
+  type.quantization = std::make_shared<const Quantization>(std::move(quantization));
+  return type;
 }
 
 DeclaredType unranked_type(DeclaredType element) {
@@ -105,6 +144,12 @@ DeclaredType DeclaredType::tuple(std::vector<const DeclaredType*> members) {
 }
 
 bool DeclaredType::is_static() const { return kind == Kind::Array && !contains(array.dims, kDynamic); }
+
+Dims DeclaredType::bounded_axes() const {
+  Dims axes = all_axes(std::ssize(bounds));
+  std::erase_if(axes, [&](int64_t axis) { return bounds[axis] == kDynamic; });
+  return axes;
+}
 
 bool DeclaredType::is_dynamic() const {
   return kind == Kind::Unranked || contains(array.dims, kDynamic) ||

@@ -5,6 +5,7 @@
 
 #include "formats/mlir/builtin.h"
 #include "formats/mlir/shardy.h"
+#include "formats/mlir/unversioned.h"
 #include "formats/mlir/vhlo.h"
 
 namespace rabbet::formats::mlir {
@@ -16,6 +17,26 @@ constexpr int kMaxHeight = 26;
 constexpr uint64_t kMaxWeight = uint64_t{1} << kMaxHeight;
 
 }  // namespace
+
+Dialect dialect_named(std::string_view name) {
+  constexpr std::string_view kNames[] = {"builtin", "vhlo", "stablehlo", "chlo", "quant", "sdy"};
+  const std::string_view* found = std::ranges::find(kNames, name);
+  return found != std::end(kNames) ? static_cast<Dialect>(found - kNames) : Dialect::Other;
+}
+
+Fields& Fields::add(std::string_view name, Attribute value) {
+  members_.push_back({name, &entries_.keep(std::move(value))});
+  return *this;
+}
+
+Fields& Fields::attribute(std::string_view name) {
+  members_.push_back({name, &entries_.read_attribute(in_)});
+  return *this;
+}
+
+Fields& Fields::integer(std::string_view name) { return add(name, integer_attribute(in_.signed_number())); }
+
+Fields& Fields::integers(std::string_view name) { return add(name, read_integers(in_)); }
 
 Attribute read_integers(ByteReader& in) {
   Dims values(in.length());
@@ -30,8 +51,9 @@ Attribute read_elements(const Type& type, ByteReader& in) {
 }
 
 Entries::Entries(Document& document, std::span<const std::string_view> strings, std::span<const Dialect> dialects,
-                 std::string_view sizes_section, std::string_view data_section)
-    : document_(document), strings_(strings) {
+                 std::span<const std::string_view> resource_keys, std::string_view sizes_section,
+                 std::string_view data_section)
+    : document_(document), strings_(strings), resource_keys_(resource_keys) {
   ByteReader sizes(sizes_section);
   ByteReader data(data_section);
   attributes_.resize(sizes.length());
@@ -42,7 +64,7 @@ Entries::Entries(Document& document, std::span<const std::string_view> strings, 
       const Dialect dialect = entry_at(dialects, sizes.number());
       for (size_t left = sizes.length(); left > 0; --left) {
         const auto [size, is_binary] = sizes.flagged();
-        entry_at(entries, next++) = {data.bytes(size), is_binary ? dialect : Dialect::Other};
+        entry_at(entries, next++) = {data.bytes(size), is_binary ? dialect : Dialect::Text};
       }
     }
   };
@@ -66,19 +88,51 @@ const Decoded& Entries::decode_once(Entry<Decoded>& entry, const Decode& decode)
   return *entry.decoded;
 }
 
+// What the parser cannot read is of a dialect that it does not know, and so is Foreign.
+template <typename Decoded>
+Decoded Entries::parse_text(ByteReader& in, const Decoded* (AttributeParser::*parse)()) {
+  const std::string_view source = in.rest().substr(0, in.rest().find('\0'));
+  members_weight_ += source.size();
+  try {
+    AttributeParser parser(document_, source, "", 1);
+    return *(parser.*parse)();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+Attribute Entries::decode_attribute(ByteReader& in, Dialect dialect) {
+  switch (dialect) {
+    case Dialect::Builtin: return read_builtin_attribute(*this, in);
+    case Dialect::Vhlo: return read_vhlo_attribute(*this, in);
+    case Dialect::Stablehlo: return read_stablehlo_attribute(*this, in);
+    case Dialect::Chlo: return read_chlo_attribute(in);
+    case Dialect::Shardy: return read_shardy_attribute(*this, in);
+    case Dialect::Text: return parse_text(in, &AttributeParser::attribute);
+    default: return {};
+  }
+}
+
+DeclaredType Entries::decode_type(ByteReader& in, Dialect dialect) {
+  switch (dialect) {
+    case Dialect::Builtin: return read_builtin_type(*this, in);
+    case Dialect::Vhlo: return read_vhlo_type(*this, in);
+    case Dialect::Stablehlo: return read_stablehlo_type(*this, in);
+    case Dialect::Quant: return read_quant_type(*this, in);
+    case Dialect::Text: return parse_text(in, &AttributeParser::type);
+    default: return {};
+  }
+}
+
 const Attribute& Entries::attribute(uint64_t index) {
   return decode_once(entry_at(attributes_, index), [&](ByteReader& in, Dialect dialect) -> const Attribute& {
-    if (dialect == Dialect::Other) return keep({});
-    if (dialect == Dialect::Shardy) return keep(read_shardy_attribute(*this, in));
-    return keep(dialect == Dialect::Vhlo ? read_vhlo_attribute(*this, in) : read_builtin_attribute(*this, in));
+    return keep(decode_attribute(in, dialect));
   });
 }
 
 const DeclaredType& Entries::type(uint64_t index) {
   return decode_once(entry_at(types_, index), [&](ByteReader& in, Dialect dialect) -> const DeclaredType& {
-    if (dialect == Dialect::Other || dialect == Dialect::Shardy) return document_.types.emplace_back();
-    return document_.types.emplace_back(dialect == Dialect::Vhlo ? read_vhlo_type(*this, in)
-                                                                 : read_builtin_type(*this, in));
+    return document_.types.emplace_back(decode_type(in, dialect));
   });
 }
 
@@ -141,7 +195,39 @@ Attribute Entries::read_tensor(ByteReader& in) {
   return read_elements(type.array, in);
 }
 
-DeclaredType Entries::read_tensor_type(ByteReader& in) {
+Attribute Entries::read_resource(ByteReader& in) {
+  const DeclaredType& type = read_type(in);
+  if (!type.is_static() || type.array.element == ElementType::Token) return {};
+  return resource_attribute(type.array, entry_at(resource_keys_, in.number()));
+}
+
+Attribute Entries::read_type_name(ByteReader& in) {
+  const DeclaredType& type = read_type(in);
+  if (type.kind == DeclaredType::Kind::Array) return string_attribute(info(type.array.element).name);
+  return type.description == kTf32 ? string_attribute(kTf32) : Attribute{};
+}
+
+DeclaredType Entries::read_quantized_type(ByteReader& in, bool is_per_axis) {
+  const bool is_signed = (in.number() & 1) != 0;
+  const DeclaredType &storage = read_type(in), &expressed = read_type(in);
+  Quantization quantization;
+  const auto read_range = [&] {
+    quantization.min = in.signed_number();
+    quantization.max = in.signed_number();
+  };
+  if (is_per_axis) {
+    quantization.axis = in.number();
+    read_range();
+  }
+  quantization.scales.resize(is_per_axis ? in.length() : 1);
+  for (double& scale : quantization.scales) scale = std::bit_cast<double>(in.signed_number());
+  quantization.zero_points.resize(is_per_axis ? in.length() : 1);
+  for (int64_t& zero_point : quantization.zero_points) zero_point = in.signed_number();
+  if (!is_per_axis) read_range();
+  return quantized_type(storage, is_signed, expressed, std::move(quantization));
+}
+
+DeclaredType Entries::read_tensor_type(ByteReader& in, const Attribute& encoding) {
   Dims dims(in.length());
   for (int64_t& size : dims) {
     size = in.signed_number();
@@ -149,7 +235,7 @@ DeclaredType Entries::read_tensor_type(ByteReader& in) {
   }
   const DeclaredType& element = read_type(in);
   if (element.kind == DeclaredType::Kind::Tuple) throw_corrupt("a tensor holds tuples");
-  return tensor_type(element, std::move(dims));
+  return tensor_type(element, std::move(dims), encoding);
 }
 
 DeclaredType Entries::read_tuple_type(ByteReader& in) {

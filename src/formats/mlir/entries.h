@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,14 +11,21 @@
 
 namespace rabbet::formats::mlir {
 
-enum class Dialect : uint8_t { Builtin, Vhlo, Shardy, Other };
+class AttributeParser;
+
+inline constexpr std::string_view kTf32 = "tf32";
+
+// An entry whose dialect has no binary encoding for it is stored as Text.
+enum class Dialect : uint8_t { Builtin, Vhlo, Stablehlo, Chlo, Quant, Shardy, Text, Other };
+Dialect dialect_named(std::string_view name);
 
 // A bytecode file's attributes, types and locations. Each is decoded when it is first asked for, and those of other
 // dialects never are: they are Foreign.
 class Entries {
  public:
   Entries(Document& document, std::span<const std::string_view> strings, std::span<const Dialect> dialects,
-          std::string_view sizes_section, std::string_view data_section);
+          std::span<const std::string_view> resource_keys, std::string_view sizes_section,
+          std::string_view data_section);
 
   const Attribute& attribute(uint64_t index);
   const DeclaredType& type(uint64_t index);
@@ -31,7 +39,11 @@ class Entries {
   Attribute read_dictionary(ByteReader& in);
   Attribute read_number(ByteReader& in);
   Attribute read_tensor(ByteReader& in);
-  DeclaredType read_tensor_type(ByteReader& in);
+  Attribute read_resource(ByteReader& in);
+  // The only types that ops take as attributes are those of a dot algorithm. Any other is Foreign.
+  Attribute read_type_name(ByteReader& in);
+  DeclaredType read_tensor_type(ByteReader& in, const Attribute& encoding = {});
+  DeclaredType read_quantized_type(ByteReader& in, bool is_per_axis);
   DeclaredType read_tuple_type(ByteReader& in);
   const Attribute& keep(Attribute attribute) { return document_.attributes.emplace_back(std::move(attribute)); }
 
@@ -46,15 +58,43 @@ class Entries {
 
   template <typename Decoded, typename Decode>
   const Decoded& decode_once(Entry<Decoded>& entry, const Decode& decode);
+  Attribute decode_attribute(ByteReader& in, Dialect dialect);
+  DeclaredType decode_type(ByteReader& in, Dialect dialect);
+  template <typename Decoded>
+  Decoded parse_text(ByteReader& in, const Decoded* (AttributeParser::*parse)());
   Location::Source find_source(uint64_t index);
 
   Document& document_;
-  std::span<const std::string_view> strings_;
+  std::span<const std::string_view> strings_, resource_keys_;
   std::vector<Entry<Attribute>> attributes_;
   std::vector<Entry<DeclaredType>> types_;
   std::vector<Location> locations_;
   int depth_ = 0;
   uint64_t members_weight_ = 0;
+};
+
+struct OpSchema {
+  std::string name;
+  // The attributes that the op stores without their names, in order. A name that ends in "?" may be absent, and "..."
+  // stands for others that do not matter. An op that is not versioned has a list for each release that changed it.
+  std::vector<std::vector<std::string_view>> properties;
+};
+
+// Reads a structure's fields in turn, and is then a dictionary of them.
+class Fields {
+ public:
+  Fields(Entries& entries, ByteReader& in) : entries_(entries), in_(in) {}
+
+  Fields& add(std::string_view name, Attribute value);
+  Fields& attribute(std::string_view name);
+  Fields& integer(std::string_view name);
+  Fields& integers(std::string_view name);
+  operator Attribute() { return dictionary_of(std::move(members_)); }
+
+ private:
+  Entries& entries_;
+  ByteReader& in_;
+  NamedAttributes members_;
 };
 
 Attribute read_integers(ByteReader& in);

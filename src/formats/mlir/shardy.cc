@@ -96,13 +96,6 @@ Attribute read_shardy_attribute(Entries& entries, ByteReader& in) {
   }
 }
 
-std::vector<std::string_view> shardy_properties(std::string_view op) {
-  if (op == "mesh") return {"mesh", "sym_name"};
-  if (op == "manual_computation") return {"in_shardings", "manual_axes", "out_shardings"};
-  if (op == "sharding_constraint" || op == "reshard") return {"sharding"};
-  return {};
-}
-
 Attribute parse_mesh(AttributeParser& parser) {
   Lexer& lexer = parser.lexer;
   lexer.expect("<");

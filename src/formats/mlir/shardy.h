@@ -13,8 +13,6 @@
 namespace rabbet::formats::mlir {
 
 Attribute read_shardy_attribute(Entries& entries, ByteReader& in);
-// The names of an op's properties, as they are stored. It gives none for those whose properties do not matter.
-std::vector<std::string_view> shardy_properties(std::string_view op);
 
 // What follows "#sdy.mesh", "#sdy.sharding", and "manual_axes".
 Attribute parse_mesh(AttributeParser& parser);

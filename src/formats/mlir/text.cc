@@ -15,9 +15,6 @@ constexpr std::string_view kModule = "builtin.module";
 constexpr std::pair<std::string_view, std::string_view> kShortNames[] = {
     {"call", "func.call"}, {"func", "func.func"}, {"module", kModule}, {"return", "func.return"}};
 
-constexpr std::string_view kFlattened[] = {"algorithm", "dimension_numbers", "dot_dimension_numbers",
-                                           "ragged_dot_dimension_numbers", "scatter_dimension_numbers"};
-
 bool same(const DeclaredType* a, const DeclaredType* b) {
   return a->kind == b->kind && a->array == b->array && std::ranges::equal(a->members, b->members, same);
 }
@@ -27,9 +24,14 @@ bool same(const DeclaredType* a, const DeclaredType* b) {
 Operation OperationParser::module() {
   Operation whole{.name = op_name(kModule), .regions = {{}}, .location = lexer.location()};
   std::vector<Operation>& operations = whole.regions.front().operations;
-  // "{-#" starts the resources of other tools, which end the file.
-  while (!lexer.at_end() && !lexer.sees("{-#")) {
-    lexer.sees("#") || lexer.sees("!") ? define_alias() : operations.push_back(operation());
+  while (!lexer.at_end()) {
+    if (lexer.sees("{-#")) {
+      define_resources();
+    } else if (lexer.sees("#") || lexer.sees("!")) {
+      define_alias();
+    } else {
+      operations.push_back(operation());
+    }
   }
   return operations.size() == 1 && operations.front().name == whole.name ? std::move(operations.front())
                                                                          : std::move(whole);
@@ -122,7 +124,7 @@ Region OperationParser::region(std::vector<Argument> arguments) {
   const Location where = lexer.location();
   if (++region_depth_ > kMaxNesting) throw invalid(where, "regions may nest at most {} deep", kMaxNesting);
   lexer.expect("{");
-  if (arguments.empty() && lexer.accept("^")) {
+  if ((arguments.empty() || arguments.front().name.empty()) && lexer.accept("^")) {
     lexer.word("a label");
     if (lexer.sees("(")) arguments = argument_list();
     lexer.expect(":");
@@ -148,7 +150,9 @@ void OperationParser::region_list(Draft& op) {
 }
 
 Region OperationParser::region_applying(std::string_view name, ValueId model, const Location& where) {
-  const DeclaredType* scalar = keep(scalar_type(document.value_types[model]->array.element));
+  DeclaredType element = scalar_type(document.value_types[model]->array.element);
+  element.quantization = document.value_types[model]->quantization;
+  const DeclaredType* scalar = keep(std::move(element));
   const ValueRange arguments = new_values({scalar, scalar});
   const ValueRange result = new_values({scalar});
   return {arguments,
@@ -161,12 +165,7 @@ Region OperationParser::region_applying(std::string_view name, ValueId model, co
 
 void OperationParser::attributes(Draft& op) {
   if (!lexer.sees("{")) return;
-  for (const NamedAttribute& entry : dictionary()) {
-    if (std::ranges::count(kFlattened, entry.name) == 0)
-      op.attributes.push_back(entry);
-    else
-      op.attributes.insert(op.attributes.end(), entry.value->members.begin(), entry.value->members.end());
-  }
+  for (const NamedAttribute& entry : dictionary()) add_attribute(op.attributes, entry);
 }
 
 void OperationParser::function_type(Draft& op) {

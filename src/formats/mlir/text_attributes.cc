@@ -48,6 +48,18 @@ std::optional<ElementType> element_named(std::string_view word) {
   return element_type_named(name);
 }
 
+// "<4, ?>" or "<bounds = [4, ?]>".
+Dims parse_bounds(Lexer& lexer) {
+  Dims bounds;
+  const auto parse_bound = [&] { bounds.push_back(lexer.accept("?") ? kDynamic : lexer.integer()); };
+  lexer.list("<", ">", [&] {
+    if (!lexer.accept_word("bounds")) return parse_bound();
+    lexer.expect("=");
+    lexer.list("[", "]", parse_bound);
+  });
+  return bounds;
+}
+
 // Such as i3, tf32 or f80.
 bool names_other_number(std::string_view word) {
   const size_t digit = word.find_first_of("123456789");
@@ -74,6 +86,12 @@ void skip(Lexer& lexer) {
       lexer.accept(next);
     }
   } while (depth > 0);
+}
+
+void parse_loose_list(Lexer& lexer, std::string_view open, std::string_view close, FunctionRef<void()> item) {
+  lexer.list(open, close, [&] {
+    if (!lexer.sees(close)) item();
+  });
 }
 
 bool sees_key(Lexer lexer) {
@@ -176,9 +194,9 @@ DeclaredType AttributeParser::parse_tensor_type() {
   const DeclaredType& element = *type();
   if (element.kind == DeclaredType::Kind::Tuple || !element.array.dims.empty())
     throw start.unexpected("an element type");
-  if (lexer.accept(",")) attribute();  // The bounds of dynamic sizes.
+  const Attribute encoding = lexer.accept(",") ? *attribute() : Attribute();
   lexer.expect(">");
-  return is_unranked ? unranked_type(element) : tensor_type(element, std::move(dims));
+  return is_unranked ? unranked_type(element) : tensor_type(element, std::move(dims), encoding);
 }
 
 DeclaredType AttributeParser::parse_dialect_type() {
@@ -187,13 +205,17 @@ DeclaredType AttributeParser::parse_dialect_type() {
     return expand(alias->second, &AttributeParser::parse_type);
   }
   if (word == "stablehlo.token") return scalar_type(ElementType::Token);
+  if (word == "quant.uniform") return parse_quantized_type(*this);
+  if (word == "shape.shape") return tensor_type(scalar_type(ElementType::S64), {kDynamic});
+  if (word == "shape.size") return scalar_type(ElementType::S64);
+  if (word == "shape.witness") return scalar_type(ElementType::Pred);
   if (word == "stablehlo.future") {
     DeclaredTypes members;
     lexer.list("<", ">", [&] { members.push_back(type()); });
     return DeclaredType::tuple(std::move(members));
   }
   if (lexer.sees("<")) skip(lexer);
-  return unsupported_type(word.starts_with("quant") ? "quantized types" : word);
+  return unsupported_type(word.starts_with("quant") ? kOtherQuantizedTypes : word);
 }
 
 const Attribute* AttributeParser::attribute() {
@@ -205,7 +227,11 @@ const Attribute* AttributeParser::attribute() {
 
 Attribute AttributeParser::parse_attribute() {
   if (lexer.accept("#")) return parse_dialect_attribute();
-  if (lexer.sees("\"") || lexer.accept("@")) return string_attribute(name());
+  if (lexer.sees("\"") || lexer.accept("@")) {
+    std::string_view string = name();
+    while (lexer.accept("::@")) string = name();  // A symbol within another.
+    return string_attribute(string);
+  }
   if (lexer.sees("{")) return dictionary_of(dictionary());
   if (lexer.sees("[")) {
     Attribute array{.kind = Attribute::Kind::Array};
@@ -280,6 +306,8 @@ Attribute AttributeParser::parse_dialect_attribute() {
     lexer.expect("<");
     lexer.word("the name of an enumeration");
     parsed = string_attribute(lexer.word("an enumerator"));
+  } else if (word == "stablehlo.bounds" || word == "stablehlo.type_extensions") {
+    return dictionary_of({{"bounds", keep(integers_attribute(parse_bounds(lexer)))}});
   } else if (word == "stablehlo.conv") {
     lexer.expect("<");
     if (lexer.peek_word() == "raw") return dictionary_of(dictionary("raw", ">"));
@@ -295,12 +323,9 @@ Attribute AttributeParser::parse_dialect_attribute() {
 // The type comes after the numbers, so they are passed over and then read.
 std::pair<const Attribute*, const DeclaredType*> AttributeParser::elements() {
   const Lexer start = lexer;
-  if (lexer.peek_word() == "dense_resource") {
-    throw unimplemented(start.location(),
-                        "the elements of this constant were left out or kept apart; print them in place");
-  }
-  if (!lexer.accept_word("dense") || !lexer.sees("<")) throw start.unexpected("'dense<'");
-  Lexer numbers = lexer;
+  const bool is_resource = lexer.accept_word("dense_resource");
+  if (!(is_resource || lexer.accept_word("dense")) || !lexer.sees("<")) throw start.unexpected("'dense<'");
+  const Lexer numbers = lexer;
   skip(lexer);
   lexer.expect(":");
   const DeclaredType* declared = type();
@@ -308,18 +333,20 @@ std::pair<const Attribute*, const DeclaredType*> AttributeParser::elements() {
   if (!declared->is_static() || declared->array.element == ElementType::Token) {
     throw invalid(start.location(), "a constant must be a tensor of static shape");
   }
-  numbers.expect("<");
-  const Attribute* parsed = keep(parse_elements(numbers, declared->array));
-  numbers.expect(">");
+  const Lexer after = std::exchange(lexer, numbers);
+  lexer.expect("<");
+  const Attribute* parsed =
+      keep(is_resource ? resource_attribute(declared->array, name()) : parse_elements(lexer, declared->array));
+  lexer.expect(">");
+  lexer = after;
   return {parsed, declared};
 }
 
 NamedAttributes AttributeParser::dictionary(std::string_view open, std::string_view close) {
   NamedAttributes members;
-  lexer.list(open, close, [&] {
+  parse_loose_list(lexer, open, close, [&] {
     const std::string_view key = name();
-    members.push_back(
-        {key, lexer.accept("=") ? attribute() : keep(elements_attribute(Literal::scalar_bits(ElementType::Pred, 1)))});
+    members.push_back({key, lexer.accept("=") ? attribute() : keep(flag_attribute(true))});
   });
   return members;
 }

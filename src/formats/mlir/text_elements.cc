@@ -1,4 +1,4 @@
-// The numbers of MLIR text.
+// The numbers of MLIR text, and the resources that hold them apart from their ops.
 
 #include <algorithm>
 #include <utility>
@@ -52,20 +52,30 @@ void parse_rows(Lexer& lexer, Literal& literal, int64_t axis, int64_t& next) {
 
 Attribute parse_hex_string(Lexer& lexer, const Type& type) {
   const Location where = lexer.location();
-  const std::string digits = lexer.string(hlo::Escapes::Mlir);
-  bool is_hex = digits.starts_with("0x") && digits.size() % 2 == 0;
-  std::string bytes;
-  for (size_t i = 2; is_hex && i < digits.size(); i += 2) {
-    uint64_t byte = 0;
-    is_hex = hlo::parse_number(std::string_view(digits).substr(i, 2), byte, 16);
-    bytes += static_cast<char>(byte);
-  }
-  if (!is_hex) throw invalid(where, "a string of elements must be \"0x\" and two hex digits for each byte");
+  const std::string bytes = parse_hex_bytes(lexer);
   if (std::optional<Attribute> elements = dense_attribute(type, bytes)) return std::move(*elements);
   throw invalid(where, "a constant of type {} cannot have {} bytes", type, bytes.size());
 }
 
 }  // namespace
+
+std::string parse_hex_bytes(Lexer& lexer) {
+  const Location where = lexer.location();
+  const std::string digits = lexer.string(hlo::Escapes::Mlir);
+  bool is_hex = digits.starts_with("0x") && digits.size() % 2 == 0;
+  const auto value_of = [&](char digit) {
+    const int letter = (digit | 0x20) - 'a';
+    const bool is_decimal = digit >= '0' && digit <= '9';
+    is_hex &= is_decimal || (letter >= 0 && letter < 6);
+    return is_decimal ? digit - '0' : letter + 10;
+  };
+  std::string bytes(is_hex ? digits.size() / 2 - 1 : 0, '\0');
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    bytes[i] = static_cast<char>(value_of(digits[2 * i + 2]) * 16 + value_of(digits[2 * i + 3]));
+  }
+  if (!is_hex) throw invalid(where, "a string of elements must be \"0x\" and two hex digits for each byte");
+  return bytes;
+}
 
 void parse_element(Lexer& lexer, Literal& literal, int64_t index) {
   const ElementType element = literal.type().element;
@@ -92,6 +102,30 @@ Attribute parse_elements(Lexer& lexer, const Type& type) {
   int64_t next = 0;
   parse_rows(lexer, literal, 0, next);
   return elements_attribute(std::move(literal));
+}
+
+// A blob starts with the alignment that it wants. Other sections, and other dialects' resources, are for other tools.
+void AttributeParser::define_resources() {
+  constexpr size_t kAlignmentBytes = 4;
+  const auto parse_entries = [&](std::string_view open, std::string_view close, auto parse_value) {
+    parse_loose_list(lexer, open, close, [&] {
+      const std::string_view key = name();
+      lexer.expect(":");
+      parse_value(key);
+    });
+  };
+  const auto parse_blob = [&](std::string_view key) {
+    const Location where = lexer.location();
+    const std::string_view blob = document.strings.emplace_back(parse_hex_bytes(lexer));
+    if (blob.size() < kAlignmentBytes) throw invalid(where, "the resource {} must start with its alignment", key);
+    document.resources[key] = blob.substr(kAlignmentBytes);
+  };
+  parse_entries("{-#", "#-}", [&](std::string_view section) {
+    if (section != "dialect_resources") return skip(lexer);
+    parse_entries("{", "}", [&](std::string_view dialect) {
+      dialect == "builtin" ? parse_entries("{", "}", parse_blob) : skip(lexer);
+    });
+  });
 }
 
 }  // namespace rabbet::formats::mlir

@@ -11,12 +11,6 @@ namespace {
 using Parser = OperationParser;
 using Draft = Parser::Draft;
 
-constexpr std::string_view kOwnDialect = "stablehlo.";
-
-std::string_view short_name(const Draft& op) {
-  return op.full_name.substr(op.full_name.starts_with(kOwnDialect) ? kOwnDialect.size() : 0);
-}
-
 void add(Parser& parser, Draft& op, std::string_view name, Attribute value) {
   op.attributes.push_back({name, parser.keep(std::move(value))});
 }
@@ -49,7 +43,7 @@ void parse_algorithm(Parser& parser, Draft& op, std::string_view) { add_all(op, 
 void parse_convolution_axes(Parser& parser, Draft& op, std::string_view) { add_all(op, parser.convolution_axes()); }
 
 void parse_window(Parser& parser, Draft& op, std::string_view) {
-  parser.lexer.list("{", "}", [&] {
+  parse_loose_list(parser.lexer, "{", "}", [&] {
     if (parser.lexer.peek_word() == "window") throw parser.lexer.unexpected("a property of the window");
     parse_clause(parser, op);
   });
@@ -105,6 +99,8 @@ constexpr Clause kClauses[] = {
     {"fft", "type", "fft_type"},
     {"get_dimension_size", "dim", "dimension"},
     {"iota", "dim", "iota_dimension"},
+    {"mhlo.topk", "k", "k"},
+    {"mhlo.topk", "largest", "largest"},
     {"pad", "high", "edge_padding_high"},
     {"pad", "interior", "interior_padding"},
     {"pad", "low", "edge_padding_low"},
@@ -125,7 +121,7 @@ void parse_clause(Parser& parser, Draft& op) {
   constexpr size_t kMostAttributes = 64;
   if (op.attributes.size() > kMostAttributes) throw invalid(lexer.location(), "{} has too many clauses", op.full_name);
   const std::string_view key = sees_key(lexer) ? lexer.peek_word() : "";
-  for (const Clause& clause : std::ranges::equal_range(kClauses, short_name(op), {}, &Clause::op)) {
+  for (const Clause& clause : std::ranges::equal_range(kClauses, without_own_dialect(op.full_name), {}, &Clause::op)) {
     if (clause.key != key || find(op.attributes, clause.attribute) != nullptr) continue;
     if (!key.empty()) lexer.accept(key), lexer.accept("=");
     if (clause.parse != nullptr) return clause.parse(parser, op, clause.attribute);
@@ -278,10 +274,8 @@ void parse_while(Parser& parser, Draft& op) {
 
 void parse_scan(Parser& parser, Draft& op) {
   parser.operand_list(op);
-  const int64_t inputs = std::ssize(op.operands);
   expect_word(parser.lexer, "inits");
   parser.operand_list(op);
-  add(parser, op, "operandSegmentSizes", integers_attribute({inputs, std::ssize(op.operands) - inputs}));
   parse_clause(parser, op);
   parse_keyword_attributes(parser, op);
   op.regions.push_back(parser.region());
@@ -363,9 +357,11 @@ constexpr std::pair<std::string_view, void (*)(Parser&, Draft&)> kForms[] = {
     {"func.call", parse_call},
     {"func.func", parse_function},
     {"func.return", parse_plain},
+    {"mhlo.topk", parse_plain},
     {"sdy.constant", parse_constant},
     {"sdy.mesh", parse_mesh_op},
     {"sdy.return", parse_plain},
+    {"shape.assuming_yield", parse_plain},
     {"stablehlo.composite", parse_composite},
     {"stablehlo.constant", parse_constant},
     {"stablehlo.custom_call", parse_call},
@@ -386,6 +382,7 @@ void parse_pretty_form(Parser& parser, Draft& op) {
   for (const auto& [name, parse] : kForms) {
     if (name.ends_with('.') ? op.full_name.starts_with(name) : op.full_name == name) return parse(parser, op);
   }
+  if (parse_standard_form(parser, op)) return;
   if (op.full_name.find('.') > op.full_name.size())
     throw invalid(op.location, "expected an op, got {}", hlo::quote(op.full_name.substr(0, 40)));
   throw unimplemented(op.location, "{}: this op is not supported", op.full_name);

@@ -17,6 +17,11 @@ void skip(Lexer& lexer);
 // Whether a word and "=" come next.
 bool sees_key(Lexer lexer);
 
+// A list in which a comma may also follow the last item, as in StableHLO's structures.
+void parse_loose_list(Lexer& lexer, std::string_view open, std::string_view close, FunctionRef<void()> item);
+
+// A string of "0x" and two hex digits for each byte.
+std::string parse_hex_bytes(Lexer& lexer);
 // A number as an element of `literal`: a pair if it is complex, and a float may be its encoding in hex.
 void parse_element(Lexer& lexer, Literal& literal, int64_t index);
 // What stands between the angle brackets of "dense<...>".
@@ -32,6 +37,8 @@ class AttributeParser {
 
   // "#name = ..." or "!name = ...".
   void define_alias();
+  // "{-# dialect_resources: {builtin: {key: "0x..."}} #-}".
+  void define_resources();
 
   const DeclaredType* type();
   // One or more, with commas between them.
@@ -40,7 +47,7 @@ class AttributeParser {
   DeclaredTypes type_group();
 
   const Attribute* attribute();
-  // "dense<...> : type", with the type.
+  // "dense<...> : type" or "dense_resource<key> : type", with the type.
   std::pair<const Attribute*, const DeclaredType*> elements();
   // "{name = value, flag}", or the same between other brackets.
   NamedAttributes dictionary(std::string_view open = "{", std::string_view close = "}");
@@ -135,5 +142,10 @@ class OperationParser : public AttributeParser {
 
 // What follows the name of an op that is not in quotes.
 void parse_pretty_form(OperationParser& parser, OperationParser::Draft& op);
+// The same for an op of the dialects arith, cf, mhlo, shape and tensor. False, with nothing read, if it is not a known
+// one.
+bool parse_standard_form(OperationParser& parser, OperationParser::Draft& op);
+// What follows "!quant.uniform".
+DeclaredType parse_quantized_type(AttributeParser& parser);
 
 }  // namespace rabbet::formats::mlir

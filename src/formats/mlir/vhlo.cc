@@ -21,6 +21,7 @@ enum class AttributeCode : uint64_t {
   Tensor = 15,
   Transpose = 16,
   Type = 17,
+  Bounds = 18,
   SubAxis = 21,
   Axis = 22,
   GroupsAlongAxes = 23,
@@ -53,55 +54,39 @@ constexpr std::pair<uint64_t, ElementType> kElementCodes[] = {
     {36, F8E3M4},     {37, F4E2M1FN},      {38, F6E2M3FN}, {39, F6E3M2FN}, {40, F8E8M0FNU},
 };
 
-constexpr std::string_view kTf32 = "tf32";
-
-Attribute read_enumerator(ByteReader& in, std::initializer_list<std::string_view> names) {
-  const std::span table(names);
-  return string_attribute(entry_at(table, in.number()));
-}
-
-Attribute read_alias(Entries& entries, ByteReader& in) {
-  return {.kind = Attribute::Kind::Dictionary,
-          .members = {{"output_tuple_indices", &entries.keep(read_integers(in))},
-                      {"operand_index", &entries.keep(integer_attribute(in.signed_number()))},
-                      {"operand_tuple_indices", &entries.keep(read_integers(in))}}};
-}
-
 // These have the names of their text form.
 Attribute read_mesh_part(AttributeCode code, Entries& entries, ByteReader& in) {
-  Attribute part = {.kind = Attribute::Kind::Dictionary};
-  const auto attribute = [&](std::string_view name) { part.members.push_back({name, &entries.read_attribute(in)}); };
-  const auto integer = [&](std::string_view name) {
-    part.members.push_back({name, &entries.keep(integer_attribute(in.signed_number()))});
-  };
-  if (code == AttributeCode::SubAxis) {
-    integer("pre_size");
-    integer("size");
-  } else if (code == AttributeCode::Axis) {
-    attribute("name");
-    if (in.number() != 0) attribute("sub_axis_info");
-  } else if (code == AttributeCode::GroupsAlongAxes) {
-    attribute("mesh");
-    attribute("axes");
-  } else if (code == AttributeCode::MeshAxis) {
-    attribute("name");
-    integer("size");
-  } else {
-    attribute("axes");
-    if (const uint64_t flagged = in.number(); flagged != 0)
-      part.members.push_back({"device_ids", &entries.attribute(flagged >> 1)});
-  }
-  return part;
-}
-
-// The only types that ops take as attributes are those of a dot algorithm, where `none` means that it has none.
-Attribute read_type_name(Entries& entries, ByteReader& in) {
-  const DeclaredType& type = entries.read_type(in);
-  if (type.kind == DeclaredType::Kind::Array) return string_attribute(info(type.array.element).name);
-  return type.description == kTf32 ? string_attribute(kTf32) : Attribute{};
+  Fields fields(entries, in);
+  if (code == AttributeCode::SubAxis) return fields.integer("pre_size").integer("size");
+  if (code == AttributeCode::GroupsAlongAxes) return fields.attribute("mesh").attribute("axes");
+  if (code == AttributeCode::MeshAxis) return fields.attribute("name").integer("size");
+  fields.attribute(code == AttributeCode::Axis ? "name" : "axes");
+  const uint64_t flagged = in.number();
+  if (flagged == 0) return fields;
+  return code == AttributeCode::Axis ? fields.attribute("sub_axis_info")
+                                     : fields.add("device_ids", entries.attribute(flagged >> 1));
 }
 
 }  // namespace
+
+Attribute read_enumerator(Enumeration enumeration, ByteReader& in) {
+  constexpr std::string_view kEnumerators[] = {"EQ NE GE GT LE LT",
+                                               "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED",
+                                               "FFT IFFT RFFT IRFFT",
+                                               "DEFAULT HIGH HIGHEST",
+                                               "DEFAULT THREE_FRY PHILOX",
+                                               "INVALID UNIFORM NORMAL",
+                                               "INVALID NO_TRANSPOSE TRANSPOSE ADJOINT"};
+  const std::vector<std::string_view> names = split(kEnumerators[static_cast<int>(enumeration)], ' ');
+  return string_attribute(entry_at(names, in.number()));
+}
+
+Attribute read_alias(Entries& entries, ByteReader& in) {
+  return Fields(entries, in)
+      .integers("output_tuple_indices")
+      .integer("operand_index")
+      .integers("operand_tuple_indices");
+}
 
 Attribute read_vhlo_attribute(Entries& entries, ByteReader& in) {
   switch (const auto code = static_cast<AttributeCode>(in.number())) {
@@ -111,7 +96,7 @@ Attribute read_vhlo_attribute(Entries& entries, ByteReader& in) {
     case AttributeCode::Tensor: return entries.read_tensor(in);
     case AttributeCode::Float:
     case AttributeCode::Integer: return entries.read_number(in);
-    case AttributeCode::Boolean: return elements_attribute(Literal::scalar_bits(Pred, in.number() != 0));
+    case AttributeCode::Boolean: return flag_attribute(in.number() != 0);
     case AttributeCode::ApiVersion: return integer_attribute(static_cast<int64_t>(in.number()));
     case AttributeCode::OutputOperandAlias: return read_alias(entries, in);
     case AttributeCode::SubAxis:
@@ -119,15 +104,15 @@ Attribute read_vhlo_attribute(Entries& entries, ByteReader& in) {
     case AttributeCode::GroupsAlongAxes:
     case AttributeCode::MeshAxis:
     case AttributeCode::Mesh: return read_mesh_part(code, entries, in);
-    case AttributeCode::Type: return read_type_name(entries, in);
-    case AttributeCode::ComparisonDirection: return read_enumerator(in, {"EQ", "NE", "GE", "GT", "LE", "LT"});
-    case AttributeCode::ComparisonType:
-      return read_enumerator(in, {"NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"});
-    case AttributeCode::FftType: return read_enumerator(in, {"FFT", "IFFT", "RFFT", "IRFFT"});
-    case AttributeCode::Precision: return read_enumerator(in, {"DEFAULT", "HIGH", "HIGHEST"});
-    case AttributeCode::RngAlgorithm: return read_enumerator(in, {"DEFAULT", "THREE_FRY", "PHILOX"});
-    case AttributeCode::RngDistribution: return read_enumerator(in, {"INVALID", "UNIFORM", "NORMAL"});
-    case AttributeCode::Transpose: return read_enumerator(in, {"INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});
+    case AttributeCode::Type: return entries.read_type_name(in);
+    case AttributeCode::Bounds: return Fields(entries, in).integers("bounds");
+    case AttributeCode::ComparisonDirection: return read_enumerator(Enumeration::ComparisonDirection, in);
+    case AttributeCode::ComparisonType: return read_enumerator(Enumeration::ComparisonType, in);
+    case AttributeCode::FftType: return read_enumerator(Enumeration::FftType, in);
+    case AttributeCode::Precision: return read_enumerator(Enumeration::Precision, in);
+    case AttributeCode::RngAlgorithm: return read_enumerator(Enumeration::RngAlgorithm, in);
+    case AttributeCode::RngDistribution: return read_enumerator(Enumeration::RngDistribution, in);
+    case AttributeCode::Transpose: return read_enumerator(Enumeration::Transpose, in);
     default: return {};
   }
 }
@@ -139,13 +124,13 @@ DeclaredType read_vhlo_type(Entries& entries, ByteReader& in) {
   }
   switch (static_cast<TypeCode>(code)) {
     case TypeCode::Complex: return complex_type_of(entries.read_type(in));
-    case TypeCode::RankedTensorWithEncoding: in.number(); [[fallthrough]];  // The bounds of dynamic sizes.
+    case TypeCode::RankedTensorWithEncoding: return entries.read_tensor_type(in, entries.read_attribute(in));
     case TypeCode::RankedTensor: return entries.read_tensor_type(in);
     case TypeCode::UnrankedTensor: return unranked_type(entries.read_type(in));
     case TypeCode::Tuple:
     case TypeCode::Future: return entries.read_tuple_type(in);
-    case TypeCode::Quantized:
-    case TypeCode::QuantizedPerAxis: return unsupported_type("quantized types");
+    case TypeCode::Quantized: return entries.read_quantized_type(in, /*is_per_axis=*/false);
+    case TypeCode::QuantizedPerAxis: return entries.read_quantized_type(in, /*is_per_axis=*/true);
     case TypeCode::Tf32: return unsupported_type(kTf32);
     case TypeCode::Buffer: return unsupported_type("buffer types");
     case TypeCode::Function:

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "formats/mlir/entries.h"
 
@@ -13,11 +11,18 @@ namespace rabbet::formats::mlir {
 Attribute read_vhlo_attribute(Entries& entries, ByteReader& in);
 DeclaredType read_vhlo_type(Entries& entries, ByteReader& in);
 
-struct OpSchema {
-  std::string name;
-  // The attributes that the op stores without their names, in order.
-  std::vector<std::string_view> properties;
+// These have the same encoding in StableHLO's own dialect.
+enum class Enumeration : uint8_t {
+  ComparisonDirection,
+  ComparisonType,
+  FftType,
+  Precision,
+  RngAlgorithm,
+  RngDistribution,
+  Transpose
 };
+Attribute read_enumerator(Enumeration enumeration, ByteReader& in);
+Attribute read_alias(Entries& entries, ByteReader& in);
 
 // "gather_v2" is "stablehlo.gather". A version that is not known keeps its own name, which nothing imports.
 OpSchema vhlo_op_schema(std::string_view versioned_name);

@@ -137,7 +137,7 @@ OpSchema vhlo_op_schema(std::string_view versioned_name) {
   const std::string_view name = versioned_name.substr(0, versioned_name.rfind("_v"));
   const bool is_func = name == "func" || name == "call";
   OpSchema schema = {std::string(is_func ? "func." : "stablehlo.").append(name)};
-  if (is_listed && !row->properties.empty()) schema.properties = split(row->properties, ' ');
+  if (is_listed && !row->properties.empty()) schema.properties = {split(row->properties, ' ')};
   return schema;
 }
 

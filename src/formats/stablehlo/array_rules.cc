@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/stablehlo/known_integers.h"
+#include "formats/bounded/sizes.h"
+#include "formats/known_integers.h"
 #include "formats/stablehlo/rules.h"
 
 namespace rabbet::formats::stablehlo {
@@ -11,6 +12,11 @@ namespace {
 // Of an op that takes its result's shape as operand `i` too.
 Dims result_dims(const Site& site, size_t i) {
   return site.declared_result().is_static() ? site.result_type().dims : site.known_operand(i);
+}
+
+// The result `x` of such an op, with its sizes if they are not its bounds.
+Values sized(const Site& site, Value x, size_t i) {
+  return {site.has_padded_result() ? bounded::set_sizes(site.builder, x, site.split_operand(i)) : x};
 }
 
 int64_t checked_axis(const Site& site, std::string_view name, Value x) {
@@ -22,14 +28,17 @@ int64_t checked_axis(const Site& site, std::string_view name, Value x) {
 Values import_iota(Site& site) { return {site.builder.iota(site.result_type(), site.integer("iota_dimension"))}; }
 
 Values import_dynamic_iota(Site& site) {
-  return {site.builder.iota({site.result_element(), result_dims(site, 0)}, site.integer("iota_dimension"))};
+  return sized(site, site.builder.iota({site.result_element(), result_dims(site, 0)}, site.integer("iota_dimension")),
+               0);
 }
 
 Values import_rng(Site& site) {
-  return site.add({.op = Op::Rng,
-                   .operands = {site.operand(0), site.operand(1)},
-                   .types = {{site.result_element(), result_dims(site, 2)}},
-                   .attributes = RngAttrs{site.choice<bool>("rng_distribution", {"UNIFORM", "NORMAL"})}});
+  const Values numbers =
+      site.add({.op = Op::Rng,
+                .operands = {site.operand(0), site.operand(1)},
+                .types = {{site.result_element(), result_dims(site, 2)}},
+                .attributes = RngAttrs{site.choice<bool>("rng_distribution", {"UNIFORM", "NORMAL"})}});
+  return sized(site, numbers.front(), 2);
 }
 
 Values import_rng_bit_generator(Site& site) { return add_rng_bit_generator(site, site.result_type(1).dims); }
@@ -39,7 +48,8 @@ Values import_broadcast_in_dim(Site& site) {
 }
 
 Values import_dynamic_broadcast_in_dim(Site& site) {
-  return {site.builder.broadcast(site.operand(0), result_dims(site, 1), site.integers("broadcast_dimensions"))};
+  const Dims axes = site.integers("broadcast_dimensions");
+  return sized(site, site.builder.broadcast(site.operand_to_broadcast(0), result_dims(site, 1), axes), 1);
 }
 
 Values import_broadcast(Site& site) {
@@ -50,9 +60,18 @@ Values import_broadcast(Site& site) {
   return {site.builder.broadcast(x, concatenated(leading, x.dims()), std::move(axes))};
 }
 
-Values import_reshape(Site& site) { return {site.builder.reshape(site.operand(0), site.result_type().dims)}; }
+Values import_reshape(Site& site) {
+  return {bounded::reshape_along(site.builder, site.operand(0), site.result_type().dims,
+                                 site.declared_result().bounded_axes())};
+}
 
-Values import_dynamic_reshape(Site& site) { return {site.builder.reshape(site.operand(0), result_dims(site, 1))}; }
+Values import_dynamic_reshape(Site& site) {
+  const Value x = site.operand(0);
+  const bool is_padded =
+      site.has_padded_result() || (site.importer.pads() && !site.declared_operand(0).bounded_axes().empty());
+  if (!is_padded) return {site.builder.reshape(x, result_dims(site, 1))};
+  return {bounded::reshape_to_sizes(site.builder, x, result_dims(site, 1), site.split_operand(1))};
+}
 
 Values import_transpose(Site& site) { return import_with(site, AxesAttrs{site.integers("permutation")}); }
 
@@ -79,10 +98,24 @@ std::optional<Dims> moving_slice_sizes(const Site& site) {
   return known_integers(limits->operand(limits->operand(0) == starts ? 1 : 0));
 }
 
-Values import_real_dynamic_slice(Site& site) {
+Value slice_padded(const Site& site) {
   Builder& builder = site.builder;
+  const Values starts = site.split_operand(1), limits = site.split_operand(2);
+  const Dims& bounds = site.result_type().dims;
+  if (site.known_operand(3) != Dims(bounds.size(), 1))
+    throw site.unimplemented("no support for strides with bounded sizes");
+  if (starts.size() != bounds.size() || limits.size() != bounds.size() ||
+      site.operand(0).dims().size() != bounds.size()) {
+    throw site.invalid("each axis of {} needs a start and a limit", site.result_type());
+  }
+  Values sizes;
+  for (size_t i = 0; i < bounds.size(); ++i) sizes.push_back(builder.binary(Op::Subtract, limits[i], starts[i]));
+  return bounded::set_sizes(builder, bounded::slice_past_end(builder, site.operand(0), starts, bounds), sizes);
+}
+
+Values import_real_dynamic_slice(Site& site) {
+  if (site.has_padded_result()) return {slice_padded(site)};
   const Value x = site.operand(0);
-  const Value starts = site.operand(1);
   const Dims strides = site.known_operand(3);
   const std::optional<Dims> sizes = moving_slice_sizes(site);
   if (!sizes || std::ranges::count(strides, 1) != std::ssize(strides)) {
@@ -90,11 +123,7 @@ Values import_real_dynamic_slice(Site& site) {
                      .operands = {x},
                      .attributes = SliceAttrs{site.known_operand(1), site.known_operand(2), strides}});
   }
-  Values scalars;
-  for (int64_t axis = 0; axis < x.type().rank(); ++axis) {
-    scalars.push_back(builder.reshape(builder.slice(starts, {axis}, {axis + 1}), {}));
-  }
-  return {builder.dynamic_slice(x, scalars, *sizes)};
+  return {site.builder.dynamic_slice(x, site.split_operand(1), *sizes)};
 }
 
 Values import_pad(Site& site) {
@@ -152,14 +181,32 @@ Values import_torch_index_select(Site& site) {
 }
 
 Values import_get_dimension_size(Site& site) {
-  const Value x = site.operand(0);
-  const int64_t size = x.dims()[checked_axis(site, "dimension", x)];
-  return {site.builder.constant(Literal::scalar_bits(ElementType::S32, size))};
+  return {site.size_of_operand(0, site.integer("dimension"), ElementType::S32)};
 }
 
 Values import_set_dimension_size(Site& site) {
   const Value x = site.operand(0);
-  return {site.builder.slice_axis(x, checked_axis(site, "dimension", x), 0, site.known_scalar(1))};
+  const int64_t axis = checked_axis(site, "dimension", x);
+  if (site.importer.pads()) return {bounded::set_size(site.builder, x, axis, site.operand(1))};
+  return {site.builder.slice_axis(x, axis, 0, site.known_scalar(1))};
+}
+
+Literal elements_of_resource(const Site& site, const mlir::Attribute& resource) {
+  const Type type = {resource.literal.type().element, resource.dims};
+  const auto& resources = site.importer.document().resources;
+  const auto found = resources.find(resource.string);
+  if (found == resources.end()) {
+    if (site.importer.options.make_up_constant) return site.importer.options.make_up_constant(type);
+    throw site.invalid(
+        "the elements of this {} were left out; write the file again with its resources, or run it with "
+        "--use_fake_data",
+        type);
+  }
+  const std::string_view bytes = found->second;
+  if (std::ssize(bytes) != type.bytes()) {
+    throw site.invalid("a constant of type {} cannot have the {} bytes of {}", type, bytes.size(), resource.string);
+  }
+  return mlir::copy_elements(type, bytes);
 }
 
 constexpr NamedRule kRules[] = {
@@ -186,6 +233,7 @@ constexpr NamedRule kRules[] = {
     {"sdy.constant", import_constant},
     {"set_dimension_size", import_set_dimension_size},
     {"slice", import_slice},
+    {"tensor.reshape", import_dynamic_reshape},
     {"torch_index_select", import_torch_index_select},
     {"transpose", import_transpose},
 };
@@ -193,6 +241,9 @@ constexpr NamedRule kRules[] = {
 }  // namespace
 
 Values import_constant(Site& site) {
+  if (const mlir::Attribute* resource = site.find("value", mlir::Attribute::Kind::Resource)) {
+    return {site.builder.constant(elements_of_resource(site, *resource))};
+  }
   const mlir::Attribute& value = site.get("value", mlir::Attribute::Kind::Elements);
   if (value.literal.type().dims == value.dims) return {site.builder.constant(value.literal)};
   return {site.builder.splat(value.dims, value.literal)};

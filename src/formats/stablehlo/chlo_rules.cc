@@ -1,7 +1,9 @@
 // CHLO, the ops that front ends use and StableHLO leaves to be decomposed. The elementwise ones are in formulas.h.
 
 #include <algorithm>
+#include <functional>
 
+#include "formats/bounded/sizes.h"
 #include "formats/formulas.h"
 #include "formats/scans.h"
 #include "formats/stablehlo/rules.h"
@@ -11,7 +13,7 @@
 namespace rabbet::formats::stablehlo {
 namespace {
 
-constexpr std::string_view kDialect = "chlo.", kBroadcasting = "broadcast_";
+constexpr std::string_view kBroadcasting = "broadcast_";
 
 // As NumPy does, unless "broadcast_dimensions" says where the operand of lower rank goes.
 void broadcast_operands(Site& site) {
@@ -31,11 +33,22 @@ void broadcast_operands(Site& site) {
       if (x.dims()[i] != 1) dims[axes[i]] = x.dims()[i];
     }
   }
-  for (Value& x : site.operands) x = site.builder.broadcast(x, dims, axes_of(x));
+  Values sizes(rank, site.importer.pads() ? site.builder.splat({ElementType::S32, {}}, 1) : Value());
+  for (size_t i = 0; i < site.operands.size(); ++i) {
+    const Dims axes = axes_of(site.operands[i]);
+    for (size_t k = 0; site.importer.pads() && k < axes.size(); ++k) {
+      const Term known(site.builder, sizes[axes[k]]);
+      const Value own = site.size_of_operand(i, static_cast<int64_t>(k), ElementType::S32);
+      sizes[axes[k]] = known.is(Comparison::Eq, 1).select(known.with(own), known);
+    }
+    site.operands[i] = site.builder.broadcast(site.operand_to_broadcast(i), dims, axes);
+  }
+  if (!site.importer.pads()) return;
+  for (Value& x : site.operands) x = bounded::set_sizes(site.builder, x, sizes);
 }
 
 Values import_elementwise(Site& site) {
-  std::string_view name = site.name().substr(kDialect.size());
+  std::string_view name = site.name().substr(site.name().find('.') + 1);
   if (name.starts_with(kBroadcasting)) {
     name.remove_prefix(kBroadcasting.size());
     broadcast_operands(site);
@@ -51,11 +64,18 @@ Values import_elementwise(Site& site) {
 Values import_constant_like(Site& site) {
   const mlir::Attribute& value = site.get("value", mlir::Attribute::Kind::Elements);
   if (!value.dims.empty()) throw site.invalid("value must be a number");
-  return {site.builder.splat(site.operand(0).dims(), value.literal)};
+  const Value filled = site.builder.splat(site.operand(0).dims(), value.literal);
+  if (!site.importer.pads()) return {filled};
+  Values sizes;
+  for (const int64_t axis : all_axes(filled.type().rank()))
+    sizes.push_back(site.size_of_operand(0, axis, ElementType::S32));
+  return {bounded::set_sizes(site.builder, filled, sizes)};
 }
 
 Values import_top_k(Site& site) {
-  return site.add({.op = Op::TopK, .operands = site.operands, .attributes = TopKAttrs{site.integer("k"), true}});
+  return site.add({.op = Op::TopK,
+                   .operands = site.operands,
+                   .attributes = TopKAttrs{site.integer("k"), site.flag("largest", true)}});
 }
 
 Dims with_size(Dims dims, int64_t axis, int64_t size) {
@@ -65,16 +85,23 @@ Dims with_size(Dims dims, int64_t axis, int64_t size) {
 
 // The region takes a slice of each input and the carries, and returns a slice of each output and the new carries.
 Values import_scan(Site& site) {
-  const Dims segments = site.integers("operandSegmentSizes");
-  const int64_t input_count = segments.empty() ? 0 : segments.front(), axis = site.integer("dimension");
-  if (input_count < 1 || input_count > std::ssize(site.operands))
-    throw site.unimplemented("no support for scans without inputs");
+  const auto slices = site.importer.types_of(site.region(0).arguments);
+  const auto is_carried = [](Value x, const mlir::DeclaredType* slice) {
+    return x.type().rank() == slice->array.rank();
+  };
+  const int64_t axis = site.integer("dimension");
+  const int64_t input_count =
+      std::ranges::mismatch(site.operands, slices, std::not_fn(is_carried)).in1 - site.operands.begin();
+  if (input_count == 0) throw site.unimplemented("no support for scans without inputs");
   const Values inputs(site.operands.begin(), site.operands.begin() + input_count);
   const Values carries(site.operands.begin() + input_count, site.operands.end());
   std::vector<Type> step_types = types_of(site.operands);
   for (int64_t i = 0; i < input_count; ++i) {
     if (axis < 0 || axis >= inputs[i].type().rank() || inputs[i].dims()[axis] != inputs[0].dims()[axis]) {
       throw site.invalid("the inputs must have one size along axis {}", axis);
+    }
+    if (site.size_of_operand(i, axis, ElementType::S32).op() != Op::Constant) {
+      throw site.unimplemented("no support for a dynamic size along axis {}", axis);
     }
     step_types[i].dims.erase(step_types[i].dims.begin() + axis);
   }
@@ -164,9 +191,15 @@ Values import_ragged_dot(Site& site) {
 }
 
 constexpr NamedRule kRules[] = {
-    {"chlo.constant", import_constant},     {"chlo.constant_like", import_constant_like},
-    {"chlo.ragged_dot", import_ragged_dot}, {"chlo.scan", import_scan},
-    {"chlo.top_k", import_top_k},           {kDialect, import_elementwise},
+    {"chlo.constant", import_constant},
+    {"chlo.constant_like", import_constant_like},
+    {"chlo.ragged_dot", import_ragged_dot},
+    {"chlo.scan", import_scan},
+    {"chlo.top_k", import_top_k},
+    {"chlo.", import_elementwise},
+    // An export from XLA leaves in those of MHLO that only CHLO has too.
+    {"mhlo.topk", import_top_k},
+    {"mhlo.", import_elementwise},
 };
 
 }  // namespace

@@ -54,6 +54,7 @@ Config config_of(const Site& site, const mlir::Attribute& dictionary) {
       case Kind::String: value = std::string(attribute.string); break;
       case Kind::Array: value = vector_of_scalars(site, entry); break;
       case Kind::Dictionary: value = config_of(site, attribute); break;
+      case Kind::Resource:
       case Kind::Foreign: throw site.unimplemented("attribute {} is of a kind that handlers cannot take", entry.name);
     }
   }
@@ -97,10 +98,9 @@ int64_t leaf_at(const Site& site, std::span<const mlir::DeclaredType* const> typ
 }
 
 std::vector<Alias> aliases_of(const Site& site) {
-  const std::vector<const mlir::DeclaredType*>& value_types = site.importer.document().value_types;
-  const auto results = std::span(value_types).subspan(site.source.results.first, site.source.results.count);
+  const auto results = site.declared_results;
   std::vector<const mlir::DeclaredType*> operands;
-  for (mlir::ValueId id : site.source.operands) operands.push_back(value_types[id]);
+  for (mlir::ValueId id : site.source.operands) operands.push_back(&site.importer.type_of(id));
 
   std::vector<Alias> aliases;
   for (const mlir::NamedAttribute& member : site.array("output_operand_aliases")) {
@@ -114,34 +114,9 @@ std::vector<Alias> aliases_of(const Site& site) {
   return aliases;
 }
 
-Values import_custom_call(Site& site) {
-  const std::string_view target = site.string("call_target_name");
-  const std::span<const NamedRule> stand_ins = stand_in_rules();
-  if (const auto row = std::ranges::find(stand_ins, target, &NamedRule::name); row != stand_ins.end())
-    return row->rule(site);
-  if (auto known = import_known_op(site, target, site.dictionary("mhlo.attributes"))) return std::move(*known);
-  if (const std::optional<Value> annotated = import_gspmd_call(site, target)) return {*annotated};
-  if (!site.array("called_computations").empty()) {
-    throw site.unimplemented("no support for called computations, which {} has", target);
-  }
-  std::vector<Type> types = take_result_types(site);
-  if (const std::string_view formula = formula_for_target(target); !formula.empty()) {
-    return {add_formula(site.builder, formula, site.operands, site.location())};
-  }
-  CustomCallAttrs call{.target = std::string(target),
-                       .has_side_effect = site.flag("has_side_effect"),
-                       .operand_layouts = layouts_of(site, "operand_layouts", site.operands.size()),
-                       .result_layouts = layouts_of(site, "result_layouts", types.size()),
-                       .aliases = aliases_of(site),
-                       .partition = site.importer.grid.partitions > 1 ? only_partition(site) : -1};
-  read_configuration(site, call);
-  return site.add(
-      {.op = Op::CustomCall, .operands = site.operands, .types = std::move(types), .attributes = std::move(call)});
-}
-
 // Of the ops with which StableHLO's test suites state what they expect.
 Values add_check(Site& site, std::string_view target, Config bounds) {
-  if (site.find("value", Kind::Elements) != nullptr) site.operands.push_back(import_constant(site).front());
+  if (mlir::find(site.source.attributes, "value") != nullptr) site.operands.push_back(import_constant(site).front());
   if (site.operands.size() != 2 || site.operands[0].type() != site.operands[1].type()) {
     throw site.invalid("expected two arrays of one type, got ({})", join(types_of(site.operands), ", "));
   }
@@ -163,6 +138,35 @@ Values import_expect_close(Site& site) {
     return ConfigEntry{name, Literal::scalar_bits(ElementType::U64, site.integer(name, fallback))};
   };
   return add_check(site, "check.expect_close", {bound("max_ulp_difference", 1), bound("min_ulp_difference", 0)});
+}
+
+Values import_custom_call(Site& site) {
+  const std::string_view target = site.string("call_target_name");
+  if (target == "check.eq") {
+    is(site.operand(0).element(), kFloat | kComplex) ? import_expect_almost_eq(site) : import_expect_eq(site);
+    return {site.builder.splat({ElementType::Pred, {}}, 1)};
+  }
+  const std::span<const NamedRule> stand_ins = stand_in_rules();
+  if (const auto row = std::ranges::find(stand_ins, target, &NamedRule::name); row != stand_ins.end())
+    return row->rule(site);
+  if (auto known = import_known_op(site, target, site.dictionary("mhlo.attributes"))) return std::move(*known);
+  if (const std::optional<Value> annotated = import_gspmd_call(site, target)) return {*annotated};
+  if (!site.array("called_computations").empty()) {
+    throw site.unimplemented("no support for called computations, which {} has", target);
+  }
+  std::vector<Type> types = take_result_types(site);
+  if (const std::string_view formula = formula_for_target(target); !formula.empty()) {
+    return {add_formula(site.builder, formula, site.operands, site.location())};
+  }
+  CustomCallAttrs call{.target = std::string(target),
+                       .has_side_effect = site.flag("has_side_effect"),
+                       .operand_layouts = layouts_of(site, "operand_layouts", site.operands.size()),
+                       .result_layouts = layouts_of(site, "result_layouts", types.size()),
+                       .aliases = aliases_of(site),
+                       .partition = site.importer.grid.partitions > 1 ? only_partition(site) : -1};
+  read_configuration(site, call);
+  return site.add(
+      {.op = Op::CustomCall, .operands = site.operands, .types = std::move(types), .attributes = std::move(call)});
 }
 
 constexpr NamedRule kRules[] = {

@@ -33,8 +33,6 @@ Values import_formula(Site& site) {
   return {add_formula(site.builder, name, site.operands, site.location())};
 }
 
-Values import_quantized(Site& site) { throw site.unimplemented("no support for quantized types"); }
-
 constexpr NamedRule kRules[] = {
     {"bitcast_convert", import_bitcast},
     {"clamp", import_with_scalars_broadcast},
@@ -44,8 +42,9 @@ constexpr NamedRule kRules[] = {
     {"log2", import_formula},
     {"reduce_precision", import_reduce_precision},
     {"select", import_with_scalars_broadcast},
-    {"uniform_dequantize", import_quantized},
-    {"uniform_quantize", import_quantized},
+    // On real numbers, which is all that rules see of quantized ones, these only convert.
+    {"uniform_dequantize", import_convert},
+    {"uniform_quantize", import_convert},
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "formats/bounded/sizes.h"
 #include "formats/donation.h"
 #include "formats/stablehlo/rules.h"
 
@@ -70,17 +71,16 @@ const Location& first_location(const mlir::Operation& function) {
   return has_file(function.location) || found == body.end() ? function.location : found->location;
 }
 
-std::vector<Type> parameter_types(Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments,
-                                  const Invocation& invocation) {
-  const auto declared = std::span(importer.document().value_types).subspan(arguments.first, arguments.count);
+std::vector<Type> parameter_types(Importer& importer, const AttributeReader& entry, mlir::ValueRange arguments) {
+  const auto declared = importer.types_of(arguments);
   const auto is_array = [](const mlir::DeclaredType* type) { return type->kind == mlir::DeclaredType::Kind::Array; };
   if (const auto open = std::ranges::find_if(declared, &mlir::DeclaredType::is_dynamic); open != declared.end()) {
-    if (invocation.argument_types) return *invocation.argument_types;
-    if (invocation.choose_shapes && std::ranges::all_of(declared, is_array)) {
+    if (importer.options.argument_types) return *importer.options.argument_types;
+    if (importer.options.choose_shapes && std::ranges::all_of(declared, is_array)) {
       std::vector<Type> types;
       for (const mlir::DeclaredType* type : declared) types.push_back(type->array);
       importer.marks_sizes = true;
-      return invocation.choose_shapes(std::move(types));
+      return importer.options.choose_shapes(std::move(types));
     }
     throw entry.unimplemented("parameter {} is a {}, whose shape is not known at compile time without an argument",
                               open - declared.begin(), **open);
@@ -88,6 +88,17 @@ std::vector<Type> parameter_types(Importer& importer, const AttributeReader& ent
   std::vector<Type> types;
   for (const mlir::DeclaredType* type : declared) append_static_types(*type, entry, types);
   return types;
+}
+
+// `next` numbers the arrays.
+void append_bounded_axes(std::span<const mlir::DeclaredType* const> types, int64_t& next,
+                         std::vector<BoundedAxis>& bounded) {
+  for (const mlir::DeclaredType* type : types) {
+    append_bounded_axes(type->members, next, bounded);
+    if (type->kind == mlir::DeclaredType::Kind::Tuple) continue;
+    for (const int64_t axis : type->bounded_axes()) bounded.push_back({next, axis});
+    ++next;
+  }
 }
 
 GraphPtr import_for_platform(Importer& importer, const mlir::Operation& function, const std::vector<Type>& types,
@@ -100,28 +111,54 @@ GraphPtr import_for_platform(Importer& importer, const mlir::Operation& function
   return builder.finish(importer.inline_region(body, arguments, builder, function.location));
 }
 
-Module import_entry(Importer& importer, std::string_view name, const Invocation& invocation) {
+Recording import_entry(Importer& importer, std::string_view name, std::optional<int64_t> platform_index) {
   const mlir::Operation& root = importer.document().module;
   const mlir::Operation& function = importer.function_named(name, root.location);
   const mlir::Region& body = function.regions.front();
   const AttributeReader entry(function.attributes, name, first_location(function));
-  const uint32_t hidden = invocation.platform_index ? 1 : 0;
+  const uint32_t hidden = platform_index ? 1 : 0;
   if (hidden > 0 && (body.arguments.count == 0 || !importer.type_of(body.arguments.first).is_static())) {
     throw entry.invalid("there is no parameter for the platform");
   }
   const mlir::ValueRange arguments{body.arguments.first + hidden, body.arguments.count - hidden};
-  const std::vector<Type> types = parameter_types(importer, entry, arguments, invocation);
+  const std::vector<Type> types = parameter_types(importer, entry, arguments);
 
   const AttributeReader header(root.attributes, "module", root.location);
   Module module{.name = std::string(name == kEntry ? header.string("sym_name", name) : name),
-                .entry = hidden > 0 ? import_for_platform(importer, function, types, *invocation.platform_index)
+                .entry = hidden > 0 ? import_for_platform(importer, function, types, *platform_index)
                                     : importer.import_function(name, types, function.location)};
   module.grid = importer.grid;
   describe_parameters(importer, entry, body, hidden, module);
   describe_results(importer, entry, body.operations.back(), module);
   pair_donors(module);
-  return module;
+  std::vector<BoundedAxis> bounded;
+  int64_t next = 0;
+  if (importer.pads()) append_bounded_axes(importer.types_of(arguments), next, bounded);
+  return bounded::remove_dynamic_sizes(std::move(module), bounded, importer.options);
 }
+
+// A program whose sizes all follow from its arguments' is made for just those. Failing that, its arrays are padded to
+// their bounds, if they have any.
+class EntryImporter {
+ public:
+  EntryImporter(const mlir::Document& document, const ReadOptions& options)
+      : document_(document), options_(options), importer_(std::in_place, document, options, Sizes::Resolved) {}
+
+  Recording import(std::string_view name, std::optional<int64_t> platform_index = std::nullopt) {
+    try {
+      return import_entry(*importer_, name, platform_index);
+    } catch (const Error&) {
+      const auto has_bounds = [](const mlir::DeclaredType& type) { return !type.bounded_axes().empty(); };
+      if (importer_->pads() || std::ranges::none_of(document_.types, has_bounds)) throw;
+    }
+    return import_entry(importer_.emplace(document_, options_, Sizes::Padded), name, platform_index);
+  }
+
+ private:
+  const mlir::Document& document_;
+  const ReadOptions& options_;
+  std::optional<Importer> importer_;
+};
 
 void collect_callees(const mlir::Operation& op, std::unordered_set<std::string_view>& callees) {
   for (const auto& [name, value] : op.attributes) {
@@ -142,30 +179,31 @@ std::vector<std::string_view> entry_names(const mlir::Document& document) {
     if (document.op_names[op.name] != "func.func") continue;
     const std::string_view name = mlir::find(op.attributes, "sym_name")->string;
     if (name == kEntry) return {kEntry};
-    if (!op.regions.empty() && !callees.contains(name)) names.push_back(name);
+    const bool has_body = !op.regions.empty() && !op.regions.front().operations.empty();
+    if (has_body && !callees.contains(name)) names.push_back(name);
   }
   return names.empty() ? std::vector{kEntry} : names;
 }
 
 }  // namespace
 
-Module import_module(const mlir::Document& document, const Invocation& invocation) {
-  Importer importer(document);
-  return import_entry(importer, kEntry, invocation);
+Recording import_module(const mlir::Document& document, const ReadOptions& options,
+                        std::optional<int64_t> platform_index) {
+  return EntryImporter(document, options).import(kEntry, platform_index);
 }
 
-std::vector<Module> import_programs(const mlir::Document& document, const Invocation& invocation) {
-  Importer importer(document);
-  std::vector<Module> modules;
-  for (std::string_view name : entry_names(document)) modules.push_back(import_entry(importer, name, invocation));
-  return modules;
+std::vector<Recording> import_programs(const mlir::Document& document, const ReadOptions& options) {
+  EntryImporter importer(document, options);
+  std::vector<Recording> programs;
+  for (std::string_view name : entry_names(document)) programs.push_back(importer.import(name));
+  return programs;
 }
 
-std::vector<std::variant<Module, Error>> import_each(const mlir::Document& document, const Invocation& invocation) {
+std::vector<std::variant<Recording, Error>> import_each(const mlir::Document& document, const ReadOptions& options) {
   // Each failure costs a new importer, which takes time in proportion to the whole document.
   constexpr int kMostFailures = 200;
-  std::optional<Importer> importer(document);
-  std::vector<std::variant<Module, Error>> programs;
+  std::optional<EntryImporter> importer(std::in_place, document, options);
+  std::vector<std::variant<Recording, Error>> programs;
   int failures = 0;
   for (std::string_view name : entry_names(document)) {
     if (failures == kMostFailures) {
@@ -173,11 +211,11 @@ std::vector<std::variant<Module, Error>> import_each(const mlir::Document& docum
       break;
     }
     try {
-      programs.emplace_back(import_entry(*importer, name, invocation));
+      programs.emplace_back(importer->import(name));
     } catch (const Error& error) {
       programs.emplace_back(error);
       ++failures;
-      importer.emplace(document);
+      importer.emplace(document, options);
     }
   }
   return programs;

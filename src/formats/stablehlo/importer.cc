@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/stablehlo/known_integers.h"
+#include "formats/known_integers.h"
+#include "formats/stablehlo/quantization.h"
 #include "formats/stablehlo/rules.h"
 #include "ir/open_size.h"
 
@@ -12,12 +13,7 @@ namespace {
 
 using Kind = mlir::DeclaredType::Kind;
 
-constexpr std::string_view kOwnDialect = "stablehlo.";
 constexpr size_t kMaxInstances = 1024;
-
-std::string_view short_name(std::string_view name) {
-  return name.starts_with(kOwnDialect) ? name.substr(kOwnDialect.size()) : name;
-}
 
 bool refines(const Type& actual, const mlir::DeclaredType& declared) {
   if (declared.kind == Kind::Foreign) return true;
@@ -79,34 +75,53 @@ void collect_free_values(const mlir::Operation& op, mlir::ValueId first_inner, s
 
 }  // namespace
 
-Importer::Importer(const mlir::Document& document)
-    : document_(document),
-      has_dynamic_shapes_(std::ranges::any_of(document.value_types, &mlir::DeclaredType::is_dynamic)),
-      bindings_(document.value_types.size()) {
+Importer::Importer(const mlir::Document& document, const ReadOptions& options, Sizes sizes)
+    : options(options),
+      document_(document),
+      sizes_(sizes),
+      value_types_(document.value_types),
+      bindings_(value_types_.size()) {
+  for (const mlir::DeclaredType*& type : value_types_) {
+    if (pads()) type = at_bounds(type);
+    has_dynamic_shapes_ |= type->is_dynamic();
+  }
   for (const std::string& name : document.op_names) meanings_.push_back(meaning_of(name));
   const mlir::Operation& module = document.module;
   if (module.regions.size() != 1) throw invalid(module.location, "the program is not a module");
   const AttributeReader attributes(module.attributes, "module", module.location);
-  grid = checked_grid(attributes.integer("mhlo.num_replicas", 1), attributes.integer("mhlo.num_partitions", 1));
   for (const mlir::Operation& op : module.regions.front().operations) {
     const std::string& name = document.op_names[op.name];
     const AttributeReader symbol(op.attributes, name, op.location);
     if (name == "func.func") functions_[symbol.string("sym_name")].op = &op;
     if (name == "sdy.mesh") meshes_.define(symbol.string("sym_name"), symbol.dictionary("mesh"));
   }
+  const bool states_partitions = mlir::find(module.attributes, "mhlo.num_partitions") != nullptr;
+  grid = checked_grid(attributes.integer("mhlo.num_replicas", 1),
+                      states_partitions ? attributes.integer("mhlo.num_partitions") : implied_partitions(*this));
+}
+
+const mlir::DeclaredType* Importer::at_bounds(const mlir::DeclaredType* type) {
+  if (type->bounds.empty() && type->members.empty()) return type;
+  const auto [entry, is_new] = padded_types_.try_emplace(type, *type);
+  mlir::DeclaredType& padded = entry->second;
+  if (!is_new) return &padded;
+  for (const int64_t axis : type->bounded_axes()) padded.array.dims[axis] = type->bounds[axis];
+  for (const mlir::DeclaredType*& member : padded.members) member = at_bounds(member);
+  return &padded;
 }
 
 Importer::Meaning Importer::meaning_of(std::string_view name) {
-  if (name.ends_with(".return")) return {.is_return = true};
+  if (name.ends_with(".return") || name == "shape.assuming_yield") return {.is_return = true};
   for (std::span<const NamedRule> family :
-       {array_rules(), chlo_rules(), control_rules(), custom_call_rules(), device_rules(), elementwise_rules(),
-        linear_algebra_rules(), reduction_rules(), sharding_rules(), transfer_rules()}) {
+       {arith_rules(), array_rules(), chlo_rules(), control_rules(), custom_call_rules(), device_rules(),
+        elementwise_rules(), linear_algebra_rules(), reduction_rules(), shape_rules(), sharding_rules(),
+        transfer_rules()}) {
     const auto found = std::ranges::find_if(family, [&](const NamedRule& row) {
-      return row.name.ends_with('.') ? name.starts_with(row.name) : row.name == short_name(name);
+      return row.name.ends_with('.') ? name.starts_with(row.name) : row.name == mlir::without_own_dialect(name);
     });
     if (found != family.end()) return {found->rule, op_from_stablehlo(found->name).value_or(Op::Parameter)};
   }
-  const std::optional<Op> op = op_from_stablehlo(short_name(name));
+  const std::optional<Op> op = op_from_stablehlo(mlir::without_own_dialect(name));
   return op && has(*op, kElementwise) ? Meaning{import_plain, *op} : Meaning{};
 }
 
@@ -220,13 +235,13 @@ Values Importer::inline_region(const mlir::Region& region, const Values& argumen
 }
 
 void Importer::import_operation(const mlir::Operation& op, Builder& builder, const Location& where) {
-  const std::string_view name = short_name(document_.op_names[op.name]);
+  const std::string_view name = mlir::without_own_dialect(document_.op_names[op.name]);
   const Meaning& meaning = meanings_[op.name];
   check_supported(op.results, name, where);
   if (meaning.rule == nullptr) throw unimplemented(where, "{}: this op is not supported", name);
   builder.set_location(where);
   Site site(*this, builder, op, name, meaning.op, where, operands_of(op, where));
-  Values results = meaning.rule(site);
+  Values results = has_quantized_types(site) ? import_quantized(site, meaning.rule) : meaning.rule(site);
   if (marks_sizes && name == "get_dimension_size") results = {with_slopes(builder, results[0], {1})};
   if (has_dynamic_shapes_) {
     for (Value& result : results) result = fold_sizes(builder, result);

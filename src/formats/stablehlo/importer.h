@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/mlir/document.h"
+#include "formats/recording.h"
 #include "formats/stablehlo/meshes.h"
 #include "ir/builder.h"
 
@@ -24,13 +25,23 @@ struct Captures {
   Values carried;
 };
 
+// What becomes of a dynamic size that has a bound. One without must always follow from the shapes of the arguments.
+enum class Sizes : uint8_t {
+  Resolved,  // It must too.
+  Padded,    // Its type is static, and has the bound. See bounded/sizes.h.
+};
+
 // Turns a document's functions and regions into closed graphs. What each op means is in rules.h.
 class Importer {
  public:
-  explicit Importer(const mlir::Document& document);
+  Importer(const mlir::Document& document, const ReadOptions& options, Sizes sizes);
 
   const mlir::Document& document() const { return document_; }
-  const mlir::DeclaredType& type_of(mlir::ValueId id) const { return *document_.value_types[id]; }
+  const mlir::DeclaredType& type_of(mlir::ValueId id) const { return *value_types_[id]; }
+  std::span<const mlir::DeclaredType* const> types_of(mlir::ValueRange range) const {
+    return std::span(value_types_).subspan(range.first, range.count);
+  }
+  bool pads() const { return sizes_ == Sizes::Padded; }
   const Meshes& meshes() const { return meshes_; }
   const mlir::Operation& function_named(std::string_view name, const Location& caller) const;
 
@@ -47,6 +58,7 @@ class Importer {
   // Adds the region's ops to the graph that is being built.
   Values inline_region(const mlir::Region& region, const Values& arguments, Builder& builder, const Location& where);
 
+  const ReadOptions& options;
   Grid grid;
   bool is_in_parallel_run = false;
   bool marks_sizes = false;  // As ir/open_size.h says.
@@ -79,6 +91,7 @@ class Importer {
   };
 
   static Meaning meaning_of(std::string_view name);
+  const mlir::DeclaredType* at_bounds(const mlir::DeclaredType* type);
   void import_operation(const mlir::Operation& op, Builder& builder, const Location& where);
   void check_supported(mlir::ValueRange range, std::string_view name, const Location& where) const;
   void bind(mlir::ValueRange range, std::span<const Value> values, std::string_view name, const Location& where);
@@ -86,7 +99,10 @@ class Importer {
   Values operands_of(const mlir::Operation& op, const Location& where) const;
 
   const mlir::Document& document_;
-  const bool has_dynamic_shapes_;
+  const Sizes sizes_;
+  std::vector<const mlir::DeclaredType*> value_types_;
+  std::unordered_map<const mlir::DeclaredType*, mlir::DeclaredType> padded_types_;
+  bool has_dynamic_shapes_ = false;
   Meshes meshes_;
   std::vector<Meaning> meanings_;  // For each op name.
   std::unordered_map<std::string_view, Function> functions_;

@@ -62,6 +62,7 @@ Value add_dot_by_algorithm(const Site& site, Value lhs, Value rhs, DotAttrs dot)
 }
 
 Values import_dot_general(Site& site) {
+  if (site.operands.size() > 2) throw site.unimplemented("no support for block scaling or sparsity");
   DotAttrs dot = dot_axes(site);
   const Value lhs = site.operand(0);
   const Value rhs = site.operand(1);

@@ -78,6 +78,12 @@ Mesh Meshes::mesh_of(const AttributeReader& sharding) const {
   return found->second;
 }
 
+int64_t Meshes::largest() const {
+  int64_t most = 1;
+  for (const auto& [name, mesh] : by_name_) most = std::max(most, std::ssize(mesh.devices_by({}, {})));
+  return most;
+}
+
 Sharding Meshes::sharding_of(const AttributeReader& sharding, int64_t rank) const {
   const Mesh mesh = mesh_of(sharding);
   return sharding_along(mesh, sharding, rank, all_axes(std::ssize(mesh.sizes)), /*is_manual=*/false);

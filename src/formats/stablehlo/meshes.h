@@ -12,6 +12,9 @@ class Meshes {
  public:
   void define(std::string_view name, const AttributeReader& mesh);
 
+  // The number of devices in the largest.
+  int64_t largest() const;
+
   Sharding sharding_of(const AttributeReader& sharding, int64_t rank) const;
   // Of a collective, from {mesh, axes}.
   std::vector<Dims> groups_of(const AttributeReader& groups) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/stablehlo/quantization.h"
 #include "formats/stablehlo/rules.h"
 
 namespace rabbet::formats::stablehlo {
@@ -22,9 +23,11 @@ std::vector<Type> accumulator_types(const Site& site, size_t region) {
   return types;
 }
 
-void promote(Site& site, size_t first_operand, const std::vector<Type>& types) {
-  for (size_t i = 0; i < types.size(); ++i) {
-    const Value promoted = site.builder.convert(site.operand(first_operand + i), types[i].element);
+// To the types that `region` combines.
+void promote(Site& site, size_t first_operand, size_t region) {
+  const auto types = site.importer.types_of(site.region(region).arguments);
+  for (size_t i = 0; i < types.size() / 2; ++i) {
+    const Value promoted = convert_operand(site, first_operand + i, *types[i]);
     site.operands[first_operand + i] = promoted;
   }
 }
@@ -32,8 +35,8 @@ void promote(Site& site, size_t first_operand, const std::vector<Type>& types) {
 // Of an op whose operands are two lists of the region's types, `gap` operands apart.
 Values add_combining(Site& site, SharedAttributes attributes, size_t gap = 0) {
   const std::vector<Type> types = accumulator_types(site, 0);
-  promote(site, 0, types);
-  promote(site, types.size() + gap, types);
+  promote(site, 0, 0);
+  promote(site, types.size() + gap, 0);
   return site.add({.op = site.op,
                    .operands = site.operands,
                    .attributes = std::move(attributes),
@@ -84,7 +87,7 @@ Values import_select_and_scatter(Site& site) {
   const Type narrow{site.operand(0).element(), {}};
   GraphPtr select = site.scalar_region(0, {narrow, narrow});
   if (narrow != wide.front()) select = taking_promoted(select, wide.front(), site.location());
-  for (size_t i = 0; i < 3; ++i) promote(site, i, wide);
+  for (size_t i = 0; i < 3; ++i) promote(site, i, 1);
   return site.add({.op = Op::SelectAndScatter,
                    .operands = site.operands,
                    .attributes = declared_window(site),

@@ -15,6 +15,7 @@ struct NamedRule {
   Rule rule;
 };
 
+std::span<const NamedRule> arith_rules();
 std::span<const NamedRule> array_rules();
 std::span<const NamedRule> chlo_rules();
 std::span<const NamedRule> control_rules();
@@ -23,6 +24,7 @@ std::span<const NamedRule> device_rules();
 std::span<const NamedRule> elementwise_rules();
 std::span<const NamedRule> linear_algebra_rules();
 std::span<const NamedRule> reduction_rules();
+std::span<const NamedRule> shape_rules();
 std::span<const NamedRule> sharding_rules();
 std::span<const NamedRule> transfer_rules();
 // By the target of a custom call.
@@ -56,6 +58,8 @@ Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType 
 // Zero if there is none.
 int64_t channel_of(const Site& site);
 CollectiveAttrs transfer_attrs_of(const Site& site);
+// For a module that does not state how many it has.
+int64_t implied_partitions(const Importer& importer);
 Sharding sharding_of_port(const Importer& importer, const AttributeReader& port, int64_t rank);
 // Of a custom call: what it means if it is an annotation, and CustomCallAttrs::partition.
 std::optional<Value> import_gspmd_call(const Site& site, std::string_view target);

@@ -1,5 +1,6 @@
 // The annotations of Shardy and of GSPMD.
 
+#include "formats/hlo/proto_devices.h"
 #include "formats/hlo/text_devices.h"
 #include "formats/stablehlo/rules.h"
 
@@ -13,10 +14,25 @@ WrittenSharding gspmd_sharding_of(const AttributeReader& owner) {
   if (written.empty()) return {};
   try {
     hlo::Lexer lexer(written, "");
-    const std::vector<WrittenSharding> shardings = hlo::parse_shardings(lexer);
+    // TensorFlow writes the bytes of an OpSharding.
+    const std::vector<WrittenSharding> shardings =
+        lexer.sees("{") ? hlo::parse_shardings(lexer) : hlo::decode_shardings({written, written.data()});
     return shardings.empty() ? WrittenSharding() : shardings.front();
   } catch (const Error& error) {
     throw owner.invalid("mhlo.sharding: {}", error.message());
+  }
+}
+
+void note_shardings(const mlir::Document& document, const mlir::Operation& op, PartitionCount& count) {
+  const AttributeReader owner(op.attributes, document.op_names[op.name], op.location);
+  count.note(gspmd_sharding_of(owner));
+  count.has_manual |= owner.name() == "sdy.manual_computation";
+  for (const std::string_view list : {"arg_attrs", "res_attrs"}) {
+    for (const mlir::NamedAttribute& port : owner.array(list))
+      count.note(gspmd_sharding_of(owner.dictionary_in(*port.value)));
+  }
+  for (const mlir::Region& region : op.regions) {
+    for (const mlir::Operation& inner : region.operations) note_shardings(document, inner, count);
   }
 }
 
@@ -59,6 +75,13 @@ constexpr NamedRule kRules[] = {
 };
 
 }  // namespace
+
+int64_t implied_partitions(const Importer& importer) {
+  PartitionCount count;
+  note_shardings(importer.document(), importer.document().module, count);
+  if (count.has_manual) count.most = std::max(count.most, importer.meshes().largest());
+  return count.implied(importer.options.partitions);
+}
 
 Sharding sharding_of_port(const Importer& importer, const AttributeReader& port, int64_t rank) {
   if (port.find("sdy.sharding", Kind::Dictionary) != nullptr) {

@@ -15,19 +15,32 @@ class Site : public AttributeReader {
         builder(builder),
         source(source),
         op(op),
-        operands(std::move(operands)) {}
+        operands(std::move(operands)),
+        declared_results(importer.types_of(source.results)) {}
 
   Importer& importer;
   Builder& builder;
   const mlir::Operation& source;
   const Op op;  // The one of the same name, if there is one.
   Values operands;
+  std::span<const mlir::DeclaredType* const> declared_results;
 
   Value operand(size_t i) const;
   // The elements of an operand that gives a shape, which must follow from constants.
   Dims known_operand(size_t i) const;
   int64_t known_scalar(size_t i) const;
 
+  // The size of an axis, which is a constant unless the operand is padded along it.
+  Value size_of_operand(size_t i, int64_t axis, ElementType element) const;
+  // The operand. If the size of a padded axis turns out to be 1, that one element fills the axis.
+  Value operand_to_broadcast(size_t i) const;
+  // The scalars in an operand that gives a shape.
+  Values split_operand(size_t i) const;
+
+  // Of an op whose operands are not tuples.
+  const mlir::DeclaredType& declared_operand(size_t i) const;
+  // Whether the first result has an axis that is padded.
+  bool has_padded_result() const { return importer.pads() && !declared_result().bounded_axes().empty(); }
   const mlir::DeclaredType& declared_result(size_t i = 0) const;
   ElementType result_element() const;
   // These must be static.

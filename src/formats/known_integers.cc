@@ -1,11 +1,11 @@
-#include "formats/stablehlo/known_integers.h"
+#include "formats/known_integers.h"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "ir/open_size.h"
 
-namespace rabbet::formats::stablehlo {
+namespace rabbet::formats {
 namespace {
 
 constexpr int64_t kMaxElements = 1024;
@@ -141,4 +141,4 @@ Dims known_slopes(Value value) {
   return slopes;
 }
 
-}  // namespace rabbet::formats::stablehlo
+}  // namespace rabbet::formats
