@@ -240,7 +240,7 @@ def share_arrays_on_cards() -> None:
     array.__dlpack_device__ = functools.partialmethod(functools.partial(_cards.device_of, device_of))
     vars(_jax)["dlpack_managed_tensor_to_buffer"] = functools.partial(_cards.view, view)
     # If the user has asked for JAX's own GPU plugin too, arrays that come from a GPU stay that plugin's.
-    if not {"cuda", "gpu"} & set((jax.config.jax_platforms or "").split(",")):
+    if not {"cuda", "gpu"} & set((jax.config.values["jax_platforms"] or "").split(",")):
         platforms: dict[Any, str] = _DL_DEVICE_TO_PLATFORM
         platforms[_cards.CUDA] = "cpu"
 
