@@ -142,7 +142,8 @@ void check_buffers(const Signature& signature, std::span<void* const> buffers) {
 }
 
 void run(const ExecutableObject& object, void* const* buffers, const RabbetRunOptions& options) {
-  const std::span addresses(buffers, object.signature.types().size() * object.executable->placement().seats.size());
+  const std::span addresses(buffers,
+                            object.signature.types().size() * object.executable->placement().local_devices.size());
   check_buffers(object.signature, addresses);
   if (options.threads < 0) throw invalid({}, "a run cannot have {} threads", options.threads);
   if (options.on_kernel != nullptr && !object.profiles) {

@@ -45,9 +45,10 @@ ThreadPool& ThreadPool::shared() {
 
 int ThreadPool::threads() const { return state_->threads; }
 
-void ThreadPool::run(support::Crew crew, int64_t most_threads, support::Task task, void* closure, int64_t count) {
+void ThreadPool::run(support::ThreadRange thread_range, int64_t most_threads, support::Task task, void* closure,
+                     int64_t count) {
   if (count > 1 && most_threads > 1 && threads() > 1) {
-    state_->workers.get(threads()).pool.run(crew, most_threads, task, closure, count);
+    state_->workers.get(threads()).pool.run(thread_range, most_threads, task, closure, count);
   } else if (count > 0) {
     task(closure, 0, 0, count);
   }

@@ -23,7 +23,7 @@ class ThreadPool {
   int threads() const;
 
   // As Pool::run. Any thread may call these, also from a task. Tasks must not throw.
-  void run(support::Crew crew, int64_t most_threads, support::Task task, void* closure, int64_t count);
+  void run(support::ThreadRange thread_range, int64_t most_threads, support::Task task, void* closure, int64_t count);
   void parallel_for(int64_t count, FunctionRef<void(int64_t begin, int64_t end)> task);
   // Runs long tasks of unequal lengths: each thread takes the next number when it is free. Once all are done, this
   // rethrows the exception of the lowest-numbered task that failed.

@@ -38,20 +38,20 @@ Digest key_of(const Digest& program, const runtime::Backend& backend, const Comp
 }
 
 Compiled load_or_compile(const BackendPtr& backend, const Module& module, const CompileOptions& options,
-                         const Digest& key, const CommonGround& ground) {
+                         const Digest& key, const SharedData& shared_data) {
   const runtime::Store* store = backend->identity().empty() ? nullptr : options.store.get();
   const std::optional<std::string> entry = store != nullptr ? store->find(key) : std::nullopt;
-  Compiled compiled = entry ? load_code(backend, options.floats, *entry, ground)
+  Compiled compiled = entry ? load_code(backend, options.floats, *entry, shared_data)
                             : generate_on(backend, optimize_on(*backend, module, options), options);
   if (store == nullptr || (!entry && (compiled.code->is_provisional() || may_leak_data(*module.entry))))
     return compiled;
   if (!entry) {
     const Span span("compile", "store");
-    store->keep(key, save_code(compiled, ground));
+    store->keep(key, save_code(compiled, shared_data));
   }
   // Better code takes the entry's place, so a later process starts on it.
-  compiled.code->when_finished([store = options.store, key, optimized = compiled.optimized, ground](auto save) {
-    store->keep(key, save_code(optimized, save, ground));
+  compiled.code->when_finished([store = options.store, key, optimized = compiled.optimized, shared_data](auto save) {
+    store->keep(key, save_code(optimized, save, shared_data));
   });
   if (options.tiering == runtime::Tiering::None) compiled.code->finish();
   return compiled;
@@ -128,10 +128,10 @@ ExecutablePtr Client::compile_on(const BackendPtr& backend, const Module& module
   const Digest key = key_of(fingerprint.program, *backend, options.compile);
   // An executable, unlike its code, has source lines, handlers and devices.
   const Digest request = digest_of(text("{} {} {} {} {}", key, fingerprint.locations, runtime::count_registrations(),
-                                        join(placement.roster.ids), static_cast<const void*>(backend.get())));
+                                        join(placement.participants.ids), static_cast<const void*>(backend.get())));
   return memory_cache_.find_or(request, /*lasts=*/options.compile.store != nullptr, [&] {
     return std::make_shared<const Executable>(
-        load_or_compile(backend, module, options.compile, key, fingerprint.ground), placement);
+        load_or_compile(backend, module, options.compile, key, fingerprint.shared_data), placement);
   });
 }
 

@@ -15,17 +15,17 @@ std::string counted(int64_t count, std::string_view noun) {
 }
 
 // What each process tells the others as it starts.
-struct Greeting {
+struct Handshake {
   int devices = 0;
   std::string address;  // From which it reaches the coordinator.
 };
 
-Greeting greeting_of(const Job& job, int process, std::chrono::milliseconds timeout) {
+Handshake handshake_of(const Job& job, int process, std::chrono::milliseconds timeout) {
   try {
-    Greeting greeting;
-    std::istringstream(job.store->get(text("rabbet/devices/{}", process), timeout)) >> greeting.devices >>
-        greeting.address;
-    return greeting;
+    Handshake handshake;
+    std::istringstream(job.store->get(text("rabbet/devices/{}", process), timeout)) >> handshake.devices >>
+        handshake.address;
+    return handshake;
   } catch (const Error& error) {
     throw Error(ErrorCode::Unavailable, text("process {} has not started Rabbet within {} s (RABBET_TIMEOUT): {}",
                                              process, std::chrono::duration<double>(timeout).count(), error.message()));
@@ -33,8 +33,8 @@ Greeting greeting_of(const Job& job, int process, std::chrono::milliseconds time
 }
 
 // A process on the coordinator's own host may reach it by loopback, and then takes its route to a peer that does not.
-std::string address_for_peers(const Greeting& own, const std::vector<Greeting>& all) {
-  const auto is_remote = [](const Greeting& peer) {
+std::string address_for_peers(const Handshake& own, const std::vector<Handshake>& all) {
+  const auto is_remote = [](const Handshake& peer) {
     return !peer.address.empty() && !runtime::is_loopback(peer.address);
   };
   const auto remote = std::ranges::find_if(all, is_remote);
@@ -47,15 +47,15 @@ Devices::Devices(const Job& job, runtime::Network::Settings settings) : process_
   if (job.devices < 1 || job.devices > kIdsPerProcess) {
     throw invalid({}, "a process has 1 to {} devices, not {}", kIdsPerProcess, job.devices);
   }
-  Greeting own = {job.devices};
+  Handshake own = {job.devices};
   if (job.processes > 1) {
     if (!job.coordinator.empty()) own.address = runtime::address_towards(job.coordinator);
     job.store->put(text("rabbet/devices/{}", job.process), text("{} {}", own.devices, own.address));
   }
-  std::vector<Greeting> all;
+  std::vector<Handshake> all;
   for (int process = 0; process < job.processes; ++process) {
     const int count =
-        all.emplace_back(process == job.process ? own : greeting_of(job, process, settings.timeout)).devices;
+        all.emplace_back(process == job.process ? own : handshake_of(job, process, settings.timeout)).devices;
     for (int ordinal = 0; ordinal < count; ++ordinal) ids_.push_back(int64_t{process} * kIdsPerProcess + ordinal);
   }
   if (job.processes > 1) {
@@ -116,14 +116,14 @@ Placement Devices::place(const Grid& grid, const Options& options) const {
       options.assignment.empty() ? default_assignment(grid, options.device_ordinal) : options.assignment;
   check(assignment, grid);
   Placement placement = {.grid = grid, .queue_order = &queue_order_};
-  runtime::Roster& roster = placement.roster;
+  runtime::Participants& participants = placement.participants;
   for (const Dims& row : assignment) {
     for (const int64_t id : row) {
       runtime::Device* device = find(id);
-      if (device != nullptr) placement.seats.push_back({device, std::ssize(roster.ids)});
-      if (device == nullptr) roster.network = network_.get();
-      roster.ids.push_back(id);
-      roster.is_local.push_back(device != nullptr);
+      if (device != nullptr) placement.local_devices.push_back({device, std::ssize(participants.ids)});
+      if (device == nullptr) participants.network = network_.get();
+      participants.ids.push_back(id);
+      participants.is_local.push_back(device != nullptr);
     }
   }
   return placement;

@@ -24,14 +24,14 @@ struct Job {
 
 // Where one program runs.
 struct Placement {
-  struct Seat {
+  struct LocalDevice {
     runtime::Device* device;
     int64_t rank;
   };
 
   Grid grid;
-  runtime::Roster roster;
-  std::vector<Seat> seats;  // Those of this process, by rank.
+  runtime::Participants participants;
+  std::vector<LocalDevice> local_devices;  // Those of this process, by rank.
   std::mutex* queue_order;  // Held while a run is queued, so that all devices take runs in the same order.
 };
 

@@ -112,7 +112,7 @@ Executable::Executable(Compiled compiled, Placement placement, Recorder recorder
 }
 
 Outcome Executable::execute(Arguments arguments, RunOptions options) const {
-  if (placement_.seats.size() != 1 || exchanges_) {
+  if (placement_.local_devices.size() != 1 || exchanges_) {
     std::vector<Arguments> lists(1);
     lists.front() = std::move(arguments);
     return std::move(execute_all(std::move(lists), options).front());
@@ -127,7 +127,7 @@ Outcome Executable::execute(Arguments arguments, RunOptions options) const {
     for (const BufferPtr& argument : arguments) await(argument->written);
   }
 
-  Run run = prepare(placement_.seats.front(), arguments, std::move(options), !here);
+  Run run = prepare(placement_.local_devices.front(), arguments, std::move(options), !here);
   Outcome outcome = outcome_of(run);
   if (here) {
     perform(run);
@@ -155,24 +155,24 @@ void Executable::check(const Arguments& arguments) const {
 
 bool Executable::is_quick() const { return is_short_ || last_duration_.load(std::memory_order_relaxed) < kQuick; }
 
-Executable::Run Executable::new_run(const Seat& seat, RunOptions options) const {
+Executable::Run Executable::new_run(const LocalDevice& local, RunOptions options) const {
   runtime::UserData& data = options.user_data;
   data.run_id = ++runtime::last_run_id;
-  data.device_id = seat.device->ordinal();
-  data.rank = seat.rank;
+  data.device_id = local.device->ordinal();
+  data.rank = local.rank;
   data.replicas = placement_.grid.replicas;
   data.partitions = placement_.grid.partitions;
-  if (&seat != placement_.seats.data()) options.times = {};
-  runtime::RemoteMemory* memory = compiled_.code->memory(seat.device->ordinal());
+  if (&local != placement_.local_devices.data()) options.times = {};
+  runtime::RemoteMemory* memory = compiled_.code->memory(local.device->ordinal());
   if (options.allocator == nullptr || options.allocator->is_remote() != (memory != nullptr)) {
-    options.allocator = memory != nullptr ? memory : static_cast<runtime::Allocator*>(&seat.device->allocator());
+    options.allocator = memory != nullptr ? memory : static_cast<runtime::Allocator*>(&local.device->allocator());
   }
-  return {&seat, std::move(options), memory};
+  return {&local, std::move(options), memory};
 }
 
 // Gives the run those of its results that it has not taken over, and a workspace if it overlaps.
 void Executable::allocate(Run& run) const {
-  runtime::Device& device = *run.seat->device;
+  runtime::Device& device = *run.local->device;
   runtime::Allocator& allocator =
       run.memory != nullptr ? *run.memory : static_cast<runtime::Allocator&>(device.allocator());
   const int64_t workspace_bytes = memory_use_.footprint.workspace_bytes;
@@ -192,13 +192,13 @@ void Executable::allocate(Run& run) const {
 }
 
 // Results stay in the memory where they are made, and arguments move there.
-Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments, RunOptions options,
+Executable::Run Executable::prepare(const LocalDevice& local, const Arguments& arguments, RunOptions options,
                                     bool queued) const {
-  Run run = new_run(seat, std::move(options));
+  Run run = new_run(local, std::move(options));
   const std::vector<Type>& types = *result_types_;
   run.held.resize(types.size());
   // A copy is better than waiting for a reader that may never end.
-  const bool takes_turn = queued && seat.device->backlog().keeps_order();
+  const bool takes_turn = queued && local.device->backlog().keeps_order();
   for (const Alias& alias : module().aliases) {
     const BufferPtr& argument = arguments[alias.operand];
     if (argument->storage->memory() == run.memory && can_take_over(argument, takes_turn))
@@ -212,7 +212,7 @@ Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments
   } catch (const Error& error) {
     // A caller that is ahead of a GPU holds the arrays of several steps, of which the card may have room for only one.
     if (error.code() != ErrorCode::ResourceExhausted || !run.overlaps) throw;
-    seat.device->wait_until_idle();
+    local.device->wait_until_idle();
     allocate(run);
   }
 
@@ -237,8 +237,9 @@ Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments
   return run;
 }
 
-Executable::Run Executable::prepare(const Seat& seat, std::span<void* const> addresses, RunOptions options) const {
-  Run run = new_run(seat, std::move(options));
+Executable::Run Executable::prepare(const LocalDevice& local, std::span<void* const> addresses,
+                                    RunOptions options) const {
+  Run run = new_run(local, std::move(options));
   const Graph& entry = *module().entry;
   const size_t count = entry.parameters.size();
   run.addresses.assign(addresses.begin(), addresses.end());
@@ -271,35 +272,35 @@ Outcome Executable::outcome_of(const Run& run) const {
   return outcome;
 }
 
-runtime::Flight::Manifest Executable::manifest_of(const Run& run, bool is_queued) const {
-  return {.device = run.seat->device,
+runtime::ActiveRun::Description Executable::description_of(const Run& run, bool is_queued) const {
+  return {.device = run.local->device,
           .run_id = run.options.user_data.run_id,
           .is_queued = is_queued,
           .has_effects = has_effects_,
           .calls_back = run.options.calls_back,
-          .spans_processes = placement_.roster.network != nullptr};
+          .spans_processes = placement_.participants.network != nullptr};
 }
 
 // Devices that run together each get an equal part of the pool.
-support::Crew Executable::crew_of(const Run& run) const {
-  const int share = std::max(1, ThreadPool::shared().threads() / static_cast<int>(placement_.seats.size()));
-  return {static_cast<int>(run.seat - placement_.seats.data()) * share,
+support::ThreadRange Executable::thread_range_of(const Run& run) const {
+  const int share = std::max(1, ThreadPool::shared().threads() / static_cast<int>(placement_.local_devices.size()));
+  return {static_cast<int>(run.local - placement_.local_devices.data()) * share,
           run.options.threads > 0 ? std::min(run.options.threads, share) : share};
 }
 
 runtime::EventPtr Executable::perform(Run& run) const {
-  runtime::Device& device = *run.seat->device;
+  runtime::Device& device = *run.local->device;
   // The GPU itself keeps a run that overlaps behind the last. Any other that is queued counts on that one being over.
-  const runtime::EventPtr last = run.flight ? device.overlapping_run() : nullptr;
+  const runtime::EventPtr last = run.active ? device.overlapping_run() : nullptr;
   if (last && !run.overlaps) last->wait();
   for (const Buffer& input : run.inputs) {
     if (input.written != last || is_finished(last)) await(input.written);
   }
-  std::optional<runtime::Flight> own_flight;
-  runtime::Flight* flight = run.flight.get();
-  if (flight == nullptr && !is_short_) flight = &own_flight.emplace(manifest_of(run, /*is_queued=*/false));
+  std::optional<runtime::ActiveRun> own_run;
+  runtime::ActiveRun* active = run.active.get();
+  if (active == nullptr && !is_short_) active = &own_run.emplace(description_of(run, /*is_queued=*/false));
   const std::atomic<int32_t>* cancelled = run.options.cancelled;
-  if (flight != nullptr && cancelled == nullptr) cancelled = &flight->cancelled;
+  if (active != nullptr && cancelled == nullptr) cancelled = &active->cancelled;
   const Clock::time_point start = is_short_ ? Clock::time_point() : Clock::now();
   if (device.is_stopped()) throw Error(ErrorCode::Cancelled, "the device has been shut down");
   throw_if_cancelled(cancelled);
@@ -328,7 +329,7 @@ runtime::EventPtr Executable::perform(Run& run) const {
                                             .user_data = &run.options.user_data,
                                             .cancelled = cancelled,
                                             .times = run.options.times,
-                                            .crew = crew_of(run),
+                                            .thread_range = thread_range_of(run),
                                             .predicted_cores = run.options.predicted_cores,
                                             .ordinal = device.ordinal()};
     if (run.overlaps) return compiled_.code->start(invocation);
@@ -356,7 +357,7 @@ void Executable::complete(Run& run) const {
     return conclude(run, current_error());
   }
   if (!pending) return conclude(run, std::nullopt);
-  runtime::Device& device = *run.seat->device;
+  runtime::Device& device = *run.local->device;
   runtime::EventPtr done = run.done;
   pending->when_finished([self = shared_from_this(), left = std::make_shared<Run>(std::move(run))](const Error* error) {
     conclude(*left, error != nullptr ? std::optional(*error) : std::nullopt);
@@ -365,29 +366,30 @@ void Executable::complete(Run& run) const {
 }
 
 void Executable::conclude(Run& run, std::optional<Error> failure) {
-  if (run.launch) failure = run.launch->leave(run.seat->rank, std::move(failure));
+  if (run.launch) failure = run.launch->leave(run.local->rank, std::move(failure));
   // Whoever waits for the results then finds this memory free to reuse or to donate.
   run.inputs.clear();
   run.held.clear();
   run.workspace.reset();
-  run.flight.reset();
+  run.active.reset();
   run.done->finish(std::move(failure));
 }
 
 void Executable::enqueue(Run run) const {
-  runtime::Backlog& backlog = run.seat->device->backlog();
+  runtime::Backlog& backlog = run.local->device->backlog();
   runtime::Backlog::Task task = {.run_id = run.options.user_data.run_id,
                                  .bytes = memory_use_.results - memory_use_.aliased,
                                  .workspace_bytes = memory_use_.footprint.workspace_bytes,
-                                 .may_be_passed = run.options.calls_back && placement_.seats.size() == 1};
+                                 .may_be_passed = run.options.calls_back && placement_.local_devices.size() == 1};
   task.reads.reserve(run.inputs.size());
   task.writes.reserve(run.held.size());
   for (const Buffer& input : run.inputs) task.reads.push_back(input.storage.get());
   for (const auto& storage : run.held) task.writes.push_back(storage.get());
   if (run.workspace) task.writes.push_back(run.workspace.get());
   // Messages to other processes share connections.
-  if (placement_.roster.network != nullptr) task.writes.push_back(placement_.roster.network);
-  run.flight = std::make_shared<runtime::Flight>(manifest_of(run, /*is_queued=*/true), std::move(run.options.claims));
+  if (placement_.participants.network != nullptr) task.writes.push_back(placement_.participants.network);
+  run.active =
+      std::make_shared<runtime::ActiveRun>(description_of(run, /*is_queued=*/true), std::move(run.options.claims));
   task.work = [self = shared_from_this(), run = std::move(run)]() mutable { self->complete(run); };
   backlog.submit(std::move(task));
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client/devices.h"
-#include "runtime/flight.h"
+#include "runtime/active_run.h"
 #include "runtime/transfer.h"
 
 namespace rabbet::client {
@@ -78,7 +78,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   // where otherwise it would start from a copy.
   // A run that is queued reports its failure through the outcome; any other failure is thrown.
   Outcome execute(Arguments arguments, RunOptions options = {}) const;
-  // The same for each of this process's devices, in the order of the placement's seats.
+  // The same for each of this process's devices, in the order of the placement's local devices.
   std::vector<Outcome> execute_all(std::vector<Arguments> arguments, const RunOptions& options = {}) const;
   // In the caller's memory: for each of those devices, that of the parameters, then of the results. An aliased result
   // may have the address of its parameter, and no other arrays may overlap a result. It returns when all are written.
@@ -86,7 +86,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
 
  private:
   using Duration = std::chrono::nanoseconds;
-  using Seat = Placement::Seat;
+  using LocalDevice = Placement::LocalDevice;
 
   // Of one device.
   struct Run {
@@ -95,7 +95,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
       int64_t bytes;
     };
 
-    const Seat* seat;
+    const LocalDevice* local;
     RunOptions options;
     runtime::RemoteMemory* memory;
     std::vector<void*> addresses;                    // Of the parameters, then the results.
@@ -106,20 +106,20 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::vector<Copy> copies_in, copies_out;
     std::shared_ptr<const runtime::Storage> workspace;  // If it is shared. Any other lasts only while it is performed.
     std::shared_ptr<runtime::Launch> launch;
-    runtime::EventPtr done;                   // Null if its failure is thrown.
-    std::shared_ptr<runtime::Flight> flight;  // If it is queued.
+    runtime::EventPtr done;                      // Null if its failure is thrown.
+    std::shared_ptr<runtime::ActiveRun> active;  // If it is queued.
     // Whether it is given to a GPU before the last run there is over, and leaves the queue before it is over itself.
     bool overlaps = false;
   };
 
   void check(const Arguments& arguments) const;
   bool is_quick() const;
-  Run new_run(const Seat& seat, RunOptions options) const;
-  Run prepare(const Seat& seat, const Arguments& arguments, RunOptions options, bool queued) const;
-  Run prepare(const Seat& seat, std::span<void* const> addresses, RunOptions options) const;
+  Run new_run(const LocalDevice& local, RunOptions options) const;
+  Run prepare(const LocalDevice& local, const Arguments& arguments, RunOptions options, bool queued) const;
+  Run prepare(const LocalDevice& local, std::span<void* const> addresses, RunOptions options) const;
   Outcome outcome_of(const Run& run) const;
-  runtime::Flight::Manifest manifest_of(const Run& run, bool is_queued) const;
-  support::Crew crew_of(const Run& run) const;
+  runtime::ActiveRun::Description description_of(const Run& run, bool is_queued) const;
+  support::ThreadRange thread_range_of(const Run& run) const;
   void allocate(Run& run) const;
   // Returns the event of the work that is still going on, if it overlaps.
   runtime::EventPtr perform(Run& run) const;
@@ -128,9 +128,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
   void enqueue(Run run) const;
 
   // In together.cc.
-  enum class Manner : uint8_t { InTurn, FirstHere, Queued, OwnThreads };
-  Manner manner_for(bool is_ready, bool is_synchronous) const;
-  void start(std::vector<Run> runs, Manner manner) const;
+  enum class Dispatch : uint8_t { InTurn, FirstHere, Queued, OwnThreads };
+  Dispatch dispatch_for(bool is_ready, bool is_synchronous) const;
+  void start(std::vector<Run> runs, Dispatch dispatch) const;
 
   const Compiled compiled_;
   const Placement placement_;

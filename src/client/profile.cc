@@ -105,8 +105,9 @@ void Profile::add(const Event& event) {
 ExecutablePtr profiled(const Executable& executable) {
   Compiled compiled = executable.compiled();
   const auto program = std::make_shared<Profile::Program>(Profile::Program{compiled.optimized.name});
-  const std::vector<Placement::Seat>& seats = executable.placement().seats;
-  Event event = {Event::Kind::Compilation, program, seats.empty() ? 0 : seats.front().device->ordinal()};
+  const std::vector<Placement::LocalDevice>& local_devices = executable.placement().local_devices;
+  Event event = {Event::Kind::Compilation, program,
+                 local_devices.empty() ? 0 : local_devices.front().device->ordinal()};
   ExecutablePtr twin;
   record_timed(event, [&] {
     compiled.code = std::make_shared<RecordedCode>(code_for_profiling(compiled), program);

@@ -52,34 +52,35 @@ Digest origin_of(const runtime::Backend& backend) {
   return digest_of(text("{} {} {}", build_digest(), backend.name(), backend.identity()));
 }
 
-std::string save_code(const Compiled& compiled, const CommonGround& ground) {
-  return save_code(compiled.optimized, [&](ArchiveWriter& archive) { compiled.code->save(archive); }, ground);
+std::string save_code(const Compiled& compiled, const SharedData& shared_data) {
+  return save_code(compiled.optimized, [&](ArchiveWriter& archive) { compiled.code->save(archive); }, shared_data);
 }
 
-std::string save_code(const Module& optimized, FunctionRef<void(ArchiveWriter&)> save, const CommonGround& ground) {
-  ArchiveWriter archive(ground);
+std::string save_code(const Module& optimized, FunctionRef<void(ArchiveWriter&)> save, const SharedData& shared_data) {
+  ArchiveWriter archive(shared_data);
   archive.write(optimized);
   save(archive);
   return std::move(archive).finish();
 }
 
-Compiled load_code(const BackendPtr& backend, runtime::FloatMode floats, std::string_view bytes, CommonGround ground) {
+Compiled load_code(const BackendPtr& backend, runtime::FloatMode floats, std::string_view bytes,
+                   SharedData shared_data) {
   const Span span("compile", "load");
-  ArchiveReader archive(bytes, std::move(ground));
+  ArchiveReader archive(bytes, std::move(shared_data));
   return {backend, floats, archive.next<Module>(), backend->load(archive), /*was_loaded=*/true};
 }
 
 std::string serialize(const Compiled& compiled, const Dims& device_ids) {
-  CommonGround ground;
+  SharedData shared_data;
   Module module = compiled.optimized;
-  module.entry = without_constants(module.entry, ground.literals);
+  module.entry = without_constants(module.entry, shared_data.literals);
   std::vector<std::string_view> memory_kinds, constants;
   std::vector<Dims> shardings;
   for (const Port* port : ports_of(module)) {
     memory_kinds.push_back(port->memory_kind);
     shardings.insert(shardings.end(), {port->sharding.tiles, {port->sharding.unreduced}, port->sharding.devices});
   }
-  for (const Literal& constant : ground.literals) constants.push_back(constant.bytes());
+  for (const Literal& constant : shared_data.literals) constants.push_back(constant.bytes());
   const bool has_code = !compiled.backend->identity().empty();
   compiled.code->finish();
 
@@ -91,7 +92,7 @@ std::string serialize(const Compiled& compiled, const Dims& device_ids) {
   archive.write(memory_kinds);
   archive.write(constants);
   archive.write(has_code ? to_string(origin_of(*compiled.backend)) : "");
-  archive.write(has_code ? save_code(compiled, ground) : "");
+  archive.write(has_code ? save_code(compiled, shared_data) : "");
   archive.write(formats::in_groups(device_ids, module.grid.partitions, {}));
   archive.write(shardings);
   std::string bytes = std::move(archive).finish();

@@ -15,10 +15,11 @@ namespace rabbet::client {
 // Code may be loaded only where this is what it was when the code was saved.
 Digest origin_of(const runtime::Backend& backend);
 
-std::string save_code(const Compiled& compiled, const CommonGround& ground);
+std::string save_code(const Compiled& compiled, const SharedData& shared_data);
 // `save` stands for Executable::save.
-std::string save_code(const Module& optimized, FunctionRef<void(ArchiveWriter&)> save, const CommonGround& ground);
-Compiled load_code(const BackendPtr& backend, runtime::FloatMode floats, std::string_view bytes, CommonGround ground);
+std::string save_code(const Module& optimized, FunctionRef<void(ArchiveWriter&)> save, const SharedData& shared_data);
+Compiled load_code(const BackendPtr& backend, runtime::FloatMode floats, std::string_view bytes,
+                   SharedData shared_data);
 
 // For users to keep. Beside the code it holds the program as HLO text, for another machine or release to compile anew.
 // `device_ids` are by rank, or empty to leave them to whoever loads it.

@@ -136,11 +136,11 @@ class Pipeline {
 };
 
 // The pipelines that no thread is using.
-class Shelf {
+class PipelinePool {
  public:
-  static Shelf& shared() {
-    static Shelf& shelf = *new Shelf;
-    return shelf;
+  static PipelinePool& shared() {
+    static PipelinePool& pool = *new PipelinePool;
+    return pool;
   }
 
   // Marks a thread as being inside LLVM. fork() waits until no User exists.
@@ -174,7 +174,7 @@ class Shelf {
 
  private:
   // A forked child must inherit no lock, ours or LLVM's, from a thread that it lacks.
-  Shelf() {
+  PipelinePool() {
     const auto wait_for_users = [] {
       shared().gate_.lock();
       while (shared().users_ > 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -193,11 +193,11 @@ class Shelf {
 
 std::string generate(const kernel::Program& program, const Unit& unit, const Machine& machine, const Options& options,
                      Output output) {
-  const Shelf::User user;
+  const PipelinePool::User user;
   // LLVM is not exception-safe: after a failure the pipeline cannot even be destroyed, so it is leaked.
-  Pipeline* pipeline = Shelf::shared().take(machine, unit.effort, output).release();
+  Pipeline* pipeline = PipelinePool::shared().take(machine, unit.effort, output).release();
   std::string result = pipeline->run(program, unit, machine, options);
-  Shelf::shared().put_back(std::unique_ptr<Pipeline>(pipeline));
+  PipelinePool::shared().put_back(std::unique_ptr<Pipeline>(pipeline));
   return result;
 }
 

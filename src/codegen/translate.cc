@@ -145,7 +145,7 @@ class FunctionTranslator {
         case Opcode::CallExternal: slot.portable = translate_call(*instruction); break;
         case Opcode::Bail: translate_bail(local(instruction->operands[0])); break;
         default:
-          cut_long_block(*instruction);
+          split_long_block(*instruction);
           slot.local = translate(*instruction);
           slot.block = emit_.GetInsertBlock();
       }
@@ -154,13 +154,13 @@ class FunctionTranslator {
 
   // A long block is cut before a load or a store if possible, where the cut splits no pattern that instruction
   // selection looks for.
-  void cut_long_block(const Instruction& next) {
+  void split_long_block(const Instruction& next) {
     if (next.opcode == Opcode::Constant || ++block_length_ < kLongestBlock) return;
     if (next.opcode != Opcode::Load && next.opcode != Opcode::Store && block_length_ < kLongestBlock * 5 / 4) return;
-    cut_block();
+    split_block();
   }
 
-  void cut_block() {
+  void split_block() {
     BasicBlock* rest = new_block();
     emit_.CreateBr(rest);
     enter(rest);
@@ -228,14 +228,14 @@ class FunctionTranslator {
   // Instruction selection reorders the arithmetic of a block with no regard to the float mode, but never moves it to
   // another block. So each change of mode has a block to itself.
   Values translate_flushed(const Instruction& region) {
-    cut_block();
+    split_block();
     outer_mode_ = emit_.start_flushing();
-    cut_block();
+    split_block();
     translate(*region.blocks[0]);
     Values yielded = portables(region.blocks[0]->results);
-    cut_block();
+    split_block();
     emit_.restore_mode(std::exchange(outer_mode_, nullptr));
-    cut_block();
+    split_block();
     return yielded;
   }
 

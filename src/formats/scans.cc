@@ -10,8 +10,8 @@ GraphPtr region_of(Value next, Value input, Value carry, bool is_associative) {
   // This is how the printer spells an Op::Scan.
   if (next.op() == Op::Map && next->operands == Values{carry, input}) return next->regions.front();
   const bool joins_them = next->operands == Values{carry, input} || next->operands == Values{input, carry};
-  const bool may_regroup = is_associative && identity_of(next.op(), next.element());
-  return joins_them && may_regroup ? combining_region(next.op(), next.element()) : nullptr;
+  const bool may_reassociate = is_associative && identity_of(next.op(), next.element());
+  return joins_them && may_reassociate ? combining_region(next.op(), next.element()) : nullptr;
 }
 
 }  // namespace

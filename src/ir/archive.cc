@@ -99,14 +99,14 @@ struct ArchiveWriter::State {
   std::map<std::pair<const char*, size_t>, int64_t> literals;
   std::unordered_map<const Graph*, int64_t> graphs;
   int64_t location_count = 0, literal_count = 0, graph_count = 0;
-  CommonGround* gathered = nullptr;  // Set when the bytes are only for a fingerprint.
+  SharedData* gathered = nullptr;  // Set when the bytes are only for a fingerprint.
 };
 
-ArchiveWriter::ArchiveWriter(const CommonGround& ground) : state_(std::make_unique<State>()) {
-  for (const Location& location : ground.locations) {
+ArchiveWriter::ArchiveWriter(const SharedData& shared_data) : state_(std::make_unique<State>()) {
+  for (const Location& location : shared_data.locations) {
     state_->locations.try_emplace(location.operator->(), state_->location_count++);
   }
-  for (const Literal& literal : ground.literals) {
+  for (const Literal& literal : shared_data.literals) {
     state_->literals.try_emplace({literal.bytes().data(), literal.bytes().size()}, state_->literal_count++);
   }
 }
@@ -123,9 +123,9 @@ std::string ArchiveWriter::finish() && { return std::move(state_->bytes); }
 Fingerprint fingerprint_of(const Module& module) {
   Fingerprint fingerprint;
   ArchiveWriter program, locations;
-  program.state_->gathered = &fingerprint.ground;
+  program.state_->gathered = &fingerprint.shared_data;
   program.write(module);
-  locations.state_->put(fingerprint.ground.locations);
+  locations.state_->put(fingerprint.shared_data.locations);
   fingerprint.program = digest_of(program.state_->bytes);
   fingerprint.locations = digest_of(locations.state_->bytes);
   return fingerprint;
@@ -181,20 +181,20 @@ struct ArchiveReader::State {
     Type type = next<Type>();
     const bool is_large = type.bytes() >= kLargeLiteralBytes;
     if (const int64_t number = is_large ? next<int64_t>() : kNew; number != kNew) {
-      literal = ground.literals.at(number).viewed_as(std::move(type));
+      literal = shared_data.literals.at(number).viewed_as(std::move(type));
       return;
     }
     literal = Literal::of<char>(std::move(type), next<std::string_view>());
-    if (is_large) ground.literals.push_back(literal);
+    if (is_large) shared_data.literals.push_back(literal);
   }
 
   void get(Location& location) {
     if (const auto number = next<int64_t>(); number != kNew) {
-      location = ground.locations.at(number);
+      location = shared_data.locations.at(number);
       return;
     }
     if (next<bool>()) location = Location(next<Location::Source>());
-    ground.locations.push_back(location);
+    shared_data.locations.push_back(location);
   }
 
   void get(GraphPtr& graph) {
@@ -228,12 +228,12 @@ struct ArchiveReader::State {
   }
 
   std::string_view rest;
-  CommonGround ground;
+  SharedData shared_data;
   std::vector<GraphPtr> graphs;
 };
 
-ArchiveReader::ArchiveReader(std::string_view bytes, CommonGround ground)
-    : state_(std::make_unique<State>(State{bytes, std::move(ground)})) {}
+ArchiveReader::ArchiveReader(std::string_view bytes, SharedData shared_data)
+    : state_(std::make_unique<State>(State{bytes, std::move(shared_data)})) {}
 
 ArchiveReader::~ArchiveReader() = default;
 

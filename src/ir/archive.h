@@ -17,7 +17,7 @@ namespace rabbet {
 inline constexpr int64_t kLargeLiteralBytes = 256;
 
 // Locations and large literals that the writer and the reader both have, so that an archive need only refer to them.
-struct CommonGround {
+struct SharedData {
   std::vector<Location> locations;
   std::vector<Literal> literals;
 };
@@ -27,14 +27,14 @@ struct Fingerprint {
   Digest locations;
   // Modules with the same `program` have corresponding entries here. So what was compiled from one of them can be read
   // back with the other's source lines, and without a second copy of its large constants.
-  CommonGround ground;
+  SharedData shared_data;
 };
 
 Fingerprint fingerprint_of(const Module& module);
 
 class ArchiveWriter {
  public:
-  explicit ArchiveWriter(const CommonGround& ground = {});
+  explicit ArchiveWriter(const SharedData& shared_data = {});
   ~ArchiveWriter();
 
   void write(int64_t number);
@@ -59,7 +59,7 @@ class ArchiveWriter {
 // Throws DataLoss if the bytes run out. It does not validate them otherwise, so keep a checksum.
 class ArchiveReader {
  public:
-  explicit ArchiveReader(std::string_view bytes, CommonGround ground = {});
+  explicit ArchiveReader(std::string_view bytes, SharedData shared_data = {});
   ~ArchiveReader();
 
   void read(int64_t& number);

@@ -39,8 +39,8 @@ Type piece_of(Type whole, const Sharding& sharding) {
   return whole;
 }
 
-std::vector<Holding> holdings_of(const Sharding& sharding, const Dims& piece, int64_t partitions) {
-  std::vector<Holding> holdings(partitions, {.origin = Dims(piece.size(), 0)});
+std::vector<Shard> holdings_of(const Sharding& sharding, const Dims& piece, int64_t partitions) {
+  std::vector<Shard> holdings(partitions, {.origin = Dims(piece.size(), 0)});
   if (sharding.devices.empty()) return holdings;
   Dims shape = concatenated(sharding.tiles, Dims{sharding.manual, sharding.unreduced});
   shape.push_back(partitions / product(shape));

@@ -45,12 +45,12 @@ std::string fault_in(const Sharding& sharding, int64_t rank);
 Type piece_of(Type whole, const Sharding& sharding);
 
 // The shard of an array that one partition holds.
-struct Holding {
+struct Shard {
   Dims origin;       // Where its piece starts in the whole array.
   int64_t term = 0;  // Its place along the unreduced axis.
 };
-// The Holding of each partition, for shards of the shape `piece`.
-std::vector<Holding> holdings_of(const Sharding& sharding, const Dims& piece, int64_t partitions);
+// The Shard of each partition, for shards of the shape `piece`.
+std::vector<Shard> holdings_of(const Sharding& sharding, const Dims& piece, int64_t partitions);
 
 // The numbers below the product of `sizes`, laid out in that shape, and then read with the axes in `order`.
 Dims transposed_iota(const Dims& sizes, const Dims& order);

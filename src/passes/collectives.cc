@@ -20,9 +20,9 @@ Dims first_moved_to(int64_t rank, int64_t axis) {
 }
 
 // Lowers one collective that has an operand and a result to the forms that the run time has.
-class Speller {
+class CollectiveLowering {
  public:
-  Speller(Builder& builder, const Node& node, const Grid& grid)
+  CollectiveLowering(Builder& builder, const Node& node, const Grid& grid)
       : builder_(builder),
         node_(node),
         grid_(grid),
@@ -140,7 +140,7 @@ GraphPtr make_collectives_plain(const GraphPtr& graph, const Grid& grid) {
       if (node.op == Op::Send && node.operand(0).type().size() == 0) return {};
       if (node.op == Op::Receive && node.type().size() == 0) return {builder.splat(node.type(), 0)};
     } else {
-      return {Speller(builder, node, grid).spell()};
+      return {CollectiveLowering(builder, node, grid).spell()};
     }
     return builder.copy(node, node.operands).results();
   });

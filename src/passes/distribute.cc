@@ -44,17 +44,18 @@ Module without_shardings(Module module) {
 
 // All the module's shardings. Those that the partitioner must obey come first, and those that are only hints last.
 std::vector<const Sharding*> shardings_in(const Module& module) {
-  std::vector<const Sharding*> binding, wishes;
+  std::vector<const Sharding*> binding, preferences;
   const auto add = [&](std::vector<const Sharding*>& list, const Sharding& sharding, const Location& where) {
     check_count(sharding, module.grid, where);
     if (!sharding.devices.empty()) list.push_back(&sharding);
   };
   for_each_node(*module.entry, [&](const Node& node) {
-    if (has(node.op, kAnnotation)) add(is_boundary(node) ? binding : wishes, node.attrs<Sharding>(), node.location);
+    if (has(node.op, kAnnotation))
+      add(is_boundary(node) ? binding : preferences, node.attrs<Sharding>(), node.location);
   });
   for (const Port& port : module.parameters) add(binding, port.sharding, {});
   for (const Port& port : module.results) add(binding, port.sharding, {});
-  binding.insert(binding.end(), wishes.begin(), wishes.end());
+  binding.insert(binding.end(), preferences.begin(), preferences.end());
   return binding;
 }
 

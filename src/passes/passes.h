@@ -3,7 +3,7 @@
 #include "ir/graph.h"
 
 // The target-independent graph passes. Each maps a graph to one with the same signature and meaning, regions included.
-// pipeline.cc has their order, and respell.h has the lowerings that a back end may choose to apply.
+// pipeline.cc has their order, and decompose.h has the lowerings that a back end may choose to apply.
 
 namespace rabbet::passes {
 

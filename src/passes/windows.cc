@@ -3,8 +3,8 @@
 
 #include "eval/evaluate.h"
 #include "ir/reducer.h"
+#include "passes/decompose.h"
 #include "passes/passes.h"
-#include "passes/respell.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {

@@ -36,7 +36,7 @@ void deserialize(Deserialize& call) {
 
 void serialize(Query<Executable, Lent<char>>& call) {
   const client::Executable& executable = *call.self->compiled;
-  auto* bytes = new std::string(client::serialize(executable.compiled(), executable.placement().roster.ids));
+  auto* bytes = new std::string(client::serialize(executable.compiled(), executable.placement().participants.ids));
   call.answer = {*bytes, bytes, [](void* owner) { delete static_cast<std::string*>(owner); }};
 }
 
@@ -143,12 +143,12 @@ Executable::Executable(std::shared_ptr<const client::Executable> program, const 
               compiled->module().grid),
       assignment(encode_assignment(compiled->placement())),
       // As on XLA, a caller never waits for other processes, which may first want something else from it.
-      is_synchronous(!settings.is_asynchronous && compiled->placement().roster.network == nullptr),
+      is_synchronous(!settings.is_asynchronous && compiled->placement().participants.network == nullptr),
       threads(settings.threads) {
   const client::Placement& placement = compiled->placement();
-  for (const client::Placement::Seat& seat : placement.seats) {
-    devices.push_back(&client.device_with_id(placement.roster.ids[seat.rank]));
-    const auto [replica, partition] = std::div(seat.rank, placement.grid.partitions);
+  for (const client::Placement::LocalDevice& local : placement.local_devices) {
+    devices.push_back(&client.device_with_id(placement.participants.ids[local.rank]));
+    const auto [replica, partition] = std::div(local.rank, placement.grid.partitions);
     logical_ids.push_back({static_cast<int32_t>(replica), static_cast<int32_t>(partition)});
   }
 }

@@ -31,7 +31,7 @@ runtime::BufferPtr as_token(runtime::BufferPtr result) {
   return std::make_shared<const runtime::Buffer>(runtime::Buffer{result->type, result->storage, std::move(ready)});
 }
 
-// One call. Its lists have an entry for each of `devices`, which are those of the seats of `program`.
+// One call. Its lists have an entry for each of `devices`, which are those of the local devices of `program`.
 class Execution {
  public:
   Execution(Execute& call, const client::Executable& program, std::span<Device* const> devices,
@@ -51,7 +51,7 @@ class Execution {
       if (!scope_.was_interrupted()) throw;
     }
     // Python raises KeyboardInterrupt as soon as a call returns, but an error would be raised ahead of it.
-    for (size_t seat = 0; seat < call_.device_count; ++seat) hand_over(seat, cancelled_outcome());
+    for (size_t entry = 0; entry < call_.device_count; ++entry) hand_over(entry, cancelled_outcome());
   }
 
  private:
@@ -61,7 +61,7 @@ class Execution {
   // program's arrays or that other processes need, is slow within a long call of LAPACK, and does not end the wait for
   // an argument. So the caller has such a run queued, and waits for it.
   bool may_run_here(bool calls_back_here) const {
-    if (!claims_on_arguments_.empty() || program_.placement().roster.network != nullptr) return false;
+    if (!claims_on_arguments_.empty() || program_.placement().participants.network != nullptr) return false;
     return is_brief_ || (calls_back_here && !donates());
   }
 
@@ -79,33 +79,33 @@ class Execution {
 
     client::Arguments arguments = share_arguments(0);
     std::vector<client::Arguments> others;
-    for (size_t seat = 1; seat < call_.device_count; ++seat) others.push_back(share_arguments(seat));
+    for (size_t entry = 1; entry < call_.device_count; ++entry) others.push_back(share_arguments(entry));
 
     const bool is_awaited = options.synchronous && scope_.is_watched() && !may_run_here(calls_back_here);
-    const auto errands = is_awaited && calls_back_here ? std::make_shared<Errands>() : nullptr;
-    if (errands) options.user_data.add(Errands::kTypeId, errands.get());
+    const auto relay = is_awaited && calls_back_here ? std::make_shared<CallbackRelay>() : nullptr;
+    if (relay) options.user_data.add(CallbackRelay::kTypeId, relay.get());
     options.synchronous &= !is_awaited;
     commit(options);
 
     if (is_alone) {
       client::Outcome outcome = program_.execute(std::move(arguments), std::move(options));
-      if (is_awaited) await_all({&outcome, 1}, errands.get());
+      if (is_awaited) await_all({&outcome, 1}, relay.get());
       return hand_over(0, std::move(outcome));
     }
     others.insert(others.begin(), std::move(arguments));
     std::vector<client::Outcome> outcomes = program_.execute_all(std::move(others), options);
     if (is_awaited) await_all(outcomes, nullptr);
-    for (size_t seat = 0; seat < call_.device_count; ++seat) hand_over(seat, std::move(outcomes[seat]));
+    for (size_t entry = 0; entry < call_.device_count; ++entry) hand_over(entry, std::move(outcomes[entry]));
   }
 
-  std::span<Buffer* const> handles_of(size_t seat) const {
-    return {call_.argument_count > 0 ? call_.arguments[seat] : nullptr, call_.argument_count};
+  std::span<Buffer* const> handles_of(size_t entry) const {
+    return {call_.argument_count > 0 ? call_.arguments[entry] : nullptr, call_.argument_count};
   }
 
-  client::Arguments share_arguments(size_t seat) {
+  client::Arguments share_arguments(size_t entry) {
     client::Arguments arguments;
     arguments.reserve(call_.argument_count);
-    for (const Buffer* handle : handles_of(seat)) {
+    for (const Buffer* handle : handles_of(entry)) {
       if (handle->one_bit_element != 0)
         throw unimplemented({}, "argument {} is of int1 or uint1, which no StableHLO program takes", arguments.size());
       const runtime::EventPtr& written = arguments.emplace_back(handle->contents())->written;
@@ -121,8 +121,8 @@ class Execution {
       options.claims = {claim_, std::move(claims_on_arguments_)};
     }
     std::vector<Buffer*> donors;
-    for (size_t seat = 0; seat < call_.device_count; ++seat) {
-      const std::span<Buffer* const> handles = handles_of(seat);
+    for (size_t entry = 0; entry < call_.device_count; ++entry) {
+      const std::span<Buffer* const> handles = handles_of(entry);
       const size_t first = donors.size();
       for (const Alias& alias : program_.module().aliases) {
         if (alias.operand < handles.size() && std::ranges::count(given_.undonatable, alias.operand) == 0)
@@ -135,9 +135,9 @@ class Execution {
   }
 
   // The failure of a run that the caller has seen end is the call's own.
-  void await_all(std::span<const client::Outcome> outcomes, Errands* errands) const {
+  void await_all(std::span<const client::Outcome> outcomes, CallbackRelay* relay) const {
     for (const client::Outcome& outcome : outcomes) {
-      if (!scope_.wait_for(outcome.done, errands)) return;
+      if (!scope_.wait_for(outcome.done, relay)) return;
     }
     for (const client::Outcome& outcome : outcomes) await(outcome.done);
   }
@@ -154,16 +154,16 @@ class Execution {
     return outcome;
   }
 
-  void hand_over(size_t seat, client::Outcome outcome) {
+  void hand_over(size_t entry, client::Outcome outcome) {
     const bool is_under_way = !is_finished(outcome.done);
     for (size_t i = 0; i < outcome.results.size(); ++i) {
       runtime::BufferPtr& result = outcome.results[i];
-      Memory* const memory = devices_[seat]->memories[executable_.results.kind_ids[i]];
-      call_.results[seat][i] = result->type->element == ElementType::Token
-                                   ? new Buffer(as_token(std::move(result)), memory)
-                                   : new Buffer(std::move(result), memory, is_under_way ? claim_ : nullptr);
+      Memory* const memory = devices_[entry]->memories[executable_.results.kind_ids[i]];
+      call_.results[entry][i] = result->type->element == ElementType::Token
+                                    ? new Buffer(as_token(std::move(result)), memory)
+                                    : new Buffer(std::move(result), memory, is_under_way ? claim_ : nullptr);
     }
-    if (call_.done != nullptr) call_.done[seat] = handle_of(std::move(outcome.done));
+    if (call_.done != nullptr) call_.done[entry] = handle_of(std::move(outcome.done));
   }
 
   Execute& call_;
@@ -187,8 +187,9 @@ void execute_on_one_device(Execute& call) {
   const std::span devices(&call.device, 1);
   if (!program.exchanges() || executable.devices.size() == 1) return Execution(call, program, devices).perform();
 
-  const int64_t rank = program.placement().seats.front().rank;
-  const std::shared_ptr<runtime::Launch> launch = executable.client.launches.join(program.placement().roster, rank);
+  const int64_t rank = program.placement().local_devices.front().rank;
+  const std::shared_ptr<runtime::Launch> launch =
+      executable.client.launches.join(program.placement().participants, rank);
   try {
     Execution(call, program, devices, launch).perform();
   } catch (...) {

@@ -1,5 +1,5 @@
 // Ctrl-C under Python. Python's own handler only sets a flag, which the main thread reads between bytecodes and while
-// jaxlib waits. A handler of Rabbet's goes in front of it, and a patrol thread acts on what that notes:
+// jaxlib waits. A handler of Rabbet's goes in front of it, and a watchdog thread acts on what that notes:
 //
 //   - A queued run that nothing claims is cancelled, whenever that comes about. Any other goes on, and later work
 //     passes it (runtime/backlog.h).
@@ -7,7 +7,7 @@
 //   - In `state = step(state)`, with `state` donated, Python would raise KeyboardInterrupt between the call and the
 //     assignment, and both the old state and the new would be lost. So a signal is held back from a call that donates.
 //     It is raised as the program comes to that line again (python/rabbet/_interrupts.py), or by the next call that
-//     donates nothing, or else two rounds of the patrol later.
+//     donates nothing, or else two rounds of the watchdog later.
 
 #include "pjrt/interrupts.h"
 
@@ -20,13 +20,13 @@
 #include <utility>
 
 #include "base/export.h"
+#include "runtime/active_run.h"
 #include "runtime/device.h"
-#include "runtime/flight.h"
 
 namespace rabbet::pjrt {
 namespace {
 
-using runtime::Flight;
+using runtime::ActiveRun;
 using Clock = std::chrono::steady_clock;
 
 // So long after Ctrl-C, a run that is wanted only for its effects is cancelled, and so is a callback that blocks. Calls
@@ -93,27 +93,27 @@ bool are_in_one_library(const void* a, const void* b) {
 bool is_grace_over() { return Clock::now() - pressed_at.load() > kGrace; }
 
 // Other processes may read the results of a run that spans them, and cancelling it would end the job.
-bool is_interrupted(const Flight& flight) {
-  return flight.manifest.run_id <= last_interrupted_run && !flight.manifest.spans_processes;
+bool is_interrupted(const ActiveRun& active) {
+  return active.description.run_id <= last_interrupted_run && !active.description.spans_processes;
 }
 
-bool is_unwanted(const Flight& flight) {
-  if (!flight.manifest.is_queued) return is_main(flight.asker) && (place != Place::InDonation || presses > 1);
-  return flight.is_unclaimed() && (!flight.manifest.has_effects || (is_main(flight.asker) && is_grace_over()));
+bool is_unwanted(const ActiveRun& active) {
+  if (!active.description.is_queued) return is_main(active.asker) && (place != Place::InDonation || presses > 1);
+  return active.is_unclaimed() && (!active.description.has_effects || (is_main(active.asker) && is_grace_over()));
 }
 
 void sweep() {
   std::vector<runtime::Device*> devices;
-  Flight::for_each([&](Flight& flight) {
-    if (is_interrupted(flight) && is_unwanted(flight)) flight.cancel();
-    if (flight.manifest.run_id > last_interrupted_run) return;
-    // A device lasts as long as its flights, and no longer.
-    if (runtime::Device* device = flight.manifest.device; std::ranges::count(devices, device) == 0)
+  ActiveRun::for_each([&](ActiveRun& active) {
+    if (is_interrupted(active) && is_unwanted(active)) active.cancel();
+    if (active.description.run_id > last_interrupted_run) return;
+    // A device lasts as long as its active runs, and no longer.
+    if (runtime::Device* device = active.description.device; std::ranges::count(devices, device) == 0)
       devices.emplace_back(device)->backlog().let_pass(last_interrupted_run);
   });
 }
 
-void patrol() {
+void watchdog() {
   if (place == Place::Outside && rounds_to_assign > 0) --rounds_to_assign;
   if (!must_hold_back()) release_signal();
   // The call may have asked for its run just after the signal came.
@@ -126,7 +126,7 @@ void patrol() {
     offer();
 }
 
-// Of a forked child, the main thread is the one that forked, and there is no patrol until it is summoned.
+// Of a forked child, the main thread is the one that forked, and there is no watchdog until it is woken.
 void start_afresh() {
   if (main_thread != pthread_t()) main_thread = pthread_self();
   rounds_to_assign = presses = 0;
@@ -154,7 +154,7 @@ Interruptible::Interruptible() : is_watched_(is_main(pthread_self()) && place ==
 
 Interruptible::~Interruptible() {
   if (!is_watched_) return;
-  const bool holds_back = place == Place::InDonation && presses < 2 && !is_overdue_ && Flight::summon_patrol();
+  const bool holds_back = place == Place::InDonation && presses < 2 && !is_overdue_ && ActiveRun::wake_watchdog();
   if (holds_back) rounds_to_assign = kRoundsToAssign;
   place = Place::Outside;
   if (!holds_back) release_signal();
@@ -167,11 +167,11 @@ void Interruptible::note_donation() const {
   if (is_watched_) place = Place::InDonation;
 }
 
-bool Interruptible::wait_for(const runtime::EventPtr& event, Errands* errands) const {
+bool Interruptible::wait_for(const runtime::EventPtr& event, CallbackRelay* relay) const {
   if (runtime::is_finished(event)) return true;
   const auto must_leave = [&] { return was_interrupted(); };
-  return errands != nullptr ? errands->serve_until(*event, must_leave)
-                            : std::make_shared<Errands>()->serve_until(*event, must_leave);
+  return relay != nullptr ? relay->serve_until(*event, must_leave)
+                          : std::make_shared<CallbackRelay>()->serve_until(*event, must_leave);
 }
 
 bool is_exporting_buffer() { return is_in_get_buffer; }
@@ -184,7 +184,7 @@ RABBET_EXPORT void rabbet_watch_interrupts(pthread_t python_main_thread, void (*
   main_thread = python_main_thread;
   offer_to_hook = offer;
   pthread_atfork(nullptr, nullptr, &start_afresh);
-  Flight::set_patrol(&patrol);
+  ActiveRun::set_watchdog(&watchdog);
 }
 
 RABBET_EXPORT bool rabbet_holds_interrupt() { return presses > 0; }
@@ -218,20 +218,20 @@ RABBET_EXPORT void rabbet_hook_buffer_protocol(GetBuffer* slot) {
 // has gone. If an interrupted run is in the way of either, all are cancelled, as it may be waiting for any. Returns
 // whether any run has ever been interrupted.
 RABBET_EXPORT bool rabbet_stop_calling_python() {
-  Flight::set_patrol(nullptr);
+  ActiveRun::set_watchdog(nullptr);
   offer_to_hook = nullptr;
-  Flight::set_patrol(&patrol);
+  ActiveRun::set_watchdog(&watchdog);
   const auto is_any_in_the_way = [] {
     bool found = false;
-    Flight::for_each([&](const Flight& flight) {
-      const Flight::Manifest& run = flight.manifest;
-      found = found || (is_interrupted(flight) && run.is_queued && (run.has_effects || run.calls_back));
+    ActiveRun::for_each([&](const ActiveRun& active) {
+      const ActiveRun::Description& run = active.description;
+      found = found || (is_interrupted(active) && run.is_queued && (run.has_effects || run.calls_back));
     });
     return found;
   };
   if (!is_any_in_the_way()) return last_interrupted_run > 0;
-  Flight::for_each([](Flight& flight) {
-    if (is_interrupted(flight)) flight.cancel();
+  ActiveRun::for_each([](ActiveRun& active) {
+    if (is_interrupted(active)) active.cancel();
   });
   while (is_any_in_the_way()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   return true;

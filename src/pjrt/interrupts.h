@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pjrt/errands.h"
+#include "pjrt/callback_relay.h"
 
 namespace rabbet::pjrt {
 
@@ -17,8 +17,8 @@ class Interruptible {
   bool was_interrupted() const;
   // From here on the call's results replace arrays of the program's, so they must reach it.
   void note_donation() const;
-  // Returns false if Ctrl-C came before `event` had finished. It serves `errands`, if there are any.
-  bool wait_for(const runtime::EventPtr& event, Errands* errands = nullptr) const;
+  // Returns false if Ctrl-C came before `event` had finished. It serves `relay`, if there are any.
+  bool wait_for(const runtime::EventPtr& event, CallbackRelay* relay = nullptr) const;
 
  private:
   const bool is_watched_;

@@ -20,16 +20,16 @@ class OpenLaunches {
   OpenLaunches& operator=(const OpenLaunches&) = delete;
 
   // The caller must see to it that `rank` leaves the launch.
-  std::shared_ptr<runtime::Launch> join(const runtime::Roster& roster, int64_t rank);
+  std::shared_ptr<runtime::Launch> join(const runtime::Participants& participants, int64_t rank);
   // Fails the runs that wait for a device that has not been started.
   void abandon();
 
  private:
   struct Open {
-    explicit Open(runtime::Roster given) : roster(std::move(given)) {}
+    explicit Open(runtime::Participants given) : participants(std::move(given)) {}
 
-    const runtime::Roster roster;
-    runtime::Launch launch{roster};
+    const runtime::Participants participants;
+    runtime::Launch launch{participants};
     std::set<int64_t> missing;  // Ranks.
   };
 

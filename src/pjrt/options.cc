@@ -121,7 +121,7 @@ std::string encode_assignment(const client::Placement& placement) {
   const auto [replicas, partitions] = placement.grid;
   MessageWriter out;
   out.integer(of_assignment::kReplicas, replicas).integer(of_assignment::kPartitions, partitions);
-  const Dims by_partition = pick(placement.roster.ids, transposed_iota({replicas, partitions}, {1, 0}));
+  const Dims by_partition = pick(placement.participants.ids, transposed_iota({replicas, partitions}, {1, 0}));
   for (const Dims& column : formats::in_groups(by_partition, replicas, {})) {
     out.message(of_assignment::kColumns, MessageWriter().integers(of_assignment::kIds, column));
   }

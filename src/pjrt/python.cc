@@ -1,7 +1,7 @@
 // The C functions that the Python package calls: see python/rabbet/_library.py.
 
 #include "base/export.h"
-#include "pjrt/errands.h"
+#include "pjrt/callback_relay.h"
 #include "pjrt/objects.h"
 #include "runtime/ffi/call.h"
 #include "runtime/ffi/host.h"
@@ -34,8 +34,8 @@ class PythonCallback final : public runtime::CustomCall {
     if (table == nullptr || index_ >= table->count) throw invalid(location_, "Python callback {} is missing", index_);
     Reply reply;
     const auto call = [&] { call_(&reply, table->callables[index_], signature_.c_str(), buffers); };
-    auto* errands = static_cast<Errands*>(user_data->find(Errands::kTypeId));
-    errands != nullptr ? errands->send(call) : call();
+    auto* relay = static_cast<CallbackRelay*>(user_data->find(CallbackRelay::kTypeId));
+    relay != nullptr ? relay->send(call) : call();
     if (!reply.succeeded) throw Error(ErrorCode::Internal, "a Python callback failed:\n" + reply.bytes, location_);
   }
 

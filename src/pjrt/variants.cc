@@ -7,9 +7,11 @@ client::Placement narrowed(client::Placement placement, const client::Devices& d
   runtime::Device* const device = devices.find(id);
   if (device == nullptr) throw invalid({}, "device {} is another process's, so this one cannot start it", id);
   if (placement.grid.size() == 1) return devices.place(placement.grid, {.assignment = {{id}}});
-  std::erase_if(placement.seats, [&](const client::Placement::Seat& seat) { return seat.device != device; });
-  if (placement.seats.empty())
-    throw invalid({}, "the program was compiled for devices {}, and not for {}", join(placement.roster.ids, ", "), id);
+  std::erase_if(placement.local_devices,
+                [&](const client::Placement::LocalDevice& local) { return local.device != device; });
+  if (placement.local_devices.empty())
+    throw invalid({}, "the program was compiled for devices {}, and not for {}", join(placement.participants.ids, ", "),
+                  id);
   return placement;
 }
 
@@ -23,7 +25,7 @@ const client::Executable& Variants::profiled() {
 const client::Executable& Variants::on_one_device(int64_t id) {
   const client::Executable& whole = on_all_devices();
   const client::Placement& placement = whole.placement();
-  if (placement.seats.size() == 1 && placement.seats.front().device == devices_.find(id)) return whole;
+  if (placement.local_devices.size() == 1 && placement.local_devices.front().device == devices_.find(id)) return whole;
   const std::lock_guard lock(mutex_);
   client::ExecutablePtr& part = by_device_[{&whole, id}];
   if (!part) part = std::make_shared<const client::Executable>(whole.compiled(), narrowed(placement, devices_, id));

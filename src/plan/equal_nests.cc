@@ -78,9 +78,9 @@ EqualNests::Form EqualNests::describe(const Nest& nest, Values& values) const {
     stored.push_back(stage.root);
     for (const Value output : stage.outputs) stored.push_back(output.node);
     for (const Dims* numbers : {&stage.dims, &stage.terms, &stage.extents}) add_numbers(*numbers);
-    add_numbers({stage.first_term, stage.regroups ? 1 : 0, stage.element_bytes, std::ssize(stage.reads),
-                 std::ssize(stage.cuts)});
-    for (const auto [variable, position] : stage.cuts) add_numbers({variable, position});
+    add_numbers({stage.first_term, stage.reassociates ? 1 : 0, stage.element_bytes, std::ssize(stage.reads),
+                 std::ssize(stage.split_points)});
+    for (const auto [variable, position] : stage.split_points) add_numbers({variable, position});
     form.indices.push_back(stage.written);
     form.indices.insert(form.indices.end(), stage.anchor_point.begin(), stage.anchor_point.end());
     for (const auto& [source, offset] : stage.reads) {

@@ -102,9 +102,9 @@ class Fuser {
     Fusion fusion{.placements = std::vector<Placement>(nodes_.size())};
     for (size_t id = nodes_.size(); id-- > 0;) fusion.placements[id] = place(*graph_.nodes[id]);
     for (size_t i = stages_.size(); i-- > 0;) {
-      std::vector<Cut>& cuts = stages_[i].cuts;
-      std::sort(cuts.begin(), cuts.end());
-      cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+      std::vector<SplitPoint>& split_points = stages_[i].split_points;
+      std::sort(split_points.begin(), split_points.end());
+      split_points.erase(std::unique(split_points.begin(), split_points.end()), split_points.end());
       std::sort(stages_[i].used.begin(), stages_[i].used.end());
       stages_[i].element_bytes = prevailing_width(stages_[i].instructions_by_width);
       fusion.stages.push_back(std::move(stages_[i]));
@@ -369,7 +369,7 @@ class Fuser {
     stage.anchor = &node;
     stage.anchor_point = point;
     stage.terms = term_extents(node);
-    stage.regroups = may_regroup(node, use_counts_[node.first_value] > 0);
+    stage.reassociates = may_reassociate(node, use_counts_[node.first_value] > 0);
     stage.first_term = std::ssize(stage.extents);
     Point term;
     for (const int64_t extent : stage.terms) term.push_back(new_variable(stage, extent));
@@ -503,7 +503,7 @@ class Fuser {
       const int64_t start = step == 1 ? -index.constant() : index.constant() - size + 1;
       for (const int64_t position : {start, start + size}) {
         if (position > 0 && position <= variable->range.high)
-          stages_[use.stage].cuts.push_back({variable->number, position});
+          stages_[use.stage].split_points.push_back({variable->number, position});
       }
     }
     const double share = static_cast<double>(operand.type().size()) / static_cast<double>(node.type().size());

@@ -90,8 +90,8 @@ bool packs_in_tiles(const Node& gemm, int operand, const Stage& pack, const Targ
 
 std::optional<Stage> as_epilogue(const Stage& stage, const Node& gemm, IndexSpace& space) {
   const Dims& dims = gemm.type().dims;
-  if (has_reduction(stage) || stage.root->op == Op::Gemm || updates_in_place(*stage.root) || !stage.cuts.empty() ||
-      product(stage.dims) != product(dims)) {
+  if (has_reduction(stage) || stage.root->op == Op::Gemm || updates_in_place(*stage.root) ||
+      !stage.split_points.empty() || product(stage.dims) != product(dims)) {
     return std::nullopt;
   }
   Stage moved = stage;

@@ -72,8 +72,8 @@ class Search {
       most_accumulators_ = std::max<int64_t>(most_accumulators_ / 2, 1);
       try_shapes();
     }
-    split_at_cuts(best_.terms, stage_.terms, stage_.terms, stage_.first_term);
-    split_at_cuts(best_.points, extents_, stage_.dims, 0);
+    split_index_sets(best_.terms, stage_.terms, stage_.terms, stage_.first_term);
+    split_index_sets(best_.points, extents_, stage_.dims, 0);
     if (stage_.anchor && is_product(stage_.anchor->op)) choose_prefetch();
     return std::move(best_);
   }
@@ -99,7 +99,7 @@ class Search {
         if (stage_.axes[points.vector_loop()].may_have_lanes) try_unroll_factors({std::move(points), scalar_terms});
       }
       try_unroll_factors({plain_loops(extents_), scalar_terms});
-      if (stage_.regroups && !stage_.is_ragged()) try_along_terms();
+      if (stage_.reassociates && !stage_.is_ragged()) try_along_terms();
     }
   }
 
@@ -127,14 +127,15 @@ class Search {
   bool is_flat() const {
     const auto in_step = [&](const Read& read) { return read.offset.is_constant() || read.offset == stage_.written; };
     const auto varies_with_all = [&](const Work& work) { return work.variables == stage_.written.variables(); };
-    return !stage_.anchor && !updates_in_place(*stage_.root) && stage_.cuts.empty() && !extents_.empty() &&
+    return !stage_.anchor && !updates_in_place(*stage_.root) && stage_.split_points.empty() && !extents_.empty() &&
            std::all_of(stage_.reads.begin(), stage_.reads.end(), in_step) &&
            std::all_of(stage_.work.begin(), stage_.work.end(), varies_with_all) &&
            (!stage_.reads.empty() || stage_.work.empty());
   }
 
-  bool has_cuts(int64_t variable) const {
-    return std::any_of(stage_.cuts.begin(), stage_.cuts.end(), [&](Cut cut) { return cut.variable == variable; });
+  bool has_split_points(int64_t variable) const {
+    return std::any_of(stage_.split_points.begin(), stage_.split_points.end(),
+                       [&](SplitPoint point) { return point.variable == variable; });
   }
 
   // The ways to vectorise loops over `extents`, whose variables start at `first`.
@@ -145,7 +146,7 @@ class Search {
     for (int64_t axis = std::ssize(extents); axis-- > 0; inner *= extents[axis]) {
       if (extents[axis] == 1) continue;
       shapes.push_back(with_lanes(plain_loops(extents), axis, width_));
-      may_merge &= !has_cuts(first + axis);
+      may_merge &= !has_split_points(first + axis);
       if (inner == 1 || !may_merge) continue;
       shapes.push_back(with_lanes(plain_loops(extents, axis), axis, width_));
       if (inner < width_ && width_ % inner != 0) {
@@ -212,10 +213,10 @@ class Search {
         loops[loop].unroll = 1;
       }
     }
-    int64_t copies = 1;
+    int64_t unroll_factor = 1;
     for (int64_t loop = std::ssize(loops); loop-- > 0;) {
-      copies *= vectors_in(loops[loop]);
-      if (copies > (vector >= 0 && loop > vector ? kShortAxes : 4)) break;
+      unroll_factor *= vectors_in(loops[loop]);
+      if (unroll_factor > (vector >= 0 && loop > vector ? kShortAxes : 4)) break;
       loops[loop].unroll = vectors_in(loops[loop]);
       consider(schedule, cost);
     }
@@ -262,38 +263,38 @@ class Search {
     if (stage_.is_ragged()) return;
     std::vector<Loop>& loops = schedule.terms.loops;
     const bool along_terms = schedule.terms.vector_loop() >= 0;
-    const auto try_partials = [&](int64_t copies) {
+    const auto try_partials = [&](int64_t unroll_factor) {
       consider(schedule, cost);
-      if (!stage_.regroups || stage_.scans() || room < 2 || copies < (along_terms ? 2 : 4)) return;
-      schedule.partials = room >= 4 && copies >= 4 && (along_terms || copies != 6) ? 4 : 2;
+      if (!stage_.reassociates || stage_.scans() || room < 2 || unroll_factor < (along_terms ? 2 : 4)) return;
+      schedule.partials = room >= 4 && unroll_factor >= 4 && (along_terms || unroll_factor != 6) ? 4 : 2;
       consider(schedule, cost);
       schedule.partials = 1;
     };
     // Unrolling an outer loop would take the terms out of order unless the loops inside it are fully unrolled.
-    int64_t copies = 1;
+    int64_t unroll_factor = 1;
     for (int64_t loop = std::ssize(loops); loop-- > 0;) {
       const int64_t whole = vectors_in(loops[loop]);
       if (whole == 1) continue;
       for (const int64_t part : {int64_t{4}, int64_t{width_}}) {
-        if (part >= whole || copies * part > kShortAxes) continue;
+        if (part >= whole || unroll_factor * part > kShortAxes) continue;
         loops[loop].unroll = part;
-        try_partials(copies * part);
+        try_partials(unroll_factor * part);
       }
-      copies *= whole;
-      if (copies > kShortAxes) break;
+      unroll_factor *= whole;
+      if (unroll_factor > kShortAxes) break;
       loops[loop].unroll = whole;
-      try_partials(copies);
+      try_partials(unroll_factor);
     }
     for (Loop& loop : loops) loop.unroll = 1;
   }
 
   // Splits loops where a pad or concatenation changes its operand, so that its tests fold away in each part.
-  void split_at_cuts(Loops& loops, const Dims& extents, const Dims& whole, int64_t first) {
+  void split_index_sets(Loops& loops, const Dims& extents, const Dims& whole, int64_t first) {
     for (int64_t axis = std::ssize(loops.loops); axis-- > 0;) {
       Loop& loop = loops.loops[axis];
       if (loop.extent != whole[axis] || extents[axis] != whole[axis] || loop.block() >= loop.extent) continue;
       Dims splits;
-      for (const auto [variable, position] : stage_.cuts) {
+      for (const auto [variable, position] : stage_.split_points) {
         if (variable != first + axis) continue;
         for (const int64_t edge : {position / loop.lanes * loop.lanes, round_up(position, loop.lanes)}) {
           if (edge > (splits.empty() ? 0 : splits.back()) && edge < loop.extent) splits.push_back(edge);

@@ -154,9 +154,9 @@ bool ScheduleCost::transposes_along(int64_t loop) const {
 ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const {
   struct Level {
     Variables variables;
-    double runs;    // How many times the loop's body runs in all.
-    double copies;  // The unroll factor, which copies whatever depends on this loop.
-    double lanes;   // A further factor, for whatever also depends on the terms.
+    double runs;           // How many times the loop's body runs in all.
+    double unroll_factor;  // The unroll factor, which copies whatever depends on this loop.
+    double lanes;          // A further factor, for whatever also depends on the terms.
     int64_t block;
     int64_t last_variable;
     bool repeats;
@@ -181,30 +181,30 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
   add_levels(schedule.points, 0, extents_.size(), along_terms);
   const double blocks = runs;
   double accumulators = schedule.partials;
-  for (const Level& level : levels) accumulators *= level.copies * level.lanes;
+  for (const Level& level : levels) accumulators *= level.unroll_factor * level.lanes;
   add_levels(schedule.terms, stage_.first_term, stage_.terms.size(), false);
   const auto innermost = std::find_if(levels.rbegin(), levels.rend(), [](const Level& level) { return level.repeats; });
 
   double term_cycles = 0;
   for (const Item& item : items_) {
     const bool in_terms = (item.variables & terms_) != 0;
-    double item_runs = 1, copies = 1, cycles = item.cycles, streams = 1;
+    double item_runs = 1, unroll_factor = 1, cycles = item.cycles, streams = 1;
     int64_t run_length = 1;
     for (const Level& level : levels) {
       if ((item.variables & level.variables) == 0) continue;
-      const double level_copies = level.copies * (in_terms ? level.lanes : 1);
+      const double level_unroll = level.unroll_factor * (in_terms ? level.lanes : 1);
       if (level.repeats) item_runs = level.runs;
-      copies *= level_copies;
-      if ((item.adjacent & level.variables) != 0 && level_copies > 1) {
-        const double unused = std::max(static_cast<double>(item.neighbours) / level_copies, 1.0);
+      unroll_factor *= level_unroll;
+      if ((item.adjacent & level.variables) != 0 && level_unroll > 1) {
+        const double unused = std::max(static_cast<double>(item.neighbours) / level_unroll, 1.0);
         cycles = std::min(cycles, item.transposed_cycles * unused);
       }
       if (item.streamed && item.streamed->stride(level.last_variable) == run_length) run_length *= level.block;
-      if (item.streamed && item.streamed->stride(level.last_variable) > run_length) streams *= level_copies;
+      if (item.streamed && item.streamed->stride(level.last_variable) > run_length) streams *= level_unroll;
     }
-    (in_terms ? term_cycles : total.cycles) += item_runs * copies * cycles;
+    (in_terms ? term_cycles : total.cycles) += item_runs * unroll_factor * cycles;
     // LLVM takes long over each shuffle of a transpose.
-    total.instructions += copies * (cycles < item.cycles ? 2 * cycles / costs_.shuffle : item.instructions);
+    total.instructions += unroll_factor * (cycles < item.cycles ? 2 * cycles / costs_.shuffle : item.instructions);
     // Prefetchers follow a stream that runs on, but not one that jumps at each trip.
     if (item.streamed && innermost != levels.rend()) {
       const int64_t step = std::abs(item.streamed->stride(innermost->last_variable)) * innermost->block;

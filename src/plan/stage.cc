@@ -114,7 +114,7 @@ int64_t Stage::innermost_lanes() const {
   return axis >= 0 && axes[axis].may_have_lanes ? axis : -1;
 }
 
-bool may_regroup(const Node& reduction, bool is_first_used) {
+bool may_reassociate(const Node& reduction, bool is_first_used) {
   if (is_product(reduction.op) || reduction.op == Op::SegmentReduce) return true;
   const Graph& region = *reduction.regions.front();
   const ElementType element = reduction.type().element;

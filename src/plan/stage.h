@@ -24,10 +24,10 @@ struct Work {
 };
 
 // A position along a variable at which a pad or concatenation switches from one operand to another.
-struct Cut {
+struct SplitPoint {
   int64_t variable = 0;
   int64_t position = 0;
-  auto operator<=>(const Cut&) const = default;
+  auto operator<=>(const SplitPoint&) const = default;
 };
 
 // What a schedule may do with the points along one axis of a stage. For a plain map, anything. For x.at[rows].add(u),
@@ -75,13 +75,13 @@ struct Stage : Domain {
   Point anchor_point;
   Dims terms;
   int64_t first_term = 0;
-  bool regroups = false;  // The anchor may be reassociated: its terms may be combined in any order.
+  bool reassociates = false;  // The anchor may be reassociated: its terms may be combined in any order.
 
   std::vector<int> used;  // The ids of the values that the stage computes or reads, ascending.
   Dims extents;           // The extent of each variable.
   std::vector<Read> reads;
   std::vector<Work> work;
-  std::vector<Cut> cuts;
+  std::vector<SplitPoint> split_points;
   int element_bytes = 1;  // The width of the widest scalar that the stage does much work on. It sets the lane count.
 };
 
@@ -94,7 +94,7 @@ bool is_lanewise(const Graph& region);
 bool has_general_region(const Node& node);
 // Whether `reduction` may be reassociated, so that its terms are combined in any order. `is_first_used` says whether
 // anything uses its first result.
-bool may_regroup(const Node& reduction, bool is_first_used);
+bool may_reassociate(const Node& reduction, bool is_first_used);
 // How far `offset` moves as `variable` takes its first step. Indices known only at run time count as fixed.
 int64_t step_of(const Index& offset, int64_t variable, IndexSpace& space);
 // The largest constant by which the stage divides `variable`, or 1. Blocks that start at its multiples need no

@@ -89,7 +89,7 @@ class Mapper {
     if (stage_.root->op == Op::Scatter) {
       map_scatter();
     } else {
-      if (stage_.regroups && threads_ > 1) form_teams();
+      if (stage_.reassociates && threads_ > 1) form_teams();
       if (map_.kind == Kind::Boxes) widen(is_alone);
     }
     schedule(/*is_unrolled=*/stage_.may_repeat());
@@ -257,7 +257,7 @@ std::string to_string(const ThreadMap& map) {
 
 bool runs_along_rows(const Stage& stage, const Card& card, IndexSpace& space) {
   if (!stage.anchor) return !map_squares(stage, card, space);
-  return !is_product(stage.anchor->op) && stage.regroups && streams_terms(stage, space);
+  return !is_product(stage.anchor->op) && stage.reassociates && streams_terms(stage, space);
 }
 
 bool has_whole_windows(const Node& scatter) {

@@ -56,16 +56,16 @@ std::optional<Dims> box_of(const Dims& dims, int64_t size) {
 }
 
 // Candidate tile sizes for an axis of `extent`: its divisors, and multiples of `block`.
-Dims cut_extents(int64_t extent, int64_t block) {
-  Dims cuts;
+Dims tile_sizes(int64_t extent, int64_t block) {
+  Dims candidates;
   for (int64_t parts = 2; parts < 2 * extent && parts < (1 << 16); parts += std::max<int64_t>(parts / 3, 1)) {
     const int64_t most = ceil_divide(extent, parts);
-    cuts.push_back(largest_divisor(extent, most));
-    if (round_up(most, block) < extent) cuts.push_back(round_up(most, block));
+    candidates.push_back(largest_divisor(extent, most));
+    if (round_up(most, block) < extent) candidates.push_back(round_up(most, block));
   }
-  std::sort(cuts.begin(), cuts.end());
-  cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
-  return cuts;
+  std::sort(candidates.begin(), candidates.end());
+  candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
+  return candidates;
 }
 
 class Tiler {
@@ -107,7 +107,7 @@ class Tiler {
       const auto outermost = std::ranges::find_if(loops, [](const Loop& loop) { return loop.extent > 1; });
       if (outermost != loops.end() && outermost->extent == nest_.rows) block = std::lcm(block, outermost->block());
     }
-    for (const int64_t rows : cut_extents(nest_.rows, block == 1 ? 16 : block)) {
+    for (const int64_t rows : tile_sizes(nest_.rows, block == 1 ? 16 : block)) {
       Shapes shapes;
       for (const TiledStage& stage : nest_.stages) {
         if (auto box = box_of(stage.dims, product(stage.dims) / nest_.rows * rows)) shapes.push_back(*std::move(box));
@@ -121,7 +121,7 @@ class Tiler {
     const Loops& points = stage.full.schedule.points;
     const auto cuts_of = [&](int64_t axis) {
       const int64_t block = points.loops[std::min(axis, std::ssize(points.loops) - 1)].block();
-      return stage.axes[axis].is_parallel ? cut_extents(stage.dims[axis], std::lcm(block, grain_of(stage, axis)))
+      return stage.axes[axis].is_parallel ? tile_sizes(stage.dims[axis], std::lcm(block, grain_of(stage, axis)))
                                           : Dims{};
     };
     const int64_t lanes = points.vector_loop();
@@ -191,10 +191,10 @@ class Tiler {
       if (loops[i].lanes > 1 && !loops[i].splits.empty()) waste *= 1.5;
       if (loops[i].lanes > 1 && extent % grain_of(stage, static_cast<int64_t>(i)) != 0) waste *= 1.5;
     }
-    const auto cuts_along = [&](Cut cut) {
-      return cut.variable < std::ssize(tile) && tile[cut.variable] < stage.dims[cut.variable];
+    const auto is_on_tiled_axis = [&](SplitPoint point) {
+      return point.variable < std::ssize(tile) && tile[point.variable] < stage.dims[point.variable];
     };
-    return waste * (1 + 0.02 * static_cast<double>(std::ranges::count_if(stage.cuts, cuts_along)) *
+    return waste * (1 + 0.02 * static_cast<double>(std::ranges::count_if(stage.split_points, is_on_tiled_axis)) *
                             (stage.root->op == Op::Concatenate ? 20 : 1));
   }
 
@@ -223,9 +223,9 @@ class Tiler {
     double run = std::numeric_limits<double>::infinity();
     for (int64_t i = 0; i < std::ssize(stage.extents); ++i) {
       if ((variables & variable_bit(i)) == 0) continue;
-      const bool is_cut = i < std::ssize(tile) && tile[i] < stage.dims[i];
-      footprint *= static_cast<double>(is_cut ? tile[i] : stage.extents[i]);
-      if (is_cut && offset.stride(i) != 0) {
+      const bool is_tiled = i < std::ssize(tile) && tile[i] < stage.dims[i];
+      footprint *= static_cast<double>(is_tiled ? tile[i] : stage.extents[i]);
+      if (is_tiled && offset.stride(i) != 0) {
         run = std::min(run, static_cast<double>(std::abs(offset.stride(i)) * tile[i] * byte_width(type.element)));
       }
     }

@@ -36,7 +36,7 @@ void for_each_row(const Type& whole, const Type& piece, const Dims& origin,
   } while (advance(index, extents));
 }
 
-Literal piece_of(const Literal& whole, const Type& type, const Holding& holding) {
+Literal piece_of(const Literal& whole, const Type& type, const Shard& holding) {
   if (whole.type() == type && holding.term == 0) return whole;
   Literal piece(type);
   if (holding.term > 0) return piece;
@@ -78,7 +78,7 @@ void Spread::place(const std::vector<Literals>& arguments) {
   arguments_.assign(grid_.size(), {});
   for (size_t i = 0; i < local.parameters.size(); ++i) {
     const Type& type = local.entry->parameters[i].type();
-    const std::vector<Holding> holdings = holdings_of(local.parameters[i].sharding, type.dims, sharers_);
+    const std::vector<Shard> holdings = holdings_of(local.parameters[i].sharding, type.dims, sharers_);
     for (int64_t rank = 0; rank < grid_.size(); ++rank) {
       const Literal piece =
           piece_of(arguments[rank / sharers_ % std::ssize(arguments)][i], type, holdings[rank % sharers_]);
@@ -104,7 +104,7 @@ Literals Spread::results(int64_t copy) const {
       continue;
     }
     const Type &whole = module_.entry->results[i].type(), &type = *outcomes.front().results[i]->type;
-    const std::vector<Holding> holdings = holdings_of(sharding, type.dims, sharers_);
+    const std::vector<Shard> holdings = holdings_of(sharding, type.dims, sharers_);
     Literals terms;
     while (std::ssize(terms) < sharding.unreduced) terms.emplace_back(whole);
     for (int64_t partition = 0; partition < sharers_; ++partition) {

@@ -51,13 +51,13 @@ void Tally::add(int64_t bytes) {
   }
 }
 
-std::byte* Account::allocate(int64_t bytes) {
+std::byte* CountingAllocator::allocate(int64_t bytes) {
   std::byte* block = source_.allocate(bytes);
   in_use_.add(bytes);
   return block;
 }
 
-void Account::release(std::byte* block, int64_t bytes) {
+void CountingAllocator::release(std::byte* block, int64_t bytes) {
   in_use_.now -= bytes;
   source_.release(block, bytes);
 }
@@ -143,7 +143,7 @@ MemoryStatistics PoolAllocator::statistics() const {
   return {.in_use = in_use_.now, .peak_in_use = in_use_.peak, .idle = idle_, .limit = limit_};
 }
 
-Account& PoolAllocator::account(int ordinal) {
+CountingAllocator& PoolAllocator::account(int ordinal) {
   const std::lock_guard lock(mutex_);
   return accounts_.try_emplace(ordinal, static_cast<Allocator&>(*this)).first->second;
 }

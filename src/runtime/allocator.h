@@ -62,9 +62,9 @@ struct Tally {
 };
 
 // Takes from another allocator, and keeps its own tally.
-class Account final : public Allocator {
+class CountingAllocator final : public Allocator {
  public:
-  explicit Account(Allocator& source) : source_(source) {}
+  explicit CountingAllocator(Allocator& source) : source_(source) {}
 
   std::byte* allocate(int64_t bytes) override;
   void release(std::byte* block, int64_t bytes) override;
@@ -100,7 +100,7 @@ class PoolAllocator final : public Allocator {
 
   MemoryStatistics statistics() const;
   // The account of the devices with this ordinal. It lasts as long as the pool, as arrays may outlive their device.
-  Account& account(int ordinal);
+  CountingAllocator& account(int ordinal);
 
  private:
   std::byte* allocate_pooled(int64_t bytes);
@@ -120,7 +120,7 @@ class PoolAllocator final : public Allocator {
   std::atomic<Reclaimer> reclaimer_ = nullptr;
 
   mutable std::mutex mutex_;
-  std::map<int, Account> accounts_;
+  std::map<int, CountingAllocator> accounts_;
   std::map<std::byte*, int64_t> idle_by_address_;
   std::set<std::pair<int64_t, std::byte*>> idle_by_size_;
   int64_t idle_ = 0;

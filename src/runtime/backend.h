@@ -85,8 +85,8 @@ struct Invocation {
   void* workspace = nullptr;  // Footprint::workspace_bytes, aligned to 64.
   const UserData* user_data = nullptr;
   const std::atomic<int32_t>* cancelled = nullptr;
-  std::span<KernelTime> times;  // Empty, or one for each kernel, to which the run adds.
-  support::Crew crew;           // Of the process's pool.
+  std::span<KernelTime> times;        // Empty, or one for each kernel, to which the run adds.
+  support::ThreadRange thread_range;  // Of the process's pool.
   // If not 0, the run has one thread, and `times` are what it predicts for this many cores.
   int predicted_cores = 0;
   int ordinal = 0;  // Of the device, among this process's.

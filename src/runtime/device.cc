@@ -1,13 +1,13 @@
 #include "runtime/device.h"
 
-#include "runtime/flight.h"
+#include "runtime/active_run.h"
 
 namespace rabbet::runtime {
 
 void Device::cancel() {
   is_stopped_ = true;
-  Flight::for_each([this](Flight& flight) {
-    if (flight.manifest.device == this) flight.cancel();
+  ActiveRun::for_each([this](ActiveRun& active) {
+    if (active.description.device == this) active.cancel();
   });
 }
 

@@ -23,7 +23,7 @@ class Device {
 
   // Its place among the devices of its process.
   int ordinal() const { return ordinal_; }
-  Account& allocator() const { return allocator_; }
+  CountingAllocator& allocator() const { return allocator_; }
 
   Backlog& backlog() { return backlog_.get(); }
   // Whether this thread is running a program for some device. If so, work that it queued might have to wait for that
@@ -48,7 +48,7 @@ class Device {
 
  private:
   const int ordinal_;
-  Account& allocator_;
+  CountingAllocator& allocator_;
   std::atomic<bool> is_stopped_ = false;
   std::mutex mutex_;
   EventPtr overlapping_run_;

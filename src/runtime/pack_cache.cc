@@ -26,7 +26,7 @@ PackCache& PackCache::shared() {
   return cache->get(limit, std::chrono::seconds(30));
 }
 
-PackCache::Loan PackCache::borrow(const Request& request, Account& account) {
+PackCache::Loan PackCache::borrow(const Request& request, CountingAllocator& account) {
   const Clock::time_point now = Clock::now();
   const std::lock_guard lock(mutex_);
   if (!request.source->watch() && !request.is_constant) return {};
@@ -69,7 +69,7 @@ bool PackCache::clear() {
   return had_copies;
 }
 
-int64_t PackCache::bytes_in(const Account& account) const {
+int64_t PackCache::bytes_in(const CountingAllocator& account) const {
   const std::lock_guard lock(mutex_);
   int64_t bytes = 0;
   for (const auto& [key, entry] : entries_) bytes += entry.account == &account ? entry.bytes : 0;

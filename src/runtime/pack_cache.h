@@ -40,19 +40,19 @@ class PackCache {
   // The process's cache, which may take an eighth of its memory.
   static PackCache& shared();
 
-  Loan borrow(const Request& request, Account& account);
+  Loan borrow(const Request& request, CountingAllocator& account);
   // Ends the loan of a copy that was lent empty, and keeps it if it is now filled. No other run is lent it meanwhile.
   void give_back(const Request& request, const Loan& loan);
 
   void forget(const Storage* source);
   // Drops every copy, and says whether there was one.
   bool clear();
-  int64_t bytes_in(const Account& account) const;
+  int64_t bytes_in(const CountingAllocator& account) const;
 
  private:
   struct Entry {
     std::shared_ptr<const Storage> copy;
-    const Account* account = nullptr;
+    const CountingAllocator* account = nullptr;
     int64_t bytes = 0;
     bool is_filled = false;
     Clock::time_point last_use;

@@ -13,8 +13,8 @@ using Task = void (*)(void* closure, int64_t worker, int64_t begin, int64_t end)
 inline constexpr int kMostThreads = 512;
 
 // The threads of a pool that a job may use: its caller, in the place of thread `first`, and those after that. Callers
-// whose crews do not overlap leave each other's threads alone.
-struct Crew {
+// whose ranges do not overlap leave each other's threads alone.
+struct ThreadRange {
   int first = 0, size = kMostThreads;
 };
 

@@ -11,12 +11,12 @@ constexpr uint64_t kHighHalf = uint64_t{1} << 32;
 
 constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
-// How a job is laid out over the threads. Worker w is the thread w places after `origin`, round the crew.
+// How a job is laid out over the threads. Worker w is the thread w places after `origin`, round the thread range.
 struct Layout {
   int thread_of(int worker) const { return first + (origin - first + worker) % size; }
   int worker_of(int thread) const { return (thread - origin + size) % size; }
 
-  uint64_t first : 10, size : 10;  // The crew's first thread and its size.
+  uint64_t first : 10, size : 10;  // The thread range's first thread and its size.
   uint64_t origin : 10;            // The caller's thread.
   uint64_t shares : 10;
   uint64_t reach : 10;  // How many workers may take part. Those with no share only steal.
@@ -33,10 +33,10 @@ struct Taken {
 }  // namespace
 
 // What a thread knows of itself while it works for the pool.
-struct Pool::Seat {
+struct Pool::ThreadState {
   int thread = 0;
-  Crew crew;          // The crew of its current job.
-  uint32_t jobs = 0;  // A bit for the slot of that job, and of those that it is nested in.
+  ThreadRange thread_range;  // The thread range of its current job.
+  uint32_t jobs = 0;         // A bit for the slot of that job, and of those that it is nested in.
   char* scratch = nullptr;
 };
 
@@ -91,13 +91,13 @@ class Pool::Search {
   uint32_t unseen_ = 0;
 };
 
-int Pool::resize(int threads, const Outfit& outfit) {
+int Pool::resize(int threads, const WorkerMemory& worker_memory) {
   pthread_mutex_lock(&resizing_);
   dismiss();
-  outfit_ = outfit;
+  worker_memory_ = worker_memory;
   // The thread-specific key outlives the workers, as a caller may be in the middle of a job.
-  if (threads > 1 && !has_seats_) has_seats_ = pthread_key_create(&seats_, nullptr) == 0;
-  if (has_seats_) hire(static_cast<int>(least(threads, kMostThreads)));
+  if (threads > 1 && !has_key_) has_key_ = pthread_key_create(&thread_states_, nullptr) == 0;
+  if (has_key_) start_workers(static_cast<int>(least(threads, kMostThreads)));
   threads = 1 + workers_;
   pthread_mutex_unlock(&resizing_);
   return threads;
@@ -105,16 +105,16 @@ int Pool::resize(int threads, const Outfit& outfit) {
 
 void Pool::close() {
   dismiss();
-  if (has_seats_) pthread_key_delete(seats_);
-  has_seats_ = false;
+  if (has_key_) pthread_key_delete(thread_states_);
+  has_key_ = false;
 }
 
-void Pool::hire(int threads) {
+void Pool::start_workers(int threads) {
   // A thread's stack also holds its thread-local variables, and those of every other library.
   constexpr int64_t kSpareStackBytes = 1 << 20;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, outfit_.stack_bytes + outfit_.scratch_bytes + kSpareStackBytes);
+  pthread_attr_setstacksize(&attributes, worker_memory_.stack_bytes + worker_memory_.scratch_bytes + kSpareStackBytes);
   // Workers inherit this mask, which leaves signals to the host program's threads.
   sigset_t blocked;
   sigset_t previous;
@@ -148,39 +148,41 @@ void Pool::dismiss() {
 }
 
 void Pool::serve(int id) {
-  void* const scratch = __builtin_alloca_with_align(outfit_.scratch_bytes + 1, 8 * kScratchAlignment);
-  Seat seat = {id, {}, 0, static_cast<char*>(scratch)};
-  if (pthread_setspecific(seats_, &seat) != 0) return;
+  void* const scratch = __builtin_alloca_with_align(worker_memory_.scratch_bytes + 1, 8 * kScratchAlignment);
+  ThreadState self = {id, {}, 0, static_cast<char*>(scratch)};
+  if (pthread_setspecific(thread_states_, &self) != 0) return;
   Search search(*this, id, 0);
   const auto is_busy = [&] { return occupancy_.load(std::memory_order_relaxed) != 0; };
   for (Job job;;) {
     members_[id].waiter.wait_until([&] { return is_stopping_ || search.next(job); }, is_busy);
     if (is_stopping_) return;
-    take_part(seat, job);
+    take_part(self, job);
   }
 }
 
 bool Pool::is_nested() const {
-  return __builtin_popcount(static_cast<const Seat*>(pthread_getspecific(seats_))->jobs) > 1;
+  return __builtin_popcount(static_cast<const ThreadState*>(pthread_getspecific(thread_states_))->jobs) > 1;
 }
 
-char* Pool::own_scratch() const { return static_cast<const Seat*>(pthread_getspecific(seats_))->scratch; }
+char* Pool::own_scratch() const {
+  return static_cast<const ThreadState*>(pthread_getspecific(thread_states_))->scratch;
+}
 
-void Pool::run(Crew crew, int64_t most_threads, Task task, void* closure, int64_t count) {
+void Pool::run(ThreadRange thread_range, int64_t most_threads, Task task, void* closure, int64_t count) {
   if (count <= 0) return;
-  crew.size = static_cast<int>(least(crew.size, threads() - crew.first));
-  most_threads = least(most_threads, crew.size);
+  thread_range.size = static_cast<int>(least(thread_range.size, threads() - thread_range.first));
+  most_threads = least(most_threads, thread_range.size);
   if (count == 1 || most_threads <= 1) return task(closure, 0, 0, count);
-  if (void* const seat = pthread_getspecific(seats_))
-    return lead(*static_cast<Seat*>(seat), most_threads, task, closure, count);
-  Seat seat = {crew.first, crew, 0, nullptr};
-  if (pthread_setspecific(seats_, &seat) != 0) return task(closure, 0, 0, count);
-  lead(seat, most_threads, task, closure, count);
-  pthread_setspecific(seats_, nullptr);
+  if (void* const self = pthread_getspecific(thread_states_))
+    return lead(*static_cast<ThreadState*>(self), most_threads, task, closure, count);
+  ThreadState self = {thread_range.first, thread_range, 0, nullptr};
+  if (pthread_setspecific(thread_states_, &self) != 0) return task(closure, 0, 0, count);
+  lead(self, most_threads, task, closure, count);
+  pthread_setspecific(thread_states_, nullptr);
 }
 
-void Pool::lead(Seat& seat, int64_t most_threads, Task task, void* closure, int64_t count) {
-  most_threads = least(most_threads, seat.crew.size);
+void Pool::lead(ThreadState& self, int64_t most_threads, Task task, void* closure, int64_t count) {
+  most_threads = least(most_threads, self.thread_range.size);
   const int64_t shares = least(count, most_threads);
   uint64_t others = occupancy_.load(std::memory_order_relaxed), own = 0;
   int index = 0;
@@ -195,10 +197,14 @@ void Pool::lead(Seat& seat, int64_t most_threads, Task task, void* closure, int6
   const int64_t reach = least(shares + static_cast<int64_t>(others / kHighHalf), most_threads);
   const int64_t units = least(count, shares * kUnitsPerShare);
   const auto field = [](int64_t value) { return static_cast<uint64_t>(value); };
-  const Layout layout = {field(seat.crew.first), field(seat.crew.size), field(seat.thread),
-                         field(shares),          field(reach),          field(units)};
+  const Layout layout = {field(self.thread_range.first),
+                         field(self.thread_range.size),
+                         field(self.thread),
+                         field(shares),
+                         field(reach),
+                         field(units)};
   Slot& slot = slots_[index];
-  const Job job = {index, ++slot.last_number, layout, seat.jobs};
+  const Job job = {index, ++slot.last_number, layout, self.jobs};
   slot.task = task;
   slot.closure = closure;
   slot.count = count;
@@ -209,8 +215,8 @@ void Pool::lead(Seat& seat, int64_t most_threads, Task task, void* closure, int6
   slot.number.store(job.number, std::memory_order_release);
   announce(job, /*is_alone=*/others == 0);
 
-  take_part(seat, job);
-  Search search(*this, seat.thread, uint32_t{1} << index);
+  take_part(self, job);
+  Search search(*this, self.thread, uint32_t{1} << index);
   for (Job nested;;) {
     bool is_done = false;
     slot.caller.wait_until([&] {
@@ -218,7 +224,7 @@ void Pool::lead(Seat& seat, int64_t most_threads, Task task, void* closure, int6
       return is_done || search.next(nested);
     });
     if (is_done) break;
-    take_part(seat, nested);
+    take_part(self, nested);
   }
   slot.number.store(0, std::memory_order_release);
   occupancy_ -= own;
@@ -234,22 +240,22 @@ void Pool::announce(const Job& job, bool is_alone) {
   for (uint32_t rest = job.ancestors; rest != 0; rest &= rest - 1) slots_[__builtin_ctz(rest)].caller.wake();
 }
 
-void Pool::take_part(Seat& seat, const Job& job) {
+void Pool::take_part(ThreadState& self, const Job& job) {
   const Layout& layout = job.layout;
-  const int worker = layout.worker_of(seat.thread), shares = layout.shares;
+  const int worker = layout.worker_of(self.thread), shares = layout.shares;
   // Workers wake each other in a tree, as each wake-up costs a system call.
   for (int i = worker * kWokenPerThread + 1; i < least(shares, (worker + 1) * kWokenPerThread + 1); ++i)
     members_[layout.thread_of(i)].waiter.wake();
 
-  const Seat outer = seat;
-  seat.crew = {static_cast<int>(layout.first), static_cast<int>(layout.size)};
-  seat.jobs = job.ancestors | uint32_t{1} << job.slot;
+  const ThreadState outer = self;
+  self.thread_range = {static_cast<int>(layout.first), static_cast<int>(layout.size)};
+  self.jobs = job.ancestors | uint32_t{1} << job.slot;
   Slot& slot = slots_[job.slot];
   for (int i = 0; i < shares && (i == 0 || slot.unfinished.load(std::memory_order_relaxed) > 0); ++i) {
     const int done = drain(job, worker, (worker + i) % shares);
     if (done > 0 && slot.unfinished.fetch_sub(done) == done) slot.caller.wake();
   }
-  seat = outer;
+  self = outer;
 }
 
 // Runs units of one share until none is left, and returns how many.

@@ -32,24 +32,24 @@ class Pool {
   static constexpr int kWokenPerThread = 4;
 
   // The stack and the scratch memory that each worker is given.
-  struct Outfit {
+  struct WorkerMemory {
     int64_t stack_bytes = 0, scratch_bytes = 0;
   };
 
   // Starts or stops workers until there are `threads`, counting a caller, and returns how many there then are. Jobs may
   // be running meanwhile.
-  int resize(int threads, const Outfit& outfit);
+  int resize(int threads, const WorkerMemory& worker_memory);
   // Stops the workers and frees the pool's system resources. Call it before destruction, with no job running.
   void close();
   int threads() const { return 1 + workers_.load(std::memory_order_acquire); }
 
   // Calls `task` on disjoint, non-empty ranges that cover [0, count), in the caller's float mode, and returns when all
-  // calls have. Workers are numbered from the caller's 0, and stay below both `most_threads` and the crew's size. A
-  // nested job has the threads of the crew around it.
-  void run(Crew crew, int64_t most_threads, Task task, void* closure, int64_t count);
+  // calls have. Workers are numbered from the caller's 0, and stay below both `most_threads` and the thread range's
+  // size. A nested job has the threads of the thread range around it.
+  void run(ThreadRange thread_range, int64_t most_threads, Task task, void* closure, int64_t count);
 
   // For a task that runs on a helper thread: whether its job is nested in another, and this thread's
-  // Outfit::scratch_bytes of memory.
+  // WorkerMemory::scratch_bytes of memory.
   bool is_nested() const;
   char* own_scratch() const;
 
@@ -57,7 +57,7 @@ class Pool {
   static constexpr int kMostJobs = 32;    // Any further job runs on its caller alone.
   static constexpr int kCacheLine = 128;  // Neighbouring lines are fetched in pairs.
 
-  struct Seat;
+  struct ThreadState;
   struct Job;
   class Search;
 
@@ -84,13 +84,13 @@ class Pool {
     pthread_t thread{};
   };
 
-  void hire(int threads);
+  void start_workers(int threads);
   void dismiss();
   void serve(int id);
 
-  void lead(Seat& seat, int64_t most_threads, Task task, void* closure, int64_t count);
+  void lead(ThreadState& self, int64_t most_threads, Task task, void* closure, int64_t count);
   void announce(const Job& job, bool is_alone);
-  void take_part(Seat& seat, const Job& job);
+  void take_part(ThreadState& self, const Job& job);
   int drain(const Job& job, int worker, int share);
 
   // The low half of each word has a bit for each slot that is in use. The high half of `occupancy_` counts the helpers
@@ -100,10 +100,10 @@ class Pool {
 
   alignas(kCacheLine) std::atomic<int> workers_ = 0;
   std::atomic<bool> is_stopping_ = false;
-  // The key to each thread's Seat. A thread_local would make an exported library depend on the dynamic linker.
-  pthread_key_t seats_{};
-  bool has_seats_ = false;
-  Outfit outfit_;
+  // The key to each thread's ThreadState. A thread_local would make an exported library depend on the dynamic linker.
+  pthread_key_t thread_states_{};
+  bool has_key_ = false;
+  WorkerMemory worker_memory_;
   pthread_mutex_t resizing_ = PTHREAD_MUTEX_INITIALIZER;
 
   Slot slots_[kMostJobs];

@@ -58,7 +58,7 @@ class Runner {
       : Runner(*backend_for(subnormals), module, std::move(arguments)) {}
 
   const Literals& run(int threads = 0) {
-    executable_->run({.buffers = buffers_, .workspace = workspace_.data(), .crew = {0, threads}});
+    executable_->run({.buffers = buffers_, .workspace = workspace_.data(), .thread_range = {0, threads}});
     return results_;
   }
   const Literals& results() const { return results_; }

@@ -24,23 +24,23 @@ class PoolTest : public testing::Test {
 
   // Calls `work(worker, index)`.
   template <typename Work>
-  void for_each(int64_t count, const Work& work, Crew crew = {}, int64_t most_threads = kMostThreads) {
+  void for_each(int64_t count, const Work& work, ThreadRange thread_range = {}, int64_t most_threads = kMostThreads) {
     const Task task = [](void* closure, int64_t worker, int64_t begin, int64_t end) {
       EXPECT_LT(begin, end);
       for (int64_t i = begin; i < end; ++i) (*static_cast<const Work*>(closure))(worker, i);
     };
-    pool_->run(crew, most_threads, task, const_cast<Work*>(&work), count);
+    pool_->run(thread_range, most_threads, task, const_cast<Work*>(&work), count);
   }
 
   // Returns only if `threads` threads are in the job at once, and gives them.
-  std::set<std::thread::id> meet(int threads, Crew crew = {}) {
+  std::set<std::thread::id> meet(int threads, ThreadRange thread_range = {}) {
     std::latch all_here(threads);
     std::vector<std::thread::id> ids(threads);
     const auto arrive = [&](int64_t worker, int64_t /*index*/) {
       ids.at(worker) = std::this_thread::get_id();
       all_here.arrive_and_wait();
     };
-    for_each(threads, arrive, crew);
+    for_each(threads, arrive, thread_range);
     return {ids.begin(), ids.end()};
   }
 
@@ -163,7 +163,7 @@ TEST(Library, GivesEachWorkerScratchOfItsOwnAndItsFloatMode) {
     rabbet_parallel_for(context, kMeet, context, kThreads);
     return kOk;
   };
-  const Library library = {.outfit = {.scratch_bytes = kBytes}};
+  const Library library = {.worker_memory = {.scratch_bytes = kBytes}};
   for (const int threads : {7, kThreads}) EXPECT_EQ(library.set_threads(threads), threads);
   std::vector<char> workspace(kBytes);
   arrivals = 0;

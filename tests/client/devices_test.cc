@@ -144,7 +144,7 @@ TEST_P(FourDevices, TakeRunsFromSeveralThreadsInOneOrder) {
 TEST(Assignment, IsMadeOrChecked) {
   const Client client({}, {.devices = 4});
   const Module module = formats::read_hlo_text("HloModule m ENTRY e { x = f32[] parameter(0) }");
-  const auto ids = [&](Options options) { return client.compile(module, options)->placement().roster.ids; };
+  const auto ids = [&](Options options) { return client.compile(module, options)->placement().participants.ids; };
   EXPECT_EQ(ids({.replicas = 2, .partitions = 2}), (Dims{0, 1, 2, 3}));
   EXPECT_EQ(ids({.device_ordinal = 2, .replicas = 2}), (Dims{2, 3}));
   EXPECT_EQ(ids({.replicas = 2, .assignment = {{3}, {1}}}), (Dims{3, 1}));
@@ -180,7 +180,7 @@ TEST(Serialized, OfVersion2KeepsItsShardingsAndDevices) {
   const std::string fresh = serialize(client.compile(module)->compiled(), {1, 0});
   for (const std::string& bytes : {fresh, read_file(RABBET_TEST_DIR "/artifacts/version-2.executable")}) {
     const ExecutablePtr executable = client.deserialize(bytes, {});
-    EXPECT_EQ(executable->placement().roster.ids, (Dims{1, 0}));
+    EXPECT_EQ(executable->placement().participants.ids, (Dims{1, 0}));
     EXPECT_EQ(
         results_of(module, *executable, {Literal::of<int32_t>({ElementType::S32, {2, 2}}, std::vector{1, 2, 30, 40})}),
         "{31, 42}");

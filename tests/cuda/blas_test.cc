@@ -112,7 +112,7 @@ TEST_F(Blas, AFailureDuringCaptureLeavesTheStreamUsable) {
   EXPECT_EQ(result.words(), words_of(F32, 1, [](int64_t) { return 4; }));
 }
 
-// The stand-in suggests algorithm 0 first. 2 is faster, and 3 is the fastest but regroups its sums.
+// The stand-in suggests algorithm 0 first. 2 is faster, and 3 is the fastest but reassociates its sums.
 const Product kTunable = {.m = 16, .n = 16, .k = 64};
 
 uint64_t algorithm_of(const Program& program) { return std::get<Product>(program.steps[0].action).method.algorithm[0]; }

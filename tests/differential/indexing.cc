@@ -180,7 +180,7 @@ Values scatter_into(Scope& scope, const Values& inputs) {
   const ElementType element = inputs[0].element();
   if (combiner_of(*region) != Op::Add || !is(element, kFloat | kComplex)) return scope.add(scatter).results();
 
-  // A sum of floats may be regrouped, with what it is added to as well. So its terms are small, and the sum of its
+  // A sum of floats may be reassociated, with what it is added to as well. So its terms are small, and the sum of its
   // result with another array is kept out of its sight.
   const ElementType exact = is_narrow_float(element) ? ElementType::F32 : element;
   for (const size_t i : {0, 2}) scatter.operands[i] = scope.make_small(scope.convert(operands[i], exact));

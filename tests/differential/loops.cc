@@ -6,8 +6,8 @@
 #include "ir/counted_loop.h"
 #include "ir/reducer.h"
 #include "ir/term.h"
+#include "passes/decompose.h"
 #include "passes/passes.h"
-#include "passes/respell.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::differential {

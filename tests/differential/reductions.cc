@@ -6,7 +6,7 @@
 namespace rabbet::differential {
 namespace {
 
-// An operand, and how to combine its elements so that no regrouping changes the result.
+// An operand, and how to combine its elements so that no reassociation changes the result.
 struct Terms {
   Op op;
   Value x;

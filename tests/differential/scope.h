@@ -19,8 +19,8 @@ struct Profile {
 
 // One graph under construction, and the values in it that later ops may use.
 //
-// Those values are settled: all correct compilers give them the same bits, except within a NaN. Ops that may regroup
-// get operands for which any order is exact, and what is only approximated can only be a result.
+// Those values are settled: all correct compilers give them the same bits, except within a NaN. Ops that may
+// reassociate get operands for which any order is exact, and what is only approximated can only be a result.
 class Scope : public Builder {
  public:
   // The entry graph adds parameters as it needs them, and their values to `arguments`.

@@ -33,7 +33,7 @@ const Node& find(const Graph& graph, Op op);
 
 // `after` is valid, and the interpreter gives the same for both on random arguments, edge values among them.
 void expect_same_meaning(const GraphPtr& before, const GraphPtr& after, Caller caller = Caller::current());
-// The same on small whole numbers, for passes that may regroup sums.
+// The same on small whole numbers, for passes that may reassociate sums.
 void expect_same_sums(const GraphPtr& before, const GraphPtr& after, Caller caller = Caller::current());
 
 // The pass keeps the meaning and gives `after`, up to the order of nodes and of commuting operands.

@@ -2,7 +2,7 @@
 
 #include "eval/evaluate.h"
 #include "ir/module.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 #include "testing/compare.h"
 #include "testing/random.h"
 

@@ -184,7 +184,7 @@ TEST(Schedule, ShortFloatSumsStayInOrder) {
         text("x = f32[40,{}] parameter(0)  zero = f32[] constant(0) "
              "ROOT r = f32[40] reduce(x, zero), dimensions={{1}}, to_apply=sum",
              terms));
-    EXPECT_EQ(nests_of(planned.program.entry)[0].stages[0].regroups, terms > 32);
+    EXPECT_EQ(nests_of(planned.program.entry)[0].stages[0].reassociates, terms > 32);
   }
 }
 

@@ -4,8 +4,8 @@
 
 #include <numeric>
 
+#include "runtime/active_run.h"
 #include "runtime/event.h"
-#include "runtime/flight.h"
 
 namespace rabbet::runtime {
 namespace {
@@ -79,23 +79,23 @@ TEST(Backlog, AfterAnInterruptOnlyTasksThatShareArraysWaitForOneThatGoesOn) {
   EXPECT_TRUE(backlog.keeps_order());
 }
 
-TEST(Flight, ThatIsCancelledGivesUpItsClaims) {
+TEST(ActiveRun, ThatIsCancelledGivesUpItsClaims) {
   Claim first = std::make_shared<int>(), second = std::make_shared<int>();
-  Flight writer({}, {.on_results = first}), reader({}, {.on_results = second, .on_arguments = {first}});
-  const auto cancel_unclaimed = [](Flight& flight) {
-    if (flight.is_unclaimed()) flight.cancel();
+  ActiveRun writer({}, {.on_results = first}), reader({}, {.on_results = second, .on_arguments = {first}});
+  const auto cancel_unclaimed = [](ActiveRun& active) {
+    if (active.is_unclaimed()) active.cancel();
   };
   first.reset();
-  Flight::for_each(cancel_unclaimed);
+  ActiveRun::for_each(cancel_unclaimed);
   EXPECT_EQ(writer.cancelled + reader.cancelled, 0);
   second.reset();
-  Flight::for_each(cancel_unclaimed);
+  ActiveRun::for_each(cancel_unclaimed);
   EXPECT_EQ(writer.cancelled + reader.cancelled, 2);
 }
 
 TEST(Device, CancelsItsOwnFlightsOnly) {
   Device device(0, PoolAllocator::shared()), other(1, PoolAllocator::shared());
-  Flight own({&device, 1}), foreign({&other, 2});
+  ActiveRun own({&device, 1}), foreign({&other, 2});
   device.cancel();
   EXPECT_EQ(own.cancelled, 1);
   EXPECT_EQ(foreign.cancelled, 0);

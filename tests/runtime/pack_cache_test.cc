@@ -23,7 +23,7 @@ class PackCacheTest : public ::testing::Test {
     return run(cache, source).is_filled;
   }
 
-  Account account_{PoolAllocator::shared()};
+  CountingAllocator account_{PoolAllocator::shared()};
   PackCache& cache_ = PackCache::shared();
   const Storage first_{account_, 1}, second_{account_, 1};
 };

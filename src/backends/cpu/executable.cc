@@ -139,17 +139,18 @@ class Executable final : public runtime::Executable {
     static const std::atomic<int32_t> never = 0;
     const std::atomic<int32_t>& cancelled = invocation.cancelled != nullptr ? *invocation.cancelled : never;
     const support::ScopedFloatMode mode(float_mode_);
-    const support::Crew crew = {invocation.crew.first, std::min(invocation.crew.size, workers_)};
+    const support::ThreadRange thread_range = {invocation.thread_range.first,
+                                               std::min(invocation.thread_range.size, workers_)};
     std::atomic<int64_t> site = kernel::kNoSite;
     Host host = {&site,
                  *calls_,
                  invocation.user_data,
                  cancelled,
                  mode.outer(),
-                 crew,
+                 thread_range,
                  Stopwatch(image_.kernels, invocation.times, site, invocation.predicted_cores),
                  image_.may_avoid_assists};
-    std::vector<char*> scratch(image_.scratch_bytes > 0 ? crew.size : 0);
+    std::vector<char*> scratch(image_.scratch_bytes > 0 ? thread_range.size : 0);
     for (int64_t i = 0; i < std::ssize(scratch); ++i)
       scratch[i] = static_cast<char*>(invocation.workspace) + image_.scratch_offset() + i * image_.scratch_bytes;
     BorrowedPacks packs(image_.kept_packs, invocation, constants_);

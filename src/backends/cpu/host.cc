@@ -21,7 +21,7 @@ struct Job {
 
 void share_out(support::Task wrapper, Job job, int64_t count, int64_t most_threads) {
   if (job.host.stopwatch.predicted_cores() > 0) return job.host.stopwatch.predict(wrapper, &job, count, most_threads);
-  ThreadPool::shared().run(job.host.crew, most_threads, wrapper, &job, count);
+  ThreadPool::shared().run(job.host.thread_range, most_threads, wrapper, &job, count);
 }
 
 void parallel_for(support::Context* context, support::Task task, void* closure, int64_t count, int64_t most_threads) {
@@ -110,7 +110,7 @@ void mark(support::Context* context, int64_t kernel) {
 support::Context Host::context() {
   return {.cancelled = reinterpret_cast<const int32_t*>(&cancelled),
           .parallel_for = parallel_for,
-          .threads = stopwatch.predicted_cores() > 0 ? stopwatch.predicted_cores() : crew.size,
+          .threads = stopwatch.predicted_cores() > 0 ? stopwatch.predicted_cores() : thread_range.size,
           .custom_call = custom_call,
           .host = this};
 }

@@ -25,7 +25,7 @@ struct Host {
   const runtime::UserData* user_data;
   const std::atomic<int32_t>& cancelled;
   uint64_t callers_float_mode;
-  support::Crew crew;  // The workspace has scratch for each of its threads.
+  support::ThreadRange thread_range;  // The workspace has scratch for each of its threads.
   Stopwatch stopwatch;
   bool watches_subnormals;
   std::atomic<bool> met_subnormals = false;

@@ -77,9 +77,9 @@ struct Probe {
 };
 
 // Memory for runs of a probe, with arguments whose sums would show any change of order.
-class Bench {
+class Benchmark {
  public:
-  Bench(const Graph& graph, int64_t workspace_bytes, runtime::Allocator& allocator) : graph_(graph) {
+  Benchmark(const Graph& graph, int64_t workspace_bytes, runtime::Allocator& allocator) : graph_(graph) {
     for (const Value value : graph.parameters) fill(take(allocator, value.type().bytes()), value.type());
     for (const Value value : graph.results) take(allocator, value.type().bytes());
     take(allocator, workspace_bytes);
@@ -195,20 +195,20 @@ class Tuner {
       return *executables.emplace_back(load_image(std::move(image)));
     };
     const int64_t workspace_bytes = compile(candidates.front()).footprint().workspace_bytes;
-    const Bench bench(*probe.module.entry, workspace_bytes,
-                      options_.allocator != nullptr ? *options_.allocator : runtime::PoolAllocator::shared());
-    const Digest expected = bench.results_of(*executables.front());
+    const Benchmark benchmark(*probe.module.entry, workspace_bytes,
+                              options_.allocator != nullptr ? *options_.allocator : runtime::PoolAllocator::shared());
+    const Digest expected = benchmark.results_of(*executables.front());
     Dims correct = {0};
     for (int64_t i = 1; i < std::ssize(candidates); ++i) {
       const runtime::Executable& executable = compile(candidates[i]);
       if (executable.footprint().workspace_bytes > workspace_bytes) continue;
-      if (bench.results_of(executable) == expected) correct.push_back(i);
+      if (benchmark.results_of(executable) == expected) correct.push_back(i);
     }
-    const std::vector<double> heats = bench.race(executables, correct, kHeats);
+    const std::vector<double> heats = benchmark.race(executables, correct, kHeats);
     const int64_t best = correct[std::ranges::min_element(heats) - heats.begin()];
     if (best == 0) return 0;
     // The best of many is partly the luckiest.
-    const std::vector<double> finals = bench.race(executables, {0, best}, kFinals);
+    const std::vector<double> finals = benchmark.race(executables, {0, best}, kFinals);
     return finals[0] > kLeastGain * finals[1] ? best : 0;
   }
 

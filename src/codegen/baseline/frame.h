@@ -62,7 +62,7 @@ class Frame {
     for (const Instruction* user : block.body) {
       for (const Instruction* operand : user->operands) {
         const Instruction*& last = last_users_[operand->id];
-        last = operand->home == &block && last != operand ? user : operand;
+        last = operand->parent == &block && last != operand ? user : operand;
       }
       for (const kernel::Block* inner : user->blocks) {
         if (inner != nullptr) find_last_users(*inner);

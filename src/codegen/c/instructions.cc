@@ -24,9 +24,9 @@ int prefix_length(const Instruction& mask) {
              : 0;
 }
 
-class Speller {
+class InstructionPrinter {
  public:
-  Speller(const Instruction& instruction, Expressions operands, Helpers& helpers)
+  InstructionPrinter(const Instruction& instruction, Expressions operands, Helpers& helpers)
       : instruction_(instruction),
         opcode_(instruction.opcode),
         kind_(passed_kind(instruction.kind, helpers)),
@@ -191,7 +191,7 @@ Expression resized(const Expression& x, Kind kind, Helpers& helpers) {
 }
 
 Expression spell(const Instruction& instruction, const Expressions& operands, Helpers& helpers) {
-  return Speller(instruction, operands, helpers).run();
+  return InstructionPrinter(instruction, operands, helpers).run();
 }
 
 }  // namespace rabbet::codegen::c

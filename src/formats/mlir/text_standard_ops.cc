@@ -113,7 +113,7 @@ void parse_concatenation(Parser& parser, Draft& op) {
 }
 
 // "%x [[0, 1], [2]] output_shape [2, %n, 4]".
-void parse_regrouping(Parser& parser, Draft& op) {
+void parse_reassociation(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   op.operands = {parser.operand()};
   op.attributes.push_back({"reassociation", parser.attribute()});
@@ -148,10 +148,10 @@ constexpr std::pair<std::string_view, void (*)(Parser&, Draft&)> kForms[] = {
     {"shape.is_broadcastable", parse_giving<Pred>},
     {"shape.shape_eq", parse_giving<Pred>},
     {"shape.size_to_index", parse_giving<S64>},
-    {"tensor.collapse_shape", parse_regrouping},
+    {"tensor.collapse_shape", parse_reassociation},
     {"tensor.concat", parse_concatenation},
     {"tensor.dim", parse_giving<S64>},
-    {"tensor.expand_shape", parse_regrouping},
+    {"tensor.expand_shape", parse_reassociation},
     {"tensor.extract", parse_extract},
     {"tensor.rank", parse_giving<S64>},
 };

@@ -6,7 +6,7 @@ namespace rabbet::infer {
 namespace {
 
 // Gather and scatter have the same constraints on their axes, under different names and labels.
-struct Wording {
+struct AxisNames {
   std::string_view window, collapsed, operand_batching, indices_batching, indexed;
   std::string_view rank, index_vector, indexed_count, window_sorted, window_range, dropped_unique, collapsed_sorted,
       collapsed_range, batching_sorted, batching_range, indices_unique, indices_range, indices_apart, batching_count,
@@ -14,16 +14,16 @@ struct Wording {
 };
 
 // clang-format off
-constexpr Wording kGather = {
+constexpr AxisNames kGather = {
     "offset_dims", "collapsed_slice_dims", "operand_batching_dims", "start_indices_batching_dims", "start_index_map",
     "C1", "C2", "C3", "C4", "C5", "C6", "C7", "C8", "C10", "C11", "C13", "C14", "C15", "C16", "C17", "C18", "C19"};
-constexpr Wording kScatter = {
+constexpr AxisNames kScatter = {
     "update_window_dims", "inserted_window_dims", "input_batching_dims", "scatter_indices_batching_dims",
     "scatter_dims_to_operand_dims",
     "C2", "C22", "C19", "C7", "C8", "C9", "C10", "C11", "C12", "C13", "C14", "C15", "C16", "C17", "C18", "C20", "C21"};
 // clang-format on
 
-void check_batching(const Node& node, const Wording& words, const IndexingAxes& axes, const Type& operand,
+void check_batching(const Node& node, const AxisNames& words, const IndexingAxes& axes, const Type& operand,
                     const Type& indices) {
   require_ascending(node, words.batching_sorted, words.operand_batching, axes.operand_batching);
   require_axes(node, words.batching_range, words.operand_batching, axes.operand_batching, operand.rank());
@@ -38,7 +38,7 @@ void check_batching(const Node& node, const Wording& words, const IndexingAxes& 
           List{axes.operand_batching}, operand, List{axes.indices_batching}, indices);
 }
 
-void check_axes(const Node& node, const Wording& words, const IndexingAxes& axes, const Type& operand,
+void check_axes(const Node& node, const AxisNames& words, const IndexingAxes& axes, const Type& operand,
                 const Type& indices) {
   require_family(node, "the indices", indices, kInteger);
   require(std::cmp_equal(axes.window.size() + axes.collapsed.size() + axes.operand_batching.size(), operand.rank()),

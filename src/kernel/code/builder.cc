@@ -80,16 +80,16 @@ Block& Builder::State::open(Role role, double runs) {
 
 void Builder::State::check_visible(Val x) const {
   if (!x) throw bug("a null value is used in {}", function->name);
-  if (!is_open(*x->home)) throw bug("a {} is used outside its block in {}", x->opcode, function->name);
+  if (!is_open(*x->parent)) throw bug("a {} is used outside its block in {}", x->opcode, function->name);
 }
 
-Instruction& Builder::State::create(const Recipe& recipe, Block& home) {
+Instruction& Builder::State::create(const Recipe& recipe, Block& parent) {
   Instruction& instruction = function->instructions.emplace_back();
   instruction.opcode = recipe.opcode;
   instruction.kind = recipe.kind;
   instruction.id = next_id_++;
   instruction.immediate = recipe.immediate;
-  instruction.home = &home;
+  instruction.parent = &parent;
   instruction.operands.reserve(recipe.operands.size());
   for (const Val operand : recipe.operands) {
     check_visible(operand);
@@ -102,7 +102,7 @@ Instruction& Builder::State::create(const Recipe& recipe, Block& home) {
 Block& Builder::State::placement(const Recipe& recipe, Motion motion) const {
   if (motion == Motion::ToEntry) return *scopes[0].block;
   int depth = motion == Motion::Free ? scopes.back().free_floor : scopes.back().trap_floor;
-  for (const Val operand : recipe.operands) depth = std::max(depth, operand->home->depth);
+  for (const Val operand : recipe.operands) depth = std::max(depth, operand->parent->depth);
   if (depth + 1 >= scopes.size()) return current();
   // Nothing is hoisted from a loop's body to its head, where it would only run once more.
   return *scopes[scopes[depth + 1].role == Role::LoopBody ? depth + 1 : depth].block;
@@ -130,10 +130,10 @@ Val Builder::State::share(const Recipe& recipe, Motion motion) {
   }
   Entry& entry = table_[slot];
   if (!entry.instruction) ++entries_;
-  if (!entry.instruction || !is_open(*entry.instruction->home)) {
-    Block& home = placement(recipe, motion);
-    entry = {hash, &create(recipe, home)};
-    home.body.push_back(entry.instruction);
+  if (!entry.instruction || !is_open(*entry.instruction->parent)) {
+    Block& parent = placement(recipe, motion);
+    entry = {hash, &create(recipe, parent)};
+    parent.body.push_back(entry.instruction);
   }
   return {&builder, entry.instruction};
 }
@@ -174,7 +174,7 @@ std::unique_ptr<Function> Builder::finish(Val result) {
   return std::move(state_->function);
 }
 
-bool Builder::is_visible(Val x) const { return state_->is_open(*x->home); }
+bool Builder::is_visible(Val x) const { return state_->is_open(*x->parent); }
 
 Val Builder::bits(Scalar scalar, uint64_t bits) { return state_->constant({scalar}, bits & all_ones(scalar)); }
 

@@ -57,7 +57,7 @@ struct Builder::State {
   Block& open(Role role, double runs);
   void close() { scopes.pop_back(); }
   // The depth at which arithmetic on `x` alone would be placed.
-  int level_of(Val x) const { return std::max(x->home->depth, scopes.back().free_floor); }
+  int level_of(Val x) const { return std::max(x->parent->depth, scopes.back().free_floor); }
 
   // Returns an equal instruction that is visible here, or else a new one, hoisted as far as `motion` allows.
   Val share(const Recipe& recipe, Motion motion = Motion::Free);
@@ -90,7 +90,7 @@ struct Builder::State {
     Instruction* instruction = nullptr;
   };
 
-  Instruction& create(const Recipe& recipe, Block& home);
+  Instruction& create(const Recipe& recipe, Block& parent);
   Block& placement(const Recipe& recipe, Motion motion) const;
   void grow_table();
 

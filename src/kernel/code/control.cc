@@ -25,7 +25,7 @@ Vals fit_to(Vals values, std::span<const Val> models) {
 void replace_parameters(Block& block, const Block& head, std::span<Instruction* const> replacements) {
   const auto replace_in = [&](std::vector<Instruction*>& uses) {
     for (Instruction*& use : uses) {
-      if (use->opcode == Opcode::Parameter && use->home == &head && replacements[use->immediate]) {
+      if (use->opcode == Opcode::Parameter && use->parent == &head && replacements[use->immediate]) {
         use = replacements[use->immediate];
       }
     }
@@ -75,7 +75,7 @@ Vals Builder::State::finish_loop(Block& head, Block& body, const Vals& initial) 
   results.reserve(head.results.size() - 1);
   for (int i = 1; i < head.results.size(); ++i) {
     const Val value(&builder, head.results[i]);
-    results.push_back(is_open(*value->home) ? value : append({Opcode::Result, value.kind(), {loop}, i - 1}));
+    results.push_back(is_open(*value->parent) ? value : append({Opcode::Result, value.kind(), {loop}, i - 1}));
   }
   return results;
 }

@@ -32,7 +32,7 @@ class Liveness {
   }
 
   void mark_needs(const Instruction& instruction) {
-    const Instruction* owner = instruction.home->owner;
+    const Instruction* owner = instruction.parent->owner;
     if (owner) mark(owner);
     if (instruction.opcode == Opcode::Loop) {
       mark(instruction.blocks[0]->results[0]);

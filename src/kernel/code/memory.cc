@@ -74,7 +74,7 @@ void take_displacement(Val& pointer, int64_t& displacement) {
 bool is_base_address(Val pointer) {
   while (pointer->opcode == Opcode::Load) pointer = operand(pointer, 0);
   return pointer->opcode == Opcode::Stack || pointer->opcode == Opcode::Data ||
-         (pointer->opcode == Opcode::Parameter && pointer->home->depth == 0);
+         (pointer->opcode == Opcode::Parameter && pointer->parent->depth == 0);
 }
 
 bool is_all_clear(Val mask) { return mask && mask.as_integer() == 0; }

@@ -125,7 +125,7 @@ struct Instruction {
   int64_t immediate = 0;
   std::vector<int> pattern;
   Block* blocks[2] = {};
-  Block* home = nullptr;
+  Block* parent = nullptr;
 };
 
 struct Block {

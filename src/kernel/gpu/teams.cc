@@ -36,7 +36,7 @@ class Teams {
         stage_(stage),
         anchor_(*stage.anchor),
         body_(frame, stage),
-        combiner_(kernel, anchor_, /*regroups=*/true),
+        combiner_(kernel, anchor_, /*reassociates=*/true),
         size_(std::min(stage.map.team, kernel.grid().threads)),
         teams_(kernel.grid().threads / size_),
         spacing_(stage.map.is_along_terms ? 1 : teams_) {

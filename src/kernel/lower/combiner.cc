@@ -39,9 +39,9 @@ int lanes_of(const Elements& total) { return total.front().real.lanes(); }
 
 }  // namespace
 
-Combiner::Combiner(Procedure& procedure, const Node& node, bool regroups, const plan::Plan* region)
-    : procedure_(procedure), node_(node), region_(region), type_(node.type().element), regroups_(regroups) {
-  if (regroups && node.types.size() == 2) extremum_ = arg_extremum_of(*node.regions.front());
+Combiner::Combiner(Procedure& procedure, const Node& node, bool reassociates, const plan::Plan* region)
+    : procedure_(procedure), node_(node), region_(region), type_(node.type().element), reassociates_(reassociates) {
+  if (reassociates && node.types.size() == 2) extremum_ = arg_extremum_of(*node.regions.front());
 }
 
 Elements Combiner::apply_region(const Elements& first, const Elements& second) const {
@@ -61,7 +61,7 @@ Elements Combiner::include(const Elements& total, const Elements& terms) const {
   if (plan::is_product(node_.op)) {
     // A large product that keeps subnormals is not flushed, and guarding each of its steps would cost more than it
     // saves.
-    if (regroups_) return {multiply_add(type_, terms[0], terms[1], total[0], plan::keeps_subnormals(node_))};
+    if (reassociates_) return {multiply_add(type_, terms[0], terms[1], total[0], plan::keeps_subnormals(node_))};
     // A short, unrolled product uses no FMA, so that it rounds as the same sum of elementwise ops would.
     return merge(total, {lower_binary(Op::Multiply, type_, terms[0], terms[1])});
   }
@@ -78,7 +78,7 @@ Elements Combiner::identity(int lanes) const {
   if (plan::is_product(node_.op)) return {constant(Literal::scalar(type_, 0))};
   const Op extreme = extremum_ == Extremum::Maximum ? Op::Maximum : Op::Minimum;
   const std::optional<Literal> neutral = identity_of(combiner_of(*node_.regions.front()).value_or(extreme), type_);
-  if (!neutral) throw bug("{} regroups without an identity", node_.op);
+  if (!neutral) throw bug("{} reassociates without an identity", node_.op);
   Elements total = {constant(*neutral)};
   // The initial index 0 survives only if every value equals the identity, and then 0 is the right answer.
   if (extremum_) total.push_back(constant(Literal::scalar(node_.types[1].element, 0)));
@@ -92,7 +92,7 @@ int64_t Combiner::longest_chain() const {
 }
 
 Elements Combiner::fresh_subtotal(const Elements& total) const {
-  if (regroups_) return identity(lanes_of(total));
+  if (reassociates_) return identity(lanes_of(total));
   // The empty subtotal's values are never selected, but the region is applied to them, so they are copied from `total`
   // to be values that it could meet.
   Elements fresh = total;

@@ -9,11 +9,11 @@
 namespace rabbet::kernel {
 
 // Emits the code by which a reduction or scatter combines its terms. A *total* is an accumulator, with an element for
-// each of the op's results. `regroups` says that the terms may be reassociated.
+// each of the op's results. `reassociates` says that the terms may be reassociated.
 class Combiner {
  public:
   // `region` is the plan of a region that is not lanewise.
-  Combiner(Procedure& procedure, const Node& node, bool regroups = false, const plan::Plan* region = nullptr);
+  Combiner(Procedure& procedure, const Node& node, bool reassociates = false, const plan::Plan* region = nullptr);
 
   Elements include(const Elements& total, const Elements& terms) const;
 
@@ -48,7 +48,7 @@ class Combiner {
   const Node& node_;
   const plan::Plan* region_;
   ElementType type_;
-  bool regroups_;
+  bool reassociates_;
   std::optional<Extremum> extremum_;
 };
 

@@ -67,7 +67,7 @@ class StageLowering {
 
  private:
   // How many values of `variable` are side by side in a block, other than as lanes.
-  int64_t copies_of(int64_t variable) const {
+  int64_t unroll_factor_of(int64_t variable) const {
     const bool is_point = variable < std::ssize(stage_.dims);
     const int64_t axis = variable - (is_point ? 0 : stage_.first_term);
     if (!is_point && (axis < 0 || axis >= std::ssize(stage_.terms))) return stage_.extents[variable];
@@ -82,8 +82,9 @@ class StageLowering {
     for (bool grew = true; grew;) {
       grew = false;
       for (const auto& [atom, coefficient] : offset.terms()) {
-        if (atom->kind != Atom::Kind::Variable || coefficient != neighbours || copies_of(atom->number) == 1) continue;
-        neighbours *= copies_of(atom->number);
+        if (atom->kind != Atom::Kind::Variable || coefficient != neighbours || unroll_factor_of(atom->number) == 1)
+          continue;
+        neighbours *= unroll_factor_of(atom->number);
         grew = true;
       }
     }

@@ -29,7 +29,7 @@ void StageBody::run(const Places& places, const plan::Schedule& schedule, bool f
   } else if (!stage_.anchor) {
     write_outputs(places, {});
   } else {
-    const Combiner combiner(procedure_, *stage_.anchor, stage_.regroups, region_);
+    const Combiner combiner(procedure_, *stage_.anchor, stage_.reassociates, region_);
     Reduction reduction(procedure_, evaluator_, combiner, stage_, schedule);
     if (stage_.scans()) {
       Stores stores(procedure_, frame_.array(root_.result()));

@@ -55,7 +55,7 @@ void lower_elementwise_op(Frame& frame, const Node& node) {
 bool fold_terms(Frame& frame, Evaluator& evaluator, const Node& node) {
   const Dims extents = plan::term_extents(node);
   const int terms = static_cast<int>(product(extents));
-  if (terms < kFewestFoldedTerms || node.types.size() > 1 || !plan::may_regroup(node, true)) return false;
+  if (terms < kFewestFoldedTerms || node.types.size() > 1 || !plan::may_reassociate(node, true)) return false;
   plan::IndexSpace& space = frame.procedure.indexer.space();
   const Combiner combiner(frame.procedure, node, true);
   const Point term = plan::unflatten(space, space.lane_numbers(terms), extents);

@@ -9,9 +9,9 @@ namespace rabbet::passes::attention {
 namespace {
 
 // Propagates one axis backwards through the loop's ops. It fails if two paths give one part different axes.
-class Follower {
+class AxisPropagator {
  public:
-  Follower(const Loop& loop, const std::vector<Role>& roles, int64_t length)
+  AxisPropagator(const Loop& loop, const std::vector<Role>& roles, int64_t length)
       : loop_(loop), roles_(roles), length_(length) {}
 
   // `choose` says where the axis is in a product: which of its operands or result, and which axis of that array.
@@ -68,7 +68,7 @@ std::optional<Axis> follow(const Loop& loop, const std::vector<Role>& roles,
                            FunctionRef<std::pair<size_t, int64_t>(const Parts& product)> choose, bool is_reduced) {
   const auto [array, axis] = choose(loop.products.front());
   if (axis == kWhole) return std::nullopt;
-  return Follower(loop, roles, loop.products.front()[array].value.dims()[axis]).run(choose, is_reduced);
+  return AxisPropagator(loop, roles, loop.products.front()[array].value.dims()[axis]).run(choose, is_reduced);
 }
 
 }  // namespace

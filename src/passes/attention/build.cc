@@ -12,7 +12,7 @@
 #include "ir/reducer.h"
 #include "ir/term.h"
 #include "passes/attention/loop.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes::attention {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "passes/batch/separation.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 
 // Estimates where a batched graph spends its time and memory, for choosing how to slice the batch (for_all.h).
 

@@ -42,7 +42,7 @@ Term column_of(Term matrix, int64_t column) {
 }
 
 // The same bits as a flat array of `piece`, low bits first.
-Term regroup(Term bits, ElementType piece) {
+Term resize_words(Term bits, ElementType piece) {
   Builder& builder = bits.builder();
   const int from = bit_width(bits.element());
   const int to = bit_width(piece);
@@ -65,7 +65,7 @@ Value expand_bitcast(Builder& builder, const Node& bitcast) {
   const Type& type = bitcast.type();
   const ElementType part = real_type(type.element);
   const ElementType piece = part == ElementType::Pred ? part : unsigned_type(bit_width(part));
-  const Term parts(builder, builder.bitcast(regroup(to_bits({builder, bitcast.operand(0)}), piece), part));
+  const Term parts(builder, builder.bitcast(resize_words(to_bits({builder, bitcast.operand(0)}), piece), part));
   if (part == type.element) return parts.reshaped(type.dims);
   const Term pairs = parts.reshaped({type.size(), 2});
   return column_of(pairs, 0).apply(Op::Complex, column_of(pairs, 1)).reshaped(type.dims);

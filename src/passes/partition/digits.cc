@@ -35,7 +35,7 @@ DigitSet set_of(std::span<const int64_t> digits) {
   return set;
 }
 
-DigitSet Cut::digits() const {
+DigitSet Split::digits() const {
   DigitSet set = unreduced;
   for (const Dims& axis : axes) set |= set_of(axis);
   return set;
@@ -79,7 +79,7 @@ Dims Digits::partitions(const Dims& major, const Dims& minor) const {
 }
 
 std::optional<Digits::Reading> Digits::read(const Sharding& sharding, int64_t rank) const {
-  if (sharding.devices.empty()) return Reading{Cut::whole(rank)};
+  if (sharding.devices.empty()) return Reading{Split::whole(rank)};
   // The partition that has a 1 in one digit, and 0 in the others, shows where that digit belongs.
   const Dims shape = shape_of(sharding), places = inverse_permutation(sharding.devices);
   const auto tile_of = [&](int64_t partition) { return places[partition] / shape.back(); };
@@ -102,33 +102,33 @@ std::optional<Digits::Reading> Digits::read(const Sharding& sharding, int64_t ra
   return Reading{{std::move(axes), unreduced}, manual};
 }
 
-Sharding Digits::sharding_of(const Cut& cut) const {
-  Sharding sharding = replicated(std::ssize(cut.axes));
-  if (cut.digits() == 0) return sharding;
+Sharding Digits::sharding_of(const Split& split) const {
+  Sharding sharding = replicated(std::ssize(split.axes));
+  if (split.digits() == 0) return sharding;
   Dims order;
-  for (const Dims& axis : cut.axes) {
+  for (const Dims& axis : split.axes) {
     sharding.tiles.push_back(count(axis));
     order.insert(order.end(), axis.begin(), axis.end());
   }
-  sharding.unreduced = count(list(cut.unreduced));
-  sharding.devices = partitions(concatenated(order, list(cut.unreduced)));
+  sharding.unreduced = count(list(split.unreduced));
+  sharding.devices = partitions(concatenated(order, list(split.unreduced)));
   return sharding;
 }
 
-Type Digits::piece_of(Type whole, const Cut& cut) const {
-  for (size_t axis = 0; axis < cut.axes.size(); ++axis) whole.dims[axis] /= count(cut.axes[axis]);
+Type Digits::piece_of(Type whole, const Split& split) const {
+  for (size_t axis = 0; axis < split.axes.size(); ++axis) whole.dims[axis] /= count(split.axes[axis]);
   return whole;
 }
 
-Cut Digits::fitted(Cut cut, const Dims& dims) const {
+Split Digits::fitted(Split split, const Dims& dims) const {
   for (size_t axis = 0; axis < dims.size(); ++axis) {
-    while (dims[axis] % count(cut.axes[axis]) != 0) cut.axes[axis].pop_back();
+    while (dims[axis] % count(split.axes[axis]) != 0) split.axes[axis].pop_back();
   }
-  return cut;
+  return split;
 }
 
-Cut Digits::along_mesh(Cut cut) const {
-  for (Dims& digits : cut.axes) {
+Split Digits::along_mesh(Split split) const {
+  for (Dims& digits : split.axes) {
     auto kept = digits.begin();
     while (kept != digits.end()) {
       const auto [first, end] = std::ranges::equal_range(mesh_axes_, mesh_axes_[*kept], std::greater());
@@ -139,7 +139,7 @@ Cut Digits::along_mesh(Cut cut) const {
     }
     digits.erase(kept, digits.end());
   }
-  return cut;
+  return split;
 }
 
 }  // namespace rabbet::passes

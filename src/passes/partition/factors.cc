@@ -249,13 +249,13 @@ Factoring tie(const Dims& dims, size_t count) {
   return {.sizes = dims, .arrays = std::vector(count, array)};
 }
 
-FactorCuts project(const Factoring& factoring, size_t array, const Cut& cut, const Digits& digits) {
-  FactorCuts factors(factoring.sizes.size());
-  for (size_t axis = 0; axis < cut.axes.size(); ++axis) {
-    auto next = cut.axes[axis].begin();
+FactorSplits project(const Factoring& factoring, size_t array, const Split& split, const Digits& digits) {
+  FactorSplits factors(factoring.sizes.size());
+  for (size_t axis = 0; axis < split.axes.size(); ++axis) {
+    auto next = split.axes[axis].begin();
     for (const int64_t factor : factoring.arrays[array][axis]) {
       int64_t left = factoring.sizes[factor];
-      for (; next != cut.axes[axis].end() && left % digits.size(*next) == 0; left /= digits.size(*next++)) {
+      for (; next != split.axes[axis].end() && left % digits.size(*next) == 0; left /= digits.size(*next++)) {
         factors[factor].push_back(*next);
       }
       if (left != 1) break;
@@ -264,16 +264,16 @@ FactorCuts project(const Factoring& factoring, size_t array, const Cut& cut, con
   return factors;
 }
 
-Cut compose(const Factoring& factoring, size_t array, const FactorCuts& factors, const Digits& digits) {
-  Cut cut;
+Split compose(const Factoring& factoring, size_t array, const FactorSplits& factors, const Digits& digits) {
+  Split split;
   for (const Dims& along : factoring.arrays[array]) {
-    Dims& list = cut.axes.emplace_back();
+    Dims& list = split.axes.emplace_back();
     for (const int64_t factor : along) {
       list.insert(list.end(), factors[factor].begin(), factors[factor].end());
       if (digits.count(factors[factor]) != factoring.sizes[factor]) break;
     }
   }
-  return cut;
+  return split;
 }
 
 bool extend(Dims& list, const Dims& wanted, DigitSet& taken) {

@@ -18,7 +18,7 @@ struct Factoring {
 
   Dims sizes;
   std::vector<Array> arrays;  // The operands, then the results.
-  // The factors that no result has. Where they are cut, the devices' results are partial, and `combiner` joins them.
+  // The factors that no result has. Where they are split, the devices' results are partial, and `combiner` joins them.
   Dims contracted;
   Op combiner = Op::Add;
   int counted_once = -1;  // An operand that only one of those devices may take in, such as a starting value.
@@ -29,12 +29,12 @@ Factoring factoring_of(const Node& node);
 Factoring tie(const Dims& dims, size_t count);
 
 // The digits of each factor.
-using FactorCuts = std::vector<Dims>;
+using FactorSplits = std::vector<Dims>;
 
-// Converts the cut of one array into the digits of each factor.
-FactorCuts project(const Factoring& factoring, size_t array, const Cut& cut, const Digits& digits);
+// Converts the split of one array into the digits of each factor.
+FactorSplits project(const Factoring& factoring, size_t array, const Split& split, const Digits& digits);
 // The inverse of project. A factor is sharded only if those before it on its axis are sharded down to single elements.
-Cut compose(const Factoring& factoring, size_t array, const FactorCuts& factors, const Digits& digits);
+Split compose(const Factoring& factoring, size_t array, const FactorSplits& factors, const Digits& digits);
 
 // If `list` is a prefix of `wanted`, appends the next digits up to the first that is `taken`, and adds them to `taken`.
 // Returns whether `list` grew.

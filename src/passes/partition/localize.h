@@ -5,7 +5,7 @@
 
 namespace rabbet::passes {
 
-// The call by which JAX asks how its operand is cut, under a name that expand_intrinsics() leaves alone.
+// The call by which JAX asks how its operand is split, under a name that expand_intrinsics() leaves alone.
 inline constexpr std::string_view kInspection = "rabbet.inspect_sharding";
 
 // Rewrites `module` as the program that each partition runs, with collectives wherever a value must be resharded.

@@ -12,9 +12,9 @@ namespace {
 
 size_t common_length(const Dims& a, const Dims& b) { return std::ranges::mismatch(a, b).in1 - a.begin(); }
 
-Dims all_digits_of(const Cut& cut) {
+Dims all_digits_of(const Split& split) {
   Dims digits;
-  for (const Dims& axis : cut.axes) digits.insert(digits.end(), axis.begin(), axis.end());
+  for (const Dims& axis : split.axes) digits.insert(digits.end(), axis.begin(), axis.end());
   return digits;
 }
 
@@ -23,23 +23,23 @@ Literal zero_of(Value x) { return Literal(Type{x.element(), {}}); }
 }  // namespace
 
 // Steps that shrink the shard come first. An all-gather, which grows it, is the last resort.
-Value Mover::move(Piece piece, const Cut& wanted, Op combiner) {
+Value Mover::move(Piece piece, const Split& wanted, Op combiner) {
   const Dims axes = all_axes(std::ssize(wanted.axes));
   const auto is_as_fine = [&](int64_t axis) {
-    return digits_.count(piece.cut.axes[axis]) == digits_.count(wanted.axes[axis]);
+    return digits_.count(piece.split.axes[axis]) == digits_.count(wanted.axes[axis]);
   };
   while (true) {
-    if (std::ranges::any_of(axes, [&](int64_t axis) { return cut_further(piece, wanted, axis, combiner); })) continue;
-    if (const DigitSet partial = piece.cut.unreduced & ~wanted.unreduced; partial != 0) {
+    if (std::ranges::any_of(axes, [&](int64_t axis) { return split_further(piece, wanted, axis, combiner); })) continue;
+    if (const DigitSet partial = piece.split.unreduced & ~wanted.unreduced; partial != 0) {
       piece.value = among(digits_.list(partial), Op::AllReduce, piece.value, 0, combiner);
-      piece.cut.unreduced &= ~partial;
-    } else if (piece.cut.axes == wanted.axes) {
-      return only_on_first(piece.value, wanted.unreduced & ~piece.cut.unreduced, zero_of(piece.value));
-    } else if (piece.cut.unreduced == wanted.unreduced && std::ranges::all_of(axes, is_as_fine)) {
+      piece.split.unreduced &= ~partial;
+    } else if (piece.split.axes == wanted.axes) {
+      return only_on_first(piece.value, wanted.unreduced & ~piece.split.unreduced, zero_of(piece.value));
+    } else if (piece.split.unreduced == wanted.unreduced && std::ranges::all_of(axes, is_as_fine)) {
       return permute(piece, wanted);
     } else {
       gather(piece, wanted, *std::ranges::find_if(axes, [&](int64_t axis) {
-               return common_length(piece.cut.axes[axis], wanted.axes[axis]) < piece.cut.axes[axis].size();
+               return common_length(piece.split.axes[axis], wanted.axes[axis]) < piece.split.axes[axis].size();
              }));
     }
   }
@@ -47,29 +47,29 @@ Value Mover::move(Piece piece, const Cut& wanted, Op combiner) {
 
 // Shards `axis` along the next digits that it lacks. That is a slice if they are unused, a reduce-scatter if they are
 // unreduced, and an all-to-all if they end another axis. Returns whether it did anything.
-bool Mover::cut_further(Piece& piece, const Cut& wanted, int64_t axis, Op combiner) {
-  Dims& list = piece.cut.axes[axis];
+bool Mover::split_further(Piece& piece, const Split& wanted, int64_t axis, Op combiner) {
+  Dims& list = piece.split.axes[axis];
   if (common_length(list, wanted.axes[axis]) < list.size()) return false;
   const Dims lacking(wanted.axes[axis].begin() + std::ssize(list), wanted.axes[axis].end());
   const auto run_within = [&](DigitSet set) {
     return Dims(lacking.begin(), std::ranges::find_if(lacking, [&](int64_t digit) { return (set >> digit & 1) == 0; }));
   };
   Value& x = piece.value;
-  Dims run = run_within(~piece.cut.digits());
+  Dims run = run_within(~piece.split.digits());
   if (!run.empty()) {
     const int64_t size = x.dims()[axis] / digits_.count(run);
     x = builder_.dynamic_slice(x, starts(x, axis, run, size), replaced(x.dims(), axis, size));
-  } else if (run = run_within(piece.cut.unreduced); !run.empty()) {
+  } else if (run = run_within(piece.split.unreduced); !run.empty()) {
     x = among(run, Op::ReduceScatter, x, axis, combiner);
-    piece.cut.unreduced &= ~set_of(run);
+    piece.split.unreduced &= ~set_of(run);
   } else if (!lacking.empty()) {
     const auto source =
-        std::ranges::find_if(piece.cut.axes, [&](const Dims& other) { return contains(other, lacking.front()); });
+        std::ranges::find_if(piece.split.axes, [&](const Dims& other) { return contains(other, lacking.front()); });
     run.assign(std::ranges::find(*source, lacking.front()), source->end());
     if (common_length(run, lacking) < run.size()) return false;
     const int64_t size = digits_.count(run);
     x = add_all_to_all(builder_, x, attrs_of(Op::AllToAll, digits_.partitions({}, run), size, axis),
-                       source - piece.cut.axes.begin(), size);
+                       source - piece.split.axes.begin(), size);
     source->resize(source->size() - run.size());
   }
   list.insert(list.end(), run.begin(), run.end());
@@ -78,8 +78,8 @@ bool Mover::cut_further(Piece& piece, const Cut& wanted, int64_t axis, Op combin
 
 // Removes the unwanted digits from `axis`, by an all-gather. If they are to become unreduced, it is enough to put zeros
 // in place of the other devices' shards.
-void Mover::gather(Piece& piece, const Cut& wanted, int64_t axis) {
-  Dims& list = piece.cut.axes[axis];
+void Mover::gather(Piece& piece, const Split& wanted, int64_t axis) {
+  Dims& list = piece.split.axes[axis];
   const Dims surplus(list.begin() + static_cast<int64_t>(common_length(list, wanted.axes[axis])), list.end());
   list.resize(list.size() - surplus.size());
   Value& x = piece.value;
@@ -90,13 +90,13 @@ void Mover::gather(Piece& piece, const Cut& wanted, int64_t axis) {
   const int64_t size = x.dims()[axis];
   const Value zeros = builder_.splat(replaced(x.dims(), axis, size * digits_.count(surplus)), zero_of(x));
   x = builder_.dynamic_update_slice(zeros, x, starts(x, axis, surplus, size));
-  piece.cut.unreduced |= set_of(surplus);
+  piece.split.unreduced |= set_of(surplus);
 }
 
-// Reshards by a collective permute. Each device receives from one that agrees with it in the digits that neither cut
+// Reshards by a collective permute. Each device receives from one that agrees with it in the digits that neither split
 // has.
-Value Mover::permute(const Piece& piece, const Cut& wanted) {
-  const Dims from = all_digits_of(piece.cut), to = all_digits_of(wanted);
+Value Mover::permute(const Piece& piece, const Split& wanted) {
+  const Dims from = all_digits_of(piece.split), to = all_digits_of(wanted);
   const Dims untouched = digits_.list(~set_of(from) & ~set_of(to));
   const Dims sources = digits_.partitions(from, untouched), targets = digits_.partitions(to, untouched);
   Dims pairs;
@@ -155,21 +155,21 @@ Value Mover::assemble(Value piece, const Sharding& sharding, const Dims& whole) 
 
 Value Mover::take_piece(Value whole, const Sharding& sharding) {
   const Type type = piece_of(whole.type(), sharding);
-  const std::vector<Holding> holdings = holdings_of(sharding, type.dims, grid_.partitions);
-  const auto own = [&](FunctionRef<int64_t(const Holding&)> number_of) {
+  const std::vector<Shard> holdings = holdings_of(sharding, type.dims, grid_.partitions);
+  const auto own = [&](FunctionRef<int64_t(const Shard&)> number_of) {
     Dims numbers;
-    for (const Holding& holding : holdings) numbers.push_back(number_of(holding));
+    for (const Shard& holding : holdings) numbers.push_back(number_of(holding));
     return look_up(numbers);
   };
   PadAttrs padding = {.low = Dims(type.rank(), 0), .interior = Dims(type.rank(), 0)};
   Values starts;
   for (int64_t axis = 0; axis < type.rank(); ++axis) {
     padding.high.push_back(sharding.tiles[axis] * type.dims[axis] - whole.dims()[axis]);
-    starts.push_back(own([&](const Holding& holding) { return holding.origin[axis]; }));
+    starts.push_back(own([&](const Shard& holding) { return holding.origin[axis]; }));
   }
   const Value zero = builder_.constant(zero_of(whole));
   const Value piece = builder_.dynamic_slice(builder_.pad(whole, zero, padding), starts, type.dims);
-  const Term is_first = Term(builder_, own([](const Holding& holding) { return holding.term; })).is(Comparison::Eq, 0);
+  const Term is_first = Term(builder_, own([](const Shard& holding) { return holding.term; })).is(Comparison::Eq, 0);
   return builder_.select(is_first.broadcast(type.dims), piece, builder_.broadcast(zero, type.dims));
 }
 

@@ -9,10 +9,10 @@
 namespace rabbet::passes {
 
 // The preferred sharding of one value, as propagation finds it.
-struct Wish {
-  Cut cut;
+struct Preference {
+  Split split;
   Dims closed;  // As in Sharding.
-  // Within a manual region, the digits along which its devices may hold different values. Nothing cuts along those.
+  // Within a manual region, the digits along which its devices may hold different values. Nothing splits along those.
   DigitSet varying = 0;
   // The value is cheap to compute from nothing, as an iota is. Each user computes the shard that it needs, so the value
   // has no preference of its own.
@@ -20,15 +20,15 @@ struct Wish {
   bool is_given = false;  // An annotation fixes whether the value is unreduced.
 };
 
-// The wishes for one use of a graph.
-struct Wishes {
-  std::vector<Wish> values;                    // By id.
-  std::map<int, std::vector<Wishes>> regions;  // Of loops and branches, by node.
+// The preferences for one use of a graph.
+struct Preferences {
+  std::vector<Preference> values;                   // By id.
+  std::map<int, std::vector<Preferences>> regions;  // Of loops and branches, by node.
 };
 
 struct Propagation {
-  Wishes entry;
-  std::vector<Wish> results;
+  Preferences entry;
+  std::vector<Preference> results;
 };
 
 // Spreads the annotations of `module`, which has no Call, to all its values, forwards and backwards.

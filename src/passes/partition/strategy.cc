@@ -31,7 +31,7 @@ Dims linear_operands(const Node& node, int64_t operand) {
 
 class Chooser {
  public:
-  Chooser(const Node& node, std::span<const Cut* const> held, DigitSet varying, const Digits& digits)
+  Chooser(const Node& node, std::span<const Split* const> held, DigitSet varying, const Digits& digits)
       : node_(node),
         held_(held),
         digits_(digits),
@@ -39,16 +39,16 @@ class Chooser {
         factors_(factoring_.sizes.size()),
         taken_(varying) {
     for (size_t i = 0; i < held.size(); ++i) {
-      seen_.push_back(held[i] != nullptr ? project(factoring_, i, *held[i], digits) : FactorCuts(factors_.size()));
+      seen_.push_back(held[i] != nullptr ? project(factoring_, i, *held[i], digits) : FactorSplits(factors_.size()));
     }
   }
 
-  Strategy choose(std::span<const Cut> wished) {
+  Strategy choose(std::span<const Split> preferred) {
     keep_unreduced();
     keep_agreed_contractions();
     int64_t result_bytes = 0;
-    for (size_t i = 0; i < wished.size(); ++i) {
-      follow(project(factoring_, held_.size() + i, wished[i], digits_));
+    for (size_t i = 0; i < preferred.size(); ++i) {
+      follow(project(factoring_, held_.size() + i, preferred[i], digits_));
       result_bytes += node_.types[i].bytes();
     }
     // It is better to move the results than an operand that is no smaller.
@@ -85,11 +85,11 @@ class Chooser {
     }
   }
 
-  void follow(const FactorCuts& wanted) {
+  void follow(const FactorSplits& wanted) {
     for (size_t factor = 0; factor < factors_.size(); ++factor) extend(factors_[factor], wanted[factor], taken_);
   }
 
-  // Cutting a minor factor while a major one is not wholly cut would give each device a scattered piece.
+  // Cutting a minor factor while a major one is not wholly split would give each device a scattered piece.
   bool drop_unreachable_factor() {
     for (const Factoring::Array& array : factoring_.arrays) {
       for (const Dims& along : array) {
@@ -108,19 +108,19 @@ class Chooser {
     for (const int64_t factor : factoring_.contracted) chosen.contracted |= set_of(factors_[factor]);
     for (int64_t array = 0; array < std::ssize(factoring_.arrays); ++array) {
       const bool is_result = array >= std::ssize(held_);
-      Cut& cut =
+      Split& split =
           (is_result ? chosen.results : chosen.operands).emplace_back(compose(factoring_, array, factors_, digits_));
-      if (is_result || contains(linear_, array)) cut.unreduced = unreduced_;
+      if (is_result || contains(linear_, array)) split.unreduced = unreduced_;
     }
     return chosen;
   }
 
   const Node& node_;
-  const std::span<const Cut* const> held_;
+  const std::span<const Split* const> held_;
   const Digits& digits_;
   const Factoring factoring_;
-  std::vector<FactorCuts> seen_;  // How each operand's present cut shards the factors.
-  FactorCuts factors_;
+  std::vector<FactorSplits> seen_;  // How each operand's present split shards the factors.
+  FactorSplits factors_;
   DigitSet taken_;
   DigitSet unreduced_ = 0;
   Dims linear_;
@@ -128,9 +128,9 @@ class Chooser {
 
 }  // namespace
 
-Strategy choose_strategy(const Node& node, std::span<const Cut* const> held, std::span<const Cut> wished,
+Strategy choose_strategy(const Node& node, std::span<const Split* const> held, std::span<const Split> preferred,
                          DigitSet varying, const Digits& digits) {
-  return Chooser(node, held, varying, digits).choose(wished);
+  return Chooser(node, held, varying, digits).choose(preferred);
 }
 
 }  // namespace rabbet::passes

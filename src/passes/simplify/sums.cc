@@ -20,7 +20,7 @@ struct Patch {
 };
 
 // An array that is zero but for some whole slices along `axis`.
-struct Patchwork {
+struct SparseSlices {
   int64_t axis = 0;
   std::vector<Patch> patches;
 };
@@ -29,14 +29,14 @@ bool is_zero_padded(Value x) {
   return x.op() == Op::Pad && is_splat(x->operand(1), 0) && only_adds_edges(x->attrs<PadAttrs>());
 }
 
-std::optional<Patchwork> patchwork_of(Value x) {
+std::optional<SparseSlices> patchwork_of(Value x) {
   if (is_zero_padded(x)) {
     const std::optional<int64_t> axis = only_differing_axis(x.dims(), x->operand(0).dims());
     if (!axis) return std::nullopt;
-    return Patchwork{*axis, {{x->attrs<PadAttrs>().low[*axis], x->operand(0)}}};
+    return SparseSlices{*axis, {{x->attrs<PadAttrs>().low[*axis], x->operand(0)}}};
   }
   if (x.op() != Op::Concatenate || x->operands.size() > 2 * kMaxPatches) return std::nullopt;
-  Patchwork found{axis_of(x)};
+  SparseSlices found{axis_of(x)};
   int64_t start = 0;
   for (Value part : x->operands) {
     if (!is_splat(part, 0)) found.patches.push_back({start, part});
@@ -46,8 +46,8 @@ std::optional<Patchwork> patchwork_of(Value x) {
 }
 
 // One array with the patches of both, unless they overlap.
-Value overlay(Simplifier& s, Value x, const Patchwork& other) {
-  std::optional<Patchwork> both = patchwork_of(x);
+Value overlay(Simplifier& s, Value x, const SparseSlices& other) {
+  std::optional<SparseSlices> both = patchwork_of(x);
   if (!both || both->axis != other.axis || both->patches.size() + other.patches.size() > kMaxPatches) return {};
   both->patches.insert(both->patches.end(), other.patches.begin(), other.patches.end());
   std::ranges::sort(both->patches, {}, &Patch::start);
@@ -70,7 +70,7 @@ Value overlay(Simplifier& s, Value x, const Patchwork& other) {
 
 // (t + p) + q = (t + overlay(p, q)) + 0. Each element meets at least one zero either way, and it does not matter when.
 Value add_overlaid(Simplifier& s, Value total, Value sparse) {
-  const std::optional<Patchwork> patchwork = patchwork_of(sparse);
+  const std::optional<SparseSlices> patchwork = patchwork_of(sparse);
   if (!patchwork) return {};
   const auto plus_zero = [&](Value x) { return s.binary(Op::Add, x, s.splat(x.type(), 0)); };
   const bool is_partial_sum = total.op() == Op::Add && s.has_one_use(total);
@@ -91,7 +91,7 @@ Value add_to_block(Simplifier& s, Value total, Value block, const Values& starts
 }
 
 // total + scatter(zeros, i, u) = scatter(total, i, u). The updates and the array that they are added to are one sum,
-// which may be regrouped. Several lookups in one table make a chain of scatters, and that moves as a whole.
+// which may be reassociated. Several lookups in one table make a chain of scatters, and that moves as a whole.
 Value scatter_into(Simplifier& s, Value total, Value sparse, int depth = kMaxScatters) {
   if (is_splat(sparse, 0)) return total;
   if (depth == 0 || !s.has_one_use(sparse)) return {};

@@ -55,56 +55,58 @@ void do_share(const Exchange& own, Parts parts) {
 
 }  // namespace
 
-Launch::Launch(const Roster& roster) : roster_(roster), present_(std::ranges::count(roster.is_local, true)) {}
+Launch::Launch(const Participants& participants)
+    : participants_(participants), present_(std::ranges::count(participants.is_local, true)) {}
 
 bool Launch::is_local(const Dims& ranks) const {
   bool all = true;
   for (const int64_t rank : ranks) {
-    if (rank < 0 || rank >= std::ssize(roster_.ids)) throw invalid({}, "the program has no device {}", rank);
-    all = all && roster_.is_local[rank];
+    if (rank < 0 || rank >= std::ssize(participants_.ids)) throw invalid({}, "the program has no device {}", rank);
+    all = all && participants_.is_local[rank];
   }
   return all;
 }
 
 void Launch::perform(const Exchange& exchange) {
-  if (!is_local(exchange.members)) return roster_.network->perform(exchange, pick(roster_.ids, exchange.members));
+  if (!is_local(exchange.members))
+    return participants_.network->perform(exchange, pick(participants_.ids, exchange.members));
   if (exchange.op == Op::Send) return send(exchange);
   exchange.op == Op::Receive ? receive(exchange) : meet(exchange);
 }
 
 // Arrives at the group's barrier, and spins briefly. Returns the count of arrivals at which all members are there.
-int64_t Launch::arrive(Meeting& meeting) {
-  const int64_t size = std::ssize(meeting.parts), ticket = ++meeting.arrivals, all = round_up(ticket, size);
+int64_t Launch::arrive(Rendezvous& rendezvous) {
+  const int64_t size = std::ssize(rendezvous.parts), ticket = ++rendezvous.arrivals, all = round_up(ticket, size);
   if (ticket == all && sleepers_ > 0) {
     const std::lock_guard lock(mutex_);
     changed_.notify_all();
   }
-  spin_until([&] { return meeting.arrivals >= all; }, kSpinTime);
+  spin_until([&] { return rendezvous.arrivals >= all; }, kSpinTime);
   return all;
 }
 
 void Launch::meet(const Exchange& exchange) {
   std::unique_lock lock(mutex_);
   if (failure_) throw *failure_;
-  Meeting& meeting = meetings_[exchange.members];
-  meeting.parts.resize(exchange.members.size());
-  meeting.parts[exchange.place] = &exchange;
+  Rendezvous& rendezvous = rendezvous_[exchange.members];
+  rendezvous.parts.resize(exchange.members.size());
+  rendezvous.parts[exchange.place] = &exchange;
   lock.unlock();
 
-  const int64_t start = arrive(meeting);
-  if (!wait(lock, [&] { return meeting.arrivals >= start; }, /*may_fail=*/true)) {
+  const int64_t start = arrive(rendezvous);
+  if (!wait(lock, [&] { return rendezvous.arrivals >= start; }, /*may_fail=*/true)) {
     // After a failure, a device may leave only if it withdraws before the last member arrives. Otherwise the others
     // would read its arrays.
-    for (int64_t seen = meeting.arrivals; seen < start;) {
-      if (meeting.arrivals.compare_exchange_weak(seen, seen - 1)) throw *failure_;
+    for (int64_t seen = rendezvous.arrivals; seen < start;) {
+      if (rendezvous.arrivals.compare_exchange_weak(seen, seen - 1)) throw *failure_;
     }
   }
-  const bool agrees = std::ranges::all_of(meeting.parts, [&](const Exchange* part) {
+  const bool agrees = std::ranges::all_of(rendezvous.parts, [&](const Exchange* part) {
     return part->op == exchange.op && part->element == exchange.element && part->bytes == exchange.bytes;
   });
-  if (agrees) do_share(exchange, meeting.parts);
-  const int64_t end = arrive(meeting);
-  wait(lock, [&] { return meeting.arrivals >= end; }, /*may_fail=*/false);
+  if (agrees) do_share(exchange, rendezvous.parts);
+  const int64_t end = arrive(rendezvous);
+  wait(lock, [&] { return rendezvous.arrivals >= end; }, /*may_fail=*/false);
   if (!agrees) throw Error(ErrorCode::FailedPrecondition, "the devices of a group have come to different collectives");
 }
 
@@ -157,7 +159,7 @@ void Launch::detect_deadlock() {
 
 std::optional<Error> Launch::leave(int64_t rank, std::optional<Error> failure) {
   try {
-    if (roster_.network != nullptr) roster_.network->finish(roster_.ids[rank], failure.has_value());
+    if (participants_.network != nullptr) participants_.network->finish(participants_.ids[rank], failure.has_value());
   } catch (...) {
     if (!failure) failure = current_error();
   }

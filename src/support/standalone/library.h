@@ -10,7 +10,7 @@
 namespace rabbet::support {
 
 struct Library {
-  int set_threads(int threads) const { return pool.resize(threads, outfit); }
+  int set_threads(int threads) const { return pool.resize(threads, worker_memory); }
 
   // Asking takes microseconds in a virtual machine.
   bool is_supported() const {
@@ -44,7 +44,7 @@ struct Library {
   }
 
   Features needs;
-  Pool::Outfit outfit;
+  Pool::WorkerMemory worker_memory;
 
   static constinit inline Pool pool;
   static constinit inline bool was_supported = false;

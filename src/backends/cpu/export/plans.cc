@@ -11,8 +11,8 @@
 #include "ir/cost.h"
 #include "passes/batch/open_batch.h"
 #include "passes/collectives.h"
+#include "passes/decompose.h"
 #include "passes/pipeline.h"
-#include "passes/respell.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::cpu {

@@ -22,7 +22,7 @@ constexpr int64_t kStreams = 8;
 constexpr int64_t kMostStreamingRows = 3, kLeastStreamedRowBytes = 1024;
 
 // Split-K: a dot with few results and many terms becomes a batch of partial dots, which threads can share.
-Replacement cut_terms(Builder& builder, const Node& node) {
+Replacement split_k(Builder& builder, const Node& node) {
   const auto& attrs = node.attrs<DotAttrs>();
   if (attrs.lhs_contracting.empty()) return std::nullopt;
   const Value lhs = node.operand(0), rhs = node.operand(1);
@@ -152,7 +152,7 @@ Replacement dot(Builder& builder, const Node& node, const plan::Target& target) 
   if (Replacement blocked = gemm(builder, node, target)) return blocked;
   if (Replacement streamed = stream_rows(builder, node, target)) return streamed;
   if (Replacement split = split_terms_into_runs(builder, node)) return split;
-  if (Replacement cut = cut_terms(builder, node)) return cut;
+  if (Replacement cut = split_k(builder, node)) return cut;
   if (Replacement transposed = transpose_columns(builder, node, target)) return transposed;
   return lay_out_columns(builder, node);
 }

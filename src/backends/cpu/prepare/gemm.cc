@@ -175,7 +175,7 @@ class GemmBuilder {
     if (parts == 1) return multiply_packed(lhs, rhs, unit);
 
     const auto in_parts = [&](Value x) {
-      const Value cut = passes::cut_axis(builder_, padded(x, 2, round_up(terms, parts)), 2, parts);
+      const Value cut = passes::split_axis(builder_, padded(x, 2, round_up(terms, parts)), 2, parts);
       return builder_.reshape(builder_.transpose(cut, {2, 0, 1, 3}), {parts * batch, x.dims()[1], cut.dims()[3]});
     };
     const Value partials = multiply_packed(in_parts(lhs), in_parts(rhs), unit);

@@ -51,7 +51,7 @@ Replacement plain_in_parts(Builder& builder, const Node& node) {
   const int64_t axis = *first;
   const int64_t shares = axes.back() + 1 == x.type().rank() ? results : results / kColumnsInShare;
   const int64_t parts = parts_for_threads(shares, x.type().size() / results, x.type().size(), x.dims()[axis]);
-  if (parts == 1 || !combiner_of(*node.regions.front()) || !plan::may_regroup(node, true)) return std::nullopt;
+  if (parts == 1 || !combiner_of(*node.regions.front()) || !plan::may_reassociate(node, true)) return std::nullopt;
   return Values{passes::reduce_in_parts(builder, node, axis, parts)};
 }
 
@@ -63,7 +63,7 @@ Values arg_extremum_in_parts(Builder& builder, const Node& node, Extremum extrem
   const Op op = extremum == Extremum::Maximum ? Op::Maximum : Op::Minimum;
   const Value worst = builder.constant(identity_of(op, node.type().element).value());
   const Dims none(rank), high = passes::replaced(none, axis, parts * part - length);
-  const Value cut = passes::cut_axis(builder, builder.pad(node.operand(0), worst, {none, high, none}), axis, parts);
+  const Value cut = passes::split_axis(builder, builder.pad(node.operand(0), worst, {none, high, none}), axis, parts);
   const ElementType index = node.types[1].element;
   const auto reduced = [&](Values operands, int64_t along) {
     return builder
@@ -88,7 +88,7 @@ Replacement in_parts(Builder& builder, const Node& original, const passes::Surro
   const Dims& axes = node.attrs<AxesAttrs>().axes;
   const Type& type = node.operand(0).type();
   if (axes.size() != 1 || type.size() < kWorkForManyThreads / 8 || node.type().size() >= kFewestShares ||
-      !plan::may_regroup(original, around.uses[original.first_value] > 0)) {
+      !plan::may_reassociate(original, around.uses[original.first_value] > 0)) {
     return std::nullopt;
   }
   const int64_t length = type.dims[axes.front()],
@@ -111,7 +111,7 @@ GraphPtr with_reductions_in_parts(const GraphPtr& graph) {
 Replacement scan(Builder& builder, const Node& node) {
   const Dims& dims = node.type().dims;
   const int64_t axis = node.attrs<ScanAttrs>().axis;
-  if (!plan::may_regroup(node, true) || part_of_scan(dims, axis) == dims[axis]) return std::nullopt;
+  if (!plan::may_reassociate(node, true) || part_of_scan(dims, axis) == dims[axis]) return std::nullopt;
   return Values{passes::scan_in_parts(builder, node, &part_of_scan)};
 }
 

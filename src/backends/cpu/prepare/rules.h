@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "ir/builder.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 #include "plan/target.h"
 
 // Graph rewrites that prepare ops for the CPU's planner: GEMM packing, im2col, split-K and parallel scatters. Each rule

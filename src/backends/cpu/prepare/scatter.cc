@@ -196,12 +196,12 @@ Value in_parts(Builder& builder, const RowScatter& form, const Values& operands,
   for (int64_t& axis : shifted) ++axis;
   const Value copies =
       builder
-          .add(
-              {.op = Op::Scatter,
-               .operands = {builder.splat(passes::prepended(parts, array.dims()), *identity_of(op, array.element())),
-                            passes::cut_axis(builder, numbers, 0, parts), passes::cut_axis(builder, updates, 0, parts)},
-               .attributes = ScatterAttrs{{shifted, {1}, {0}, {0}, {1}, 2}},
-               .regions = {combine}})
+          .add({.op = Op::Scatter,
+                .operands = {builder.splat(passes::prepended(parts, array.dims()), *identity_of(op, array.element())),
+                             passes::split_axis(builder, numbers, 0, parts),
+                             passes::split_axis(builder, updates, 0, parts)},
+                .attributes = ScatterAttrs{{shifted, {1}, {0}, {0}, {1}, 2}},
+                .regions = {combine}})
           .result();
   const Value total = builder.binary(op, array, builder.reduce(op, copies, {0}));
   const int64_t count = form.count(), done = count - count % parts;
@@ -221,7 +221,7 @@ int64_t count_sharers(Value indices, const passes::Surroundings& around) {
       around.graph.nodes, [&](const auto& node) { return node->op == Op::Scatter && node->operand(1) == indices; });
 }
 
-Replacement respell(Builder& builder, const Node& node, const passes::Surroundings& around) {
+Replacement decompose(Builder& builder, const Node& node, const passes::Surroundings& around) {
   const RowScatter form(node);
   if (!form.has_that_form()) return std::nullopt;
   const auto& attrs = node.attrs<ScatterAttrs>();
@@ -250,7 +250,7 @@ GraphPtr without_serial_scatters(const GraphPtr& graph) {
     const int64_t updated = node.operands.back().type().size();
     return updated >= kLeastUpdatedElements && 2 * updated >= node.type().size();
   };
-  return passes::expand_outermost(graph, is_large_and_dense, &respell);
+  return passes::expand_outermost(graph, is_large_and_dense, &decompose);
 }
 
 }  // namespace rabbet::cpu::rules

@@ -83,31 +83,31 @@ bool counts_positions(Value x, int64_t axis) {
 }
 
 // What is permuted into the order of the keys, along the last axis.
-struct Cargo {
+struct Carried {
   Values payloads;
   bool wants_positions = false;
   std::vector<RankRun> ranks;
 };
 
 // Returns the sorted payloads, and then the positions if they are wanted.
-Values call_sort(Builder& builder, const std::vector<passes::SortKey>& keys, Cargo cargo, int threads) {
+Values call_sort(Builder& builder, const std::vector<passes::SortKey>& keys, Carried carried, int threads) {
   int bits = 0;
   for (const passes::SortKey& key : keys) bits = std::max(bits, word_bits(key.values.element()));
   const Type& type = keys[0].values.type();
   const int64_t length = type.dims.back();
   Values operands;
-  if (!cargo.ranks.empty() && length >= kShortestSelectedRow)
-    operands.push_back(rank_bounds(builder, cargo.ranks, length));
+  if (!carried.ranks.empty() && length >= kShortestSelectedRow)
+    operands.push_back(rank_bounds(builder, carried.ranks, length));
   const support::SortParameters sort{.rows = with_sorting_threads(rows_of(type, bits), threads),
                                      .keys = std::ssize(keys),
-                                     .payloads = std::ssize(cargo.payloads),
-                                     .wants_positions = cargo.wants_positions ? 1 : 0,
+                                     .payloads = std::ssize(carried.payloads),
+                                     .wants_positions = carried.wants_positions ? 1 : 0,
                                      .runs = operands.empty() ? 0 : operands[0].type().size() / 2};
   // A lone payload that is stored as its key is lets the routine see when they are the same.
   const bool lone =
-      sort.keys == 1 && sort.payloads == 1 && !cargo.wants_positions && cargo.payloads[0].element() == type.element;
+      sort.keys == 1 && sort.payloads == 1 && !carried.wants_positions && carried.payloads[0].element() == type.element;
   const Words lone_words(type.element, bits);
-  if (lone) cargo.payloads[0] = lone_words.widen(builder, cargo.payloads[0]);
+  if (lone) carried.payloads[0] = lone_words.widen(builder, carried.payloads[0]);
 
   Dims parameters = words_of(sort);
   for (const passes::SortKey& key : keys) {
@@ -115,12 +115,12 @@ Values call_sort(Builder& builder, const std::vector<passes::SortKey>& keys, Car
     operands.push_back(words.widen(builder, key.values));
     for (const int64_t word : words_of(words.order(key.descending))) parameters.push_back(word);
   }
-  for (const Value payload : cargo.payloads) {
+  for (const Value payload : carried.payloads) {
     operands.push_back(payload);
     parameters.push_back(byte_width(payload.element()));
   }
-  std::vector<Type> types = types_of(cargo.payloads);
-  if (cargo.wants_positions) types.push_back(type.with(ElementType::S32));
+  std::vector<Type> types = types_of(carried.payloads);
+  if (carried.wants_positions) types.push_back(type.with(ElementType::S32));
   types.push_back(scratch_type(support::scratch_bytes(sort)));
   Values sorted = call(builder, {"rabbet_sort", std::move(parameters)}, std::move(operands), std::move(types));
   sorted.pop_back();
@@ -133,16 +133,16 @@ Values sort_by_keys(Builder& builder, const std::vector<passes::SortKey>& keys, 
                     Values rows, const Demand& demand, int threads) {
   if (keys.empty()) return rows;
   const std::span<const int> uses = demand.uses;
-  Cargo cargo = {.ranks = demand.ranks};
+  Carried carried = {.ranks = demand.ranks};
   for (size_t i = 0; i < rows.size(); ++i) {
     if (uses[i] == 0) continue;
     if (counts_positions(operands[i], axis)) {
-      cargo.wants_positions = true;
+      carried.wants_positions = true;
     } else {
-      cargo.payloads.push_back(rows[i]);
+      carried.payloads.push_back(rows[i]);
     }
   }
-  const Values sorted = call_sort(builder, keys, std::move(cargo), threads);
+  const Values sorted = call_sort(builder, keys, std::move(carried), threads);
   for (size_t i = 0, next = 0; i < rows.size(); ++i) {
     if (uses[i] == 0) continue;
     rows[i] = counts_positions(operands[i], axis) ? builder.convert(sorted.back(), rows[i].element()) : sorted[next++];

@@ -18,9 +18,10 @@ constexpr int kCandidates = 8, kTimings = 5;
 constexpr double kLeastGain = 1.03;
 
 // Benchmarks a product on borrowed memory, with operands whose sums would show any change in the order of addition.
-class Bench {
+class Benchmark {
  public:
-  Bench(Gpu& gpu, const Product& product, const Matmul& matmul, runtime::Allocator& allocator, int64_t scratch_bytes)
+  Benchmark(Gpu& gpu, const Product& product, const Matmul& matmul, runtime::Allocator& allocator,
+            int64_t scratch_bytes)
       : gpu_(gpu),
         matmul_(matmul),
         result_bytes_(product.result.span.bytes),
@@ -105,14 +106,14 @@ Suggestion fastest(Gpu& gpu, const Product& product, const Matmul& matmul, std::
                    runtime::Allocator* allocator) {
   const rabbet::Span span("compile", "tune");
   const bool can_borrow = allocator != nullptr && allocator->is_remote();
-  Bench bench(gpu, product, matmul, can_borrow ? *allocator : gpu,
-              scratch_for(std::ranges::max(candidates, {}, scratch_for)));
+  Benchmark benchmark(gpu, product, matmul, can_borrow ? *allocator : gpu,
+                      scratch_for(std::ranges::max(candidates, {}, scratch_for)));
   const Suggestion* best = &candidates.front();
-  const std::optional<Digest> expected = bench.result_of(*best);
-  double to_beat = bench.milliseconds_of(*best) / kLeastGain;
+  const std::optional<Digest> expected = benchmark.result_of(*best);
+  double to_beat = benchmark.milliseconds_of(*best) / kLeastGain;
   for (const Suggestion& candidate : candidates.subspan(1)) {
-    if (bench.result_of(candidate) != expected) continue;
-    if (const double time = bench.milliseconds_of(candidate); time < to_beat) {
+    if (benchmark.result_of(candidate) != expected) continue;
+    if (const double time = benchmark.milliseconds_of(candidate); time < to_beat) {
       best = &candidate;
       to_beat = time;
     }

@@ -71,7 +71,7 @@ struct Factor : passes::DotOperand {
 
   // Split-K, for an operand that has been flattened. The parts become the batch's last axis.
   void split_terms(Builder& builder, int64_t parts) {
-    array = passes::cut_axis(builder, array, contracting[0], parts);
+    array = passes::split_axis(builder, array, contracting[0], parts);
     batch.push_back(contracting[0]++);
     if (free[0] == 2) ++free[0];
   }

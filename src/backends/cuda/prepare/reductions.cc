@@ -60,11 +60,11 @@ Values reduce_by_tree(Builder& builder, const Node& node) {
   return results;
 }
 
-std::optional<Values> reduce(Builder& builder, const Node& node, bool regroups, const plan::Card& card) {
+std::optional<Values> reduce(Builder& builder, const Node& node, bool reassociates, const plan::Card& card) {
   const Dims &dims = node.operand(0).dims(), &axes = node.attrs<AxesAttrs>().axes;
   if (axes.empty() || plan::has_general_region(node)) return std::nullopt;
   const int64_t results = node.type().size(), terms = product(pick(dims, axes));
-  if (!regroups) {
+  if (!reassociates) {
     if (!is_long_for_a_thread(results, terms, card)) return std::nullopt;
     return reduce_by_tree(builder, node);
   }
@@ -111,12 +111,12 @@ GraphPtr with_reductions_in_parts(const GraphPtr& graph, const plan::Card& card)
       graph, [](const Node& node) { return node.op == Op::Reduce && node.operand(0).type().size() > kLongWhenIdle; },
       [&](Builder& builder, const Node& node, const passes::Surroundings& around) {
         return reduce(builder, passes::respecified(node, passes::looked_up(around.table, node.operands), node.regions),
-                      plan::may_regroup(node, around.uses[node.first_value] > 0), card);
+                      plan::may_reassociate(node, around.uses[node.first_value] > 0), card);
       });
 }
 
 Values scan(Builder& builder, const Node& node, const plan::Card& card) {
-  if (!plan::may_regroup(node, true)) {
+  if (!plan::may_reassociate(node, true)) {
     const int64_t length = node.type().dims[node.attrs<ScanAttrs>().axis];
     const bool is_long = is_long_for_a_thread(node.type().size() / length, length, card);
     return is_long && !plan::has_general_region(node) ? Values{scan_by_tree(builder, node)} : unchanged(builder, node);

@@ -2,7 +2,7 @@
 
 #include "backends/cuda/compile.h"
 #include "ir/builder.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 
 // Rewrites that give each op of a graph enough parallel work for a GPU, or hand it to one of NVIDIA's libraries. A rule
 // for a node builds its replacement, and that node's operands and regions are already those of the new graph.

@@ -41,7 +41,7 @@ struct Method {
   double relative_time;
 };
 
-// In the order in which they are suggested, which is not that of their speed. The fastest regroups its sums.
+// In the order in which they are suggested, which is not that of their speed. The fastest reassociates its sums.
 constexpr std::array<Method, 4> kMethods = {
     {{64 << 10, 16, 1, 10}, {0, 1, 1, 15}, {1 << 20, 16, 1, 6}, {4 << 20, 16, 4, 3}}};
 

@@ -1,4 +1,4 @@
-#include "passes/respell.h"
+#include "passes/decompose.h"
 
 namespace rabbet::passes {
 namespace {

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {

@@ -12,7 +12,7 @@ PadAttrs take_padding(Window& window);
 // Pads and dilates a convolution's input explicitly, and removes that padding and base dilation from `attrs`.
 Value with_explicit_padding(Builder& builder, Value input, ConvolutionAttrs& attrs);
 // A transposed convolution, whose input is dilated with zeros, can be split into plain ones that skip those zeros
-// (respell/phases.cc). The first function counts them, or gives 0 if there are no such zeros or it cannot be split.
+// (decompose/phases.cc). The first function counts them, or gives 0 if there are no such zeros or it cannot be split.
 int64_t count_phase_convolutions(const Node& convolution);
 Value convolve_in_phases(Builder& builder, const Node& convolution);
 // im2col: lowers a convolution to a Dot of its kernel with its input's patches. The patches are a view of what `hold`
@@ -32,7 +32,7 @@ Values sort_along_last_axis(Builder& builder, const Node& sort);
 // `x` with zeros at the end of `axis`, up to `length`.
 Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length);
 // Splits `axis` of `x` in two, of which the first has length `parts`. Any remainder is dropped.
-Value cut_axis(Builder& builder, Value x, int64_t axis, int64_t parts);
+Value split_axis(Builder& builder, Value x, int64_t axis, int64_t parts);
 // Split-K: these reduce each part of the terms alone, and then combine the partial results. A reduction must have a
 // plain combiner, and a dot is split along its first contracting axis.
 Value reduce_in_parts(Builder& builder, const Node& reduce, int64_t axis, int64_t parts);

@@ -1,4 +1,4 @@
-#include "pjrt/errands.h"
+#include "pjrt/callback_relay.h"
 
 #include <chrono>
 
@@ -13,7 +13,7 @@ constexpr std::chrono::milliseconds kPollPeriod(20);
 
 }  // namespace
 
-void Errands::announce(FunctionRef<void()> change) {
+void CallbackRelay::announce(FunctionRef<void()> change) {
   {
     const std::lock_guard lock(mutex_);
     change();
@@ -21,29 +21,29 @@ void Errands::announce(FunctionRef<void()> change) {
   changed_.notify_all();
 }
 
-void Errands::send(FunctionRef<void()> errand) {
-  announce([&] { errand_ = &errand; });
-  const auto is_answered = [&] { return errand_ == nullptr || has_left_; };
+void CallbackRelay::send(FunctionRef<void()> callback) {
+  announce([&] { callback_ = &callback; });
+  const auto is_answered = [&] { return callback_ == nullptr || has_left_; };
   runtime::spin_until(is_answered, kSpinTime);
   {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, is_answered);
   }
-  if (errand_.exchange(nullptr) != nullptr) errand();
+  if (callback_.exchange(nullptr) != nullptr) callback();
 }
 
-bool Errands::serve_until(runtime::Event& event, FunctionRef<bool()> must_leave) {
+bool CallbackRelay::serve_until(runtime::Event& event, FunctionRef<bool()> must_leave) {
   event.when_finished([self = shared_from_this()](const Error*) { self->announce([] {}); });
-  const auto has_news = [&] { return errand_ != nullptr || event.is_finished(); };
+  const auto has_news = [&] { return callback_ != nullptr || event.is_finished(); };
   runtime::spin_until(has_news, kSpinTime);
   while (!event.is_finished()) {
     if (must_leave()) {
       announce([&] { has_left_ = true; });
       return false;
     }
-    if (const FunctionRef<void()>* errand = errand_) {
-      (*errand)();
-      announce([&] { errand_ = nullptr; });
+    if (const FunctionRef<void()>* callback = callback_) {
+      (*callback)();
+      announce([&] { callback_ = nullptr; });
       runtime::spin_until(has_news, kSpinTime);
     }
     std::unique_lock lock(mutex_);

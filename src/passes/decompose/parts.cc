@@ -1,19 +1,19 @@
 #include <algorithm>
 
 #include "ir/reducer.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 
 namespace rabbet::passes {
 namespace {
 
-// The remainder that cut_axis drops, or null if there is none.
+// The remainder that split_axis drops, or null if there is none.
 Value rest_of_axis(Builder& builder, Value x, int64_t axis, int64_t parts) {
   const int64_t extent = x.dims()[axis];
   return extent % parts == 0 ? Value() : builder.slice_axis(x, axis, extent - extent % parts, extent);
 }
 
 // Renumbers `axes` for an array whose axis `cut` is split in two. `cut` itself becomes the second of those.
-Dims after_cut(Dims axes, int64_t cut) {
+Dims after_split(Dims axes, int64_t cut) {
   for (int64_t& axis : axes) axis += axis >= cut ? 1 : 0;
   return axes;
 }
@@ -27,7 +27,7 @@ Value pad_axis(Builder& builder, Value x, int64_t axis, int64_t length) {
   return builder.pad(x, builder.splat(Type{x.element(), {}}, 0), padding);
 }
 
-Value cut_axis(Builder& builder, Value x, int64_t axis, int64_t parts) {
+Value split_axis(Builder& builder, Value x, int64_t axis, int64_t parts) {
   Dims dims = x.dims();
   dims[axis] /= parts;
   x = builder.slice_axis(x, axis, 0, dims[axis] * parts);
@@ -39,7 +39,7 @@ Value reduce_in_parts(Builder& builder, const Node& reduce, int64_t axis, int64_
   const Value x = reduce.operand(0);
   const Dims& axes = reduce.attrs<AxesAttrs>().axes;
   const Op op = combiner_of(*reduce.regions.front()).value();
-  const Value partials = builder.reduce(op, cut_axis(builder, x, axis, parts), after_cut(axes, axis));
+  const Value partials = builder.reduce(op, split_axis(builder, x, axis, parts), after_split(axes, axis));
   const Value total = builder
                           .add({.op = Op::Reduce,
                                 .operands = {partials, reduce.operand(1)},
@@ -54,16 +54,16 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts) {
   const auto& attrs = dot.attrs<DotAttrs>();
   const Value lhs = dot.operand(0), rhs = dot.operand(1);
   const int64_t left = attrs.lhs_contracting.front(), right = attrs.rhs_contracting.front();
-  const DotAttrs batched = {concatenated(Dims{left}, after_cut(attrs.lhs_batch, left)),
-                            concatenated(Dims{right}, after_cut(attrs.rhs_batch, right)),
-                            after_cut(attrs.lhs_contracting, left),
-                            after_cut(attrs.rhs_contracting, right),
+  const DotAttrs batched = {concatenated(Dims{left}, after_split(attrs.lhs_batch, left)),
+                            concatenated(Dims{right}, after_split(attrs.rhs_batch, right)),
+                            after_split(attrs.lhs_contracting, left),
+                            after_split(attrs.rhs_contracting, right),
                             attrs.keeps_subnormals,
                             attrs.bf16_passes,
                             attrs.allows_tf32};
   const ElementType element = dot.type().element;
   const Value partials =
-      builder.dot(cut_axis(builder, lhs, left, parts), cut_axis(builder, rhs, right, parts), batched, element);
+      builder.dot(split_axis(builder, lhs, left, parts), split_axis(builder, rhs, right, parts), batched, element);
   const Op sum = element == ElementType::Pred ? Op::Or : Op::Add;
   const Value total = builder.reduce(sum, partials, {0});
   const Value rest = rest_of_axis(builder, lhs, left, parts);

@@ -7,7 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "ir/reducer.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {
@@ -29,7 +29,7 @@ Value scan_forwards(Builder& builder, const Node& node, Value x, Value initial, 
     const Dims none(rank);
     return builder.pad(array, identity, {replaced(none, axis, low), replaced(none, axis, high), none});
   };
-  const Value whole = padded(x, 0, parts * part - length), cut = cut_axis(builder, whole, axis, parts);
+  const Value whole = padded(x, 0, parts * part - length), cut = split_axis(builder, whole, axis, parts);
   const Value before =
       scan_forwards(builder, node, padded(builder.reduce(op, cut, {axis + 1}), 1, -1), initial, part_length);
   const Value running = builder.binary(op, builder.broadcast(before, cut.dims(), other_axes(rank + 1, Dims{axis + 1})),

@@ -13,7 +13,7 @@
 
 #include "base/arithmetic.h"
 #include "ir/term.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 
 namespace rabbet::passes {
 namespace {

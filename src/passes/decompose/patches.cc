@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "passes/respell.h"
+#include "passes/decompose.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {
@@ -23,7 +23,7 @@ Value with_groups_in_features(Builder& builder, Value input, int64_t groups) {
   order.insert(order.end() - 1, 0);
   const Dims dims =
       replaced(replaced(input.dims(), 0, input.dims()[0] / groups), rank - 1, input.dims().back() * groups);
-  return builder.reshape(builder.transpose(cut_axis(builder, input, 0, groups), order), dims);
+  return builder.reshape(builder.transpose(split_axis(builder, input, 0, groups), order), dims);
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ Value convolve_by_patches(Builder& builder, const Node& convolution, FunctionRef
                       .keeps_subnormals = attrs.keeps_subnormals,
                       .allows_tf32 = attrs.allows_tf32};
   if (groups > 1) {
-    kernel = cut_axis(builder, kernel, attrs.kernel_output, groups);
+    kernel = split_axis(builder, kernel, attrs.kernel_output, groups);
     for (int64_t& axis : product.rhs_contracting) axis += axis > attrs.kernel_output ? 1 : 0;
     product.lhs_batch = {rank - 1};
     product.rhs_batch = {attrs.kernel_output};

@@ -26,9 +26,9 @@ struct Claims {
   std::vector<Claim> on_arguments;
 };
 
-// A run in flight: one that has been asked for and is not over. Other threads can cancel it.
-struct Flight {
-  struct Manifest {
+// A run in run: one that has been asked for and is not over. Other threads can cancel it.
+struct ActiveRun {
+  struct Description {
     Device* device = nullptr;
     int64_t run_id = 0;
     bool is_queued = false;    // If false, the run is on the thread that asked for it.
@@ -37,23 +37,24 @@ struct Flight {
     bool spans_processes = false;
   };
 
-  explicit Flight(Manifest manifest, Claims claims = {});
-  ~Flight();
+  explicit ActiveRun(Description description, Claims claims = {});
+  ~ActiveRun();
 
   bool is_unclaimed() const { return claims.on_results && claims.on_results->expired(); }
   // Cancels the run, and drops its claims, as it will read nothing more. Call it only from for_each.
   void cancel();
 
-  // Visits the flights, newest first, so that a run comes before those whose results it claims. No flight starts or
+  // Visits the active runs, newest first, so that a run comes before those whose results it claims. No run starts or
   // ends meanwhile.
-  static void for_each(FunctionRef<void(Flight&)> visit);
-  // From now on a thread calls `patrol` twenty times a second, while there are flights and for a few rounds after.
-  // Null ends that, and waits for a call that has begun.
-  static void set_patrol(void (*patrol)());
-  // Keeps the patrol going for a few rounds, as a flight that ended at once would. Returns false if there is no patrol.
-  static bool summon_patrol();
+  static void for_each(FunctionRef<void(ActiveRun&)> visit);
+  // From now on a thread calls `watchdog` twenty times a second, while there are active runs and for a few rounds
+  // after. Null ends that, and waits for a call that has begun.
+  static void set_watchdog(void (*watchdog)());
+  // Keeps the watchdog going for a few rounds, as a run that ended at once would. Returns false if there is no
+  // watchdog.
+  static bool wake_watchdog();
 
-  const Manifest manifest;
+  const Description description;
   const pthread_t asker = pthread_self();
   Claims claims;
   std::atomic<int32_t> cancelled = 0;  // For the run to poll.

@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "ir/term.h"
-#include "passes/respell.h"
+#include "passes/decompose.h"
 #include "passes/rewriting.h"
 
 namespace rabbet::passes {
