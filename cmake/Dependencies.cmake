@@ -47,7 +47,7 @@ if(NOT llvm_release IN_LIST llvm_releases OR NOT EXISTS "${llvm_includes}/llvm/I
   rabbet_missing("one of LLVM ${tested} with its headers, and found ${llvm_version}. -DLLVM_CONFIG=PATH names another"
                  llvm-19-dev)
 endif()
-execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles x86codegen aarch64codegen nvptxcodegen runtimedyld
+execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles x86codegen aarch64codegen nvptxcodegen
                 OUTPUT_VARIABLE llvm_archives OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 separate_arguments(llvm_archives)
 if(CMAKE_CROSSCOMPILING)

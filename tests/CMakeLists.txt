@@ -35,7 +35,7 @@ rabbet_test(kernel rabbet_codegen rabbet_eval)
 rabbet_test(support rabbet_support rabbet_base)
 # It works through every entry of many matrices.
 set_source_files_properties(support/matrices.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-rabbet_test(codegen rabbet_codegen)
+rabbet_test(codegen rabbet_codegen llvm_static)
 if(RABBET_SANITIZE MATCHES address)
   set_property(SOURCE codegen/codegen_test.cc PROPERTY COMPILE_DEFINITIONS RABBET_FINDS_LEAKS)
 endif()

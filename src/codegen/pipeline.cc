@@ -10,6 +10,7 @@
 #include <llvm/Target/TargetMachine.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -43,11 +44,11 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machin
   return created;
 }
 
-// LLVM's target adds its whole pipeline to this manager, which leaves out the passes that is_skipped_pass() names.
+// LLVM's target adds its whole pipeline to this manager, which leaves out the passes that skipped_passes() names.
 class SelectivePassManager : public llvm::legacy::PassManager {
  public:
   void add(llvm::Pass* pass) override {
-    if (is_skipped_pass(pass->getPassName())) {
+    if (std::ranges::count(names_, std::string_view(pass->getPassName())) > 0) {
       skipped_.emplace_back(pass);
     } else {
       PassManager::add(pass);
@@ -55,6 +56,7 @@ class SelectivePassManager : public llvm::legacy::PassManager {
   }
 
  private:
+  const std::vector<std::string_view> names_ = skipped_passes();
   std::vector<std::unique_ptr<llvm::Pass>> skipped_;
 };
 

@@ -1,8 +1,5 @@
 #include "codegen/skipped_passes.h"
 
-#include <algorithm>
-#include <span>
-
 namespace rabbet::codegen {
 namespace {
 
@@ -109,11 +106,11 @@ constexpr std::string_view kDoNotPay[] = {
 
 }  // namespace
 
-bool is_skipped_pass(std::string_view name) {
-  const auto is_in = [&](std::span<const std::string_view> list) {
-    return std::find(list.begin(), list.end(), name) != list.end();
-  };
-  return is_in(kNothingToDo) || is_in(kNotAskedFor) || is_in(kDoNotPay);
+std::vector<std::string_view> skipped_passes() {
+  std::vector<std::string_view> names(std::begin(kNothingToDo), std::end(kNothingToDo));
+  names.insert(names.end(), std::begin(kNotAskedFor), std::end(kNotAskedFor));
+  names.insert(names.end(), std::begin(kDoNotPay), std::end(kDoNotPay));
+  return names;
 }
 
 }  // namespace rabbet::codegen

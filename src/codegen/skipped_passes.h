@@ -1,10 +1,11 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 namespace rabbet::codegen {
 
-// Whether a pass of LLVM's code generator is not worth running on kernel IR. A pass with an unknown name is run.
-bool is_skipped_pass(std::string_view name);
+// The names of the passes of LLVM's code generator that are not worth running on kernel IR.
+std::vector<std::string_view> skipped_passes();
 
 }  // namespace rabbet::codegen

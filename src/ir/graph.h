@@ -122,4 +122,7 @@ std::vector<int> count_uses(const Graph& graph);
 // The scalar constant of which `value` is a broadcast or reshape, if it is one.
 const Literal* splat_of(Value value);
 
+// Whether a loop's body returns carry `i` unchanged.
+inline bool passes_through(const Graph& body, size_t i) { return body.results[i] == body.parameters[i]; }
+
 }  // namespace rabbet

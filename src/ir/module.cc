@@ -64,12 +64,6 @@ class Verifier {
   std::unordered_set<const Graph*> checked_;
 };
 
-size_t count_leaves(const TupleTree& tree) {
-  size_t count = tree.is_leaf ? 1 : 0;
-  for (const TupleTree& child : tree.children) count += count_leaves(child);
-  return count;
-}
-
 void check_aliases(const Module& module) {
   const Graph& entry = *module.entry;
   std::vector<bool> given(entry.parameters.size(), false);
@@ -99,6 +93,12 @@ void check_shardings(const Values& values, const std::vector<Port>& ports) {
 }
 
 }  // namespace
+
+size_t count_leaves(const TupleTree& tree) {
+  size_t count = tree.is_leaf ? 1 : 0;
+  for (const TupleTree& child : tree.children) count += count_leaves(child);
+  return count;
+}
 
 Module module_of(GraphPtr entry, std::string name) {
   Module module = {.name = std::move(name), .entry = std::move(entry)};

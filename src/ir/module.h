@@ -14,6 +14,8 @@ struct TupleTree {
   bool operator==(const TupleTree&) const = default;
 };
 
+size_t count_leaves(const TupleTree& tree);
+
 // What a program says of one of its parameters or results, besides its type.
 struct Port {
   std::string memory_kind;  // Empty for the device's own memory.

@@ -42,6 +42,10 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+// An array of up to this many elements is *tiny*: it is held in SSA values, and needs no buffer.
+inline constexpr int64_t kTinySize = 32;
+inline bool is_tiny(const Type& type) { return type.size() <= kTinySize; }
+
 // Whether no size is negative, a token has none, and the bytes fit an int64_t even if each empty axis had one element.
 bool is_valid(const Type& type);
 

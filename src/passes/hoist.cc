@@ -45,13 +45,13 @@ Place place_of_invariant(const Node& node, Footprint stored) {
     case Op::Broadcast:
     case Op::Reshape:
     case Op::Slice: return Place::Remade;
-    case Op::DynamicSlice: return node.type().size() > kTinyArray ? Place::Remade : Place::Hoisted;
+    case Op::DynamicSlice: return is_tiny(node.type()) ? Place::Hoisted : Place::Remade;
     default: break;
   }
   if (!has(node.op, kElementwise | kRearranges)) return Place::Hoisted;
   // Narrow weights stay narrow: each trip would take longer to read a wide copy than to convert them again.
   const bool is_widened = node.type().bytes() > std::max(stored.bytes, kMaxWidenedBytes);
-  if (!is_widened && node.type().size() <= std::max(stored.elements, kTinyArray)) return Place::Hoisted;
+  if (!is_widened && node.type().size() <= std::max(stored.elements, kTinySize)) return Place::Hoisted;
   return has(node.op, kCostly) && node.type().bytes() <= kMaxGrownBytes ? Place::Hoisted : Place::Remade;
 }
 

@@ -22,7 +22,7 @@ std::optional<Values> defer(Builder& builder, const Node& loop, const Surroundin
   const Graph &condition = *loop.regions[0], &body = *loop.regions[1];
   const std::vector<int> tested = count_uses(condition), uses = count_uses(body);
   const auto is_cheap = [&](const auto& node) {
-    return node->regions.empty() && (node->op == Op::Parameter || node->type().size() <= kTinyArray);
+    return node->regions.empty() && (node->op == Op::Parameter || is_tiny(node->type()));
   };
   Dims unread;
   Values wanted;

@@ -34,9 +34,9 @@ int gain_of(const Node& node) {
   constexpr int kCostlyGain = 12;
   if (node.op == Op::Dot) {
     const auto [small, large] = std::minmax({node.operand(0).type().size(), node.operand(1).type().size()});
-    return large >= kLeastMatrix && small * kTinyArray <= large ? kLeastGain : 0;
+    return large >= kLeastMatrix && small * kTinySize <= large ? kLeastGain : 0;
   }
-  if (!has(node.op, kElementwise) || node.type().size() > kTinyArray) return 0;
+  if (!has(node.op, kElementwise) || !is_tiny(node.type())) return 0;
   return has(node.op, kCostly) ? kCostlyGain : 1;
 }
 
@@ -96,7 +96,7 @@ class Division {
       is_batched.push_back(known.source == Source::Counters);
     }
     if (node.op != Op::Constant && node.op != Op::Iota && !can_batch(node, is_batched)) return {};
-    if (is_branch_ && (node.op == Op::Dot || node.type().size() > kTinyArray)) return {};
+    if (is_branch_ && (node.op == Op::Dot || !is_tiny(node.type()))) return {};
     if (all.source == Source::Nothing) return all;
     if (node.type().size() > kMostElements) return {};
     return {all.source, std::min(all.gain + gain_of(node), kLeastGain)};

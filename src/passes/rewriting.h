@@ -10,21 +10,16 @@
 
 namespace rabbet::passes {
 
-// Arrays of up to this many elements are taken to live in registers.
-inline constexpr int64_t kTinyArray = 32;
-
 inline bool is_control_flow(const Node& node) { return node.op == Op::While || node.op == Op::Case; }
-
-// Whether a loop's body returns carry `i` unchanged.
-inline bool passes_through(const Graph& body, size_t i) { return body.results[i] == body.parameters[i]; }
 
 using NodeFilter = FunctionRef<bool(const Node&)>;
 
 // Whether `filter` accepts a node of `graph` or of a region within it.
 bool any_node(const Graph& graph, NodeFilter filter);
 
-// Builds the replacement for `node`, whose operands and regions are already those of the new graph.
-using Expander = FunctionRef<Values(Builder& builder, const Node& node)>;
+// Builds the replacement for `node`, whose operands and regions are already those of the new graph, or returns
+// nothing to keep it.
+using Expander = FunctionRef<std::optional<Values>(Builder& builder, const Node& node)>;
 
 // Expands the nodes that `filter` accepts. A graph that has none costs one scan and is returned as it is.
 GraphPtr expand_where(const GraphPtr& graph, NodeFilter filter, Expander expand);

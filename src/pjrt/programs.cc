@@ -59,12 +59,6 @@ GraphPtr with_scans_as_windows(const GraphPtr& graph) {
       });
 }
 
-size_t count_leaves(const TupleTree& tree) {
-  size_t count = tree.is_leaf ? 1 : 0;
-  for (const TupleTree& child : tree.children) count += count_leaves(child);
-  return count;
-}
-
 // The OpSharding of the leaves of `tree`, which it takes from the front of `ports`.
 std::string take_sharding(const TupleTree& tree, std::span<const Port>& ports) {
   const std::span<const Port> leaves = ports.first(count_leaves(tree));

@@ -567,15 +567,10 @@ class Fuser {
 
 Fusion fuse(const Graph& graph, IndexSpace& space) { return Fuser(graph, space).run(); }
 
-bool is_unchanged_by(const Node& loop, size_t carried) {
-  const Graph& body = *loop.regions[1];
-  return body.results[carried] == body.parameters[carried];
-}
-
 Value storage_of(Value value) {
   if (is_tiny(value.type())) return value;
   while (value.op() == Op::Reshape || value.op() == Op::Barrier ||
-         (value.op() == Op::While && is_unchanged_by(*value.node, value.index))) {
+         (value.op() == Op::While && passes_through(*value->regions[1], value.index))) {
     value = value->operand(value.index);
   }
   return value;
@@ -589,7 +584,7 @@ std::vector<Alias> updated_operands(const Node& node) {
   std::vector<Alias> aliases;
   if (node.op != Op::While && !updates_in_place(node)) return aliases;
   for (int64_t i = 0; i < std::ssize(node.types); ++i) {
-    if (node.op != Op::While || !is_unchanged_by(node, i)) aliases.push_back({i, i});
+    if (node.op != Op::While || !passes_through(*node.regions[1], i)) aliases.push_back({i, i});
   }
   return aliases;
 }

@@ -35,7 +35,6 @@ Fusion fuse(const Graph& graph, IndexSpace& space);
 
 // The value whose bytes `value` shares: reshapes, barriers and a loop's unchanged carries alias their operands.
 Value storage_of(Value value);
-bool is_unchanged_by(const Node& loop, size_t carried);
 // Whether `operand` is a splat that is not tiny. An in-place update of one starts with a fill, and does not read it.
 bool is_filled(Value operand);
 // The results of `node` that are in-place updates, each paired with the operand that it starts as.

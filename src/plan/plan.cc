@@ -98,7 +98,7 @@ class Planner {
     if (node.op == Op::While) {
       Boundary body = {.parameters = buffers_of(node.results()), .results = body.parameters, .may_swap = true};
       for (size_t i = 0; i < body.results.size(); ++i) {
-        if (is_unchanged_by(node, i)) body.results[i] = kNoBuffer;
+        if (passes_through(*node.regions[1], i)) body.results[i] = kNoBuffer;
       }
       // The condition runs while either buffer of a swap may be in use.
       Plan body_plan = plan(*node.regions[1], body);

@@ -155,7 +155,7 @@ ScheduleCost::Estimate ScheduleCost::operator()(const Schedule& schedule) const 
   struct Level {
     Variables variables;
     double runs;           // How many times the loop's body runs in all.
-    double unroll_factor;  // The unroll factor, which copies whatever depends on this loop.
+    double unroll_factor;  // Whatever depends on this loop is copied this many times.
     double lanes;          // A further factor, for whatever also depends on the terms.
     int64_t block;
     int64_t last_variable;

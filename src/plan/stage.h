@@ -7,10 +7,6 @@
 
 namespace rabbet::plan {
 
-// An array of up to this many elements is *tiny*: it is held in SSA values, and needs no buffer.
-inline constexpr int64_t kTinySize = 32;
-inline bool is_tiny(const Type& type) { return type.size() <= kTinySize; }
-
 // A load from an array that is not fused into the stage.
 struct Read {
   Value source;

@@ -30,7 +30,7 @@ struct Registry {
     const std::lock_guard lock(mutex);
     if (is_watched || the_watchdog == nullptr) return is_watched;
     try {
-      std::thread([this] { watchdog(); }).detach();
+      std::thread([this] { watch(); }).detach();
       is_watched = true;
     } catch (const std::system_error&) {
       // No thread could start. The run goes on without a watchdog, and the next run tries again.
@@ -38,7 +38,7 @@ struct Registry {
     return is_watched;
   }
 
-  void watchdog() {
+  void watch() {
     do {
       std::this_thread::sleep_for(kWatchdogPeriod);
       const std::lock_guard lock(watchdog_mutex);

@@ -26,7 +26,7 @@ struct Claims {
   std::vector<Claim> on_arguments;
 };
 
-// A run in run: one that has been asked for and is not over. Other threads can cancel it.
+// A run that has been asked for and is not over. Other threads can cancel it.
 struct ActiveRun {
   struct Description {
     Device* device = nullptr;

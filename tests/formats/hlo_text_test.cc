@@ -350,5 +350,16 @@ TEST(HloText, DamagedTextIsReadOrRefused) {
   EXPECT_GT(refused, 1000);
 }
 
+TEST(HloText, OneDnnsLayerNormReadsItsEpsilon) {
+  // The variance is 1, and these are the bits of 3.
+  expect_value(R"(
+    x = f32[1,2] constant({{4, 6}})
+    scale = f32[2] constant({2, 4})
+    shift = f32[2] constant({10, 20})
+    r = f32[1,2] custom-call(x, scale, shift), custom_call_target="__onednn$layernorm",
+        backend_config={"onednn_layer_norm_config":{"rescale":"SCALE_AND_SHIFT","epsilon_typecast":1077936128}})",
+               "f32[1,2]", "{{9, 22}}");
+}
+
 }  // namespace
 }  // namespace rabbet::formats

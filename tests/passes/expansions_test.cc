@@ -206,17 +206,6 @@ TEST(Intrinsics, AnnotationsGo) {
       Error);
 }
 
-TEST(Intrinsics, OneDnnsLayerNormReadsItsEpsilon) {
-  // The variance is 1, and these are the bits of 3.
-  const GraphPtr graph = expand_intrinsics(program("", R"(
-    x = f32[1,2] constant({{4, 6}})
-    scale = f32[2] constant({2, 4})
-    shift = f32[2] constant({10, 20})
-    r = f32[1,2] custom-call(x, scale, shift), custom_call_target="__onednn$layernorm",
-        backend_config={"onednn_layer_norm_config":{"rescale":"SCALE_AND_SHIFT","epsilon_typecast":1077936128}})"));
-  expect_same_meaning(program("", "r = f32[1,2] constant({{9, 22}})"), graph);
-}
-
 TEST(Intrinsics, TopKIsAnOp) {
   const GraphPtr graph =
       expand_intrinsics(program("f32[9] x", R"(r = (f32[2], s32[2]) custom-call(x), custom_call_target="TopK")"));

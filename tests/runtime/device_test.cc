@@ -93,7 +93,7 @@ TEST(ActiveRun, ThatIsCancelledGivesUpItsClaims) {
   EXPECT_EQ(writer.cancelled + reader.cancelled, 2);
 }
 
-TEST(Device, CancelsItsOwnFlightsOnly) {
+TEST(Device, CancelsItsOwnRunsOnly) {
   Device device(0, PoolAllocator::shared()), other(1, PoolAllocator::shared());
   ActiveRun own({&device, 1}), foreign({&other, 2});
   device.cancel();

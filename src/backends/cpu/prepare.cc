@@ -7,7 +7,9 @@
 namespace rabbet::cpu {
 namespace {
 
-bool has_rule(Op op) { return op == Op::Convolution || op == Op::Dot || op == Op::Scan || op == Op::SelectAndScatter; }
+bool has_rule(const Node& node) {
+  return node.op == Op::Convolution || node.op == Op::Dot || node.op == Op::Scan || node.op == Op::SelectAndScatter;
+}
 
 GraphPtr with_better_loops(GraphPtr graph, const plan::Target& target) {
   const passes::Core core = {target.vector_bytes, target.l2_bytes};
@@ -34,24 +36,18 @@ GraphPtr with_bf16_passes(const GraphPtr& graph, const plan::Target& target) {
 }
 
 GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target, bool shares_constants) {
-  return rewrite(graph,
-                 [&](Builder& builder, const Node& original, const Values& operands,
-                     const std::vector<GraphPtr>& regions) -> rules::Replacement {
-                   if (!has_rule(original.op)) return std::nullopt;
-                   Node node = original;
-                   node.operands = operands;
-                   node.regions = regions;
-                   switch (node.op) {
-                     case Op::Convolution: return rules::convolution(builder, node);
-                     case Op::Dot: {
-                       const rules::Replacement packed =
-                           shares_constants ? rules::gemm_of_constant(builder, node, target) : std::nullopt;
-                       return packed ? packed : rules::dot(builder, node, target);
-                     }
-                     case Op::Scan: return rules::scan(builder, node);
-                     default: return passes::expand_select_and_scatter(builder, node);
-                   }
-                 });
+  return passes::expand_where(graph, &has_rule, [&](Builder& builder, const Node& node) -> rules::Replacement {
+    switch (node.op) {
+      case Op::Convolution: return rules::convolution(builder, node);
+      case Op::Dot: {
+        const rules::Replacement packed =
+            shares_constants ? rules::gemm_of_constant(builder, node, target) : std::nullopt;
+        return packed ? packed : rules::dot(builder, node, target);
+      }
+      case Op::Scan: return rules::scan(builder, node);
+      default: return passes::expand_select_and_scatter(builder, node);
+    }
+  });
 }
 
 }  // namespace

@@ -73,13 +73,15 @@ std::optional<Op> own_op_of(std::string_view target) {
 Item import_custom_call(const Site& site) {
   if (std::optional<Item> annotated = import_annotation(site)) return *std::move(annotated);
   if (std::optional<Item> windowed = import_dynamic_window(site)) return *std::move(windowed);
-  const std::string_view formula = formula_for_target(site.get_or<std::string>("custom_call_target"));
+  const std::string target = site.get_or<std::string>("custom_call_target");
+  if (target == "__onednn$layernorm") return import_onednn_layer_norm(site);
+  const std::string_view formula = formula_for_target(target);
   if (!formula.empty()) return add_formula(site.builder, formula, site.arrays(), site.source.location);
   Node node = {.op = Op::CustomCall, .operands = site.leaves(), .types = site.leaf_types()};
   if (const std::string* parameters = site.frontend_attribute(kRoutineKey)) {
     node.op = Op::Routine;
     node.attributes = routine_of(site, *parameters);
-  } else if (const std::optional<Op> op = own_op_of(site.get_or<std::string>("custom_call_target"))) {
+  } else if (const std::optional<Op> op = own_op_of(target)) {
     node.op = *op;
     const auto has_flag = [&](std::string_view key) { return site.frontend_attribute(key) != nullptr; };
     if (op == Op::Eigh || op == Op::Svd) node.attributes = SpectrumAttrs{has_flag(kVectorsKey), has_flag(kFullKey)};

@@ -9,11 +9,6 @@ namespace {
 // A tuple may hold another twice, so a short text can describe a vast one.
 constexpr int64_t kMaxTupleSize = 1 << 18;
 
-int64_t count_leaves(const TupleTree& tree) {
-  return std::transform_reduce(tree.children.begin(), tree.children.end(), int64_t{tree.is_leaf}, std::plus(),
-                               count_leaves);
-}
-
 Item take_item(const TupleTree& tree, const Value*& next, const Location& where) {
   if (tree.is_leaf) return *next++;
   std::vector<Item> members;
@@ -46,7 +41,7 @@ Item Item::tuple(std::vector<Item> members, const Location& where) {
 }
 
 Item Item::of(const TupleTree& tree, std::span<const Value> leaves, const Location& where) {
-  if (count_leaves(tree) != std::ssize(leaves)) throw bug("{} arrays do not fill their tuple", leaves.size());
+  if (count_leaves(tree) != leaves.size()) throw bug("{} arrays do not fill their tuple", leaves.size());
   const Value* next = leaves.data();
   return take_item(tree, next, where);
 }

@@ -54,6 +54,7 @@ Item import_start(const Site& site) {
 ConvolutionAttrs convolution_of(const Site& site);
 // Of a custom call: what it means if it stands for a convolution or a pooling of an array with dynamic sizes.
 std::optional<Item> import_dynamic_window(const Site& site);
+Item import_onednn_layer_norm(const Site& site);
 
 // What the instruction's `sharding` says of each of its arrays, whose types are `types`.
 std::vector<Sharding> shardings_of(const Instruction& instruction, const std::vector<Type>& types,

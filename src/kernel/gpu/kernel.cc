@@ -134,7 +134,7 @@ void Kernel::piece(FunctionRef<void()> body) {
 // memory already. `body` ends with the threads synchronized.
 void Kernel::with_tiny_results(Frame& frame, const plan::Step& step, FunctionRef<void()> body) {
   Values results = step.writes;
-  std::erase_if(results, [&](Value result) { return !plan::is_tiny(result.type()) || grid_.blocks > 1; });
+  std::erase_if(results, [&](Value result) { return !is_tiny(result.type()) || grid_.blocks > 1; });
   if (results.empty()) return body();
   piece([&] {
     for (const Value result : results)

@@ -97,7 +97,7 @@ class WhileLowering {
  private:
   static constexpr int64_t kUsualTrips = 64;
 
-  bool is_carried(size_t i) const { return plan::is_tiny(node_.types[i]) && !plan::is_unchanged_by(node_, i); }
+  bool is_carried(size_t i) const { return is_tiny(node_.types[i]) && !passes_through(*node_.regions[1], i); }
 
   // The loop carries the two addresses of each swap, and then its tiny arrays.
   Vals with_tinies(Vals addresses, const std::vector<Tiny>& tinies) {
@@ -142,7 +142,7 @@ Vals lower_branches(Frame& frame, const plan::Step& step, Val index, size_t firs
       lower_graph(frame.procedure, step.regions[first], tinies_of(frame, std::span(node.operands).subspan(1)));
   Vals parts;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (plan::is_tiny(node.types[i])) append_tiny(frame.procedure, node.types[i], results[i], parts);
+    if (is_tiny(node.types[i])) append_tiny(frame.procedure, node.types[i], results[i], parts);
   }
   return parts;
 }
@@ -155,7 +155,7 @@ void lower_case(Frame& frame, const plan::Step& step) {
   const Vals all_parts = lower_branches(frame, step, frame.read(step.node->operand(0), 0).real, 0, step.regions.size());
   std::span<const Val> parts = all_parts;
   for (const Value result : step.node->results()) {
-    if (plan::is_tiny(result.type())) frame.define(result, take_tiny(result.type(), parts));
+    if (is_tiny(result.type())) frame.define(result, take_tiny(result.type(), parts));
   }
 }
 

@@ -22,7 +22,7 @@ void lower_trip(Frame& frame, const plan::Step& step, Val number, FunctionRef<Va
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const Type& type = body.parameters[i + 1].type();
     Tiny& argument = arguments.emplace_back();
-    if (!plan::is_tiny(type)) continue;
+    if (!is_tiny(type)) continue;
     argument = is_mapped(node, i) ? Tiny{.address = address_in(node.operand(i), type)} : frame.tiny(node.operand(i));
   }
 
@@ -30,8 +30,7 @@ void lower_trip(Frame& frame, const plan::Step& step, Val number, FunctionRef<Va
   once([&] {
     for (const Value stack : node.results()) {
       const Type& type = body.results[stack.index].type();
-      if (plan::is_tiny(type))
-        store_tiny(trip, type, load_tiny(trip, type, results[stack.index]), address_in(stack, type));
+      if (is_tiny(type)) store_tiny(trip, type, load_tiny(trip, type, results[stack.index]), address_in(stack, type));
     }
   });
 }

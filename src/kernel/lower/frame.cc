@@ -72,7 +72,7 @@ void Frame::spill(Value value, Tiny& tiny) {
 
 Array Frame::array(Value value) {
   const Type& type = value.type();
-  if (plan::is_tiny(type)) {
+  if (is_tiny(type)) {
     Tiny& found = tiny(value);
     if (!found.address || (found.epoch && !procedure.builder.is_visible(found.epoch))) spill(value, found);
     return {type.element, found.address, found.epoch, type.size()};
@@ -85,7 +85,7 @@ Array Frame::array(Value value) {
 }
 
 Element Frame::read(Value value, const Index& offset, Val mask, int64_t neighbours) {
-  if (plan::is_tiny(value.type()) && !tiny(value).elements.empty()) {
+  if (is_tiny(value.type()) && !tiny(value).elements.empty()) {
     const Elements& elements = tiny(value).elements;
     if (elements.size() == 1) return elements.front();
     const auto element_at = [&](int64_t at) { return elements[std::clamp<int64_t>(at, 0, std::ssize(elements) - 1)]; };

@@ -8,7 +8,7 @@ namespace rabbet::kernel {
 namespace {
 
 void lower_constant(Frame& frame, const Node& node) {
-  if (!plan::is_tiny(node.type())) return;
+  if (!is_tiny(node.type())) return;
   Elements elements;
   for (int64_t i = 0; i < element_count(node.type()); ++i) {
     elements.push_back(constant_element(frame.procedure.builder, node.attrs<Literal>(), i));
@@ -20,7 +20,7 @@ void lower_constant(Frame& frame, const Node& node) {
 void lower_barrier(Frame& frame, const Node& node) {
   Builder& builder = frame.procedure.builder;
   for (const Value result : node.results()) {
-    if (!plan::is_tiny(result.type())) continue;
+    if (!is_tiny(result.type())) continue;
     Elements chunks = to_chunks(frame.procedure, result.element(), frame.elements(node.operand(result.index)));
     for (auto& [real, imag] : chunks) {
       real = builder.opaque(real);
@@ -110,18 +110,18 @@ Elements lower_scalar_graph(Procedure& procedure, const plan::Plan& plan, const 
 
 void allocate_tiny_results(Frame& frame, const Node& node, const Values& results) {
   for (const Value result : results) {
-    if (plan::is_tiny(result.type())) frame.allocate(result);
+    if (is_tiny(result.type())) frame.allocate(result);
   }
   for (const Alias alias : plan::updated_operands(node)) {
     const Value result = node.result(static_cast<int>(alias.result)), operand = node.operand(alias.operand);
-    if (!plan::is_tiny(result.type())) continue;
+    if (!is_tiny(result.type())) continue;
     store_tiny(frame.procedure, operand.type(), frame.elements(operand), frame.tiny(result).address);
   }
 }
 
 void publish_tiny_results(Frame& frame, const Values& results) {
   for (const Value result : results) {
-    if (plan::is_tiny(result.type())) frame.publish(result);
+    if (is_tiny(result.type())) frame.publish(result);
   }
 }
 

@@ -13,7 +13,7 @@ void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& l
   const int64_t parameters = std::ssize(graph.parameters);
   std::vector<Tiny> arguments(parameters);
   for (int64_t i = 0; i < parameters; ++i) {
-    if (plan::is_tiny(graph.parameters[i].type())) arguments[i].address = entry.argument(i);
+    if (is_tiny(graph.parameters[i].type())) arguments[i].address = entry.argument(i);
   }
   for (const int64_t i : plan.overwritten) arguments[i] = {load_tiny(entry, graph.parameters[i].type(), arguments[i])};
   std::vector<Tiny> results = lower_graph(entry, plan.entry, std::move(arguments));
@@ -21,7 +21,7 @@ void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& l
   // A result may be in the memory of a parameter that another still needs, so all are loaded before any is stored.
   const auto for_tiny_results = [&](FunctionRef<void(int64_t, const Type&)> visit) {
     for (int64_t i = 0; i < std::ssize(results); ++i) {
-      if (plan::is_tiny(graph.results[i].type())) visit(i, graph.results[i].type());
+      if (is_tiny(graph.results[i].type())) visit(i, graph.results[i].type());
     }
   };
   for_tiny_results([&](int64_t i, const Type& type) { results[i].elements = load_tiny(entry, type, results[i]); });

@@ -49,7 +49,7 @@ Dims import_values(Frame& frame, const plan::Step& step, const Nest& nest) {
   for (const Value value : nest.form < 0 ? needed : nest.values) {
     key.push_back(std::ssize(task.captures()));
     if (std::ranges::count(needed, value) == 0) continue;
-    if (plan::is_tiny(value.type())) {
+    if (is_tiny(value.type())) {
       frame.tiny(value);
     } else if (const plan::BufferId buffer = frame.plan.buffer_of(value); buffer != plan::kNoBuffer) {
       task.address_of(buffer);

@@ -42,7 +42,7 @@ class StageLowering {
       body_.evaluator().expect_neighbours(source, neighbours_at(offset));
       // A tiny array with a variable index is spilled to memory ahead of the loops.
       const bool is_indexed = has_atom(offset, Atom::Kind::Unknown) || (!is_unrolled && !offset.is_constant());
-      if (plan::is_tiny(source.type()) && is_indexed) frame_.array(source);
+      if (is_tiny(source.type()) && is_indexed) frame_.array(source);
     }
     body_.evaluator().prefetch_ahead(schedule_.streamed, schedule_.prefetch_distance);
     for (const Value output : stage_.outputs) {
@@ -161,7 +161,7 @@ class StageLowering {
 
 bool stays_in_registers(const plan::TiledStage& stage) {
   const Node& root = *stage.root;
-  return plan::is_tiny(root.type()) && !plan::is_sequential(root) && stage.full.schedule.points.is_unrolled();
+  return is_tiny(root.type()) && !plan::is_sequential(root) && stage.full.schedule.points.is_unrolled();
 }
 
 void lower_stage(Frame& frame, const plan::TiledStage& stage, const plan::TileSchedule& tile, const Point& origin,

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <charconv>
 #include <string_view>
 
 #include "passes/expand/factorisations.h"
@@ -67,34 +65,6 @@ Values approximate_top_k(Builder& builder, const Node& call) {
   return results;
 }
 
-// XLA:CPU's optimised programs have this call when oneDNN is on. Its configuration is JSON, with epsilon as a float's
-// bits.
-Values layer_norm(Builder& builder, const Node& call) {
-  if (call.operands.size() != 3 || call.types.size() != 1 || call.operand(0).type().rank() == 0)
-    throw invalid(call.location, "{}: needs an array, a scale and a shift", target_of(call));
-  const std::string_view json = call.attrs<CustomCallAttrs>().opaque;
-  int32_t epsilon = 0;
-  if (const size_t digits = json.find_first_of("-0123456789", json.find("epsilon_typecast")); digits != json.npos)
-    std::from_chars(json.data() + digits, json.data() + json.size(), epsilon);
-
-  const Value x = builder.convert(call.operand(0), ElementType::F32);
-  const int64_t last = x.type().rank() - 1;
-  const auto mean = [&](Value terms) {
-    const Value sum = builder.reduce(Op::Add, terms, {last});
-    const Value count = builder.splat(sum.type(), static_cast<double>(x.dims().back()));
-    return builder.broadcast(builder.binary(Op::Divide, sum, count), x.dims(), all_axes(last));
-  };
-  const auto for_each_row = [&](size_t i) {
-    return builder.broadcast(builder.convert(call.operand(i), ElementType::F32), x.dims(), {last});
-  };
-  const Value centred = builder.binary(Op::Subtract, x, mean(x));
-  const Value variance = builder.binary(Op::Add, mean(builder.binary(Op::Multiply, centred, centred)),
-                                        builder.splat(x.type(), std::bit_cast<float>(epsilon)));
-  const Value normal = builder.binary(Op::Divide, centred, builder.unary(Op::Sqrt, variance));
-  const Value result = builder.binary(Op::Add, builder.binary(Op::Multiply, normal, for_each_row(1)), for_each_row(2));
-  return {builder.convert(result, call.type().element)};
-}
-
 struct Intrinsic {
   std::string_view target;
   Values (*expand)(Builder&, const Node&);
@@ -115,7 +85,6 @@ constexpr auto kIntrinsics = std::to_array<Intrinsic>({
     {"SPMDShardToFullShape", pass_through},
     {"Sharding", pass_through},
     {"TopK", top_k},
-    {"__onednn$layernorm", layer_norm},
     {"annotate_device_placement", pass_through},
     {"control_dep", pass_through},
     {"xla.sdy.FuncResultSharding", pass_through},

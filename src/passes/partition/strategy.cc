@@ -89,7 +89,7 @@ class Chooser {
     for (size_t factor = 0; factor < factors_.size(); ++factor) extend(factors_[factor], wanted[factor], taken_);
   }
 
-  // Cutting a minor factor while a major one is not wholly split would give each device a scattered piece.
+  // Splitting a minor factor while a major one is not wholly split would give each device a scattered piece.
   bool drop_unreachable_factor() {
     for (const Factoring::Array& array : factoring_.arrays) {
       for (const Dims& along : array) {

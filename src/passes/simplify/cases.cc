@@ -41,7 +41,7 @@ bool is_cheaper_to_select(const std::vector<GraphPtr>& branches, const Values& c
   for (size_t i = 0; i < common.size(); ++i) {
     if (common[i]) continue;
     const Type& type = branches[0]->results[i].type();
-    if (type.element == ElementType::Token || type.size() > kTinyArray) return false;
+    if (type.element == ElementType::Token || !is_tiny(type)) return false;
     elements += type.size();
   }
   const auto is_small = [](const auto& node) { return node->op == Op::Parameter || is_tiny(*node); };

@@ -66,7 +66,7 @@ Value fold(Simplifier& s, const Node& node) {
   int64_t work = node.type().size();
   if (work > kSmallConstant) return {};
   for (Value operand : node.operands) work = std::max(work, operand.type().size());
-  if (work > kTinyArray) {
+  if (work > kTinySize) {
     if (work > s.sweep().folding_budget) return {};
     s.sweep().folding_budget -= work;
   }

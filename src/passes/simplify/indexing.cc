@@ -127,7 +127,7 @@ Value simplify_dynamic_update_slice(Simplifier& s, const Node& node) {
   }
   if (const Value padded = update_as_pad(s, x, update, *constants)) return padded;
   // A larger array is better updated in place.
-  return x.type().size() <= kTinyArray ? splice_update(s, x, update, *constants) : Value{};
+  return is_tiny(x.type()) ? splice_update(s, x, update, *constants) : Value{};
 }
 
 // select(p, update(x, u, i), x) = update(x, select(p[i], u, x[i]), i), which touches only the block and is in place.

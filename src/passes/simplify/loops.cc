@@ -36,7 +36,7 @@ Dims change_of(const Graph& body, size_t carry) {
 // transpose. Such a carry is better carried untransposed. Returns its permutation, or an empty one for any other carry.
 std::vector<Dims> needless_transpositions(const Graph& body) {
   std::vector<Dims> permutations(body.results.size());
-  const auto is_candidate = [](Value next) { return next.op() == Op::Transpose && next.type().size() > kTinyArray; };
+  const auto is_candidate = [](Value next) { return next.op() == Op::Transpose && !is_tiny(next.type()); };
   if (std::ranges::none_of(body.results, is_candidate)) return permutations;
   const std::vector<int> uses = count_uses(body);
   std::vector<int> absorbing(body.value_count);

@@ -132,7 +132,7 @@ Value slice_of_reverse(Simplifier& s, Value x, Selection selection) {
 Value slice_of_update(Simplifier& s, Value x, Selection selection) {
   const Value update = x->operand(1);
   // Reading a large update again afterwards could force a copy too, if the update was computed from that array.
-  if (update.type().size() > kTinyArray && !s.has_one_use(x)) return {};
+  if (!is_tiny(update.type()) && !s.has_one_use(x)) return {};
   for (size_t axis = 0; axis < selection.size(); ++axis) {
     const Range start = s.range_of(x->operand(axis + 2));
     const int64_t size = update.dims()[axis];

@@ -106,7 +106,7 @@ Value scatter_into(Simplifier& s, Value total, Value sparse, int depth = kMaxSca
 
 // Leaves alone the elements of `total` to which `sparse` adds zero.
 Value add_in_place(Simplifier& s, Value total, Value sparse) {
-  if (total.type().size() <= kTinyArray || is_splat(sparse, 0)) return {};
+  if (is_tiny(total.type()) || is_splat(sparse, 0)) return {};
   if (const Value sum = scatter_into(s, total, sparse)) return sum;
   // Any other addition is exact, and has to turn a -0 into +0.
   if (!s.has_no_minus_zero(total) && !s.facts_of(sparse).is_scatter_add) return {};
@@ -126,7 +126,7 @@ Value add_in_place(Simplifier& s, Value total, Value sparse) {
 // The reverse of the rules above. An update of most of an array that is not in memory yet, as in zeros.at[1:].add(u),
 // is better fused. So it becomes a pad of u, or else the array plus such a pad.
 Value update_as_pad(Simplifier& s, Value x, Value update, const Dims& starts) {
-  if (x.type().size() <= kTinyArray || 2 * update.type().size() <= x.type().size()) return {};
+  if (is_tiny(x.type()) || 2 * update.type().size() <= x.type().size()) return {};
   PadAttrs edges = {starts, x.dims(), Dims(starts.size())};
   for (size_t axis = 0; axis < starts.size(); ++axis) edges.high[axis] -= starts[axis] + update.dims()[axis];
   if (const Literal* splat = splat_of(x)) return s.pad(update, s.constant(*splat), edges);

@@ -7,8 +7,8 @@
 namespace rabbet::passes {
 
 bool is_tiny(const Node& node) {
-  return std::ranges::all_of(node.types, [](const Type& type) { return type.size() <= kTinyArray; }) &&
-         std::ranges::all_of(node.operands, [](Value x) { return x.type().size() <= kTinyArray; });
+  return std::ranges::all_of(node.types, [](const Type& type) { return is_tiny(type); }) &&
+         std::ranges::all_of(node.operands, [](Value x) { return is_tiny(x.type()); });
 }
 
 bool spend_weight(const Graph& graph, int64_t& budget) {
@@ -29,7 +29,7 @@ bool spend_weight(const Graph& graph, int64_t& budget) {
       case Op::CustomCall: return false;
       case Op::Slice:
       case Op::DynamicSlice:
-        if (node->type().size() > kTinyArray) return false;
+        if (!is_tiny(node->type())) return false;
         --budget;
         break;
       case Op::Dot:

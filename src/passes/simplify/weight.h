@@ -4,7 +4,7 @@
 
 namespace rabbet::passes {
 
-// Whether no operand or result of `node` has more than kTinyArray elements.
+// Whether all the operands and results of `node` are tiny.
 bool is_tiny(const Node& node);
 
 // Subtracts the estimated code size of `graph` from `budget`, and returns whether the budget sufficed. Unrolled copies

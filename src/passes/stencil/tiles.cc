@@ -157,7 +157,7 @@ std::optional<Values> tile_loop(Builder& builder, const Node& loop, const Values
   int64_t rows = 0, bytes = 0;
   for (size_t i = 0; i < axes.size(); ++i) {
     const Type& type = loop.types[i];
-    if (passes_through(body, i) || type.size() <= kTinyArray) continue;
+    if (passes_through(body, i) || is_tiny(type)) continue;
     axes[i] = std::ranges::find_if(type.dims, [](int64_t size) { return size >= kFewestRows; }) - type.dims.begin();
     if (axes[i] == type.rank() || tested[condition.parameters[i].id()] > 0) return std::nullopt;
     if (rows != 0 && rows != type.dims[axes[i]]) return std::nullopt;
@@ -213,7 +213,7 @@ Value framed(Builder& builder, const Values& operands) {
 GraphPtr tile_stencils(const GraphPtr& graph, const Core& core) {
   // In place, u[1:-1] = f(u[:-2], u[2:]) would need a copy of u first. As a new array it needs none.
   const auto is_large_update = [](const Node& node) {
-    return node.op == Op::DynamicUpdateSlice && node.type().size() > kTinyArray &&
+    return node.op == Op::DynamicUpdateSlice && !is_tiny(node.type()) &&
            2 * node.operand(1).type().size() > node.type().size();
   };
   const GraphPtr out_of_place =

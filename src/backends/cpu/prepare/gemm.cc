@@ -228,7 +228,7 @@ bool pays_to_swap(const Factor& lhs, const Factor& rhs) {
 bool pays_as_gemm(int64_t rows, const Type& rhs, bool is_laid_out, const plan::Target& target) {
   const int64_t terms = rhs.dims[0], columns = rhs.dims[1];
   if (!is(rhs.element, kFloat | kComplex | kInteger) || bit_width(rhs.element) < 16) return false;
-  if (columns < kFewestColumns || terms < kFewestTerms || rows * columns <= plan::kTinySize) return false;
+  if (columns < kFewestColumns || terms < kFewestTerms || rows * columns <= kTinySize) return false;
   // A small right operand stays in L1 whatever its layout, and the planner's own loops then do as well.
   if (rhs.bytes() <= 2 * target.l1_bytes) return false;
   return rows >= (!is_laid_out ? kRowsToTranspose : 2 * rhs.bytes() > target.l2_bytes ? kRowsToStream : kRowsToPack);
@@ -268,7 +268,7 @@ Replacement gemm_of_constant(Builder& builder, const Node& node, const plan::Tar
   const bool swaps = !is_constant(rhs.array);
   if (swaps) std::swap(lhs, rhs);
   const Type matrix = {node.type().element, {rhs.size_of(rhs.contracting), rhs.size_of(rhs.free)}};
-  const bool is_tiny = lhs.size_of(lhs.free) * matrix.dims[1] <= plan::kTinySize;
+  const bool is_tiny = lhs.size_of(lhs.free) * matrix.dims[1] <= kTinySize;
   if (!is_constant(rhs.array) || is_tiny || !pays_as_gemm(kRowsToPack, matrix, true, target)) return std::nullopt;
   const Value product = GemmBuilder(builder, target, attrs.keeps_subnormals, run_of(lhs.array), /*may_split=*/false)
                             .multiply(lhs.matrices(builder), rhs.matrices(builder), matrix.element);

@@ -13,7 +13,6 @@ namespace {
 using kernel::Frame;
 using kernel::gpu::Kernel;
 using plan::BufferId;
-using plan::is_tiny;
 using plan::kNoBuffer;
 
 // Each thread of a grid recomputes up to this many instructions, rather than wait for another kernel to run them.

@@ -12,7 +12,6 @@ namespace rabbet::cuda {
 namespace {
 
 using plan::BufferId;
-using plan::is_tiny;
 using plan::kNoBuffer;
 
 // Where a graph finds its tiny parameters and leaves its tiny results. The plan says where the others are.
@@ -112,7 +111,7 @@ class Sequencer {
     std::vector<BufferId> carried;
     for (const Value result : node.results()) {
       const Value operand = node.operand(result.index);
-      const bool is_unchanged = plan::is_unchanged_by(node, result.index);
+      const bool is_unchanged = passes_through(*node.regions[1], result.index);
       carried.push_back(is_unchanged ? launcher_.buffer_of(operand) : place_for(result, operand));
       if (is_unchanged && is_tiny(result.type())) launcher_.set_home(result, carried.back());
     }
