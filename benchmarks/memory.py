@@ -75,7 +75,7 @@ def constant_copies() -> list[float]:
     return [(status_bytes("VmHWM") - start) / table.nbytes, (settle() - start) / table.nbytes]
 
 
-PROBES = {"eager op": eager_op_kilobytes, "constant": constant_copies}
+PROBES = {"eager_op": eager_op_kilobytes, "constant": constant_copies}
 
 
 def report(name: str) -> None:
@@ -100,7 +100,7 @@ def main() -> None:
         return
     sections = [
         ("peak MB", "running", "in all", list(WORKLOADS)),
-        ("kB", "alive", "freed", ["eager op"]),
+        ("kB", "alive", "freed", ["eager_op"]),
         ("copies", "peak", "kept", ["constant"]),
     ]
     for unit, first, second, names in sections:

@@ -1,98 +1,120 @@
-"""Makes the tables and the chart of docs/performance.md from the --json files of compare.py."""
+"""Measures everything that docs/performance.md shows, and writes its tables and charts. Run it as ./dev report.
 
-import argparse
+A page asks for a table by name, and this replaces whatever stands between the two comments:
+
+    <!-- report: networks -->
+    <!-- end -->
+
+Each measurement is kept in build/report until the library changes, so a run that is stopped goes on where it was.
+"""
+
 import json
-import math
-import statistics
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
 
-ROW, LEFT, DECADE, TOP = 15, 170, 165, 50
-TICKS = (1, 3, 10, 30, 100, 300, 1000)
-STOCK, TUNED, INK = "#1f6fb2", "#d9730d", "#333"
+import charts
+import tables
 
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = ROOT / "README.md", ROOT / "docs/performance.md"
+KEPT = ROOT / "build/report" / str((ROOT / "python/rabbet/librabbet.so").stat().st_mtime_ns)
 
-class Row(NamedTuple):
-    """Medians over the runs."""
+# Each suite, and its peers besides stock XLA.
+SUITES = {
+    "science": ["tuned"],
+    "networks": ["tuned", "torch"],
+    "workloads": ["tuned"],
+    "algorithms": ["tuned"],
+    "kernels": ["tuned"],
+    "shapes": ["tuned"],
+}
 
-    name: str
-    group: str
-    run_seconds: float
-    run_gain: float
-    compile_seconds: float
-    compile_gain: float
-    tuned_gain: float | None
-
-
-def read_rows(runs: list[Path], tuned: Path) -> list[Row]:
-    stock = [json.loads(path.read_text())["rows"] for path in runs]
-    against_tuned = json.loads(tuned.read_text())["rows"]
-
-    def medians(name: str, phase: str) -> tuple[float, float]:
-        pairs = [run[name][phase] for run in stock]
-        return statistics.median(ours for ours, _ in pairs), statistics.median(peer / ours for ours, peer in pairs)
-
-    def tuned_gain(name: str) -> float | None:
-        return against_tuned[name]["run"][1] / against_tuned[name]["run"][0] if name in against_tuned else None
-
-    return [
-        Row(name, row["group"], *medians(name, "run"), *medians(name, "compile"), tuned_gain(name))
-        for name, row in stock[0].items()
-    ]
-
-
-def figure(value: float | None) -> str:
-    return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
-
-
-def print_tables(rows: list[Row]) -> None:
-    print("| Group | Run | Slowest run | Run, against tuned XLA | Compile |\n|---|--:|--:|--:|--:|")
-    for group in [*dict.fromkeys(row.group for row in rows), "all"]:
-        members = [row for row in rows if group in (row.group, "all")]
-        runs, tuned = [row.run_gain for row in members], [row.tuned_gain for row in members if row.tuned_gain]
-        cells = statistics.geometric_mean(runs), min(runs), statistics.geometric_mean(tuned) if tuned else None
-        compiling = statistics.geometric_mean(row.compile_gain for row in members)
-        print(f"| {group} ({len(members)}) | {' | '.join(map(figure, (*cells, compiling)))} |")
-    print("\n| Workload | Run, ms | Speed-up | Against tuned | Compile, ms | Speed-up |\n|---|--:|--:|--:|--:|--:|")
-    for row in rows:
-        cells = 1e3 * row.run_seconds, row.run_gain, row.tuned_gain, 1e3 * row.compile_seconds, row.compile_gain
-        print(f"| `{row.name}` | {' | '.join(map(figure, cells))} |")
+# The commands whose output is shown as it is.
+SCRIPTS = {
+    "gpt2": "examples/models/gpt2.py",
+    "gpt2-bf16": "examples/models/gpt2.py --weights bf16",
+    "gpt2-int8": "examples/models/gpt2.py --weights int8",
+    "resnet": "examples/models/resnet.py",
+    "hierarchical": "examples/models/hierarchical.py",
+    "flax": "examples/models/flax_training.py",
+    "mjx": "examples/models/mjx_rollout.py",
+    "peak": "benchmarks/peak.py",
+    "cores": "benchmarks/cores.py",
+    "callers": "benchmarks/scaling.py callers",
+    "devices": "benchmarks/devices.py",
+    "calls": "benchmarks/call.py",
+    "eager": "benchmarks/eager.py",
+    "cache": "benchmarks/cache.py",
+    "growth": "benchmarks/scaling.py compile",
+    "solves": "benchmarks/scaling.py solves",
+    "subnormals": "benchmarks/scaling.py subnormals",
+    "tuning": "benchmarks/tuning.py",
+    "memory": "benchmarks/memory.py eager_op constant",
+}
+# PyTorch/XLA has an environment of its own.
+TORCH_XLA = "build/frameworks/bin/python", "examples/pytorch/compare.py"
 
 
-def chart(rows: list[Row]) -> str:
-    def x_of(gain: float) -> float:
-        return round(LEFT + DECADE * math.log10(gain / 0.5), 1)
+def kept(name: str, measure: Callable[[], str]) -> str:
+    path = KEPT / name
+    if not path.exists():
+        print(f"measuring {name}", flush=True)
+        path.write_text(measure())
+    return path.read_text()
 
-    def label(x: float, y: float, words: object, anchor: str = "middle", colour: str = INK) -> str:
-        return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
 
-    width, height = x_of(2000), TOP + ROW * (len(rows) + 1)
-    marks = [
-        f'<rect width="{width}" height="{height}" fill="white"/>',
-        label(LEFT, 16, "Times faster in running than stock XLA", "start", STOCK),
-        label(LEFT + 260, 16, "and than tuned XLA", "start", TUNED),
-    ]
-    for tick in TICKS:
-        stroke = INK if tick == 1 else "#ddd"
-        marks += [f'<path d="M{x_of(tick)} {TOP - 8}V{height}" stroke="{stroke}"/>', label(x_of(tick), TOP - 13, tick)]
-    for i, row in enumerate(sorted(rows, key=lambda row: -row.run_gain)):
-        y = TOP + ROW * i + 4
-        marks.append(label(LEFT - 6, y + 4, row.name, "end"))
-        marks.append(f'<path d="M{x_of(1)} {y}H{x_of(row.run_gain)}" stroke="{STOCK}" stroke-width="9"/>')
-        if row.tuned_gain:
-            marks.append(f'<circle cx="{x_of(row.tuned_gain)}" cy="{y}" r="4" fill="{TUNED}" stroke="white"/>')
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif"'
-    return "\n".join([f'{opening} font-size="11">', *marks, "</svg>\n"])
+def output_of(*command: str | Path) -> str:
+    return subprocess.check_output(command, cwd=ROOT, text=True)
+
+
+def time_suite(name: str) -> str:
+    results = KEPT / "unfinished.json"
+    results.unlink(missing_ok=True)
+    options = ["--suite", f"benchmarks/{name}.py", "--peers", ",".join(["xla", *SUITES[name]]), "--json", str(results)]
+    # A program that fails makes the status 1, and is named below the suite's table.
+    subprocess.run([sys.executable, "benchmarks/compare.py", *options], cwd=ROOT)
+    return results.read_text()
+
+
+def describe_machine() -> str:
+    fields = {entry["field"].rstrip(":"): entry["data"] for entry in json.loads(output_of("lscpu", "--json"))["lscpu"]}
+    family = f" (family {fields['CPU family']})" if "CPU family" in fields else ""
+    vectors = [name for flag, name in (("avx2", "AVX2"), ("avx512f", "AVX-512")) if flag in fields["Flags"].split()]
+    cores = f"{len(os.sched_getaffinity(0))} {'virtual ' * ('Hypervisor vendor' in fields)}cores"
+    machine = f"{cores} of an {fields['Model name']}{family}{f' with {vectors[-1]}' if vectors else ''}"
+    return f"Measured on {machine}, against JAX {metadata.version('jax')} and PyTorch {metadata.version('torch')}.\n"
+
+
+def listing(output: str) -> str:
+    return "\n".join(["```text", *(line.rstrip() for line in output.strip("\n").splitlines()), "```\n"])
+
+
+def fill(page: Path, blocks: dict[str, str]) -> None:
+    pattern = re.compile(r"(<!-- report: ([\w-]+) -->\n).*?(?=<!-- end -->)", re.S)
+    page.write_text(pattern.sub(lambda found: found[1] + blocks[found[2]], page.read_text()))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="+", type=Path, help="against stock XLA")
-    parser.add_argument("--tuned", required=True, type=Path, help="from a run with --tuned")
-    options = parser.parse_args()
-    rows = read_rows(options.runs, options.tuned)
-    print_tables(rows)
-    (Path(__file__).resolve().parent.parent / "docs/performance.svg").write_text(chart(rows))
+    KEPT.mkdir(parents=True, exist_ok=True)
+    suites = {name: tables.read_suite(kept(name, partial(time_suite, name))) for name in SUITES}
+    blocks = {name: tables.of_programs(suite) for name, suite in suites.items()}
+    for name, command in SCRIPTS.items():
+        blocks[name] = listing(kept(name, partial(output_of, sys.executable, *command.split())))
+    blocks["torch-xla"] = listing(kept("torch-xla", partial(output_of, *TORCH_XLA)))
+
+    groups = tables.groups_of(suites)
+    blocks |= {"machine": describe_machine(), "summary": tables.summary(groups), "losses": tables.losses(groups)}
+    for page in PAGES:
+        fill(page, blocks)
+    for phase, title in ("run", "Times faster than XLA in running"), ("compile", "Times faster than XLA in compiling"):
+        gains = {group: [program.gain(phase) for program in programs] for group, programs in groups.items()}
+        (ROOT / f"docs/{phase}.svg").write_text(charts.strip_chart(title, gains))
 
 
 if __name__ == "__main__":
