@@ -1,4 +1,7 @@
-// Carries sizes through graphs. A region takes and returns its arrays, and then a size for each of their dynamic axes.
+// Threads dynamic sizes through graphs, calls, branches and loops. A rewritten region takes and returns its arrays,
+// followed by a size for each of their dynamic axes:
+//
+//   (f32[<=8], s32[]) -> f32[<=8]    becomes    (f32[8], s32[], s64[]) -> (f32[8], s64[])
 
 #include <algorithm>
 #include <map>
@@ -10,7 +13,7 @@
 namespace rabbet::formats::bounded {
 namespace {
 
-// The dynamic axes of each of several arrays.
+// For each array of a list, the axes that are dynamic.
 using Pattern = std::vector<Dims>;
 
 Pattern pattern_of(std::span<const Padded> arrays) {
@@ -51,7 +54,7 @@ struct Region {
   GraphPtr graph;
   Pattern results;
 
-  // The graph, made to return sizes for all of `wider` too.
+  // Returns the graph, wrapped if needed so that it returns a size for every axis in `wider`, a superset of `results`.
   GraphPtr returning(const Pattern& wider) const {
     if (wider == results) return graph;
     Builder builder(graph->name);
@@ -76,7 +79,7 @@ class Padder {
       builder.set_location(node->location);
       Site site = {builder, *node, look_up(node->operands)};
       const PaddedList results = pad(site);
-      // Only a file that spells one of the calls itself can get this wrong.
+      // The types can differ only if the input file itself contains a malformed custom call from sizes.h.
       if (!std::ranges::equal(results, node->types, {}, [](const Padded& x) { return x.array.type(); })) {
         throw invalid(node->location, "custom_call: ({}) cannot become ({})", join(types_of(node->operands), ", "),
                       join(node->types, ", "));
@@ -87,7 +90,7 @@ class Padder {
   }
 
  private:
-  // A graph is padded once for each pattern of its parameters.
+  // Specialises `graph` for the dynamic axes of its parameters, once for each pattern.
   const Region& region_for(const GraphPtr& graph, const Pattern& pattern, const Location& where) {
     constexpr size_t kMostPatterns = 256;
     std::map<Pattern, Region>& known = regions_[graph.get()];
@@ -125,7 +128,7 @@ class Padder {
     return results;
   }
 
-  // An axis of the state is dynamic if it starts so, or if any trip makes it so.
+  // An axis of the loop's state is dynamic if it starts so or the body makes it so. This iterates to a fixed point.
   PaddedList pad_loop(const Site& site) {
     const auto body_for = [&](const Pattern& state) -> const Region& {
       return region_for(site.node.regions[1], state, site.node.location);
@@ -142,7 +145,7 @@ class Padder {
     return unflatten(site.builder.add(std::move(loop)).results(), state);
   }
 
-  // A call is like a choice of one branch, without the index.
+  // Rewrites a Case or a Call. A call is treated as a case with one branch and no index.
   PaddedList pad_branches(const Site& site) {
     const Node& node = site.node;
     const Pattern operands = pattern_of(site.operands);
@@ -161,7 +164,7 @@ class Padder {
   std::map<const Graph*, std::map<Pattern, Region>> regions_;
 };
 
-// The entry's parameters, with the types of the arguments, and padded to their bounds.
+// Adds the entry's parameters with the types of the actual arguments, and pads each to its bounds.
 PaddedList add_parameters(Builder& builder, const Graph& entry, const std::vector<BoundedAxis>& bounded,
                           const std::optional<std::vector<Type>>& arguments) {
   std::vector<Type> types = entry.parameter_types();
@@ -189,7 +192,7 @@ PaddedList add_parameters(Builder& builder, const Graph& entry, const std::vecto
   return parameters;
 }
 
-// Cuts off the padding of each axis whose size follows from constants.
+// Slices off the padding of each axis whose size folds to a constant, which makes that axis static.
 void trim_known_sizes(Builder& builder, Padded& x) {
   for (const int64_t axis : x.dynamic_axes()) {
     const std::optional<Dims> size = known_integers(x.sizes[axis]);

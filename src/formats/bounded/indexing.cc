@@ -1,4 +1,4 @@
-// The ops that read or write padded arrays at places that are known only when the program runs.
+// Rules for the ops that read or write padded arrays at offsets that are known only at run time.
 
 #include <algorithm>
 
@@ -10,12 +10,12 @@ namespace {
 
 using enum ElementType;
 
-// The last start at which a slice of `length` ends within the axis, or else 0.
+// The greatest start at which a slice of `length` fits in the axis's dynamic size, or 0 if it never fits.
 Term last_start(Builder& builder, const Padded& x, int64_t axis, Term length) {
   return (size_of(builder, x, axis) - length).apply(Op::Maximum, number(builder, 0));
 }
 
-// In a type that holds both any index and any size.
+// Converts `index` to a 64-bit type, which holds both any index and any size.
 Term widened(Builder& builder, Value index) {
   return Term(builder, index).to(is(index.element(), kUnsigned) ? U64 : S64);
 }
@@ -27,7 +27,7 @@ Dims windowed_axes(const IndexingAxes& axes, Value operand) {
   return other_axes(operand.type().rank(), concatenated(axes.collapsed, axes.operand_batching));
 }
 
-// The axes of the indices, which are operand `i`, that are not the index vector's.
+// The axes of the indices, other than the index vector's. The indices are operand `i`.
 Dims batch_axes(const Site& site, const IndexingAxes& axes, size_t i) {
   const int64_t rank = site.operands[i].array.type().rank();
   if (axes.index_vector == rank) return all_axes(rank);
@@ -35,7 +35,7 @@ Dims batch_axes(const Site& site, const IndexingAxes& axes, size_t i) {
   return other_axes(rank, Dims{axes.index_vector});
 }
 
-// A gather moves its slices back within the bounds, but they must lie within the sizes.
+// A gather clamps its indices to the operand's bounds, which could read padding. This clamps them to the dynamic sizes.
 Value clamped_indices(const Site& site, const GatherAttrs& attrs) {
   Builder& builder = site.builder;
   const Padded& x = site.operands[0];
@@ -54,7 +54,7 @@ Value clamped_indices(const Site& site, const GatherAttrs& attrs) {
 
 }  // namespace
 
-// Each part is written where the sizes of those before it end, over their padding.
+// Each operand is written where the real elements of the earlier ones end, and so overwrites their padding.
 PaddedList pad_concatenate(Site& site) {
   Builder& builder = site.builder;
   const int64_t axis = site.node.attrs<AxisAttrs>().axis;
@@ -72,7 +72,8 @@ PaddedList pad_concatenate(Site& site) {
   return results;
 }
 
-// As in XLA, an axis stays dynamic only if it is taken whole, and a longer slice may run into the padding.
+// As in XLA, an axis stays dynamic only if the slice takes all of it. A slice of one element is clamped to the dynamic
+// size, but a longer one may run into the padding.
 PaddedList pad_dynamic_slice(Site& site) {
   const Padded x = site.operands[0];
   Values sizes = x.sizes;
@@ -87,7 +88,8 @@ PaddedList pad_dynamic_slice(Site& site) {
   return site.copy(sizes);
 }
 
-// The update's padding takes the operand's elements, and is given room to hang over the end.
+// Where the update is padding, the operand keeps its elements. The operand is first extended, so that the update's
+// padding can overhang its end without the start being clamped.
 PaddedList pad_dynamic_update_slice(Site& site) {
   Builder& builder = site.builder;
   const Padded &x = site.operands[0], &update = site.operands[1];
@@ -99,7 +101,7 @@ PaddedList pad_dynamic_update_slice(Site& site) {
     starts.push_back(at_most(widened(builder, site.operands[axis + 2].array), limit));
     if (!update.sizes[axis]) continue;
     room.high[axis] = lengths[axis];
-    // This is XLA's rule, by which TensorFlow's lists learn the sizes of their elements.
+    // An update that spans the whole axis sets its size. This is XLA's rule, on which TensorFlow's lists rely.
     if (lengths[axis] == dims[axis]) sizes[axis] = update.sizes[axis];
   }
   const Value padded = builder.pad(x.array, builder.splat({x.array.element(), {}}, 0), std::move(room));
@@ -143,7 +145,7 @@ PaddedList pad_scatter(Site& site) {
     for (size_t i = 0; i < batch.size(); ++i) {
       indices.sizes[batch[i]] = common_size(builder, indices.sizes[batch[i]], updates.sizes[placed[i]]);
     }
-    // A window's padding must land on the operand's.
+    // The padding of an update window must land on the operand's padding, or the dynamic size is refused.
     for (size_t i = 0; i < windowed.size(); ++i) {
       const bool is_whole = updates.array.dims()[axes.window[i]] == site.node.type().dims[windowed[i]];
       if (!is_whole || !sizes[windowed[i]] || contains(axes.indexed, windowed[i]))

@@ -18,7 +18,8 @@ Term size_of(Builder& builder, const Padded& x, int64_t axis) {
   return x.sizes[axis] ? Term(builder, x.sizes[axis]) : number(builder, x.array.dims()[axis]);
 }
 
-// In a valid program they are equal, unless one is 1 and its producer has already broadcast it, as TensorFlow does.
+// In a valid program the sizes are equal, unless one is 1 and the producer has already broadcast that array, as
+// TensorFlow does.
 Value common_size(Builder& builder, Value a, Value b) {
   if (!a || !b || a == b) return a ? a : b;
   const Term smaller(builder, builder.binary(Op::Minimum, a, b));

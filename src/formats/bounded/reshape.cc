@@ -10,8 +10,8 @@ namespace {
 
 int64_t count_before(const Dims& dims, int64_t axis) { return product(std::span(dims).first(axis)); }
 
-// Whether each element is in place already: both arrays have their padding in the same runs of memory. With one dynamic
-// axis each, the runs are equally full because the two have equally many elements.
+// Whether the reshape moves no elements, because both arrays have their padding at the same offsets. With one dynamic
+// axis each, the sizes need no comparison, as both arrays have the same number of real elements.
 bool has_same_padding(const Padded& from, const Padded& to) {
   const Dims from_axes = from.dynamic_axes(), to_axes = to.dynamic_axes();
   return std::ranges::equal(from_axes, to_axes, [&](int64_t a, int64_t b) {
@@ -20,7 +20,7 @@ bool has_same_padding(const Padded& from, const Padded& to) {
   });
 }
 
-// For each element of `to`, where it lies in the memory of `from`.
+// For each element of `to`, the flat index of its source in the padded array `from`.
 Term sources_of(Builder& builder, const Padded& from, const Padded& to) {
   const Type type = to.array.type().with(ElementType::S64);
   Term position(builder, builder.splat(type, 0));
@@ -51,7 +51,7 @@ Padded reshape(Builder& builder, const Padded& x, const Dims& bounds, const Valu
   return {builder.add({.op = Op::Gather, .operands = operands, .attributes = elements}).result(), sizes};
 }
 
-// Each dynamic axis shrinks the one axis of the result that it overlaps, in proportion.
+// Each dynamic axis of the operand must overlap one candidate axis of the result, which it shrinks in proportion.
 Values infer_reshaped_sizes(const Site& site, const Dims& candidates) {
   const Padded& x = site.operands.front();
   const Dims &from = x.array.dims(), &to = site.node.type().dims;

@@ -1,4 +1,4 @@
-// What each op does to the sizes of padded arrays, and what it must not see of their padding.
+// For each op on padded arrays: how the sizes of its results follow, and which padding must be masked first.
 
 #include <algorithm>
 
@@ -22,7 +22,7 @@ Term dilated(Term size, int64_t dilation) {
   return dilation == 1 ? size : not_negative((size - 1) * number(size.builder(), dilation) + 1);
 }
 
-// How many windows fit an axis of `size`, which may be null.
+// The number of windows that fit in an axis of `size`. Null if `size` is null, which means static.
 Value count_windows(Builder& builder, Value size, const WindowAxis& window) {
   if (!size || window == WindowAxis()) return size;
   const Term padded = dilated({builder, size}, window.base_dilation) + number(builder, window.pad_low) +
@@ -31,10 +31,10 @@ Value count_windows(Builder& builder, Value size, const WindowAxis& window) {
   return not_negative(padded - dilated(number(builder, window.size), window.window_dilation) + stride) / stride;
 }
 
-// Sizes.
+// Ops that set sizes.
 
-// `given` as the size of an axis of `bound`. One that was just read from `x` stays the same value, as reshapes move
-// less if they can see that.
+// Clamps `given` to [0, bound] for use as a size, or returns null if it is the constant `bound`. A size that was just
+// read from `x` maps back to the same SSA value, which lets a reshape see that it need not move elements.
 Value checked_size(const Site& site, const Padded& x, Value given, int64_t bound) {
   constexpr int kDeepestSize = 16;
   if (!given.dims().empty() || !is(given.element(), kInteger)) {
@@ -48,7 +48,7 @@ Value checked_size(const Site& site, const Padded& x, Value given, int64_t bound
   return not_negative(Term(site.builder, given).to(ElementType::S64)).apply(Op::Minimum, number(site.builder, bound));
 }
 
-// Those that follow the first operand of one of the calls in sizes.h.
+// The sizes that a kSetSizes or kReshapeToSizes call takes after its first operand.
 Values given_sizes(const Site& site) {
   const Type& type = site.node.type();
   if (std::ssize(site.operands) != type.rank() + 1)
@@ -70,7 +70,7 @@ PaddedList pad_reshape(const Site& site, Dims candidates) {
   return {reshape(site.builder, x, type.dims, infer_reshaped_sizes(site, candidates))};
 }
 
-// Elements.
+// Ops that move elements.
 
 PaddedList pad_broadcast(const Site& site) {
   const Padded& x = site.operands.front();
@@ -82,7 +82,7 @@ PaddedList pad_broadcast(const Site& site) {
   return site.copy(sizes);
 }
 
-// Reversing puts the padding first.
+// Reversing puts the padding first, so a slice then shifts the real elements back to the start.
 PaddedList pad_reverse(const Site& site) {
   const Padded& x = site.operands.front();
   Values starts(x.sizes.size());
@@ -121,7 +121,7 @@ PaddedList pad_pad(Site& site) {
   return site.copy(sizes);
 }
 
-// Of an op that treats all but the last `depth` axes of its operands as a batch.
+// The rule for an op that treats all but the last `depth` axes as a batch. Only the batch axes may be dynamic.
 PaddedList pad_batched(const Site& site, int64_t depth) {
   const int64_t batch_rank = site.node.operand(0).type().rank() - depth;
   Values sizes(batch_rank);
@@ -137,7 +137,8 @@ PaddedList pad_batched(const Site& site, int64_t depth) {
 
 // Reductions.
 
-// Of an op whose operands are arrays and then their initial values. Returns the arrays' sizes.
+// Masks the padding along `axes` of a reduction's inputs, with the combiner's identity or the initial value. The
+// operands are the inputs and then their initial values. Returns the inputs' sizes.
 Values mask_terms(Site& site, const Dims& axes, bool prefers_identity) {
   const size_t count = site.operands.size() / 2;
   const Values sizes = site.common_sizes(count);
@@ -157,7 +158,7 @@ PaddedList pad_reduce(Site& site) {
   return site.copy(sizes_at(sizes, other_axes(std::ssize(sizes), axes)));
 }
 
-// A window's own padding is the initial value too.
+// Masks with the initial value, not the identity, as that is what the window's own padding holds.
 PaddedList pad_reduce_window(Site& site) {
   const auto& window = site.node.attrs<Window>();
   Values sizes = mask_terms(site, all_axes(std::ssize(window)), /*prefers_identity=*/false);
@@ -174,7 +175,7 @@ PaddedList pad_select_and_scatter(const Site& site) {
   return site.copy(site.common_sizes(2));
 }
 
-// One more array is sorted along, which says what is real, and the real comes before any padding.
+// Sorts with an extra pred operand that marks the real elements, and a comparator that puts those before the padding.
 PaddedList pad_sort(const Site& site) {
   const Values sizes = site.common_sizes(site.operands.size());
   const int64_t axis = site.node.attrs<SortAttrs>().axis;
@@ -198,8 +199,8 @@ PaddedList pad_sort(const Site& site) {
   return results;
 }
 
-// The padding gets the value that comes last, and ties go to the lower index. In the total order of floats that is a
-// NaN.
+// Fills the padding with the value that sorts last, which in the total order of floats is a NaN. Ties go to the lower
+// index, so real elements always come first.
 PaddedList pad_top_k(Site& site) {
   Builder& builder = site.builder;
   const bool largest = site.node.attrs<TopKAttrs>().largest;
@@ -217,7 +218,7 @@ PaddedList pad_top_k(Site& site) {
   return site.copy(sizes);
 }
 
-// Products. Both sides of a sum are masked, as zero times a NaN would not be zero.
+// Contractions. Both operands are masked along the contracting axes, as zero times a NaN would not be zero.
 
 void share_sizes(Site& site, const Dims& lhs_axes, const Dims& rhs_axes) {
   for (size_t i = 0; i < lhs_axes.size(); ++i) {

@@ -19,7 +19,8 @@ Term times_sign(Term y, Term x) {
   return (x.with(x.builder().bitcast(x, signed_type(bit_width(x.element())))) < 0).select(-y, y);
 }
 
-// Odd and even powers make two chains, which run side by side. The constant comes last, so that it is rounded once.
+// Odd and even powers form two independent Horner chains, which run in parallel. The constant term is added last, so
+// that it is rounded only once.
 Term polynomial(Term x, std::span<const double> for_f32, std::span<const double> for_f64) {
   const std::span<const double> coefficients = is_f32(x) ? for_f32 : for_f64;
   if (coefficients.size() < 6) return horner(x, coefficients, 1);

@@ -1,4 +1,4 @@
-// A Bessel function, from its power series and its asymptotic one.
+// The scaled Bessel function exp(-|x|) I1(x), from its power series for |x| < 20 and its asymptotic series beyond.
 
 #include <cmath>
 #include <numbers>

@@ -16,18 +16,19 @@ bool is_complex(Term x) { return is(x.element(), kComplex); }
 Term atan2(Term y, Term x) { return y.apply(Op::Atan2, x); }
 Term larger_part(Term z) { return abs(real(z)).apply(Op::Maximum, abs(imag(z))); }
 
-// Conjugating an odd function by this turns it between its circular and hyperbolic forms.
+// Swaps the real and imaginary parts. That relates circular and hyperbolic forms: asinh(z) = swapped(asin(swapped(z))).
 Term swapped(Term z) { return complex(imag(z), real(z)); }
 
-// The factors are exact near 1, where 1 - x * x cancels.
+// sqrt(1 - x^2). The factored form stays accurate near 1, where 1 - x * x cancels.
 Term other_leg(Term x) { return sqrt((1 - x) * (x + 1)); }
 
-// Where x * x dwarfs 1, and before it overflows, both inverses are log(2x).
+// The last step of asinh and acosh. For large x both are log(2x), which avoids the overflow of x * x.
 Term inverse_hyperbolic(Term x, Term excess_over_one) {
   return (x > 0x1p28).select(log(x) + ln2, log1p(excess_over_one));
 }
 
-// Far from 0 both functions are exp(x) / 2, which is finite a little longer than exp(x).
+// The last step of sinh and cosh. For large x both are exp(x) / 2, which is computed from exp(x / 2) because exp(x)
+// overflows slightly before the result does.
 Term hyperbolic(Term x, Term doubled) {
   const Term root = exp(x * 0.5);
   return (x > 32).select(root * 0.5 * root, doubled * 0.5);
@@ -38,7 +39,7 @@ struct Arc {
   Term leg, height;
 };
 
-// Kahan's products of square roots, which have no cancellation in the first quadrant.
+// Uses Kahan's products of square roots, which have no cancellation in the first quadrant.
 Arc arc_of(Term z) {
   const Term x = abs(real(z)), y = abs(imag(z));
   const Term below = sqrt(complex(1 - x, y)), above = sqrt(complex(x + 1, y));
@@ -60,19 +61,19 @@ Term complex_atanh(Term z) {
   return complex(times_sign(growth, real(z)), turn * 0.5);
 }
 
-// along cos(y) + i across sin(y). A real argument has a real result even if that overflows.
+// Returns along cos(y) + i across sin(y). Where y is 0 the imaginary part is 0, even if `across` has overflowed.
 Term turned(Term along, Term across, Term y) {
   return complex(along * y.apply(Op::Cos), equals(y, 0).select(times_sign(y, across), across * y.apply(Op::Sin)));
 }
 
-// `n` is a whole number, and a normal float's exponent.
+// 2^n, built from its bits. `n` must be a whole number in the exponent range of normal floats.
 Term power_of_two(Term n) {
   const FloatFormat& format = info(n.element()).format;
   const Term bits = (n.to(signed_type(bit_width(n.element()))) + format.bias) << format.mantissa_bits;
   return n.with(n.builder().bitcast(bits, n.element()));
 }
 
-// Exact, even where 2^n itself is out of range.
+// x 2^n, in two steps so that it works even where 2^n itself is out of range.
 Term scaled(Term x, Term n) {
   const Term half = (n * 0.5).apply(Op::Floor);
   return x * power_of_two(half) * power_of_two(n - half);
@@ -108,7 +109,7 @@ Term acosh(Term x) {
 
 Term atanh(Term x) { return is_complex(x) ? complex_atanh(x) : (log1p(x) - log1p(-x)) * 0.5; }
 
-// Whole powers are split off, so that they come out exact.
+// The whole part of the exponent is split off, so that powers of 2 come out exact.
 Term exp2(Term x) {
   if (is_complex(x)) return turned(exp2(real(x)), exp2(real(x)), imag(x) * ln2);
   const double limit = 2 * info(x.element()).format.bias - 2;

@@ -9,7 +9,8 @@ Term erfc(Term x) {
   constexpr double kUnderflow = 28;
   const Term size = at_most(abs(x), kUnderflow), y = size / (size + 3);
   const Term excess = y * polynomial(y - 0.5, kErfcF32, kErfcF64);
-  // exp would magnify the rounding error of the square, so that error becomes the factor 1 - lost.
+  // exp would magnify the rounding error of x^2, so an FMA recovers that error, which is applied as the factor 1 -
+  // lost.
   const Term minus_square = size * -size, lost = fma(size, size, minus_square), gaussian = exp(minus_square);
   const Term tail = fma(gaussian, fma(-lost, excess + 1, excess), gaussian) / fma(size, x.filled(2), 1);
   return (x < 0).select(2 - tail, tail);

@@ -1,11 +1,11 @@
-// The logarithm of the gamma function, and its first two derivatives. Each has three parts, as in lgamma:
+// The logarithm of the gamma function, and its first two derivatives. lgamma and digamma have three parts:
 //
-//   0 <= x < 4   its roots as factors, which keeps the error relative beside them, times a fitted function
+//   0 <= x < 4   a fitted function, times a factor for each root so that the relative error is small near the roots
 //   x >= 4       Stirling's formula, with a fitted correction
 //   x < 0        the reflection formula, which takes the function at 1 - x
 //
 // A select joins the parts, so a kernel skips any that none of its lanes take. The reflections of lgamma and digamma
-// cancel beside their negative roots, and so work in f64.
+// cancel near their negative roots, and so work in f64.
 
 #include <numbers>
 
@@ -23,7 +23,8 @@ constexpr double kLogRootTwoPi = 0.91893853320467274178, kLogFourLessOne = 0.386
 
 Term reflected(Term x) { return (x < 0).select(1 - x, x); }
 
-// The argument for the positive parts. In f64 the reflection shares them, and in f32 it has its own.
+// The argument for the parts with x >= 0. For an f64 `x` it is the reflection's argument, so that CSE shares that code.
+// For f32 there is nothing to share, as the reflection works in f64.
 Term positive_argument(Term x) { return is_f32(x) ? x : reflected(x); }
 
 // sin(pi x) / pi for |x| <= 1/2.
@@ -32,13 +33,13 @@ Term sin_pi(Term x) {
   return fma(x * square, polynomial(square, kSinPiF32, kSinPiF64), x);
 }
 
-// Of x >= kAsymptotic.
+// The correction to Stirling's formula, for x >= kAsymptotic.
 Term stirling_series(Term x) {
   const Term u = 1 / x;
   return u * polynomial(u * u, kStirlingF32, kStirlingF64);
 }
 
-// One logarithm serves both ends. Stirling's formula takes that of x / 4, which leaves it no terms that cancel.
+// Small and large x share one logarithm. Stirling's formula is written with log(x / 4), so that no terms cancel.
 Term positive_lgamma(Term x) {
   const Term is_small = x < 0.75, logarithm = log(is_small.select(x, x * 0.25));
   const Term near = lgamma_after_one(is_small.select(x, x - 1)) - is_small.select(logarithm, x.filled(0));
@@ -81,7 +82,7 @@ Term digamma(Term x) {
   return (x < 0).select(except(left, equals(offset, 0), kNan).to(x.element()), positive_digamma(positive_argument(x)));
 }
 
-// One fit covers all positive numbers, and the reflection does not cancel.
+// Unlike the other two, trigamma needs only one fit for all x >= 0, and its reflection does not cancel.
 Term trigamma(Term x) {
   const Term z = reflected(x), reciprocal = 1 / z, u = 1 / (z + 2), cosecant = 1 / sin_pi(fraction(x));
   const Term right = fma(reciprocal, reciprocal, fma(u * u, polynomial(u - 0.25, kTrigammaF32, kTrigammaF64), u));

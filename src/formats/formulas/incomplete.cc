@@ -1,11 +1,12 @@
 // The regularised incomplete beta and gamma functions, which are the tails of those two distributions. All work in f64.
-// The tail on the near side of x is a kernel times a continued fraction (DiDonato and Morris, ACM TOMS 18, 1992):
+// The tail on x's side of the mean is a prefactor, called the kernel, times a continued fraction (DiDonato and Morris,
+// ACM TOMS 18, 1992):
 //
 //   I(a, b, x) = x^a (1 - x)^b / B(a, b) * 1 / (b0 + a1 / (b1 + a2 / (b2 + ...)))
 //
-// The other tail is what that leaves of 1. A gamma distribution is the limit of a beta as b grows, or for its upper
-// tail as a does, so one fraction serves all three functions. The kernel and the fraction are both written in terms of
-// lambda = a - (a + b) x, the distance below the mean, so that large parameters do not cancel.
+// The other tail is 1 minus that. A gamma distribution is the limit of a beta as b grows, or for its upper tail as a
+// does, so one fraction serves all three functions. The kernel and the fraction are both written in terms of lambda = a
+// - (a + b) x, the distance below the mean, so that large parameters do not cancel.
 
 #include <numbers>
 
@@ -17,14 +18,14 @@ namespace {
 
 using std::numbers::pi;
 
-// At the mean, the fraction needs several times the cube root of the smaller parameter in steps. From here on the
-// distribution is taken as normal, with a correction for skew.
+// At the mean, the fraction's number of steps grows as the cube root of the smaller parameter. Once that parameter
+// reaches this value, the distribution is approximated as normal, with a correction for skew.
 constexpr double kNearlyNormal = 1e11;
 constexpr int kStepsInTrip = 4, kMostTrips = 1 << 16;
-// A fraction serves a little past the mean, as the other is slow where a parameter is small. Its first term is a
-// multiple of lambda + 1, so it has to stop short of -1.
+// One tail's fraction is used this far past the mean, as the other tail's converges slowly where a parameter is small.
+// The first denominator is a multiple of lambda + 1, so lambda must stay above -1.
 constexpr double kPastMean = 0.75;
-// These keep the quotients of parameters finite.
+// Parameters are clamped to these limits, so that their quotients stay finite.
 constexpr double kTiny = 1e-300, kHuge = 1e300;
 
 // The parameters of the fraction for a lower tail. The product b x stays finite as b grows.
@@ -37,7 +38,8 @@ struct Convergent {
   Term value, change, ratio;
 };
 
-// Takes in the terms a_m and b_m. `next` is m + 1, so that steps share a division.
+// Extends the continued fraction by the terms a_m and b_m. `next` is m + 1, passed in so that CSE can share a division
+// between consecutive steps.
 Convergent advance(const Convergent& last, const Fraction& fraction, Term m, Term next) {
   const auto& [a, bx, x, lambda] = fraction;
   const Term before = 1 / (a + (m * 2 - 1)), after = 1 / (a + (next * 2 - 1)), earlier = a + (m - 1);
@@ -48,8 +50,8 @@ Convergent advance(const Convergent& last, const Fraction& fraction, Term m, Ter
   return {last.value + change, change, ratio};
 }
 
-// An element that has converged gets a change of zero and then stands still, so its bits do not depend on the others.
-// So does one that `is_wanted` leaves out.
+// Evaluates the continued fraction in a loop that runs until every element has converged. A converged element is
+// frozen, so that its bits do not depend on the other elements. Elements outside `is_wanted` are frozen from the start.
 Term evaluate(const Fraction& fraction, Term is_wanted, ElementType result) {
   const double tolerance = result == ElementType::F32 ? 0x1p-32 : 0x1p-56;
   const Term first = (fraction.a + 1) / (fraction.a * (fraction.lambda + 1));
@@ -73,12 +75,12 @@ Term evaluate(const Fraction& fraction, Term is_wanted, ElementType result) {
   return first.with(counted_loop(first.builder(), kMostTrips, state, trip, goes_on.get())[1]);
 }
 
-// a log(ratio), where the ratio is also 1 + excess / a.
+// Returns a log(ratio). The ratio equals 1 + excess / a, and that form is the more accurate near 1.
 Term log_power(Term a, Term ratio, Term excess) {
   return a * (ratio < 0.5).select(log(ratio), log1p(at_most(excess / a, kHuge)));
 }
 
-// A beta or gamma distribution, seen from x.
+// A beta or gamma distribution, with the quantities needed to evaluate its tails at x.
 struct Distribution {
   Term exponent;  // The logarithm of the kernel over its value at the mean.
   Term peak;      // The kernel at the mean.
@@ -98,7 +100,7 @@ struct Distribution {
   }
 };
 
-// The upper tail where a < 1/16 and x < a + 1. It is about as small as `a`, so 1 less the lower tail would lose it.
+// The upper tail where a < 1/16 and x < a + 1. It is about as small as `a`, so 1 minus the lower tail would cancel.
 Term thin_upper_tail(Term a, Term x) {
   Term sum = x.filled(0);
   for (int n = 19; n > 0; --n) sum = (sum + 1 / (a + n)) * (x * (-1.0 / n));

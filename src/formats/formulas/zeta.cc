@@ -8,17 +8,18 @@
 namespace rabbet::formats::formulas {
 namespace {
 
-// B(2), B(4), and so on.
+// The Bernoulli numbers B(2), B(4), and so on.
 constexpr double kBernoulli[] = {1. / 6, -1. / 30, 1. / 42, -1. / 30, 5. / 66, -691. / 2730, 7. / 6, -3617. / 510};
 
 Term is_even(Term n) { return equals(fraction(n * 0.5), 0); }
 
-// Sums ((q + k) / unit)^-s. The unit lets a caller have a multiple of a sum that would itself be out of range.
+// Sums ((q + k) / unit)^-s over k >= 0. `unit` scales the sum by unit^s, for when the plain sum would be out of range.
 class Series {
  public:
   Series(Term s, Term unit, ElementType result) : s_(s), unit_(unit), terms_(result == ElementType::F32 ? 4 : 9) {}
 
-  // The terms below zero are those of 1 - f, 2 - f, ..., -q, where f is the first above. They need a whole `s`.
+  // The sum that starts at `q`. For q < 0, which needs an integer `s`, the negative bases have the magnitudes 1 - f, 2
+  // - f, ..., -q, where f is the first positive base. Their terms are summed as the difference of two series.
   Term from(Term q) const {
     const Term floor = q.apply(Op::Floor), rest = from_positive((q < 0).select(1 - q, q));
     const Term above = from_positive(q - floor), below = from_positive(floor + 1 - q);
@@ -30,7 +31,7 @@ class Series {
  private:
   Term power(Term base, Term exponent) const { return (base / unit_).apply(Op::Power, exponent); }
 
-  // A few terms, and the Euler-Maclaurin formula for the others.
+  // Sums the first few terms directly, and the rest by the Euler-Maclaurin formula.
   Term from_positive(Term q) const {
     const Term w = q + terms_, u = 1 / w;
     Term correction = q.filled(0);
@@ -39,7 +40,7 @@ class Series {
       correction = fma(correction, ratio, kBernoulli[i - 1] / std::tgamma(2 * i + 1));
     }
     const Term scale = power(w, 1 - s_) * unit_;
-    // The correction overflows only where its factor has underflowed.
+    // The correction can overflow only where `scale` has underflowed, so the product is taken as 0 there.
     Term sum = except(scale * fma(fma(correction, s_ * u, 0.5), u, 1 / (s_ - 1)), equals(scale, 0), 0);
     for (int k = terms_; k-- > 0;) sum = sum + power(q + k, -s_);
     return sum;
@@ -56,8 +57,8 @@ Term zeta(Term s, Term q) {
   return except((s > 1).select(sum, s.filled(kNan)), equals(s, 1), kInfinity);
 }
 
-// (-1)^(n + 1) n! zeta(n + 1, x). A small factorial is rounded to the integer that it is, and a large one is spread
-// over the bases of the powers.
+// Computes (-1)^(n + 1) n! zeta(n + 1, x). A small n! is rounded to its exact integer. A large one could overflow, so
+// it is folded into the bases of the powers.
 Term polygamma(Term n, Term x) {
   const Term s = to_f64(n) + 1, log_factorial = lgamma(s), is_small = s < 14;
   const Term unit = except(exp(log_factorial / s), is_small, 1);
