@@ -21,7 +21,7 @@ Item import_rng(const Site& site) {
   return import_typed(site, RngAttrs{site.choice<bool>("distribution", kDistributions)});
 }
 
-// XLA's own expansion of rng seeds itself with this, so any random bits will do.
+// XLA uses this op only to seed its own expansion of rng, so any random bits will do.
 Item import_rng_state(const Site& site) {
   const ElementType element = site.type().element;
   if (!is(element, kUnsigned)) throw site.invalid("the state must hold unsigned integers, got {}", site.type());
@@ -96,14 +96,15 @@ Item import_scatter(const Site& site) {
   return import_with(site, std::move(attrs), {site.callee("to_apply").graph});
 }
 
-// The axes from major to minor.
+// The axes of `shape` in memory order, from major to minor.
 Dims memory_order(const Site& site, const ShapePtr& shape, int64_t rank) {
   if (!shape) return all_axes(rank);
   if (shape->is_tiled) throw site.unimplemented("no support for tiled layouts");
   return {shape->layout.rbegin(), shape->layout.rend()};
 }
 
-// The same memory under another shape: so the operand in memory order is the result in memory order, reshaped.
+// HLO's bitcast reinterprets memory, so layouts matter. This transposes the operand into its memory order, reshapes it,
+// and transposes it out of the result's memory order.
 Item import_bitcast(const Site& site) {
   Builder& builder = site.builder;
   Value x = site.array();

@@ -19,7 +19,7 @@ Item member_of(const Site& site, int64_t index) {
 
 Item import_get_tuple_element(const Site& site) { return member_of(site, site.get<int64_t>("index")); }
 
-// Effects keep their order anyway.
+// The IR already keeps side effects in order, so the dependency is dropped.
 Item import_add_dependency(const Site& site) {
   if (site.operands.size() != 2) throw site.invalid("the number of operands must be 2, got {}", site.operands.size());
   return site.operands.front();
@@ -50,7 +50,7 @@ Item import_while(const Site& site) {
                        site.only_operand().tree());
 }
 
-// `branch` as a graph that takes all of `arguments`, and uses those at `places`.
+// Wraps `branch` in a graph that takes all of `arguments`, and passes on only the ones at `places`.
 GraphPtr widened(const GraphPtr& branch, const Values& arguments, const Dims& places) {
   if (places == all_axes(std::ssize(arguments))) return branch;
   Builder builder(branch->name);
@@ -60,7 +60,7 @@ GraphPtr widened(const GraphPtr& branch, const Values& arguments, const Dims& pl
   return builder.finish(builder.splice(*branch, used));
 }
 
-// Each of HLO's branches has an operand of its own, while all of the IR's take the same.
+// Each branch of HLO's conditional has its own operand, while every branch of the IR's Case takes all the operands.
 Item import_conditional(const Site& site) {
   const Dims* listed = site.find<Dims>("branch_computations");
   const Dims branches = listed != nullptr
@@ -96,7 +96,7 @@ Item import_conditional(const Site& site) {
   for (size_t i = 0; i < branches.size(); ++i) {
     node.regions.push_back(widened(site.callees[branches[i]].graph, arguments, places[i]));
   }
-  // True picks HLO's first branch.
+  // A true predicate picks HLO's first branch, but is index 1 to the IR's Case.
   if (index.element() == ElementType::Pred) std::ranges::reverse(node.regions);
   return site.shaped(site.callees[branches.front()].result_tree, site.builder.add(std::move(node)).results());
 }
@@ -109,7 +109,7 @@ Item zeros(const Site& site, const Shape& shape) {
 
 Item import_async_start(const Site& site) { return future(site, {import_tuple(site), import_fusion(site)}); }
 
-// Only the host could answer it, so it is a custom call.
+// Only the host can serve an infeed or an outfeed, so each becomes a custom call.
 template <const std::string_view& target>
 Item import_feed(const Site& site) {
   Node node = {.op = Op::CustomCall,

@@ -1,4 +1,4 @@
-// Custom calls, and the routines that print as such.
+// Custom calls, including the IR's own ops and routines that the printer writes as custom calls.
 
 #include <algorithm>
 
@@ -46,7 +46,7 @@ CustomCallAttrs call_of(const Site& site) {
                           .aliases = aliases_of(site),
                           .partition = only_partition(site)};
   const bool has_callee = !site.get_or<Dims>("called_computations").empty() || site.find<Dims>("to_apply") != nullptr;
-  // XLA gives TopK a comparator, but always the same one.
+  // XLA gives TopK a comparator, but always the same one, so it can be ignored.
   if ((has_callee && call.target != "TopK") || site.find<std::string>("literal") != nullptr) {
     throw site.unimplemented("no support for called computations or a literal, which {} has", call.target);
   }
@@ -56,7 +56,7 @@ CustomCallAttrs call_of(const Site& site) {
   } else {
     call.opaque = std::move(configuration);
   }
-  // Without constraints, XLA gives a handler row-major arrays whatever the shapes say.
+  // Without layout constraints, XLA passes row-major arrays to a handler, whatever layouts the shapes have.
   if (const auto* constraints = site.find<std::vector<Shape>>("operand_layout_constraints")) {
     call.operand_layouts = layouts_of(*constraints);
     call.result_layouts = layouts_of({&site.shape(), 1});

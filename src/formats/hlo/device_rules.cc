@@ -15,21 +15,21 @@ CollectiveAttrs attrs_of(const Site& site, Op op) {
           .axis = splits_an_axis(op) && site.find<Dims>("dimensions") != nullptr ? site.axis() : 0};
 }
 
-// All starts but that of all-reduce return their operands before their results.
+// The shapes of a collective's results. Every "-start" op but all-reduce-start has the shape (operands, results, ...).
 std::vector<const Shape*> result_arrays(const Site& site, Op op) {
   const bool is_future =
       site.source.opcode.ends_with("-start") && op != Op::AllReduce && site.shape().members.size() > 1;
   return arrays_of({is_future ? &site.shape().members[1] : &site.shape(), 1});
 }
 
-// XLA lets one computation serve operands of several types, and takes only its op from it.
+// XLA lets one combiner serve operands of several element types, so its op is rebuilt for `element` if needed.
 GraphPtr combiner_for(const Site& site, ElementType element) {
   const GraphPtr& written = site.callee("to_apply").graph;
   const std::optional<Op> op = combiner_of(*written);
   return op && written->results.front().element() != element ? combining_region(*op, element) : written;
 }
 
-// Each operand goes by itself.
+// A collective with several operands becomes one IR op for each.
 template <Op op>
 Item import_collective(const Site& site) {
   if (site.find<Dims>("slice_sizes") != nullptr) throw site.unimplemented("no support for permuting in place");
@@ -50,7 +50,7 @@ Item import_collective(const Site& site) {
       arrays);
 }
 
-// Without an axis, each operand goes to one member of the group.
+// In the tuple form, which has no split axis, operand i goes to member i of the group.
 Item import_all_to_all(const Site& site) {
   if (site.find<Dims>("dimensions") != nullptr) return import_collective<Op::AllToAll>(site);
   Builder& builder = site.builder;
@@ -66,7 +66,7 @@ Item import_all_to_all(const Site& site) {
   return site.tuple(std::move(members));
 }
 
-// Of a send or a receive. One that ends a transfer may leave its pairs to the one that starts it.
+// The attributes of a send or a receive. A recv-done may omit its source-target pairs, and then uses those of its recv.
 CollectiveAttrs transfer_attrs_of(const Site& site, Op op) {
   if (site.flag("is_host_transfer")) {
     throw site.unimplemented("no support for transfers with the host while a program runs; use a host callback");
@@ -94,7 +94,7 @@ Item import_send(const Site& site) {
 
 Item import_send_done(const Site& site) { return site.add({.op = Op::AfterAll}); }
 
-// Each device may start to receive before it sends, so the waiting is left until the data is asked for.
+// Every device may start its recv before its send, so blocking here could deadlock. The receive happens at recv-done.
 Item import_receive(const Site& site) { return future(site, {}); }
 
 Item import_receive_done(const Site& site) {

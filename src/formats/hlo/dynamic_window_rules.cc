@@ -1,5 +1,6 @@
-// The custom calls that XLA's builder makes for windows over axes of dynamic size. "SAME" padding depends on that size,
-// so the array is padded by the most that it could need, and then sliced at the place that the size asks for.
+// The custom calls that XLA's builder makes for windows over axes of dynamic size. The amount of "SAME" padding depends
+// on that size, so the array is padded by the most that it could need, and then sliced at an offset computed at run
+// time.
 
 #include "formats/bounded/sizes.h"
 #include "formats/hlo/rules.h"
@@ -8,8 +9,8 @@
 namespace rabbet::formats::hlo {
 namespace {
 
-// Pads `x` along `axis` for as many windows as the result has room for along `result_axis`, and takes the padding out
-// of `window`. Returns how many of those windows count.
+// Applies "SAME" padding to `x` along `axis`, for as many windows as the bound of `result_axis` allows, and clears the
+// padding in `window`. Returns the dynamic number of windows.
 Value pad_as_same(const Site& site, Value& x, Value filler, int64_t axis, int64_t result_axis, WindowAxis& window) {
   Builder& builder = site.builder;
   constexpr int64_t kLargest = 1 << 20;
@@ -37,7 +38,7 @@ Value pad_as_same(const Site& site, Value& x, Value filler, int64_t axis, int64_
   return count;
 }
 
-// The same for each dynamic axis. The window's axes are `axes` of `x`, and `result_axes` of the result.
+// Calls pad_as_same() for each dynamic axis. The window's axes are `axes` of `x`, and `result_axes` of the result.
 Values pad_windows(const Site& site, Value& x, Value filler, const Dims& axes, const Dims& result_axes,
                    Window& window) {
   if (window.size() != axes.size() || window.size() != result_axes.size()) {

@@ -16,7 +16,7 @@ Item import_compare(const Site& site) {
   return site.builder.compare(site.choice<Comparison>("direction", kComparisons), operands[0], operands[1], is_total);
 }
 
-// Of select and clamp, whose second operand has the result's shape.
+// Imports select and clamp. Their first and third operands may be scalars, which are broadcast to the second's shape.
 Item import_ternary(const Site& site) {
   Values operands = site.arrays(3);
   for (const int i : {0, 2}) {

@@ -61,7 +61,7 @@ ElementType element_named(std::string name, Lexer& lexer) {
 
 ElementType parse_element_type(Lexer& lexer) { return element_named(std::string(lexer.word("a type")), lexer); }
 
-// MLIR puts a type after its numbers, so this passes over one and returns a lexer with which to come back to it.
+// Skips a number, and returns a lexer that points at it. MLIR writes the type last, so the number is parsed later.
 Lexer skip_number(Lexer& lexer) {
   const Lexer start = lexer;
   const auto skip = [&] { lexer.word("a number"); };
@@ -89,7 +89,7 @@ Literal parse_scalar(Lexer& lexer) {
   return literal_of({word.find('.') < word.size() ? ElementType::F64 : ElementType::S64, {}}, {number});
 }
 
-// "<i64: 1, 2>".
+// Parses what follows `array`, such as "<i64: 1, 2>".
 Literal parse_array(Lexer& lexer) {
   lexer.expect("<");
   const ElementType element = parse_element_type(lexer);
@@ -98,7 +98,7 @@ Literal parse_array(Lexer& lexer) {
   return literal_of({element, {std::ssize(numbers)}}, numbers);
 }
 
-// "<[1, 2]> : tensor<2xi64>".
+// Parses what follows `dense`, such as "<[1, 2]> : tensor<2xi64>".
 Literal parse_dense(Lexer& lexer) {
   std::vector<Lexer> numbers;
   const auto add_number = [&] { numbers.push_back(skip_number(lexer)); };

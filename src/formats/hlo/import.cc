@@ -19,7 +19,7 @@ struct Meaning {
 std::unordered_map<std::string_view, Meaning> list_meanings() {
   std::unordered_map<std::string_view, Meaning> meanings;
   for (const OpInfo& row : all_ops()) {
-    // Newer releases of XLA have an fma.
+    // Fma prints as a custom call, but newer releases of XLA also have it as an opcode.
     if (!has(row.op, kInternal | kAnnotation) && (row.op == Op::Fma || !is_printed_as_call(row.op)))
       meanings.try_emplace(row.hlo, Meaning{.op = row.op});
   }
@@ -43,7 +43,7 @@ Item import_instruction(Site site) {
   return constrained(site, std::move(result));
 }
 
-// The places of the parameters among the instructions, in the order of their numbers.
+// The indices of the parameter instructions, ordered by parameter number.
 Dims find_parameters(const Computation& computation) {
   const std::vector<Instruction>& instructions = computation.instructions;
   Dims written;
@@ -64,7 +64,7 @@ Dims find_parameters(const Computation& computation) {
 
 bool is_unbounded(const Shape& shape) { return shape.is_unbounded || std::ranges::any_of(shape.members, is_unbounded); }
 
-// This is left until now so that a computation which nothing calls does no harm.
+// This is checked on import, not while parsing, so that a computation which nothing calls cannot make the module fail.
 void refuse_unbounded_sizes(const Computation& computation) {
   for (const Instruction& instruction : computation.instructions) {
     if (instruction.shape && is_unbounded(*instruction.shape)) {

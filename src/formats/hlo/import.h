@@ -5,7 +5,7 @@
 
 namespace rabbet::formats::hlo {
 
-// Checks a module, and gives its meaning on one device. Computations that the entry does not reach are not read.
+// Validates a parsed module, and imports it into the IR. Computations that the entry does not reach are skipped.
 Recording import_module(const Syntax& syntax, const ReadOptions& options = {});
 
 }  // namespace rabbet::formats::hlo

@@ -6,7 +6,7 @@
 namespace rabbet::formats::hlo {
 namespace {
 
-// A tuple may hold another twice, so a short text can describe a vast one.
+// A tuple may hold another twice, so a short text could otherwise describe an exponentially large tuple.
 constexpr int64_t kMaxTupleSize = 1 << 18;
 
 int64_t count_leaves(const TupleTree& tree) {

@@ -19,7 +19,7 @@ class Characters {
 
   bool has(char c) const { return is_member_[static_cast<unsigned char>(c)]; }
 
-  // The longest start of `source` that is made of these.
+  // The longest prefix of `source` that consists of characters in this set.
   std::string_view run_in(std::string_view source) const {
     size_t length = 0;
     while (length < source.size() && has(source[length])) ++length;
@@ -93,7 +93,7 @@ void Lexer::throw_missing(std::string_view punctuation) const { throw unexpected
 std::string_view Lexer::peek_word() const {
   const std::string_view rest = source_.substr(position_);
   size_t length = kInWord.run_in(rest).size();
-  // A word stops short of an arrow.
+  // The '-' of a following "->" is not part of the word.
   if (length > 0 && rest.substr(length - 1).starts_with("->")) --length;
   return rest.substr(0, length);
 }

@@ -1,4 +1,4 @@
-// Products, convolutions, transforms, factorisations and normalisations.
+// Contractions, convolutions, FFTs, factorisations and batch normalisation.
 
 #include <algorithm>
 
@@ -14,7 +14,8 @@ struct DotAlgorithm {
   bool is_tf32 = false;
 };
 
-// An algorithm of several passes gets near the accumulator's precision, so one product in that precision meets it.
+// A multi-pass algorithm (x3, x6, x9) approximates the accumulator's precision, so one product in that precision
+// satisfies it.
 using enum ElementType;
 constexpr DotAlgorithm kDotAlgorithms[] = {
     {"dot_any_f8_any_f8_f32", F32, F32}, {"dot_any_f8_any_f8_f32_fast_accum", F32, F32},
@@ -40,14 +41,15 @@ Value add_dot_by_algorithm(const Site& site, std::string_view name, DotAttrs att
   return builder.convert(builder.dot(operands[0], operands[1], std::move(attrs)), site.type().element);
 }
 
-// Whether the instruction asks for anything but the default precision, or an algorithm for the bf16 units, which flush.
+// Whether subnormals must be kept, which is so if the instruction asks for a higher precision or an algorithm. The bf16
+// algorithms do not count, as bf16 matrix units flush subnormals to zero.
 bool keeps_subnormals(const Site& site) {
   const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
   return (algorithm != "unset" && !algorithm.starts_with("dot_bf16")) ||
          std::ranges::any_of(site.get_or<Dims>("operand_precision"), [](int64_t precision) { return precision != 0; });
 }
 
-// Of the precisions default, high and highest, the second is TF32's.
+// Whether TF32 may be used. The operand precisions are default (0), high (1) and highest (2), and high means TF32.
 bool allows_tf32(const Site& site) {
   const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
   const Dims precisions = site.get_or<Dims>("operand_precision");

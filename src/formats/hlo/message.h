@@ -9,14 +9,15 @@
 #include "base/error.h"
 #include "ir/type.h"
 
-// The wire format of protocol buffers, without a schema.
+// Reads and writes the wire format of protocol buffers, without a schema.
 
 namespace rabbet::formats::hlo {
 
-// One level of a message. A field that is absent reads as zero or empty, and one of the wrong kind throws.
+// A message whose fields are decoded, with nested messages left as bytes. A field that is absent reads as zero or
+// empty, and reading one with the wrong wire type throws.
 class Message {
  public:
-  // `bytes` is a part of the file that starts at `origin`, from which errors count their offsets.
+  // `bytes` lies within a file that starts at `origin`. Error messages give offsets from there.
   Message(std::string_view bytes, const char* origin);
 
   bool has(int number) const;
@@ -25,7 +26,7 @@ class Message {
   std::string_view bytes(int number) const;
   Message message(int number) const { return {bytes(number), origin_}; }
 
-  // Of repeated fields, packed or not.
+  // These read repeated fields. Integers may be packed or not.
   Dims integers(int number) const;
   std::vector<std::string_view> strings(int number) const;
   std::vector<Message> messages(int number) const;

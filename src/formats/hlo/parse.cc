@@ -1,4 +1,12 @@
-// The grammar of modules, computations and instructions.
+// A recursive-descent parser for the modules, computations and instructions of HLO text. For example,
+//
+//   ENTRY main {
+//     x = f32[2,3] parameter(0)
+//     ROOT y = f32[3,2] transpose(x), dimensions={1,0}
+//   }
+//
+// becomes a Syntax with one computation of two instructions. The second has the opcode "transpose", the operands {0}
+// and the attribute "dimensions". Names are resolved to indices here, and types are checked later, by import.cc.
 
 #include "formats/hlo/parse.h"
 
@@ -12,7 +20,7 @@ namespace rabbet::formats {
 namespace hlo {
 namespace {
 
-// Of instructions written as operands, and computations written as attributes.
+// The nesting limit for instructions written inline as operands, and computations written inline as attributes.
 constexpr int kMaxInlineDepth = 64;
 constexpr size_t kUsualOperands = 3;
 
@@ -85,7 +93,7 @@ class Parser {
     }
   }
 
-  // "(x: f32[2]) -> f32[2]" only repeats what the instructions say.
+  // A signature such as "(x: f32[2]) -> f32[2]" is skipped, as it only repeats what the instructions say.
   void skip_signature() {
     lexer_.list("(", ")", [&] {
       lexer_.name();
@@ -132,7 +140,7 @@ class Parser {
     return scope.computation.callees.emplace_back(callee);
   }
 
-  // Newer releases of XLA print a get-tuple-element where it is used, as in "%pair#1".
+  // Newer releases of XLA write a get-tuple-element inline, as in "%pair#1". This adds an instruction for each "#".
   int64_t parse_members(Scope& scope, int64_t tuple) {
     std::vector<Instruction>& instructions = scope.computation.instructions;
     while (lexer_.sees("#")) {
@@ -140,7 +148,7 @@ class Parser {
       lexer_.expect("#");
       const int64_t index = lexer_.integer();
       member.attributes = {{"index", index}};
-      // A bitcast needs the layout.
+      // The member's shape is recorded, as a bitcast of it needs its layout.
       const ShapePtr& whole = instructions[tuple].shape;
       if (whole && index >= 0 && index < std::ssize(whole->members)) member.shape = {whole, &whole->members[index]};
       tuple = std::ssize(instructions);
@@ -149,7 +157,7 @@ class Parser {
     return tuple;
   }
 
-  // A name or a whole instruction, either perhaps after a shape.
+  // Parses an operand: a name or an inline instruction, optionally preceded by a shape.
   int64_t parse_operand(Scope& scope) {
     const Lexer start = lexer_;
     if (sees_shape(lexer_)) shapes_.parse(lexer_);
@@ -174,7 +182,7 @@ class Parser {
     lexer_.expect(")");
   }
 
-  // What follows the equals sign. An operand can have no attributes, as a comma ends it.
+  // Parses what follows the equals sign. An inline operand cannot have attributes, as a comma starts the next operand.
   int64_t parse_instruction(Scope& scope, const Lexer& start, bool is_operand) {
     if (++scope.depth > kMaxInlineDepth) {
       throw invalid(start.location(), "instructions may nest at most {} deep", kMaxInlineDepth);

@@ -8,7 +8,7 @@
 namespace rabbet::formats::hlo {
 namespace {
 
-// Braces after a shape may also open a computation.
+// Tells a layout from the body of a computation, which can also follow a shape and also starts with a brace.
 bool sees_layout(Lexer lexer) {
   return lexer.accept("{") && (lexer.sees_digit() || lexer.sees(":") || lexer.sees("}"));
 }
@@ -22,7 +22,7 @@ void parse_layout(Lexer& lexer, Shape& shape) {
       layout.push_back(lexer.integer());
     } while (lexer.accept(","));
   }
-  // Tiles, element sizes and memory spaces.
+  // After the colon come tiles, element sizes and memory spaces. Only the presence of tiles matters.
   if (lexer.accept(":") && !lexer.sees("}")) shape.is_tiled = lexer.raw_value().find("T(") != std::string_view::npos;
   lexer.expect("}");
   if (layout.empty()) return;
@@ -52,7 +52,8 @@ Shape parse_array_shape(Lexer& lexer) {
 }
 
 Shape parse_shape_at(Lexer& lexer, int depth) {
-  // Only custom calls tell a mutable buffer from its array, and their aliases say what they update.
+  // A mutable buffer, "b(f32[2])", is read as its array. Only custom calls can tell the two apart, and their aliases
+  // already say what they update.
   if (lexer.accept("b(")) {
     Shape buffer = parse_array_shape(lexer);
     lexer.expect(")");
@@ -90,7 +91,7 @@ std::optional<uint64_t> float_bits(std::string_view word, ElementType element) {
   return overflows ? std::nullopt : std::optional(bits);
 }
 
-// "(0x123)" after a NaN gives its mantissa.
+// Parses the payload in "nan(0x123)", from after the parenthesis, and makes it the mantissa of `nan`.
 uint64_t with_payload(Lexer& lexer, ElementType element, uint64_t nan) {
   const FloatFormat& format = info(element).format;
   const std::optional<uint64_t> payload =
@@ -109,7 +110,7 @@ uint64_t parse_bits(Lexer& lexer, ElementType element) {
   return word.ends_with("nan") && lexer.accept("(") ? with_payload(lexer, element, *bits) : *bits;
 }
 
-// The elements from `next` on that share their indices before `axis`.
+// Parses one sub-array, of the axes from `axis` on, into the elements that start at `next`.
 void parse_rows(Lexer& lexer, Literal& literal, int64_t axis, int64_t& next) {
   const Type& type = literal.type();
   if (axis == type.rank()) return parse_element(lexer, literal, next++);
@@ -149,7 +150,7 @@ ShapePtr KnownShapes::parse(Lexer& lexer) {
   if (spelling.ends_with(',')) spelling.remove_suffix(1);
   Lexer after = lexer;
   after.accept(spelling);
-  // A layout may stand apart from its sizes.
+  // If a brace follows after a space, it may start a layout that `spelling` lacks, so the cache is not used.
   const bool may_be_whole = !after.sees("{");
   if (const ShapePtr* known = may_be_whole ? by_spelling_.find(spelling) : nullptr) {
     lexer = after;

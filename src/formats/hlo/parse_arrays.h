@@ -5,17 +5,17 @@
 #include "formats/hlo/word_table.h"
 #include "formats/hlo_text.h"
 
-// The text of shapes and of their contents.
+// Parses the shapes and literals of HLO text.
 
 namespace rabbet::formats::hlo {
 
-// "{1, 2, 3}".
+// Parses a list such as "{1, 2, 3}".
 Dims parse_integers(Lexer& lexer);
 
 bool sees_shape(const Lexer& lexer);
 Shape parse_shape(Lexer& lexer);
 
-// A dump repeats a few shapes on every line. This parses each spelling once, and shares the result.
+// A cache of parsed shapes, keyed by their text. A dump repeats the same few shapes on line after line.
 class KnownShapes {
  public:
   ShapePtr parse(Lexer& lexer);
@@ -26,7 +26,7 @@ class KnownShapes {
 
 // Appends a literal for each array of `shape`.
 void parse_literals(Lexer& lexer, const Shape& shape, const ConstantMaker& make_up, std::vector<Literal>& literals);
-// One number, or a pair if it is complex. A float may also be its encoding in hex, as MLIR has it.
+// Parses one number, or a pair if the type is complex. As in MLIR, a float may be written as its bits in hex.
 void parse_element(Lexer& lexer, Literal& literal, int64_t index);
 
 }  // namespace rabbet::formats::hlo

@@ -12,7 +12,7 @@ namespace {
 
 using AttributeValue = decltype(Attribute::value);
 
-// "1_2x3_4" is {{1, 2}, {3, 4}}: for each axis, from `fewest` to `most` numbers.
+// Parses a pattern such as "1_2x3_4" into {{1, 2}, {3, 4}}. Each axis must have from `fewest` to `most` numbers.
 std::vector<Dims> parse_pattern(Lexer& lexer, size_t fewest, size_t most) {
   const std::string_view word = lexer.peek_word();
   std::vector<Dims> axes;
@@ -33,7 +33,8 @@ AttributeValue word(Lexer& lexer) { return std::string(lexer.word("a word")); }
 AttributeValue string(Lexer& lexer) { return lexer.sees("{") ? std::string(lexer.raw_value()) : lexer.string(); }
 AttributeValue raw(Lexer& lexer) { return std::string(lexer.raw_value()); }
 
-// A shape and then its elements, which are a value of their own unless they are in braces.
+// Skips over a shape and its elements. raw_value() takes elements in braces with the shape, but others need a second
+// call.
 AttributeValue literal(Lexer& lexer) {
   const std::string_view shape = lexer.raw_value();
   return std::string(shape.ends_with('}') ? shape : lexer.raw_value());
@@ -51,7 +52,7 @@ AttributeValue real(Lexer& lexer) {
   return number.real(0);
 }
 
-// "{default,highest}", in either case, as the numbers of XLA's enumerators.
+// Parses "{default,highest}", in upper or lower case, into the numbers of XLA's enumerators.
 AttributeValue precisions(Lexer& lexer) {
   constexpr std::string_view kPrecisions[] = {"default", "high", "highest", "packed_nibble"};
   Dims numbers;
@@ -75,7 +76,7 @@ AttributeValue shapes(Lexer& lexer) {
 AttributeValue device_groups(Lexer& lexer) { return parse_groups(lexer); }
 AttributeValue shardings(Lexer& lexer) { return parse_shardings(lexer); }
 
-// "{[0:4], [1:7:2]}".
+// Parses a slice such as "{[0:4], [1:7:2]}".
 AttributeValue slice(Lexer& lexer) {
   SliceAttrs attrs;
   lexer.list("{", "}", [&] {
@@ -115,7 +116,7 @@ bool set_window_field(WindowAxis& axis, std::string_view field, const Dims& numb
   return member != nullptr;
 }
 
-// "{size=3x3 pad=1_1x1_1}".
+// Parses a window such as "{size=3x3 pad=1_1x1_1}".
 AttributeValue window(Lexer& lexer) {
   Window axes;
   lexer.expect("{");
@@ -136,7 +137,8 @@ AttributeValue window(Lexer& lexer) {
   return axes;
 }
 
-// "b01f_01io->b01f". For each of the three arrays: the axes with its two letters, then those with 0, 1 and so on.
+// Parses labels such as "b01f_01io->b01f". For each of the input, the kernel and the output, the result lists the
+// positions of its two letters, and then those of 0, 1 and so on. For that input it is {0, 3, 1, 2}.
 AttributeValue dim_labels(Lexer& lexer) {
   const Lexer start = lexer;
   const auto malformed = [&] { return start.unexpected("labels like b01f_01io->b01f"); };
@@ -154,7 +156,7 @@ AttributeValue dim_labels(Lexer& lexer) {
   return axes;
 }
 
-// "(1, {0})", perhaps with a kind of alias at the end, as the path {1, 0}.
+// Parses "(1, {0})" into the path {1, 0}. A trailing "may-alias" or "must-alias" is ignored.
 Dims parse_operand_path(Lexer& lexer) {
   lexer.expect("(");
   const Dims operand = {lexer.integer()};
@@ -181,7 +183,7 @@ AttributeValue donors(Lexer& lexer) {
   return paths;
 }
 
-// "{a="x" b=2}", with or without commas.
+// Parses a dictionary such as {a="x" b=2}, with or without commas.
 AttributeValue dictionary(Lexer& lexer) {
   constexpr size_t kUsualEntries = 3;
   Dictionary entries;
@@ -196,7 +198,7 @@ AttributeValue dictionary(Lexer& lexer) {
   return entries;
 }
 
-// The attributes of one form, with spaces between their names.
+// A parser, and the space-separated names of the attributes that it parses.
 struct Form {
   AttributeValue (*parse)(Lexer&);
   std::string_view names;
@@ -206,7 +208,8 @@ constexpr std::string_view kComputations =
     "body branch_computations called_computations calls condition false_computation scatter select to_apply "
     "true_computation";
 
-// Hints, and what matters only to ops that Rabbet refuses. A name that is in no list is a mistake.
+// Attributes that are skipped: hints, and those that matter only to ops that Rabbet refuses. An attribute that is in
+// none of these lists is an error.
 constexpr std::string_view kIgnored =
     "alias_passthrough_params allow_spmd_sharding_propagation_to_output allow_spmd_sharding_propagation_to_parameters "
     "async_execution_thread constrain_layout control-predecessors convolution_kind "

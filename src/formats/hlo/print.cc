@@ -1,4 +1,10 @@
-// Prints graphs as computations, and puts back the tuples that HLO needs.
+// Prints graphs as HLO computations. The IR has no tuples, so the printer adds them where HLO needs them. For example,
+// a While with operands x and y prints as follows, less its shapes and regions:
+//
+//   t = tuple(x, y)
+//   w = while(t)
+//   a = get-tuple-element(w), index=0
+//   b = get-tuple-element(w), index=1
 
 #include <algorithm>
 #include <cctype>
@@ -13,7 +19,7 @@ namespace rabbet::formats {
 namespace hlo {
 namespace {
 
-// Above those that programs give to sending and receiving.
+// The channel ids made up for collectives start here, above those that programs use for sends and receives.
 constexpr int kFirstChannel = 1 << 20;
 
 // An instruction that has been printed.
@@ -22,10 +28,10 @@ struct Printed {
   std::string shape;
 };
 
-// HLO passes one value where the IR passes a list, so a list of any other length is a tuple.
+// HLO passes one value where the IR passes a list, so a list is packed as a tuple unless it has exactly one value.
 TupleTree packing(size_t count) { return count == 1 ? TupleTree{} : TupleTree{false, std::vector<TupleTree>(count)}; }
 
-// Takes the tree's leaves from `next`.
+// The shape of `tree` as text. The leaves' types come from `next`, which is advanced past them.
 std::string tree_shape(const TupleTree& tree, Values::const_iterator& next) {
   if (tree.is_leaf) return to_string(next++->type());
   std::vector<std::string> members;
@@ -47,7 +53,7 @@ std::string identifier(std::string name, std::string_view fallback) {
   return name.empty() || name[0] <= '9' ? std::string(fallback) + name : name;
 }
 
-// For the arrays of one parameter, or of the result. Nothing if none has a sharding.
+// The sharding attribute for the arrays of one parameter, or of the result. Empty if none of them has a sharding.
 std::string sharding_text(std::span<const Port> ports, bool is_tuple) {
   if (std::ranges::count(ports, Sharding(), &Port::sharding) == std::ssize(ports)) return {};
   std::vector<std::string> members;
@@ -57,9 +63,9 @@ std::string sharding_text(std::span<const Port> ports, bool is_tuple) {
   return is_tuple ? ", sharding={" + join(members, ", ") + "}" : ", sharding=" + members.front();
 }
 
-// What the computations of one module share.
+// The state that all computations of one module share while they are printed.
 struct Output {
-  bool with_provenance = false;  // The names of graphs and the locations of nodes.
+  bool with_provenance = false;  // Whether to print the names of graphs and the locations of nodes.
   std::string text;
   int name_count = 0;
   std::map<std::pair<const Graph*, bool>, std::string> regions;
@@ -114,7 +120,7 @@ class GraphPrinter {
   GraphPrinter(Output& output, const Graph& graph)
       : output_(output), graph_(graph), body_(output), values_(graph.value_count) {}
 
-  // Returns the computation's name. `module` is given for the entry alone.
+  // Prints the computation, and returns its name. `module` is null unless this is the entry.
   std::string print(const std::vector<TupleTree>& parameters, const TupleTree& result, const Module* module) {
     const bool is_entry = module != nullptr, has_shardings = is_entry && !module->is_local;
     auto parameter = graph_.parameters.begin();
@@ -211,7 +217,8 @@ class GraphPrinter {
 
   std::string metadata(const Node& node) const { return output_.with_provenance ? metadata_text(node.location) : ""; }
 
-  // HLO's scan steps through whole slices, and also returns what it carries out of the last.
+  // HLO's scan steps through whole slices, so the scalar combiner is wrapped in a map. It also returns the final carry,
+  // which is dropped.
   Printed print_scan(const Node& node) {
     Type slice = node.type();
     slice.dims.erase(slice.dims.begin() + node.attrs<ScanAttrs>().axis);
@@ -232,7 +239,8 @@ class GraphPrinter {
     return body_.member(both, 0, to_string(node.type()));
   }
 
-  // As GSPMD writes them: a call that crosses into or out of a manual region follows one that describes its operand.
+  // Prints a sharding op as GSPMD's custom calls. Entering or leaving a manual region takes two: one that gives the
+  // operand's sharding, and one that crosses the boundary.
   Printed print_annotation(const Node& node) {
     const auto call = [&](Op op, const Printed& x, const Type& type, const WrittenSharding& sharding) {
       return body_.add(
@@ -248,7 +256,7 @@ class GraphPrinter {
                 enters ? local : global);
   }
 
-  // Each starts and ends at once.
+  // Prints a send or a receive as HLO's asynchronous start, followed at once by its "-done".
   Printed print_transfer(const Node& node) {
     const bool sends = node.op == Op::Send;
     const Printed token = body_.add("token[]", "after-all", "");
@@ -271,7 +279,7 @@ class GraphPrinter {
     if (node.op == Op::Scan) return print_scan(node);
     if (has(node.op, kAnnotation)) return print_annotation(node);
     if (node.op == Op::Send || node.op == Op::Receive) return print_transfer(node);
-    // HLO has no syntax for a token's literal, or for the padding of no axes.
+    // HLO has no syntax for a token's literal, or for padding a scalar.
     if (node.op == Op::Constant && node.type().element == ElementType::Token) {
       return body_.add(result_shape(node), "after-all", "");
     }
@@ -294,7 +302,7 @@ class GraphPrinter {
   std::vector<Printed> values_;
 };
 
-// Appends, for each leaf of `tree`, the tuple indices that lead to it after `path`.
+// For each leaf of `tree`, appends to `paths` the tuple indices that lead to it, prefixed with `path`.
 void append_paths(const TupleTree& tree, Dims path, std::vector<Dims>& paths) {
   if (tree.is_leaf) paths.push_back(path);
   path.push_back(0);

@@ -50,7 +50,7 @@ class AttributeWriter {
     if (node_.op == Op::Map) put_list("dimensions", all_axes(node_.type().rank()));
   }
 
-  // These two stand where other ops have operands.
+  // A parameter's number and a constant's literal are printed in the parentheses, not as attributes.
   void write(const ParameterAttrs&) {}
   void write(const Literal&) {}
 
@@ -215,7 +215,7 @@ class AttributeWriter {
 
   void write(const CustomCallAttrs& attrs) {
     put("custom_call_target", quote(attrs.target));
-    // A result's layout binds the handler only where the operands have constraints.
+    // XLA honours a result's layout only if the operands have layout constraints, so those are printed for either.
     if (!attrs.operand_layouts.empty() || !attrs.result_layouts.empty()) {
       std::vector<std::string> shapes;
       for (const Value operand : node_.operands) {
@@ -241,7 +241,7 @@ class AttributeWriter {
     put("frontend_attributes", text("{{{}=\"{}\"}}", kRoutineKey, join(attrs.parameters)));
   }
 
-  // The printer gives the collectives that need a channel one of their own.
+  // Only sends and receives print a channel id here. print.cc makes one up for other collectives that need one.
   void write(const CollectiveAttrs& attrs) {
     if (node_.op == Op::Send || node_.op == Op::Receive) {
       if (attrs.channel != 0) put_number("channel_id", attrs.channel);
@@ -253,7 +253,7 @@ class AttributeWriter {
     if (splits_an_axis(node_.op)) put_list("dimensions", {attrs.axis});
   }
 
-  // An annotation takes more than one instruction.
+  // print.cc prints sharding annotations itself, as they may take more than one instruction.
   void write(const Sharding&) {}
 
   const Node& node_;

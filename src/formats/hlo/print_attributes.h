@@ -7,13 +7,13 @@
 
 namespace rabbet::formats::hlo {
 
-// ", dimensions={0}" and so on: all that follows a node's operands, but for its regions and location.
+// The attributes that follow a node's operands, such as ", dimensions={0}", other than its regions and location.
 std::string attributes_text(const Node& node);
 
-// ", metadata={...}", or nothing if the location is unknown.
+// Returns ", metadata={...}", or an empty string if the location is unknown.
 std::string metadata_text(const Location& location);
 
-// A type with its layout, if `layouts` has any.
+// Formats `type` with the layout `layouts[index]`, or with no layout if `layouts` is empty.
 std::string shape_text(const Type& type, const std::vector<Dims>& layouts, size_t index);
 
 }  // namespace rabbet::formats::hlo

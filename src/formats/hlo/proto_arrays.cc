@@ -19,8 +19,8 @@ constexpr int kTupleCode = 13;
 
 struct Encoding {
   ElementType element;
-  int code;   // Its PrimitiveType.
-  int field;  // Of LiteralProto.
+  int code;   // The number in XLA's PrimitiveType.
+  int field;  // The field of LiteralProto that holds such elements.
   bool is_varint = false;
 };
 
@@ -109,7 +109,7 @@ void decode_literal_at(const Message& message, int depth, std::vector<Literal>& 
   for (const Message& member : message.messages(kTupleLiterals)) decode_literal_at(member, depth + 1, arrays);
 }
 
-// Elements of under 8 bits share their bytes, low bits first.
+// Reads an array at `offset`, and advances past it. Elements of under 8 bits are packed, low bits first.
 Literal take_packed(std::string_view file, size_t& offset, const Type& type) {
   const int bits = type.element == Pred ? 1 : bit_width(type.element);
   const int64_t per_byte = bits > 0 && bits < 8 ? 8 / bits : 1;

@@ -4,20 +4,20 @@
 #include "formats/hlo/syntax.h"
 #include "ir/module.h"
 
-// ShapeProto and LiteralProto.
+// Decodes and encodes XLA's ShapeProto and LiteralProto.
 
 namespace rabbet::formats::hlo {
 
 Shape decode_shape(const Message& shape);
 MessageWriter encode_shape(const Shape& shape);
 
-// XLA leaves only the shape of a constant in the protos that it stores with an executable.
+// Whether a literal has a shape but no data. XLA elides constants so in the protos that it stores with an executable.
 bool lacks_elements(const Message& literal);
 // Appends the literal's arrays, in row-major order.
 void decode_literal(const Message& literal, std::vector<Literal>& arrays);
-// The same for the encoding that XLA streams: the length of a ShapeProto, that, and then bare elements.
+// The same for XLA's streamed encoding: the length of a ShapeProto, the ShapeProto, and then the raw elements.
 void decode_streamed_literal(std::string_view bytes, const char* origin, std::vector<Literal>& arrays);
-// Takes a literal in the form of `tree` from the front of `arrays`.
+// Encodes a literal with the structure of `tree`, consuming its leaves from the front of `arrays`.
 MessageWriter encode_literal(const TupleTree& tree, std::span<const Literal>& arrays);
 
 }  // namespace rabbet::formats::hlo

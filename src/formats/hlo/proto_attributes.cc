@@ -12,7 +12,7 @@ namespace {
 
 using AttributeValue = decltype(Attribute::value);
 
-// How an attribute of one form lies in a field.
+// How one kind of attribute value is decoded from a field, and encoded into it.
 struct Codec {
   AttributeValue (*decode)(const Message& in, int field);
   void (*encode)(const AttributeValue& value, int field, MessageWriter& out);
@@ -22,7 +22,7 @@ constexpr Codec kInteger = {
     [](const Message& in, int field) -> AttributeValue { return in.integer(field); },
     [](const AttributeValue& value, int field, MessageWriter& out) { out.integer(field, std::get<int64_t>(value)); }};
 
-// Of a count of groups, for which older writers left out 1.
+// A group count, which older writers omit when it is 1.
 constexpr Codec kCount = {
     [](const Message& in, int field) -> AttributeValue { return in.has(field) ? in.integer(field) : 1; },
     kInteger.encode};
@@ -31,7 +31,7 @@ constexpr Codec kIntegers = {
     [](const Message& in, int field) -> AttributeValue { return in.integers(field); },
     [](const AttributeValue& value, int field, MessageWriter& out) { out.integers(field, std::get<Dims>(value)); }};
 
-// Of one integer in a list.
+// A single integer that is stored in a repeated field.
 constexpr Codec kAxis = {[](const Message& in, int field) -> AttributeValue {
                            const Dims axes = in.integers(field);
                            if (axes.size() != 1) throw in.invalid("there must be one axis, got {{{}}}", join(axes));
@@ -48,7 +48,7 @@ constexpr Codec kString = {
     [](const Message& in, int field) -> AttributeValue { return std::string(in.bytes(field)); },
     [](const AttributeValue& value, int field, MessageWriter& out) { out.bytes(field, std::get<std::string>(value)); }};
 
-// `words` has the enumerators in the order of their numbers, with spaces between them.
+// `words` lists the enumerators in numerical order, separated by spaces.
 template <const std::string_view& words>
 constexpr Codec kEnum = {[](const Message& in, int field) -> AttributeValue {
                            const std::vector<std::string_view> list = split(words, ' ');
@@ -73,7 +73,7 @@ constexpr std::string_view kDotAlgorithms =
     "dot_bf16_bf16_f32 dot_bf16_bf16_f32_x3 dot_bf16_bf16_f32_x6 dot_tf32_tf32_f32 dot_tf32_tf32_f32_x3 "
     "dot_f32_f32_f32 dot_f64_f64_f64 dot_bf16_bf16_f32_x9";
 
-// A repeated message, each of which `decode` and `encode` turn to and from one item of a list.
+// A repeated message field as a list. `decode` and `encode` convert one item.
 template <typename Item, Item (*decode)(const Message&), MessageWriter (*encode)(const Item&)>
 constexpr Codec kList = {[](const Message& in, int field) -> AttributeValue {
                            std::vector<Item> items;
@@ -84,7 +84,7 @@ constexpr Codec kList = {[](const Message& in, int field) -> AttributeValue {
                            for (const Item& item : std::get<std::vector<Item>>(value)) out.message(field, encode(item));
                          }};
 
-// A repeated message of three integers, which are the next of each of the three lists in an `Attrs`.
+// A repeated message of three integers, one message for each axis, as the three lists of an `Attrs`.
 template <typename Attrs>
 constexpr Codec kTriples = {[](const Message& in, int field) -> AttributeValue {
                               std::array<Dims, 3> lists;
@@ -110,7 +110,7 @@ MessageWriter encode_window(const WindowAxis& axis) {
   return out.integer(5, axis.window_dilation).integer(6, axis.base_dilation).integer(7, axis.reversed);
 }
 
-// Fields `first` and `first + 1` choose an operand, and an array within it.
+// A path in two fields: `first` chooses an operand, and `first + 1` holds the tuple indices within it.
 template <int first>
 Dims decode_path(const Message& in) {
   return concatenated(Dims{in.integer(first)}, in.integers(first + 1));
@@ -137,7 +137,7 @@ using Entry = Dictionary::value_type;
 Entry decode_entry(const Message& in) { return Entry(in.bytes(1), in.bytes(2)); }
 MessageWriter encode_entry(const Entry& entry) { return MessageWriter().bytes(1, entry.first).bytes(2, entry.second); }
 
-// For the input, the kernel and the output: the fields of its two lettered axes, and of its spatial ones.
+// For the input, the kernel and the output: the field numbers of its two non-spatial axes, and of its spatial axes.
 constexpr int kLabelFields[3][3] = {{7, 8, 11}, {3, 4, 6}, {9, 10, 12}};
 constexpr Codec kLabels = {[](const Message& in, int field) -> AttributeValue {
                              const Message labels = in.message(field);
@@ -159,12 +159,13 @@ constexpr Codec kLabels = {[](const Message& in, int field) -> AttributeValue {
                            }};
 
 struct Row {
-  // The ops that have it even if the proto leaves it out as zero; if empty, any op has it whose field is there.
+  // The opcodes that always have this attribute, even when the proto omits the field because it is zero. If this is
+  // empty, any instruction has the attribute when the field is present.
   std::string_view opcodes;
   std::string_view name;
   Codec codec;
   int field;
-  int inner_field = 0;  // Unless it is zero, `field` is a message that holds this one.
+  int inner_field = 0;  // If nonzero, `field` is a nested message, and the value is in this field of it.
 };
 
 constexpr std::string_view kBatchNorms = "batch-norm-grad batch-norm-inference batch-norm-training";
@@ -244,7 +245,7 @@ constexpr Row kInstructionRows[] = {
     {"", "use_global_device_ids", kInteger, 71},
 };
 
-// Of the custom calls that stand for windows over dynamic sizes. Rabbet reads them, but writes none.
+// The attributes of the custom calls for windows over dynamic sizes. Rabbet reads these calls, but never writes them.
 constexpr Row kWindowCallRows[] = {
     {"", "window", kList<WindowAxis, decode_window, encode_window>, 15, 1},
     {"", "dim_labels", kLabels, 16},
@@ -274,7 +275,7 @@ AttributeList decode_rows(std::span<const Row> rows, const Message& in, std::str
 
 void encode_rows(std::span<const Row> rows, const AttributeList& attributes, std::string_view opcode,
                  MessageWriter& out) {
-  // The rows of one inner message are neighbours.
+  // Rows that share a nested message are adjacent, so `inner` is written out when the outer field changes.
   std::optional<MessageWriter> inner;
   for (const Row& row : rows) {
     const bool is_of_op = !find_word(row.opcodes, opcode).empty();
@@ -306,7 +307,7 @@ AttributeList decode_attributes(const Message& instruction, std::string_view opc
   read(kIotaGroups, "replica_groups", decode_iota_groups);
   read(kMeshGroups, "replica_groups", decode_mesh_groups);
   read(kSharding, "sharding", decode_shardings);
-  // For these ops it matters whether the attribute is there at all.
+  // For these ops, an absent attribute means something different from an empty one.
   if (opcode == "all-to-all" && instruction.has(kDimensions))
     attributes.push_back({"dimensions", instruction.integers(kDimensions)});
   if (opcode == "custom-call" && instruction.has(kLiteral)) attributes.push_back({"literal", std::string()});

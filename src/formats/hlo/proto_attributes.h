@@ -3,7 +3,8 @@
 #include "formats/hlo/message.h"
 #include "formats/hlo/syntax.h"
 
-// The fields of HloInstructionProto and HloModuleProto that HLO text writes as attributes, computations apart.
+// Converts between attributes, named as in HLO text, and the fields of HloInstructionProto and HloModuleProto.
+// Attributes that name computations are handled in proto_module.cc.
 
 namespace rabbet::formats::hlo {
 

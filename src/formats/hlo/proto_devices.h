@@ -3,11 +3,11 @@
 #include "formats/hlo/message.h"
 #include "formats/sharding.h"
 
-// The messages that hold shardings, and lists of devices in their compact forms.
+// Decodes and encodes the messages that hold shardings, and decodes replica groups in their compact forms.
 
 namespace rabbet::formats::hlo {
 
-// Of an OpSharding: one for each array of a tuple.
+// Decodes an OpSharding. A tuple sharding gives one for each array.
 std::vector<WrittenSharding> decode_shardings(const Message& in);
 MessageWriter encode_sharding(const WrittenSharding& sharding);
 

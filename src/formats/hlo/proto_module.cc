@@ -25,7 +25,7 @@ namespace of_metadata {
 constexpr int kOpName = 2, kFile = 3, kLine = 4, kFrame = 15;
 }
 
-// The attributes of text that name an op's computations, in the proto's order. A plural takes them all.
+// The names that HLO text gives to an op's called computations, in the proto's order. A plural name takes them all.
 std::vector<std::string_view> callee_attributes(std::string_view opcode) {
   if (opcode == "while") return {"body", "condition"};
   if (opcode == "select-and-scatter") return {"select", "scatter"};
@@ -34,7 +34,7 @@ std::vector<std::string_view> callee_attributes(std::string_view opcode) {
   return {opcode == "fusion" || opcode.starts_with("async-") ? "calls" : "to_apply"};
 }
 
-// XLA lists computations and instructions after those that they use.
+// Maps ids to indices. XLA lists computations and instructions after those that they use, so one pass is enough.
 class Ids {
  public:
   explicit Ids(std::string_view kind) : kind_(kind) {}
@@ -54,7 +54,7 @@ class Ids {
   std::unordered_map<int64_t, int64_t> places_;
 };
 
-// The high half of an instruction's id is its computation's, which some writers leave out of references.
+// The high half of an instruction's id is its computation's id, which some writers omit from references.
 int64_t local_id(int64_t id) { return id & 0xFFFFFFFF; }
 
 class Decoder {
@@ -127,7 +127,7 @@ class Decoder {
     return instruction;
   }
 
-  // It is either in place, or in the module's table.
+  // A payload is stored either inline or in the module's table.
   std::string_view payload_of(const Message& in) const {
     if (!in.has(2)) return in.bytes(1);
     const uint64_t number = in.integer(2);
@@ -135,7 +135,7 @@ class Decoder {
     return payloads_[number];
   }
 
-  // The tables of stack frames count from 1.
+  // Ids in the stack frame tables count from 1. Returns null if there is no such entry.
   template <typename T>
   static const T* entry_of(const std::vector<T>& table, uint64_t id) {
     return id - 1 < table.size() ? &table[id - 1] : nullptr;
@@ -206,7 +206,7 @@ MessageWriter encode_instruction(const Instruction& instruction, int64_t first_i
   if (const auto* metadata = find_attribute<Dictionary>(instruction.attributes, "metadata")) {
     out.message(kMetadata, encode_metadata(*metadata));
   }
-  // Text may leave out the original calling convention, but in a proto none is an error.
+  // HLO text may omit the default, API_VERSION_ORIGINAL, but a proto must state it.
   if (instruction.opcode == "custom-call" &&
       find_attribute<std::string>(instruction.attributes, "api_version") == nullptr)
     out.integer(kConvention, 1);

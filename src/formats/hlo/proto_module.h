@@ -4,12 +4,12 @@
 #include "formats/hlo/syntax.h"
 #include "formats/recording.h"
 
-// HloModuleProto.
+// Converts between HloModuleProto and Syntax.
 
 namespace rabbet::formats::hlo {
 
 Syntax decode_module(const Message& module, const ConstantMaker& make_up_constant = {});
-// Every instruction must have its shape.
+// Every instruction of `syntax` must have an explicit shape.
 MessageWriter encode_module(const Syntax& syntax);
 
 }  // namespace rabbet::formats::hlo

@@ -32,7 +32,8 @@ Item import_top_k(const Site& site) {
   return import_with(site, TopKAttrs{site.get<int64_t>("k"), site.flag("largest", true)});
 }
 
-// HLO's scan. Its step takes a slice of each input and the carries, and returns a slice of each output and the carries.
+// Imports HLO's scan, whose step takes a slice of each input and the carries, and returns a slice of each output and
+// the carries. It becomes an Op::Scan if it is a simple running reduction, and otherwise a while loop.
 class SteppedScan {
  public:
   explicit SteppedScan(const Site& site)
@@ -61,10 +62,10 @@ class SteppedScan {
     }
   }
 
-  // The outputs, then the carries.
+  // Returns the outputs, followed by the final carries.
   Values build() const {
     if (length() == 0) return joined(outputs_, carries_);
-    // A proto says it with a TriState, in which 2 is false.
+    // A proto stores this flag as a TriState, in which 2 means false.
     const bool is_associative = site_.get_or<int64_t>("is_associative") == 1;
     std::optional<Values> scanned;
     if (carries_.size() == 1) {
@@ -131,7 +132,7 @@ class SteppedScan {
     return builder.finish(std::move(state));
   }
 
-  // Its state is the outputs, the carries, the inputs and the position.
+  // The loop's state is the outputs, the carries, the inputs and the position.
   Values build_loop() const {
     Values state = joined(joined(outputs_, carries_), inputs_);
     state.push_back(index(site_.builder, is_reverse_ ? length() - 1 : 0));
@@ -153,7 +154,7 @@ class SteppedScan {
   Values inputs_, carries_, outputs_;
 };
 
-// Without num_carries it is Op::Scan itself, with a region on scalars: a short form that XLA lacks.
+// A scan without num_carries is Rabbet's own short form, which XLA lacks: an Op::Scan with a combiner on scalars.
 Item import_scan(const Site& site) {
   if (site.find<int64_t>("num_carries") == nullptr) {
     return import_applying(site, ScanAttrs{site.axis(), site.flag("is_reverse")});

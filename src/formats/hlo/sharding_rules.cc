@@ -1,4 +1,5 @@
-// Shardings: those of instructions, GSPMD's custom calls, and those that carry Shardy's ops through HLO.
+// Imports shardings: the attribute on instructions, GSPMD's custom calls, and the custom calls that encode Shardy's
+// ops.
 
 #include <algorithm>
 
@@ -14,7 +15,8 @@ const std::vector<WrittenSharding>* written_on(const Instruction& instruction, c
   return devices.is_partitioned || written == nullptr || written->empty() ? nullptr : written;
 }
 
-// Its frontend attributes hold the MLIR text of those of sdy.manual_computation.
+// Imports a call that enters or leaves a manual region. Its frontend attributes hold the attributes of the original
+// sdy.manual_computation, as MLIR text.
 Item cross_boundary(const Site& site, Op crossing, std::string_view shardings) {
   mlir::Document document;
   const auto parse = [&](std::string_view source) {

@@ -7,29 +7,30 @@
 
 namespace rabbet::formats::hlo {
 
-// A computation that has been imported, and the tuples that were flattened.
+// An imported computation, with the tuple structure that its parameters and result had before they were flattened.
 struct Callee {
   GraphPtr graph;
   std::vector<TupleTree> parameter_trees;
   TupleTree result_tree;
 };
 
-// What a module says of its devices.
+// The device configuration that a module declares.
 struct Devices {
   Grid grid;
-  bool is_partitioned = false;  // XLA has compiled it, so its shardings only tell where its arrays came from.
-  std::string_view meshes;      // As Shardy writes them.
+  bool is_partitioned = false;  // XLA has already partitioned the module, so its shardings are ignored.
+  std::string_view meshes;      // Shardy's dictionary of meshes, as MLIR text.
 };
 
-// One instruction that is being imported, and all that its rule may ask. What is missing or malformed throws.
+// The instruction being imported, with the context that its rule needs. Accessors throw if what they ask for is missing
+// or malformed.
 struct Site {
   const Instruction& source;
   const Computation& computation;
-  std::span<const Callee> callees;  // For each computation.
+  std::span<const Callee> callees;  // Indexed like Syntax::computations.
   Builder& builder;
   const Devices& devices;
   std::span<const Item> operands;
-  Op op = Op::Parameter;  // The one with this opcode, for the rules that serve several.
+  Op op = Op::Parameter;  // The IR op with this opcode, for rules that serve several opcodes.
 
   template <typename... Args>
   [[nodiscard]] Error invalid(std::string_view pattern, const Args&... arguments) const {
@@ -45,7 +46,7 @@ struct Site {
   Values arrays(size_t count) const;
   Value array() const { return arrays(1).front(); }
   const Item& only_operand() const;
-  // The arrays in the operands, tuples or not.
+  // All arrays in the operands, with tuples flattened.
   Values leaves() const;
 
   const Shape& shape() const;
@@ -66,7 +67,7 @@ struct Site {
     const T* found = find<T>(name);
     return found != nullptr ? *found : fallback;
   }
-  // Null if there is none.
+  // Returns null if the key is absent.
   const std::string* frontend_attribute(std::string_view key) const;
   bool flag(std::string_view name, bool fallback = false) const { return get_or<int64_t>(name, fallback) != 0; }
   // The one axis in `dimensions`.
@@ -77,7 +78,7 @@ struct Site {
   }
   const Callee& callee(std::string_view name) const { return callees[get<Dims>(name).front()]; }
 
-  // Several results are a tuple.
+  // Adds `node` to the graph. Several results are returned as a tuple.
   Item add(Node node) const;
   Item tuple(std::vector<Item> members) const { return Item::tuple(std::move(members), source.location); }
   Item operand_tuple() const { return tuple({operands.begin(), operands.end()}); }

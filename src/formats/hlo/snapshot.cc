@@ -1,4 +1,10 @@
-// The messages that XLA wraps around a module.
+// Reads and writes the messages that XLA wraps around a module. A file does not say which message it holds, so that is
+// inferred from the depth at which the module lies:
+//
+//   HloSnapshot { HloProto { HloModuleProto }, arguments, result }
+//   HloUnoptimizedSnapshot { HloModuleProto, partitions }
+//   HloProto { HloModuleProto }
+//   HloModuleProto
 
 #include "formats/bytes.h"
 #include "formats/hlo/import.h"
@@ -13,7 +19,7 @@ namespace {
 
 using hlo::Message;
 
-// Each wrapper has what it wraps as its first field, where a module has its name.
+// Each wrapper holds the wrapped message in field 1, which in a module holds the name.
 constexpr int kWrapped = 1;
 constexpr int kComputations = 3;                // HloModuleProto
 constexpr int kArguments = 2, kResult = 3;      // HloSnapshot
@@ -21,7 +27,7 @@ constexpr int kPartitions = 2;                  // HloUnoptimizedSnapshot
 constexpr int kLiterals = 1, kDescriptors = 2;  // HloInputs
 constexpr int kStreamedBytes = 2;               // LiteralDescriptor
 
-// Whether a module lies within `depth` wrappers.
+// Whether a module lies exactly `depth` wrappers deep in `message`.
 bool wraps_module(Message message, int depth) {
   try {
     for (; depth > 0; --depth) message = message.message(kWrapped);
@@ -44,14 +50,15 @@ std::vector<Literal> decode_all(const std::vector<Message>& literals) {
 Recording read_snapshot(const Message& snapshot, const ReadOptions& options) {
   Recording recording = recording_of(snapshot.message(kWrapped).message(kWrapped), options);
   if (snapshot.has(kArguments)) recording.arguments = decode_all(snapshot.messages(kArguments));
-  // XLA records an empty tuple for a run that was donated an argument.
+  // XLA records an empty tuple as the result of a run with a donated argument, so that counts as no record.
   if (std::vector<Literal> results = decode_all(snapshot.messages(kResult)); !results.empty()) {
     recording.results = std::move(results);
   }
   return recording;
 }
 
-// An HloProto is one of these without partitions. Arguments that were too large for it are in `stream`.
+// Also reads an HloProto, which looks like such a snapshot without partitions. Arguments that were too large for the
+// message follow it in `file`, from the offset `stream`.
 Recording read_unoptimized_snapshot(const Message& snapshot, std::string_view file, size_t stream,
                                     const ReadOptions& options) {
   const std::vector<Message> partitions = snapshot.messages(kPartitions);
@@ -73,7 +80,8 @@ Recording read_unoptimized_snapshot(const Message& snapshot, std::string_view fi
 
 Recording read_hlo_proto(std::string_view bytes, const ReadOptions& options) {
   const auto unknown = [] { return invalid({}, "at byte 0: this is no StableHLO or HLO program in any known format"); };
-  // A message starts with the tag of a low field, which is one byte. A stream starts with a length, which is longer.
+  // A bare message starts with the tag of a low-numbered field, which is a varint of one byte. A streamed snapshot
+  // starts with the length of its message, which is a longer varint.
   std::string_view rest = bytes;
   const uint64_t first = hlo::take_varint(rest, bytes.data());
   if (const size_t start = bytes.size() - rest.size(); start > 1) {
@@ -89,7 +97,7 @@ Recording read_hlo_proto(std::string_view bytes, const ReadOptions& options) {
   throw unknown();
 }
 
-// Going by way of text leaves one place that knows how HLO spells the IR.
+// Prints the module as text and parses that, so that only the printer needs to know how the IR maps to HLO.
 std::string write_hlo_proto(const Module& module) {
   const std::string source = print_hlo_text(module);
   return hlo::encode_module(hlo::parse_module(source, "")).finish();

@@ -8,7 +8,7 @@
 namespace rabbet::formats::hlo {
 namespace {
 
-// Takes from the front of `rest` a byte of `fewest` to `most` digits.
+// Consumes from the front of `rest` a byte that is written with `fewest` to `most` digits.
 std::optional<char> take_byte(std::string_view& rest, int base, size_t fewest, size_t most) {
   unsigned char byte = 0;
   const auto [end, error] = std::from_chars(rest.data(), rest.data() + std::min(most, rest.size()), byte, base);
@@ -17,7 +17,7 @@ std::optional<char> take_byte(std::string_view& rest, int base, size_t fewest, s
   return static_cast<char>(byte);
 }
 
-// Takes what follows a backslash.
+// Consumes the escape sequence that follows a backslash.
 std::optional<char> take_escape(std::string_view& rest, Escapes escapes) {
   constexpr std::string_view kLetters = "abfnrtv\\\"'?", kMeanings = "\a\b\f\n\r\t\v\\\"'?";
   if (rest.empty()) return std::nullopt;

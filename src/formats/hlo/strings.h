@@ -6,14 +6,15 @@
 
 namespace rabbet::formats::hlo {
 
-// `word` as it stands among `words`, which have spaces between them, or nothing.
+// Finds `word` in the space-separated list `words`. Returns a view into `words`, or an empty one if it is absent.
 std::string_view find_word(std::string_view words, std::string_view word);
 
-// Any bytes as a string literal of printable ASCII. HLO escapes the others in octal, and MLIR as two hex digits.
+// Quotes any bytes as a string literal of printable ASCII. Other bytes are escaped: in octal for HLO, and as two hex
+// digits for MLIR.
 enum class Escapes : bool { Hlo, Mlir };
 std::string quote(std::string_view bytes, Escapes escapes = Escapes::Hlo);
 
-// The bytes for what stands between the quotes, unless an escape is malformed.
+// Decodes the text between the quotes of a string literal. Returns nothing if an escape is malformed.
 std::optional<std::string> unescape(std::string_view body, Escapes escapes);
 
 }  // namespace rabbet::formats::hlo

@@ -9,8 +9,13 @@
 #include "base/error.h"
 #include "formats/sharding.h"
 
-// An HLO module as it is written, in text or in a proto: tuples, layouts and all. Nothing here has been type-checked.
-// Its views are of the text or the proto, which must outlive it.
+// The syntax tree of an HLO module, with its tuples and layouts. Nothing in it has been type-checked. Its string views
+// point into the text or the proto, which must outlive it. It is the hub of this folder:
+//
+//   text  -- parse.h --------> Syntax -- import.h, rules.h --> IR
+//   proto <- proto_module.h -> Syntax
+//
+// print.cc writes the IR as text, and a proto is written by parsing that text.
 
 namespace rabbet::formats::hlo {
 
@@ -23,12 +28,12 @@ struct Shape {
   Type array;
   Dims layout;  // A permutation of the axes, from minor to major.
   bool is_tiled = false;
-  Dims bounded_axes;          // Along these, `array` has the largest size that there may be.
-  bool is_unbounded = false;  // Whether a size is not known at all.
+  Dims bounded_axes;          // The dynamic axes, whose sizes in `array` are upper bounds.
+  bool is_unbounded = false;  // Whether any axis is dynamic and has no bound.
 };
 using ShapePtr = std::shared_ptr<const Shape>;
 
-// The array at `result_path` shares memory with that at `operand_path`, whose first index chooses the operand.
+// The array at `result_path` shares memory with the one at `operand_path`, whose first index chooses the operand.
 struct AliasPaths {
   Dims result_path, operand_path;
 };
@@ -42,10 +47,10 @@ inline const std::string* look_up(const Dictionary& dictionary, std::string_view
   return nullptr;
 }
 
-// Named as in HLO text, and the name settles the value's type. A flag is an integer, an enumerator is a string, and
-// computations are a list of places in Syntax::computations.
+// An attribute has its name from HLO text, and the name determines the value's type. A flag is an integer, an
+// enumerator is a string, and called computations are a list of indices into Syntax::computations.
 struct Attribute {
-  std::string_view name;  // Of static storage.
+  std::string_view name;  // Points to static storage.
   std::variant<int64_t, double, std::string, Dims, Window, SliceAttrs, PadAttrs, std::vector<Dims>, std::vector<Shape>,
                std::vector<AliasPaths>, Dictionary, std::vector<WrittenSharding>>
       value;
@@ -61,12 +66,12 @@ const T* find_attribute(const AttributeList& attributes, std::string_view name) 
 }
 
 struct Instruction {
-  std::string_view name;  // Only from text.
+  std::string_view name;  // Empty if the module came from a proto.
   std::string_view opcode;
-  ShapePtr shape;  // Text may leave out a shape that can be inferred.
-  Dims operands;   // Earlier instructions of its computation.
+  ShapePtr shape;  // Null if the text omits a shape that can be inferred.
+  Dims operands;   // Indices of earlier instructions in the same computation.
   int64_t parameter_number = 0;
-  std::vector<Literal> literals;  // Of a constant: one for each array of its shape.
+  std::vector<Literal> literals;  // For a constant, one literal for each array of its shape.
   AttributeList attributes;
   Location location;
 };
@@ -75,7 +80,7 @@ struct Computation {
   std::string name;
   std::vector<Instruction> instructions;
   int64_t root = 0;
-  Dims callees;  // The earlier computations that its attributes name.
+  Dims callees;  // Indices of the earlier computations that its instructions call.
 };
 
 struct Syntax {

@@ -17,7 +17,7 @@ Dims parse_list(Lexer& lexer, std::string_view open, std::string_view close) {
   return numbers;
 }
 
-// "[2,4]T(1,0)" or "0,2,1,3". An iota's shape goes to `mesh`.
+// Parses an iota such as "[2,4]T(1,0)", whose shape is stored in `mesh`, or a list such as "0,2,1,3".
 Dims parse_devices(Lexer& lexer, Dims& mesh) {
   if (lexer.sees("[")) {
     const Lexer start = lexer;
@@ -39,7 +39,7 @@ Kind parse_kind(Lexer& lexer) {
 WrittenSharding parse_sharding(Lexer& lexer) {
   WrittenSharding sharding;
   if (Lexer ahead = lexer; ahead.accept("{") && ahead.peek_word().ends_with("mesh")) {
-    lexer.raw_value();  // In terms of named axes. The same is said more exactly in Shardy's own attribute.
+    lexer.raw_value();  // A sharding by named axes is skipped, as Shardy's own attribute says it more exactly.
     return sharding;
   }
   lexer.expect("{");

@@ -8,12 +8,12 @@
 
 namespace rabbet::formats::hlo {
 
-// A hash table in one array, whose keys are views of text that outlives it. A reader looks up several words on every
-// line, and std::unordered_map would take a block of memory for each name.
+// An open-addressing hash table whose keys are views of text that outlives it. A parser looks up several words on every
+// line, and std::unordered_map would allocate for each name.
 template <typename T>
 class WordTable {
  public:
-  // Null if there is none. It is good until the next `add`.
+  // Returns null if `word` is absent. The pointer is valid until the next `add`.
   const T* find(std::string_view word) const {
     const Slot& slot = slots_[place_of(word, hash_of(word))];
     return slot.hash != kFree ? &slot.value : nullptr;
@@ -42,7 +42,7 @@ class WordTable {
 
   static size_t hash_of(std::string_view word) { return std::max(std::hash<std::string_view>()(word), kFree + 1); }
 
-  // Where the word is, or would go.
+  // The slot that holds `word`, or else the free slot where it would go.
   size_t place_of(std::string_view word, size_t hash) const {
     const size_t mask = slots_.size() - 1;
     size_t place = hash & mask;
