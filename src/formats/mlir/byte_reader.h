@@ -16,13 +16,13 @@ static_assert(std::endian::native == std::endian::little);
   throw invalid({}, "the StableHLO bytecode is corrupt: {}", reason);
 }
 
-// A number whose lowest bit says something else.
+// A varint whose lowest bit is a flag, split into its two parts.
 struct Flagged {
   uint64_t value;
   bool flag;
 };
 
-// The primitives of MLIR bytecode. Every read is checked.
+// Reads the primitives of MLIR bytecode. Every read is bounds-checked.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
@@ -38,7 +38,8 @@ class ByteReader {
 
   uint8_t byte() { return bytes(1)[0]; }
 
-  // The first byte's trailing zeros count the bytes that follow.
+  // Reads a prefix varint: the number of trailing zeros in the first byte is the number of bytes that follow. For
+  // example, 0x0B is 5, and 0xB2 0x04 is 300.
   uint64_t number() {
     const uint8_t first = byte();
     if (first & 1) return first >> 1;
@@ -58,7 +59,8 @@ class ByteReader {
     return {both >> 1, (both & 1) != 0};
   }
 
-  // The length of a list that follows. Items take a byte at least, so it is safe to allocate for it.
+  // Reads the length of a list. It is checked against the bytes left, as each item takes at least one, so it is safe to
+  // allocate that many items.
   size_t length() { return fitting(number()); }
   std::string_view blob() { return bytes(number()); }
 

@@ -1,3 +1,12 @@
+// Reads MLIR bytecode into a Document. After the magic number, the version and the producer's name, a file is a list of
+// sections. Most are tables (strings, op names, attributes and types, properties), which the IR section refers to by
+// index. For example, `%2 = add %0, %1` is stored as these fields, all varints but the mask:
+//
+//   op name   mask of the parts present    location    results   operands
+//   index     kHasResults | kHasOperands   attribute   1, type   2, slot 0, slot 1
+//
+// Results have no names: each takes the next free slot. entries.h decodes the attributes and types on demand.
+
 #include "formats/mlir/bytecode.h"
 
 #include <algorithm>
@@ -15,7 +24,7 @@ namespace {
 
 constexpr std::string_view kMagic = "ML\xEFR";
 
-// The version of the bytecode that brought each feature.
+// The bytecode version that introduced each feature.
 constexpr uint64_t kDialectVersions = 1, kNestedSections = 2, kUseListOrders = 3, kOptionalArgumentLocations = 4,
                    kProperties = 5, kNewestVersion = 6;
 
@@ -31,7 +40,7 @@ enum SectionId : uint8_t {
 };
 constexpr int kSectionCount = 9;
 
-// The parts of an op that are present.
+// The bits of the mask that says which parts of an op are present.
 constexpr uint8_t kHasAttributes = 1, kHasResults = 2, kHasOperands = 4, kHasSuccessors = 8, kHasRegions = 16,
                   kHasUseListOrders = 32, kHasProperties = 64;
 
@@ -39,7 +48,7 @@ std::vector<std::string_view> read_strings(ByteReader in) {
   std::vector<std::string_view> strings(in.length());
   std::vector<uint64_t> sizes(strings.size());
   for (size_t i = sizes.size(); i-- > 0;) sizes[i] = in.number();
-  for (size_t i = 0; i < sizes.size(); ++i) strings[i] = in.bytes(sizes[i]).substr(0, sizes[i] - 1);  // Less its NUL.
+  for (size_t i = 0; i < sizes.size(); ++i) strings[i] = in.bytes(sizes[i]).substr(0, sizes[i] - 1);  // Drops the NUL.
   return strings;
 }
 
@@ -49,7 +58,8 @@ std::vector<std::string_view> read_property_lists(ByteReader in) {
   return lists;
 }
 
-// Each property is one number, so their count tells which of the op's layouts they have. Null if none fits.
+// Chooses among the property lists that the op has had in different releases. Each property is one varint, so their
+// count identifies the list. Returns null if none matches.
 const std::vector<std::string_view>* layout_of(const OpSchema& schema, ByteReader properties) {
   if (schema.properties.front().back() == "...") return &schema.properties.front();
   size_t count = 0;
@@ -115,7 +125,7 @@ class BytecodeReader {
     return sections;
   }
 
-  // From version `since` on, the number carries a flag.
+  // Reads a varint that carries a flag from version `since` on. In older versions, the flag is `flag_before`.
   Flagged read_flagged(ByteReader& in, uint64_t since, bool flag_before = false) const {
     return version_ >= since ? in.flagged() : Flagged{in.number(), flag_before};
   }
@@ -129,7 +139,7 @@ class BytecodeReader {
       name = entry_at(strings_, string);
       dialects.push_back(dialect_named(name));
     }
-    if (version_ >= kOptionalArgumentLocations) in.number();  // How many op names there are.
+    if (version_ >= kOptionalArgumentLocations) in.number();  // Skips the number of op names.
     while (!in.empty()) {
       const std::string_view dialect = entry_at(names, in.number());
       for (size_t left = in.length(); left > 0; --left) {
@@ -141,13 +151,13 @@ class BytecodeReader {
     return dialects;
   }
 
-  // Resources come in groups: first those of tools, which do not matter here, and then those of dialects. Attributes
-  // name the latter by their places.
+  // Resources come in groups: first those of external tools, which are skipped, and then those of dialects. Attributes
+  // refer to the dialects' resources by index.
   void read_resources(ByteReader sizes, ByteReader data) {
     constexpr uint8_t kBlob = 0;
     const uint64_t tool_count = sizes.empty() ? 0 : sizes.number();
     for (uint64_t group = 0; !sizes.empty(); ++group) {
-      sizes.number();  // Whose the group is.
+      sizes.number();  // Skips the group's owner.
       for (size_t left = sizes.length(); left > 0; --left) {
         const std::string_view key = entry_at(strings_, sizes.number());
         ByteReader resource(data.bytes(sizes.number()));
@@ -162,8 +172,8 @@ class BytecodeReader {
     }
   }
 
-  // An operand names a slot. A region takes the slots after all of those of the regions around it, or starts again
-  // from zero if it is isolated.
+  // An operand refers to a value by its slot number. A region's slots are numbered after all those of the enclosing
+  // regions, or from zero if the region is isolated from above.
   Region read_region(ByteReader& in) {
     const uint64_t block_count = in.number();
     if (block_count == 0) return {.arguments = {next_value()}};
@@ -284,7 +294,7 @@ class BytecodeReader {
   std::vector<std::string_view> strings_;
   std::vector<std::string_view> property_lists_;
   std::vector<std::string_view> resource_keys_;
-  std::vector<OpSchema> schemas_;  // For each op name.
+  std::vector<OpSchema> schemas_;  // Indexed like Document::op_names.
   Document document_;
   std::optional<Entries> entries_;
 

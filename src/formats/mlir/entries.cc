@@ -11,8 +11,8 @@
 namespace rabbet::formats::mlir {
 namespace {
 
-// Entries share their members, so a few bytes can spell a vast tree. An entry weighs twice what its members do, which
-// lets one limit bound both the tree's size and its height.
+// Entries share their members, so a few bytes can describe an exponentially large tree. An entry's weight is 1 plus
+// twice that of its members, so that one limit bounds both the size and the height of the tree.
 constexpr int kMaxHeight = 26;
 constexpr uint64_t kMaxWeight = uint64_t{1} << kMaxHeight;
 
@@ -88,7 +88,7 @@ const Decoded& Entries::decode_once(Entry<Decoded>& entry, const Decode& decode)
   return *entry.decoded;
 }
 
-// What the parser cannot read is of a dialect that it does not know, and so is Foreign.
+// Text that fails to parse is assumed to be of an unknown dialect, and becomes Foreign.
 template <typename Decoded>
 Decoded Entries::parse_text(ByteReader& in, const Decoded* (AttributeParser::*parse)()) {
   const std::string_view source = in.rest().substr(0, in.rest().find('\0'));
@@ -145,7 +145,8 @@ const Location& Entries::location(uint64_t index) {
   return location;
 }
 
-// JAX wraps a call stack of user frames, innermost first, in the op's name, and sometimes that in "primitive:".
+// Searches a location's tree for the op's name and its innermost file position. JAX nests locations as name(call
+// stack), with the innermost user frame first, and sometimes wraps that in a name such as "primitive:".
 Location::Source Entries::find_source(uint64_t index) {
   constexpr int kMaxSteps = 64;
   Location::Source source;

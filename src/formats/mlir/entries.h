@@ -15,12 +15,12 @@ class AttributeParser;
 
 inline constexpr std::string_view kTf32 = "tf32";
 
-// An entry whose dialect has no binary encoding for it is stored as Text.
+// The dialect that decodes an entry. Text means that the entry is stored in MLIR's text syntax, not in binary.
 enum class Dialect : uint8_t { Builtin, Vhlo, Stablehlo, Chlo, Quant, Shardy, Text, Other };
 Dialect dialect_named(std::string_view name);
 
-// A bytecode file's attributes, types and locations. Each is decoded when it is first asked for, and those of other
-// dialects never are: they are Foreign.
+// The tables of attributes, types and locations in a bytecode file. Each entry is decoded on first use. Entries of
+// unknown dialects are not decoded, and have the kind Foreign.
 class Entries {
  public:
   Entries(Document& document, std::span<const std::string_view> strings, std::span<const Dialect> dialects,
@@ -31,7 +31,7 @@ class Entries {
   const DeclaredType& type(uint64_t index);
   const Location& location(uint64_t index);
 
-  // The parts that dialects build their encodings from.
+  // The building blocks that the decoders of all dialects share.
   const Attribute& read_attribute(ByteReader& in) { return attribute(in.number()); }
   const DeclaredType& read_type(ByteReader& in) { return type(in.number()); }
   Attribute read_string(ByteReader& in) const;
@@ -40,7 +40,7 @@ class Entries {
   Attribute read_number(ByteReader& in);
   Attribute read_tensor(ByteReader& in);
   Attribute read_resource(ByteReader& in);
-  // The only types that ops take as attributes are those of a dot algorithm. Any other is Foreign.
+  // Reads a type attribute as the name of an element type. Only dot algorithms use those, so any other type is Foreign.
   Attribute read_type_name(ByteReader& in);
   DeclaredType read_tensor_type(ByteReader& in, const Attribute& encoding = {});
   DeclaredType read_quantized_type(ByteReader& in, bool is_per_axis);
@@ -75,12 +75,13 @@ class Entries {
 
 struct OpSchema {
   std::string name;
-  // The attributes that the op stores without their names, in order. A name that ends in "?" may be absent, and "..."
-  // stands for others that do not matter. An op that is not versioned has a list for each release that changed it.
+  // The names of the op's properties, which bytecode stores in this order and without names. A name that ends in "?" is
+  // optional, and "..." stands for further properties that are ignored. An unversioned op has one list for each release
+  // that changed it.
   std::vector<std::vector<std::string_view>> properties;
 };
 
-// Reads a structure's fields in turn, and is then a dictionary of them.
+// Reads the fields of a structure in order, and converts to a dictionary of them.
 class Fields {
  public:
   Fields(Entries& entries, ByteReader& in) : entries_(entries), in_(in) {}

@@ -25,14 +25,14 @@ Attribute parse_array(AttributeParser& parser, std::string_view open, std::strin
 
 Attribute parse_name(AttributeParser& parser) { return string_attribute(parser.name()); }
 
-// "x"=2.
+// Parses an axis of a mesh, such as "x"=2.
 Attribute parse_mesh_axis(AttributeParser& parser) {
   const Attribute* name = parser.keep(parse_name(parser));
   parser.lexer.expect("=");
   return dictionary_of({{"name", name}, {"size", parser.keep(integer_attribute(parser.lexer.integer()))}});
 }
 
-// "x" or "x":(2)4.
+// Parses an axis such as "x", or a sub-axis such as "x":(2)4.
 Attribute parse_axis(AttributeParser& parser) {
   Lexer& lexer = parser.lexer;
   NamedAttributes fields = {{"name", parser.keep(parse_name(parser))}};
@@ -44,7 +44,7 @@ Attribute parse_axis(AttributeParser& parser) {
   return dictionary_of(std::move(fields));
 }
 
-// {"x", ?}p1.
+// Parses the sharding of one dimension, such as {"x", ?}p1. "?" makes it open, and the priority p1 is ignored.
 Attribute parse_dimension(AttributeParser& parser) {
   Lexer& lexer = parser.lexer;
   Attribute axes{.kind = Attribute::Kind::Array};
@@ -63,7 +63,7 @@ Attribute parse_dimension(AttributeParser& parser) {
 
 }  // namespace
 
-// Braced lists are evaluated in order, so they read the fields as those lie.
+// This relies on braced initialisers being evaluated left to right, so that the fields are read in their stored order.
 Attribute read_shardy_attribute(Entries& entries, ByteReader& in) {
   const auto array = [&] { return &entries.keep(entries.read_array(in)); };
   const auto string = [&] { return &entries.keep(entries.read_string(in)); };

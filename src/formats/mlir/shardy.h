@@ -14,13 +14,13 @@ namespace rabbet::formats::mlir {
 
 Attribute read_shardy_attribute(Entries& entries, ByteReader& in);
 
-// What follows "#sdy.mesh", "#sdy.sharding", and "manual_axes".
+// These parse the text that follows "#sdy.mesh", "#sdy.sharding" and "manual_axes", respectively.
 Attribute parse_mesh(AttributeParser& parser);
 Attribute parse_sharding(AttributeParser& parser);
 Attribute parse_manual_axes(AttributeParser& parser);
-// "[<...>, <...>]".
+// Parses a list of shardings, "[<...>, <...>]".
 Attribute parse_shardings(AttributeParser& parser);
-// What follows "#" and `name`. It is Foreign, and skipped, unless it is one of the above.
+// Parses the text that follows "#" and `name`. An attribute other than those above is skipped, and becomes Foreign.
 Attribute parse_shardy_attribute(AttributeParser& parser, std::string_view name);
 
 }  // namespace rabbet::formats::mlir

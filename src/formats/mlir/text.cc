@@ -1,4 +1,9 @@
-// Ops in their generic form, regions, and the names of values.
+// Parses the structure of MLIR text: ops, regions and the names of SSA values. An op has two forms,
+//
+//   %2 = "stablehlo.add"(%0, %1) : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+//   %2 = stablehlo.add %0, %1 : tensor<4xf32>
+//
+// which give the same Operation. The first, generic form is parsed here, and the pretty forms in text_ops.cc.
 
 #include "formats/mlir/text.h"
 

@@ -1,4 +1,4 @@
-// The types, attributes and locations of MLIR text.
+// Parses the types, attributes and locations of MLIR text.
 
 #include <algorithm>
 #include <cctype>
@@ -11,11 +11,11 @@ namespace {
 
 constexpr int kMaxDepth = 64;
 constexpr size_t kMaxRank = 256;
-// Aliases of aliases can spell a vast tree in a few lines, so all their uses may only be this much longer than the
-// text.
+// Aliases of aliases can expand exponentially, so all expansions together are limited to this multiple of the text's
+// length.
 constexpr size_t kMaxExpansion = 256;
 
-// The attributes of StableHLO and CHLO that have fields, which importers read.
+// The attributes of StableHLO and CHLO that are structures of named fields, which are parsed as dictionaries.
 constexpr std::string_view kStructures[] = {"stablehlo.axis_ref",      "stablehlo.mesh",
                                             "stablehlo.mesh_axis",     "stablehlo.replica_group_mesh_axes",
                                             "chlo.ragged_dot",         "stablehlo.dot",
@@ -23,7 +23,7 @@ constexpr std::string_view kStructures[] = {"stablehlo.axis_ref",      "stablehl
                                             "stablehlo.scatter",       "stablehlo.output_operand_alias",
                                             "stablehlo.channel_handle"};
 
-// The letters for the two axes of a convolution's array that are not spatial, and the attributes that it fills.
+// For one array of a convolution: the letters of its two non-spatial axes, and the attributes that its labels set.
 struct ConvolutionArray {
   std::string_view letters[2], names[2], spatial;
 };
@@ -48,7 +48,7 @@ std::optional<ElementType> element_named(std::string_view word) {
   return element_type_named(name);
 }
 
-// "<4, ?>" or "<bounds = [4, ?]>".
+// Parses "<4, ?>" or "<bounds = [4, ?]>".
 Dims parse_bounds(Lexer& lexer) {
   Dims bounds;
   const auto parse_bound = [&] { bounds.push_back(lexer.accept("?") ? kDynamic : lexer.integer()); };
@@ -60,7 +60,7 @@ Dims parse_bounds(Lexer& lexer) {
   return bounds;
 }
 
-// Such as i3, tf32 or f80.
+// Whether `word` looks like a numeric type, such as the unsupported i3, tf32 or f80.
 bool names_other_number(std::string_view word) {
   const size_t digit = word.find_first_of("123456789");
   constexpr std::string_view kPrefixes[] = {"i", "si", "ui", "f", "tf"};
@@ -229,7 +229,7 @@ Attribute AttributeParser::parse_attribute() {
   if (lexer.accept("#")) return parse_dialect_attribute();
   if (lexer.sees("\"") || lexer.accept("@")) {
     std::string_view string = name();
-    while (lexer.accept("::@")) string = name();  // A symbol within another.
+    while (lexer.accept("::@")) string = name();  // A nested symbol is known by its last name.
     return string_attribute(string);
   }
   if (lexer.sees("{")) return dictionary_of(dictionary());
@@ -256,7 +256,8 @@ Attribute AttributeParser::parse_attribute() {
   return string_attribute(element ? info(*element).name : word);
 }
 
-// In an op's pretty form, a colon after a number may instead start the op's own types.
+// Parses a number and its optional ": type". In an op's pretty form the colon may instead start the op's own types, so
+// it is consumed only if an element type follows.
 Attribute AttributeParser::parse_number() {
   Lexer number = lexer;
   const std::string_view word = lexer.word("a number");
@@ -274,7 +275,7 @@ Attribute AttributeParser::parse_number() {
   return elements_attribute(std::move(scalar));
 }
 
-// "<i64: 1, 2>".
+// Parses what follows `array`, such as "<i64: 1, 2>".
 Attribute AttributeParser::parse_array() {
   lexer.expect("<");
   const std::optional<ElementType> element = element_named(lexer.peek_word());
@@ -320,7 +321,7 @@ Attribute AttributeParser::parse_dialect_attribute() {
   return parsed;
 }
 
-// The type comes after the numbers, so they are passed over and then read.
+// The type comes after the numbers, so they are skipped at first and parsed once the type is known.
 std::pair<const Attribute*, const DeclaredType*> AttributeParser::elements() {
   const Lexer start = lexer;
   const bool is_resource = lexer.accept_word("dense_resource");
@@ -376,7 +377,7 @@ std::string_view AttributeParser::name() {
   return lexer.sees("\"") ? document.strings.emplace_back(lexer.string(hlo::Escapes::Mlir)) : lexer.word("a name");
 }
 
-// JAX wraps a call stack in the op's name, and sometimes that in "primitive:".
+// JAX nests locations as name(call stack), and sometimes wraps that in a name such as "primitive:", which is skipped.
 std::string AttributeParser::location() {
   if (!lexer.accept_word("loc")) return {};
   Lexer inside = lexer;
@@ -392,7 +393,7 @@ std::string AttributeParser::location() {
     }
     if (!inside.sees("\"")) break;
     std::string label = inside.string(hlo::Escapes::Mlir);
-    if (inside.sees(":")) break;  // It was a file.
+    if (inside.sees(":")) break;  // The string is a file's name, as in "file":line:column.
     if (!label.ends_with(':') || !inside.accept("(")) return label;
   }
   return {};

@@ -1,4 +1,4 @@
-// The numbers of MLIR text, and the resources that hold them apart from their ops.
+// Parses the numbers of MLIR text, and the resource section that holds the data of `dense_resource` constants.
 
 #include <algorithm>
 #include <utility>
@@ -8,7 +8,7 @@
 namespace rabbet::formats::mlir {
 namespace {
 
-// MLIR's integers have no sign of their own, so 255 and -1 are the same i8.
+// MLIR's integers are signless, so 255 and -1 are the same i8.
 std::optional<uint64_t> integer_bits(std::string_view word, ElementType element) {
   if (element == ElementType::Pred && (word == "true" || word == "false")) return word == "true";
   const bool is_negative = word.starts_with('-');
@@ -34,7 +34,7 @@ uint64_t parse_bits(Lexer& lexer, ElementType element) {
   return *bits;
 }
 
-// The elements from `next` on that share their indices before `axis`.
+// Parses one sub-array, of the axes from `axis` on, into the elements that start at `next`.
 void parse_rows(Lexer& lexer, Literal& literal, int64_t axis, int64_t& next) {
   const Dims& dims = literal.type().dims;
   if (axis == std::ssize(dims)) return parse_element(lexer, literal, next++);
@@ -104,7 +104,7 @@ Attribute parse_elements(Lexer& lexer, const Type& type) {
   return elements_attribute(std::move(literal));
 }
 
-// A blob starts with the alignment that it wants. Other sections, and other dialects' resources, are for other tools.
+// A blob starts with its alignment, which is dropped. Other sections, and other dialects' resources, are skipped.
 void AttributeParser::define_resources() {
   constexpr size_t kAlignmentBytes = 4;
   const auto parse_entries = [&](std::string_view open, std::string_view close, auto parse_value) {

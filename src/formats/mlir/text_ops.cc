@@ -1,4 +1,9 @@
-// The pretty forms of ops. Most are a list of operands and "key = value" clauses, a dictionary, and types.
+// Parses the pretty forms of ops. Most are a list of operands and "key = value" clauses, then an optional dictionary,
+// and then types. kClauses maps each key to the attribute's name in the generic form. For example,
+//
+//   stablehlo.transpose %x, dims = [1, 0] : (tensor<2x3xf32>) -> tensor<3x2xf32>
+//
+// gets the attribute "permutation". The ops that have a syntax of their own are listed in kForms.
 
 #include <algorithm>
 #include <utility>
@@ -23,14 +28,14 @@ void add_all(Draft& op, const NamedAttributes& attributes) {
 
 struct Clause {
   std::string_view op;
-  std::string_view key;  // Empty for a value that is known by its place.
+  std::string_view key;  // Empty for a positional value.
   std::string_view attribute;
-  void (*parse)(Parser&, Draft&, std::string_view attribute) = nullptr;  // If the value is not one attribute.
+  void (*parse)(Parser&, Draft&, std::string_view attribute) = nullptr;  // Set if the value needs its own parser.
 };
 
 void parse_clause(Parser& parser, Draft& op);
 
-// "[0] x [1]".
+// Parses "[0] x [1]" into the two space-separated `attributes`.
 void parse_axis_pairs(Parser& parser, Draft& op, std::string_view attributes) {
   const std::vector<std::string_view> names = split(attributes, ' ');
   op.attributes.push_back({names[0], parser.attribute()});
@@ -49,7 +54,7 @@ void parse_window(Parser& parser, Draft& op, std::string_view) {
   });
 }
 
-// "e5m10".
+// Parses a format such as "e5m10".
 void parse_float_format(Parser& parser, Draft& op, std::string_view) {
   const std::string_view word = parser.lexer.peek_word();
   const size_t middle = word.find('m');
@@ -138,7 +143,7 @@ void parse_clauses(Parser& parser, Draft& op) {
   } while (lexer.accept(","));
 }
 
-// Without an arrow, a list of types ends with those of the results.
+// Parses an op's trailing dictionary and types. If the types have no arrow, the last of them are the results' types.
 void parse_ending(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   parser.attributes(op);
@@ -164,7 +169,7 @@ void expect_word(Lexer& lexer, std::string_view word) {
   if (!lexer.accept_word(word)) throw lexer.unexpected(text("'{}'", word));
 }
 
-// Forms.
+// The forms of whole ops.
 
 void parse_plain(Parser& parser, Draft& op) {
   if (parser.lexer.sees("(")) parser.lexer.list("(", ")", [&] { parse_clause(parser, op); });
@@ -207,7 +212,7 @@ void parse_get_tuple_element(Parser& parser, Draft& op) {
   parse_ending(parser, op);
 }
 
-// "%x [0:4, 1:7:2]".
+// Parses "%x [0:4, 1:7:2]".
 void parse_slice(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   op.operands = {parser.operand()};
@@ -224,7 +229,8 @@ void parse_slice(Parser& parser, Draft& op) {
   parse_ending(parser, op);
 }
 
-// The text pairs each input with its starting value, and the region's arguments likewise.
+// The text pairs each input with its initial value, and pairs the region's arguments likewise. The op lists all the
+// inputs first.
 void parse_reduce(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   std::vector<ValueId> starts;
@@ -325,7 +331,7 @@ void parse_mesh_op(Parser& parser, Draft& op) {
   parser.attributes(op);
 }
 
-// Of Shardy's other ops, only the operands, regions and shardings matter.
+// Parses any other op of Shardy's, keeping only its operands, regions, shardings and manual axes.
 void parse_shardy_op(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   bool has_operand_list = false;
@@ -349,7 +355,7 @@ void parse_shardy_op(Parser& parser, Draft& op) {
   parse_ending(parser, op);
 }
 
-// A name that ends in a dot stands for the other ops of its dialect.
+// The first match wins. A name that ends in a dot matches all remaining ops of that dialect.
 constexpr std::pair<std::string_view, void (*)(Parser&, Draft&)> kForms[] = {
     {"builtin.module", parse_module},
     {"chlo.constant", parse_constant},

@@ -5,29 +5,29 @@
 #include "formats/hlo/lexer.h"
 #include "formats/mlir/document.h"
 
-// The parts of the reader of MLIR text.
+// The internal interface of the MLIR text parser, shared by text.cc and the text_*.cc files.
 
 namespace rabbet::formats::mlir {
 
 using hlo::Lexer;
 using DeclaredTypes = std::vector<const DeclaredType*>;
 
-// Passes over one token, or over a bracket and all that it encloses.
+// Skips one token, or a bracket and all that it encloses.
 void skip(Lexer& lexer);
 // Whether a word and "=" come next.
 bool sees_key(Lexer lexer);
 
-// A list in which a comma may also follow the last item, as in StableHLO's structures.
+// Like Lexer::list(), but allows a trailing comma, as StableHLO's structures do.
 void parse_loose_list(Lexer& lexer, std::string_view open, std::string_view close, FunctionRef<void()> item);
 
-// A string of "0x" and two hex digits for each byte.
+// Parses a quoted string of "0x" and two hex digits for each byte.
 std::string parse_hex_bytes(Lexer& lexer);
-// A number as an element of `literal`: a pair if it is complex, and a float may be its encoding in hex.
+// Parses one element of `literal`: a number, or a pair if it is complex. A float may be written as its bits in hex.
 void parse_element(Lexer& lexer, Literal& literal, int64_t index);
-// What stands between the angle brackets of "dense<...>".
+// Parses the text between the angle brackets of "dense<...>".
 Attribute parse_elements(Lexer& lexer, const Type& type);
 
-// Types, attributes and locations.
+// Parses types, attributes and locations. A quoted example on a method shows the text that it consumes.
 class AttributeParser {
  public:
   AttributeParser(Document& document, std::string_view source, std::string_view file, int first_line);
@@ -41,13 +41,13 @@ class AttributeParser {
   void define_resources();
 
   const DeclaredType* type();
-  // One or more, with commas between them.
+  // One or more types, separated by commas.
   DeclaredTypes types();
-  // Any number in parentheses, or one without.
+  // A parenthesised list of types, or a single type.
   DeclaredTypes type_group();
 
   const Attribute* attribute();
-  // "dense<...> : type" or "dense_resource<key> : type", with the type.
+  // "dense<...> : type" or "dense_resource<key> : type". Returns the attribute and its type.
   std::pair<const Attribute*, const DeclaredType*> elements();
   // "{name = value, flag}", or the same between other brackets.
   NamedAttributes dictionary(std::string_view open = "{", std::string_view close = "}");
@@ -56,14 +56,14 @@ class AttributeParser {
   // A word or a quoted string.
   std::string_view name();
 
-  // Passes over a "loc(...)" if one is next, and gives the op's name from it.
+  // Skips a "loc(...)" if one is next, and returns the op name in it, or an empty string.
   std::string location();
 
   const Attribute* keep(Attribute attribute) { return &document.attributes.emplace_back(std::move(attribute)); }
   const DeclaredType* keep(DeclaredType type) { return &document.types.emplace_back(std::move(type)); }
 
  private:
-  // An alias is read again at each use, so the limits on nesting hold through it.
+  // An alias's definition is parsed again at each use, so that the nesting limit also applies through aliases.
   struct Alias {
     Lexer definition;
     size_t length = 0;
@@ -82,18 +82,18 @@ class AttributeParser {
   Attribute parse_dialect_attribute();
 
   Aliases attribute_aliases_, type_aliases_;
-  // These are usually defined after their uses.
+  // The text of each location alias. These are collected in advance, as they are usually defined after their uses.
   std::unordered_map<std::string_view, std::string_view> location_aliases_;
   size_t expansion_budget_;
   int depth_ = 0;
 };
 
-// Ops, regions and the values in scope.
+// Parses ops and regions, and tracks the SSA values in scope.
 class OperationParser : public AttributeParser {
  public:
   using AttributeParser::AttributeParser;
 
-  // An op while it is read.
+  // An op that is being parsed.
   struct Draft : Operation {
     std::string_view full_name;
     size_t named_results = 0;
@@ -114,15 +114,15 @@ class OperationParser : public AttributeParser {
   // "%name: type {attributes} loc(...)". The declaration of a function may leave out the name.
   Argument argument();
   std::vector<Argument> argument_list();
-  // A label in it may name the arguments instead.
+  // "{ ops }". If `arguments` is empty or unnamed, a block label such as "^bb0(%a: type):" may supply them.
   Region region(std::vector<Argument> arguments = {});
   // "({...}, {...})", if that is next.
   void region_list(Draft& op);
-  // An op's dictionary, if one is next. Structures of dimension numbers give it their fields.
+  // Parses the op's attribute dictionary, if one is next. Structures of dimension numbers are flattened into fields.
   void attributes(Draft& op);
   // "(operand types) -> result types".
   void function_type(Draft& op);
-  // "(a, b) { return name(a, b) }", on scalars of the element type of `model`.
+  // Builds the region "(a, b) { return name(a, b) }", on scalars of the element type of `model`.
   Region region_applying(std::string_view name, ValueId model, const Location& where);
   void check_types(const std::vector<ValueId>& values, const DeclaredTypes& types, const Location& where) const;
 
@@ -140,12 +140,12 @@ class OperationParser : public AttributeParser {
   int region_depth_ = 0;
 };
 
-// What follows the name of an op that is not in quotes.
+// Parses an op's pretty form, from after its unquoted name.
 void parse_pretty_form(OperationParser& parser, OperationParser::Draft& op);
-// The same for an op of the dialects arith, cf, mhlo, shape and tensor. False, with nothing read, if it is not a known
-// one.
+// The same for an op of the dialects arith, cf, mhlo, shape and tensor. Returns false, and consumes nothing, if the op
+// is unknown.
 bool parse_standard_form(OperationParser& parser, OperationParser::Draft& op);
-// What follows "!quant.uniform".
+// Parses the text that follows "!quant.uniform".
 DeclaredType parse_quantized_type(AttributeParser& parser);
 
 }  // namespace rabbet::formats::mlir

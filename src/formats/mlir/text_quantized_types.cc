@@ -10,7 +10,7 @@
 namespace rabbet::formats::mlir {
 namespace {
 
-// "0.5:-3". The zero point is 0 if it is left out.
+// Parses a scale and a zero point, such as "0.5:-3". An omitted zero point is 0.
 void parse_parameters(Lexer& lexer, Quantization& quantization) {
   Literal scale({ElementType::F64, {}});
   parse_element(lexer, scale, 0);
@@ -46,7 +46,7 @@ DeclaredType parse_quantized_type(AttributeParser& parser) {
   lexer.expect(":");
   const DeclaredType& expressed = *parser.type();
   if (lexer.accept(":")) {
-    if (lexer.sees("{")) return refuse();  // It has a scale for each block.
+    if (lexer.sees("{")) return refuse();  // Blockwise quantization is not supported.
     quantization.axis = lexer.integer();
   }
   lexer.expect(",");

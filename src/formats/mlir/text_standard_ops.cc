@@ -1,4 +1,5 @@
-// The pretty forms of the ops that exporters leave in a StableHLO program: MLIR's own, and a few of MHLO.
+// Parses the pretty forms of the ops that exporters leave in a StableHLO program: MLIR's standard ones, and a few of
+// MHLO.
 
 #include <algorithm>
 
@@ -11,7 +12,8 @@ using Parser = OperationParser;
 using Draft = Parser::Draft;
 using enum ElementType;
 
-// Operands may be in parentheses or brackets, as in "%x[%i, %j]". The flags that follow only permit optimisations.
+// Operands may be bare, or in parentheses or brackets, as in "%x[%i, %j]". The flags that follow only permit
+// optimisations, so they are skipped.
 void parse_operands(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   const auto parse_one = [&] { op.operands.push_back(parser.operand()); };
@@ -44,7 +46,7 @@ void parse_plain(Parser& parser, Draft& op) {
   parse_types(parser, op);
 }
 
-// Of an op whose result's type goes without saying.
+// Parses an op whose result type is implicit: a scalar of `element`, or a vector of them if `is_shape`.
 template <ElementType element, bool is_shape = false>
 void parse_giving(Parser& parser, Draft& op) {
   parser.attributes(op);
@@ -69,7 +71,7 @@ void parse_compare(Parser& parser, Draft& op) {
   }
 }
 
-// A tensor, or a number with its type.
+// The value is a dense tensor, or a number with its type.
 void parse_constant(Parser& parser, Draft& op) {
   parser.attributes(op);
   const auto parse_number = [&] {
@@ -88,7 +90,7 @@ void parse_constant_shape(Parser& parser, Draft& op) {
   parse_types(parser, op);
 }
 
-// The condition, and then a message.
+// Parses a condition and then a message.
 void parse_assertion(Parser& parser, Draft& op) {
   op.operands = {parser.operand()};
   parser.lexer.expect(",");
@@ -104,7 +106,7 @@ void parse_assuming(Parser& parser, Draft& op) {
   parser.attributes(op);
 }
 
-// "dim(0) %a, %b".
+// Parses "dim(0) %a, %b".
 void parse_concatenation(Parser& parser, Draft& op) {
   for (const std::string_view token : {"dim", "("}) parser.lexer.expect(token);
   op.attributes.push_back({"dim", parser.keep(integer_attribute(parser.lexer.integer()))});
@@ -112,7 +114,7 @@ void parse_concatenation(Parser& parser, Draft& op) {
   parse_plain(parser, op);
 }
 
-// "%x [[0, 1], [2]] output_shape [2, %n, 4]".
+// Parses collapse_shape and expand_shape, as in "%x [[0, 1], [2]] output_shape [2, %n, 4]".
 void parse_regrouping(Parser& parser, Draft& op) {
   Lexer& lexer = parser.lexer;
   op.operands = {parser.operand()};
@@ -156,7 +158,7 @@ constexpr std::pair<std::string_view, void (*)(Parser&, Draft&)> kForms[] = {
     {"tensor.rank", parse_giving<S64>},
 };
 
-// The others, apart from those of arith, all of which have the plain form.
+// The ops that parse_plain() handles, besides every arith op that is not in kForms.
 constexpr std::string_view kPlainOps =
     "builtin.unrealized_conversion_cast mhlo.acos mhlo.acosh mhlo.asin mhlo.asinh mhlo.atanh mhlo.cosh mhlo.erf "
     "mhlo.sinh mhlo.tan shape.add shape.any shape.broadcast shape.concat shape.dim shape.get_extent shape.max "

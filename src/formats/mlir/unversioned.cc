@@ -28,7 +28,8 @@ enum class AttributeCode : uint64_t {
   Mesh = 22,
 };
 
-// Gather and scatter gained their two lists of batching axes in StableHLO 1.1, and only the length tells.
+// Gather and scatter gained their two lists of batching axes in StableHLO 1.1. The encoding has no version, so this
+// looks ahead to see whether any bytes follow the old fields.
 Attribute read_indexing_axes(Entries& entries, ByteReader& in, std::string_view names) {
   ByteReader ahead = in;
   for (int i = 0; i < 3; ++i) read_integers(ahead);

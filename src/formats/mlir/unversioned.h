@@ -2,8 +2,8 @@
 
 #include "formats/mlir/entries.h"
 
-// The bytecode that MLIR writes for a module as it stands, as `stablehlo-opt --emit-bytecode` and TensorFlow do. Unlike
-// VHLO, its dialects promise nothing from one release to the next.
+// Decodes the unversioned bytecode of StableHLO, CHLO and the quant dialect, as `stablehlo-opt --emit-bytecode` and
+// TensorFlow write it. Unlike VHLO, these encodings may change from one release to the next.
 
 namespace rabbet::formats::mlir {
 
@@ -12,7 +12,7 @@ DeclaredType read_stablehlo_type(Entries& entries, ByteReader& in);
 Attribute read_chlo_attribute(ByteReader& in);
 DeclaredType read_quant_type(Entries& entries, ByteReader& in);
 
-// `name` includes the dialect. The schema lists no properties if none of the op's matter.
+// `name` includes the dialect. The schema lists no properties if the importer needs none of them.
 OpSchema unversioned_op_schema(std::string name);
 
 }  // namespace rabbet::formats::mlir

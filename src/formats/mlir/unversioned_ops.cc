@@ -6,11 +6,11 @@ namespace rabbet::formats::mlir {
 namespace {
 
 struct Layout {
-  std::string_view ops;  // StableHLO's are without their dialect.
+  std::string_view ops;  // Space-separated names. StableHLO's ops have no dialect prefix.
   std::string_view properties;
 };
 
-// An op has a row for each layout that it has had. They differ in length, which is how a reader tells them apart.
+// An op has a row for each list of properties that it has had. The reader tells the lists apart by their lengths.
 constexpr Layout kLayouts[] = {
     {"arith.addf arith.divf arith.mulf arith.subf arith.truncf", "fastmath?"},
     {"arith.addf arith.divf arith.mulf arith.subf arith.truncf", "fastmath? roundingmode?"},

@@ -54,7 +54,7 @@ constexpr std::pair<uint64_t, ElementType> kElementCodes[] = {
     {36, F8E3M4},     {37, F4E2M1FN},      {38, F6E2M3FN}, {39, F6E3M2FN}, {40, F8E8M0FNU},
 };
 
-// These have the names of their text form.
+// Decodes a mesh, or an attribute that refers to its axes, into a dictionary with the field names of the text form.
 Attribute read_mesh_part(AttributeCode code, Entries& entries, ByteReader& in) {
   Fields fields(entries, in);
   if (code == AttributeCode::SubAxis) return fields.integer("pre_size").integer("size");

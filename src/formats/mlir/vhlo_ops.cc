@@ -10,7 +10,7 @@ struct VersionedOp {
   std::string_view properties;  // In alphabetical order, as they are stored.
 };
 
-// Leaves out the first versions that have no attributes.
+// The `_v1` ops that have no attributes are not listed.
 constexpr VersionedOp kVersionedOps[] = {
     {"all_gather_v1", "all_gather_dim channel_id replica_groups use_global_device_ids"},
     {"all_gather_v2", "all_gather_dim channel_id replica_groups use_global_device_ids"},
