@@ -1,4 +1,5 @@
-// MLIR's arith dialect, on scalars and on tensors. Its integers have no sign: each op says how it reads them.
+// Imports MLIR's arith dialect, on scalars and on tensors. Its integers are signless: each op says how it interprets
+// them.
 
 #include <algorithm>
 
@@ -10,7 +11,7 @@ namespace {
 
 enum class Reading : uint8_t { Float, Signed, Unsigned };
 
-// An i1 is read as a byte, and is -1 if it is true and signed.
+// Operand `i`, converted to the signedness that the op needs. An i1 is widened to a byte, where a signed true is -1.
 Term read_operand(const Site& site, size_t i, Reading reading) {
   const Term x(site.builder, site.operand(i));
   if (!is(x.element(), reading == Reading::Float ? kFloat : kPred | kInteger)) {
@@ -22,7 +23,7 @@ Term read_operand(const Site& site, size_t i, Reading reading) {
   return reading == Reading::Float ? x : x.to(reading == Reading::Signed ? signed_type(bits) : unsigned_type(bits));
 }
 
-// An integer keeps its low bits.
+// Converts `x` to the op's result type. Integers are truncated to their low bits, even for an i1 result.
 Values as_result(const Site& site, Term x) {
   if (mlir::find(site.source.attributes, "roundingmode") != nullptr && site.integer("roundingmode") != 0) {
     throw site.unimplemented("no support for rounding other than to the nearest even");
@@ -40,12 +41,12 @@ Values import_binary(Site& site) {
 template <Reading reading>
 Values import_cast(Site& site) {
   const Term x = read_operand(site, 0, reading);
-  // The result's integers are signed, so those that a float is to be unsigned in need a step between.
+  // Signless integers are imported as signed, so fptoui must convert to the unsigned type first.
   if (site.name() != "arith.fptoui" || !is(site.result_element(), kInteger)) return as_result(site, x);
   return as_result(site, x.to(unsigned_type(bit_width(site.result_element()))));
 }
 
-// `direction` is that in which an inexact quotient is rounded.
+// An inexact quotient is rounded up if `direction` is 1, and down if it is -1.
 template <int direction, Reading reading>
 Values import_rounded_division(Site& site) {
   const Term x = read_operand(site, 0, reading), y = read_operand(site, 1, reading), rest = x.apply(Op::Remainder, y);
@@ -64,7 +65,7 @@ Values import_select(Site& site) {
   return {(condition.dims().empty() ? condition.broadcast(on_true.dims()) : condition).select(on_true, on_false)};
 }
 
-// The pretty form has a word, and the others its number.
+// The pretty form names the predicate, while the generic form and bytecode give its index in `words`.
 std::string_view predicate_of(const Site& site, std::string_view words) {
   const std::vector<std::string_view> known = split(words, ' ');
   const std::string_view word = site.string("predicate", "");
@@ -74,7 +75,7 @@ std::string_view predicate_of(const Site& site, std::string_view words) {
   return known[number];
 }
 
-// The last two letters of `predicate` say how.
+// The last two letters of `predicate` give the direction, such as "lt" in "slt".
 Term compare(Term x, Term y, std::string_view predicate) {
   constexpr std::string_view kDirections = "eq ne ge gt le lt";
   return x.is(static_cast<Comparison>(kDirections.find(predicate.substr(predicate.size() - 2)) / 3), y);
@@ -86,7 +87,7 @@ Values import_compare_integers(Site& site) {
   return {compare(read_operand(site, 0, reading), read_operand(site, 1, reading), predicate)};
 }
 
-// With a NaN, a predicate that starts with "o" is false and one that starts with "u" is true.
+// If an operand is NaN, an ordered predicate ("o...") is false and an unordered one ("u...") is true.
 Values import_compare_floats(Site& site) {
   const std::string_view predicate =
       predicate_of(site, "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true");

@@ -9,12 +9,12 @@
 namespace rabbet::formats::stablehlo {
 namespace {
 
-// Of an op that takes its result's shape as operand `i` too.
+// The result's dimensions, for an op that also takes its result's shape as operand `i`.
 Dims result_dims(const Site& site, size_t i) {
   return site.declared_result().is_static() ? site.result_type().dims : site.known_operand(i);
 }
 
-// The result `x` of such an op, with its sizes if they are not its bounds.
+// Gives `x`, the result of such an op, the dynamic sizes in operand `i` if it is padded to bounds.
 Values sized(const Site& site, Value x, size_t i) {
   return {site.has_padded_result() ? bounded::set_sizes(site.builder, x, site.split_operand(i)) : x};
 }
@@ -89,7 +89,8 @@ Values import_dynamic_slice(Site& site) {
   return site.add({.op = Op::DynamicSlice, .operands = std::move(site.operands), .types = {type}});
 }
 
-// The sizes of a slice whose place is not known: those that are declared, or that are added to its start.
+// The sizes of a slice whose position is known only at run time: the declared sizes, or else the constant c where the
+// limits are starts + c. Returns nothing if the position is constant, or the sizes are unknown.
 std::optional<Dims> moving_slice_sizes(const Site& site) {
   const Value starts = site.operand(1), limits = site.operand(2);
   if (known_integers(starts) && known_integers(limits)) return std::nullopt;

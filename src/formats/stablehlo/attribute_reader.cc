@@ -7,7 +7,7 @@ namespace {
 
 using Kind = mlir::Attribute::Kind;
 
-// A repeated element takes no room in the input, so its count needs a limit of its own.
+// A splat takes no room in the input however long it is, so its length needs a limit of its own.
 constexpr int64_t kMaxRepeats = int64_t{1} << 24;
 
 bool holds(const mlir::Attribute& attribute, Families families) {

@@ -17,7 +17,7 @@ class AttributeReader {
 
   std::string_view name() const { return owner_; }
   const Location& location() const { return location_; }
-  // Null if it is missing or of another kind.
+  // Returns null if the attribute is missing or of another kind.
   const mlir::Attribute* find(std::string_view name, mlir::Attribute::Kind kind) const;
   const mlir::Attribute& get(std::string_view name, mlir::Attribute::Kind kind) const;
 
@@ -25,20 +25,20 @@ class AttributeReader {
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
   double real(std::string_view name) const;
   std::string_view string(std::string_view name, std::optional<std::string_view> fallback = {}) const;
-  // The place of a string among `names`.
+  // Converts a string attribute to an enumerator, by its index in `names`.
   template <typename Enum>
   Enum choice(std::string_view name, std::initializer_list<std::string_view> names) const {
     return static_cast<Enum>(index_among(name, names));
   }
 
-  // These are empty if the attribute is missing.
+  // These return an empty result if the attribute is missing.
   Dims integers(std::string_view name) const;
   std::span<const mlir::NamedAttribute> array(std::string_view name) const;
   AttributeReader dictionary(std::string_view name) const;
-  // `count` integers, all `fallback` if the attribute is missing.
+  // Exactly `count` integers, which are all `fallback` if the attribute is missing.
   Dims integers(std::string_view name, int64_t count, int64_t fallback) const;
 
-  // Of attributes that are members of this one's.
+  // These read an attribute that is nested in another. `name` is only for error messages.
   Dims integers_in(const mlir::Attribute& attribute, std::string_view name) const;
   Literal vector_in(const mlir::Attribute& attribute, std::string_view name) const;
   AttributeReader dictionary_in(const mlir::Attribute& attribute) const {

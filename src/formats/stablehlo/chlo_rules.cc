@@ -1,4 +1,5 @@
-// CHLO, the ops that front ends use and StableHLO leaves to be decomposed. The elementwise ones are in formulas.h.
+// Imports CHLO, the higher-level ops that front ends use and that decompose into StableHLO. The elementwise ones that
+// the IR lacks are expanded by formulas.h.
 
 #include <algorithm>
 #include <functional>
@@ -15,7 +16,8 @@ namespace {
 
 constexpr std::string_view kBroadcasting = "broadcast_";
 
-// As NumPy does, unless "broadcast_dimensions" says where the operand of lower rank goes.
+// Broadcasts the operands to one shape as NumPy does, unless "broadcast_dimensions" places the lower-rank operand's
+// axes.
 void broadcast_operands(Site& site) {
   const int64_t rank = std::ranges::max(
       {site.operand(0).type().rank(), site.operand(1).type().rank(), site.operands.back().type().rank()});
@@ -116,7 +118,7 @@ Values import_scan(Site& site) {
       return *std::move(scanned);
   }
 
-  // The loop's state is the outputs and carries, and then what does not change.
+  // The loop's state is the outputs and the carries, followed by the loop-invariant captures and inputs.
   Values state;
   for (int64_t i = 0; i < output_count; ++i) {
     Type type = step->results[i].type();
@@ -153,7 +155,8 @@ Values import_scan(Site& site) {
   return state;
 }
 
-// `lhs` with a first axis for the groups, and zeros outside each group's part of the axis `ragged`.
+// Broadcasts `lhs` along a new leading axis of groups, and zeroes each copy outside its group's range of the axis
+// `ragged`. A ragged dot then becomes an ordinary one.
 Value spread_over_groups(const Site& site, Value lhs, int64_t ragged) {
   Builder& builder = site.builder;
   const Term sizes = Term(builder, site.operand(2)).to(ElementType::S64);
@@ -197,7 +200,7 @@ constexpr NamedRule kRules[] = {
     {"chlo.scan", import_scan},
     {"chlo.top_k", import_top_k},
     {"chlo.", import_elementwise},
-    // An export from XLA leaves in those of MHLO that only CHLO has too.
+    // An export from XLA keeps the MHLO ops that CHLO has and StableHLO lacks.
     {"mhlo.topk", import_top_k},
     {"mhlo.", import_elementwise},
 };

@@ -54,7 +54,8 @@ Values import_barrier(Site& site) { return site.operands.empty() ? Values{} : im
 
 Values import_after_all(Site& site) { return site.add({.op = Op::AfterAll, .operands = site.operands}); }
 
-// The work is done at once, so a future is its values. The region need not name the operands again.
+// Asynchronous work is done synchronously, so a future is just its values. The region may capture the operands instead
+// of taking them as arguments.
 Values import_async_start(Site& site) {
   const mlir::Region& body = site.region(0);
   const Values arguments = body.arguments.count == 0 ? Values{} : site.operands;

@@ -62,7 +62,7 @@ Config config_of(const Site& site, const mlir::Attribute& dictionary) {
   return config;
 }
 
-// JAX marks a typed call only by the attribute that holds its configuration.
+// JAX marks a typed FFI call only by the attribute that holds its configuration, not by `api_version`.
 void read_configuration(const Site& site, CustomCallAttrs& call) {
   const mlir::Attribute* dictionary = site.find(kFfiConfig, Kind::Dictionary);
   if (dictionary == nullptr) dictionary = site.find("backend_config", Kind::Dictionary);
@@ -80,13 +80,13 @@ void read_configuration(const Site& site, CustomCallAttrs& call) {
 std::vector<Dims> layouts_of(const Site& site, std::string_view name, size_t count) {
   std::vector<Dims> layouts;
   for (const mlir::NamedAttribute& layout : site.array(name)) layouts.push_back(site.integers_in(*layout.value, name));
-  if (layouts.size() > count) layouts.resize(count);  // The rest were for shapes.
+  if (layouts.size() > count) layouts.resize(count);  // The rest belonged to the shape operands, which were dropped.
   const auto is_row_major = [](const Dims& layout) { return std::is_sorted(layout.rbegin(), layout.rend()); };
   if (std::ranges::all_of(layouts, is_row_major)) layouts.clear();
   return layouts;
 }
 
-// Which array `path` leads to, among those of `types`.
+// The index of the array that the tuple indices in `path` lead to, among the flattened `types`.
 int64_t leaf_at(const Site& site, std::span<const mlir::DeclaredType* const> types, const Dims& path) {
   int64_t leaf = 0;
   for (int64_t index : path) {
@@ -114,7 +114,7 @@ std::vector<Alias> aliases_of(const Site& site) {
   return aliases;
 }
 
-// Of the ops with which StableHLO's test suites state what they expect.
+// Imports a `check` op, with which StableHLO's test suites state their expected values, as a custom call.
 Values add_check(Site& site, std::string_view target, Config bounds) {
   if (mlir::find(site.source.attributes, "value") != nullptr) site.operands.push_back(import_constant(site).front());
   if (site.operands.size() != 2 || site.operands[0].type() != site.operands[1].type()) {

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = mlir::Attribute::Kind;
 
-// Groups of unequal sizes are padded with -1.
+// Reads replica groups or pairs. In the attribute, groups of unequal sizes are padded with -1.
 std::vector<Dims> groups_of(const Site& site, std::string_view name) {
   if (site.find(name, Kind::Dictionary) != nullptr) return site.importer.meshes().groups_of(site.dictionary(name));
   const Dims ids = site.integers(name);
@@ -22,7 +22,7 @@ std::vector<Dims> groups_of(const Site& site, std::string_view name) {
   return groups;
 }
 
-// `like` is the op whose rules for modes it follows.
+// The group mode is chosen by the rules of the op `like`.
 CollectiveAttrs attrs_of(const Site& site, Op like, int64_t axis = 0) {
   const std::string_view name = lists_pairs(like) ? "source_target_pairs" : "replica_groups";
   return {.mode = group_mode(like, channel_of(site) > 0, site.flag("use_global_device_ids")),
@@ -34,7 +34,7 @@ Value add(const Site& site, Op op, Value x, const CollectiveAttrs& attrs, std::v
   return site.add({.op = op, .operands = {x}, .types = std::move(types), .attributes = attrs}).front();
 }
 
-// Any operand beyond the results says which devices are the roots.
+// Iterates over results, not operands, as a collective with a dynamic root has one more operand that holds the roots.
 Values for_each_result(const Site& site, FunctionRef<Value(size_t i)> import) {
   Values results;
   for (uint32_t i = 0; i < site.source.results.count; ++i) results.push_back(import(i));
@@ -84,7 +84,7 @@ Values import_all_to_all(Site& site) {
 
 Values import_collective_permute(Site& site) { return {add(site, site.op, site.operand(0), attrs_of(site, site.op))}; }
 
-// The place, in each group, of the root for result `i`, and the size of the groups.
+// Returns the root's index within each group for result `i`, and the size of the groups.
 std::pair<Value, int64_t> dynamic_root(const Site& site, const CollectiveAttrs& attrs, size_t i) {
   const Value roots = site.operand(site.source.results.count);
   if (attrs.groups.empty() || roots.dims() != Dims{site.source.results.count}) {
@@ -95,7 +95,7 @@ std::pair<Value, int64_t> dynamic_root(const Site& site, const CollectiveAttrs& 
   return {site.builder.convert(root, ElementType::S32), std::ssize(attrs.groups.front())};
 }
 
-// With a dynamic root, each member broadcasts in turn, and one of those is kept.
+// With a dynamic root, each member broadcasts in turn, and a select keeps the root's value.
 Values import_collective_broadcast(Site& site) {
   CollectiveAttrs attrs = attrs_of(site, site.op);
   Builder& builder = site.builder;
@@ -114,7 +114,8 @@ Values import_collective_broadcast(Site& site) {
   });
 }
 
-// All but the root get zeros. A device learns its place in the group from the numbers that the others send it.
+// Lowers to an all-reduce whose result is zeroed on all devices but the root. A device finds its index in the group by
+// a reduce-scatter of an iota.
 Values import_collective_reduce(Site& site) {
   const CollectiveAttrs attrs = attrs_of(site, Op::AllReduce);
   Builder& builder = site.builder;

@@ -8,7 +8,7 @@ namespace {
 
 Values import_compare(Site& site) { return import_with(site, comparison_of(site)); }
 
-// Of select and clamp, whose second operand has the result's shape.
+// Imports select and clamp. Their scalar operands are broadcast to the shape of the second operand.
 Values import_with_scalars_broadcast(Site& site) {
   const Value model = site.operand(1);
   for (Value& operand : site.operands) {
@@ -42,7 +42,7 @@ constexpr NamedRule kRules[] = {
     {"log2", import_formula},
     {"reduce_precision", import_reduce_precision},
     {"select", import_with_scalars_broadcast},
-    // On real numbers, which is all that rules see of quantized ones, these only convert.
+    // A rule sees quantized values as real numbers (quantization.h), so these two are plain conversions.
     {"uniform_dequantize", import_convert},
     {"uniform_quantize", import_convert},
 };

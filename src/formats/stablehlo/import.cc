@@ -64,7 +64,7 @@ void describe_results(const Importer& importer, const AttributeReader& entry, co
   module.result_tree = trees.size() == 1 ? trees.front() : TupleTree{.is_leaf = false, .children = trees};
 }
 
-// JAX gives a function no location of its own.
+// JAX gives a function no source file of its own, so this falls back to the first op in it that has one.
 const Location& first_location(const mlir::Operation& function) {
   const std::vector<mlir::Operation>& body = function.regions.front().operations;
   const auto found = std::ranges::find_if(body, has_file, &mlir::Operation::location);
@@ -90,7 +90,7 @@ std::vector<Type> parameter_types(Importer& importer, const AttributeReader& ent
   return types;
 }
 
-// `next` numbers the arrays.
+// `next` is the index of the next array among the flattened parameters, and is advanced past `types`.
 void append_bounded_axes(std::span<const mlir::DeclaredType* const> types, int64_t& next,
                          std::vector<BoundedAxis>& bounded) {
   for (const mlir::DeclaredType* type : types) {
@@ -137,8 +137,8 @@ Recording import_entry(Importer& importer, std::string_view name, std::optional<
   return bounded::remove_dynamic_sizes(std::move(module), bounded, importer.options);
 }
 
-// A program whose sizes all follow from its arguments' is made for just those. Failing that, its arrays are padded to
-// their bounds, if they have any.
+// First tries to specialise the program for its arguments' shapes, which works if all sizes follow from those. If that
+// fails and any type has bounds, imports it again with arrays padded to their bounds.
 class EntryImporter {
  public:
   EntryImporter(const mlir::Document& document, const ReadOptions& options)

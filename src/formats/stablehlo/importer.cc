@@ -1,3 +1,11 @@
+// Walks a document's ops in order, and maps each MLIR value to IR values. MLIR's regions may use values from outside,
+// but the IR's may not, so such values become extra operands. For a loop that uses an outer %w:
+//
+//   while(%x) { body(%a): return add(%a, %w) }    becomes    while(x, w) { body(a, w): return add(a, w), w }
+//
+// With dynamic shapes, types are inferred forwards from the arguments, and shape arithmetic is constant-folded on the
+// way.
+
 #include "formats/stablehlo/importer.h"
 
 #include <algorithm>
@@ -50,7 +58,8 @@ bool may_be_sizes(Value value) {
   return is(value.element(), kPred | kInteger) && value.type().size() <= kLongestShape;
 }
 
-// Sizes become constants as they are computed, which lets regions and callees know them too.
+// Constant-folds a value that may be a size as soon as it is computed, so that regions and callees see the constant
+// too.
 Value fold_sizes(Builder& builder, Value value) {
   constexpr int kDeepestRule = 4;
   if (!may_be_sizes(value) || is_copied_into_regions(value)) return value;
@@ -61,7 +70,7 @@ Value fold_sizes(Builder& builder, Value value) {
   return with_slopes(builder, builder.constant(std::move(literal)), known_slopes(value));
 }
 
-// Values are numbered in order, so those from outside the regions are the ones below `first_inner`.
+// Values are numbered in order, so the ones defined outside the regions are those below `first_inner`.
 void collect_free_values(const mlir::Operation& op, mlir::ValueId first_inner, std::vector<mlir::ValueId>& found) {
   for (const mlir::Region& region : op.regions) {
     for (const mlir::Operation& inner : region.operations) {
@@ -142,7 +151,8 @@ GraphPtr Importer::import_function(std::string_view name, const std::vector<Type
   if (function.in_progress) throw invalid(caller, "call: function {} is recursive", name);
   Instance wanted{arguments, std::vector<std::optional<Literal>>(arguments.size()),
                   std::vector<Dims>(arguments.size())};
-  // A function that is called with this many integers takes them as data.
+  // Once a function has many specialisations, its integer arguments are probably data, and are no longer specialised
+  // on.
   for (size_t i = 0; has_dynamic_shapes_ && function.instances.size() < kMaxInstances / 2 && i < operands.size(); ++i) {
     const Value operand = is_open_size(operands[i]) ? operands[i]->operand(0) : operands[i];
     if (operand.op() != Op::Constant || !may_be_sizes(operand)) continue;
@@ -196,7 +206,7 @@ GraphPtr Importer::import_region(const mlir::Region& region, const std::vector<T
   parameters.reserve(arguments.size());
   for (const Type& type : arguments) parameters.push_back(builder.parameter(type));
 
-  // Inside the region, each captured value stands for a parameter or a constant of its own.
+  // While the region is imported, each captured value is rebound to a parameter or a constant of the region's own.
   const size_t outer_leaf_count = leaves_.size();
   std::vector<Binding> outer_bindings;
   Values carried;
@@ -227,7 +237,7 @@ Values Importer::inline_region(const mlir::Region& region, const Values& argumen
   check_supported(region.arguments, kName, where);
   bind(region.arguments, arguments, kName, where);
   for (const mlir::Operation& op : std::span(region.operations).first(region.operations.size() - 1)) {
-    // JAX gives no file to the ops of its own library's functions, so they take their first caller's.
+    // JAX gives no source file to the ops in its own library's functions, so they take their first caller's location.
     import_operation(op, builder, has_file(op.location) || !has_file(where) ? op.location : where);
   }
   --depth_;

@@ -15,23 +15,24 @@ namespace rabbet::formats::stablehlo {
 
 class Site;
 
-// Builds what an op means and returns its results, with tuples flattened.
+// A rule adds the IR for one op, and returns its results with tuples flattened.
 using Rule = Values (*)(Site&);
 
-// What an op's regions use of the graph around them.
+// The values that an op's regions capture from the enclosing graph.
 struct Captures {
   std::vector<mlir::ValueId> ids;
-  // Their arrays, in order, less the constants: each region has its own copy of those.
+  // The captured arrays in order, except for constants, which are copied into each region.
   Values carried;
 };
 
-// What becomes of a dynamic size that has a bound. One without must always follow from the shapes of the arguments.
+// How dynamic sizes that have bounds are imported. A size without a bound must always follow from the arguments'
+// shapes.
 enum class Sizes : uint8_t {
-  Resolved,  // It must too.
-  Padded,    // Its type is static, and has the bound. See bounded/sizes.h.
+  Resolved,  // Bounded sizes must also follow from the arguments' shapes.
+  Padded,    // Arrays are padded to their bounds. See bounded/sizes.h.
 };
 
-// Turns a document's functions and regions into closed graphs. What each op means is in rules.h.
+// Turns a document's functions and regions into closed graphs, which capture nothing. rules.h has the rule for each op.
 class Importer {
  public:
   Importer(const mlir::Document& document, const ReadOptions& options, Sizes sizes);
@@ -45,13 +46,14 @@ class Importer {
   const Meshes& meshes() const { return meshes_; }
   const mlir::Operation& function_named(std::string_view name, const Location& caller) const;
 
-  // A function is imported once. With dynamic shapes, that is once for each list of types and of the integers that are
-  // known among the `operands` of a call, as those may be sizes.
+  // Imports a function once, and caches it. With dynamic shapes, it is specialised for each list of argument types and
+  // of small integer constants among the call's `operands`, as those may be sizes.
   GraphPtr import_function(std::string_view name, const std::vector<Type>& arguments, const Location& caller,
                            const Values& operands = {});
 
   Captures find_captures(const mlir::Operation& op) const;
-  // The graph takes `arguments` and then `captures.carried`. That of a loop's body returns the latter too.
+  // The graph takes `arguments` and then `captures.carried`. With Carry::Through, as for a loop's body, it also returns
+  // the captures after its own results.
   enum class Carry : uint8_t { In, Through };
   GraphPtr import_region(const mlir::Region& region, const std::vector<Type>& arguments, const Captures& captures,
                          const Location& where, Carry carry = Carry::In);
@@ -61,12 +63,12 @@ class Importer {
   const ReadOptions& options;
   Grid grid;
   bool is_in_parallel_run = false;
-  bool marks_sizes = false;  // As ir/open_size.h says.
+  bool marks_sizes = false;  // Whether to mark the constants that come from symbolic sizes: see ir/open_size.h.
 
  private:
   struct Meaning {
     Rule rule = nullptr;
-    Op op = Op::Parameter;  // For the rules that serve several ops.
+    Op op = Op::Parameter;  // The IR op of the same name, for rules that serve several ops.
     bool is_return = false;
   };
 
@@ -83,7 +85,7 @@ class Importer {
     bool in_progress = false;
   };
 
-  // A range of `leaves_`.
+  // The IR values of one MLIR value, as a range of `leaves_`. A tuple has one for each of its arrays.
   struct Binding {
     uint32_t first = 0;
     uint32_t count = 0;
@@ -104,9 +106,9 @@ class Importer {
   std::unordered_map<const mlir::DeclaredType*, mlir::DeclaredType> padded_types_;
   bool has_dynamic_shapes_ = false;
   Meshes meshes_;
-  std::vector<Meaning> meanings_;  // For each op name.
+  std::vector<Meaning> meanings_;  // Indexed like Document::op_names.
   std::unordered_map<std::string_view, Function> functions_;
-  std::vector<Binding> bindings_;  // For each value.
+  std::vector<Binding> bindings_;  // Indexed by ValueId.
   Values leaves_;
   int depth_ = 0;
 };

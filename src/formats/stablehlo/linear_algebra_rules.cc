@@ -1,4 +1,4 @@
-// Products, convolutions, transforms, factorisations and normalisations.
+// Contractions, convolutions, FFTs, factorisations and batch normalisation.
 
 #include <algorithm>
 
@@ -20,7 +20,8 @@ Dims free_axes(const Site& site, Value x, const Dims& batch, const Dims& contrac
   return other_axes(x.type().rank(), used);
 }
 
-// Whether the op asks for anything but the default precision, or an algorithm for the bf16 units, which flush.
+// Whether subnormals must be kept, which is so if the op asks for a higher precision or an algorithm. The bf16
+// algorithms do not count, as bf16 matrix units flush subnormals to zero.
 bool keeps_subnormals(const Site& site) {
   const mlir::Attribute* precisions = site.find("precision_config", mlir::Attribute::Kind::Array);
   const auto is_raised = [](const mlir::NamedAttribute& precision) {
@@ -30,7 +31,7 @@ bool keeps_subnormals(const Site& site) {
          (precisions != nullptr && std::ranges::any_of(precisions->members, is_raised));
 }
 
-// Of the precisions DEFAULT, HIGH and HIGHEST, the second is TF32's.
+// Whether TF32 may be used: the op asks for the single-pass TF32 algorithm, or its highest precision is HIGH.
 bool allows_tf32(const Site& site) {
   if (site.string("lhs_precision_type", "") == "tf32" && site.string("rhs_precision_type", "") == "tf32")
     return site.integer("num_primitive_operations") == 1;
@@ -55,8 +56,8 @@ Value round_operand(const Site& site, Value x, std::string_view attribute) {
       .result();
 }
 
-// An algorithm of several passes splits its operands to get near the accumulator's precision. One product in that
-// precision is as accurate, so only an algorithm of a single pass rounds them.
+// A multi-pass algorithm splits its operands to approximate the accumulator's precision. One product in that precision
+// is at least as accurate, so the operands are rounded only for a single-pass algorithm.
 Value add_dot_by_algorithm(const Site& site, Value lhs, Value rhs, DotAttrs dot) {
   Builder& builder = site.builder;
   const ElementType accumulator = algorithm_type(site, "accumulation_type");
@@ -89,7 +90,7 @@ Values import_dot(Site& site) {
   return {add_dot(site, lhs, site.operand(1), std::move(dot), site.result_element())};
 }
 
-// An array whose axes have an einsum's letters.
+// An array with an einsum label for each axis.
 struct Labelled {
   Value value;
   std::string labels;
@@ -170,7 +171,7 @@ ConvolutionAttrs convolution_axes(const Site& site) {
           .allows_tf32 = allows_tf32(site)};
 }
 
-// With a third operand it is dynamic_conv, and that is the padding.
+// Also imports dynamic_conv, whose third operand is the padding.
 Values import_convolution(Site& site) {
   ConvolutionAttrs convolution = convolution_axes(site);
   const Dims sizes = sizes_at(site, site.operand(1), convolution.kernel_spatial);

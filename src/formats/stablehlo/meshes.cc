@@ -17,7 +17,8 @@ Mesh read_mesh(const AttributeReader& described) {
   return mesh;
 }
 
-// Appends the parts that `owner` lists under `name` and that lie on `axes`, and returns how many pieces they make.
+// Appends the axes and sub-axes that `owner` lists under `name`, if they are on the mesh's `axes`. Returns the product
+// of their sizes, which is the number of shards.
 int64_t append_parts(const Mesh& mesh, const AttributeReader& owner, std::string_view name, const Dims& axes,
                      Parts& parts) {
   int64_t pieces = 1;
@@ -25,20 +26,21 @@ int64_t append_parts(const Mesh& mesh, const AttributeReader& owner, std::string
     const AttributeReader axis = owner.dictionary_in(*member.value);
     const Mesh::Part whole = mesh.axis_named(axis.string("name"), owner.location());
     if (!contains(axes, whole.axis)) continue;
-    // Shardy has these beside the name, and StableHLO apart.
+    // Shardy stores a sub-axis's fields beside the axis's name, and StableHLO in a nested dictionary.
     const AttributeReader part = axis.find("sub_axis_info", mlir::Attribute::Kind::Dictionary) != nullptr
                                      ? axis.dictionary("sub_axis_info")
                                      : axis;
     if (axis.find("sub_axis_info", mlir::Attribute::Kind::Foreign) != nullptr)
       throw owner.invalid("a part of an axis cannot be read");
     parts.push_back({whole.axis, part.integer("pre_size", 1), part.integer("size", whole.size)});
-    // The mesh refuses what would overflow.
+    // The clamp only avoids overflow. The mesh later refuses any size that it changed.
     pieces *= std::clamp<int64_t>(parts.back().size, 1, kMostDevices / pieces);
   }
   return pieces;
 }
 
-// How `described` cuts an array along `axes` of the mesh. If `is_manual`, those that it leaves out are marked so.
+// The part of the sharding `described` that lies along `axes` of the mesh. If `is_manual`, any of `axes` that it does
+// not use is marked as manual.
 Sharding sharding_along(const Mesh& mesh, const AttributeReader& described, int64_t rank, const Dims& axes,
                         bool is_manual) {
   if (std::ranges::all_of(mesh.sizes, [](int64_t size) { return size == 1; })) return replicated(rank);

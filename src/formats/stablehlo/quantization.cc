@@ -34,7 +34,7 @@ void check(const Site& site, const Quantization& scheme, const Type& stored) {
   }
 }
 
-// These two leave an array whose type is not quantized as it is.
+// dequantize() and quantize() return the array unchanged if `type` is not quantized.
 Value dequantize(const Site& site, Value stored, const DeclaredType& type) {
   if (!type.quantization) return stored;
   const Quantization& scheme = *type.quantization;
@@ -62,14 +62,15 @@ Value quantize(const Site& site, Value real, const DeclaredType& type) {
   return x.with(clamped).apply(Op::RoundEven).to(type.array.element);
 }
 
-// Whether an integer stands for the same number in both. An op that moves elements may move the axis.
+// Whether an integer stands for the same number in both types. The quantized axis is not compared, as an op such as a
+// transpose moves it.
 bool scale_alike(const DeclaredType& a, const DeclaredType& b) {
   if (!a.quantization || !b.quantization) return !a.quantization && !b.quantization;
   return a.array.element == b.array.element && a.quantization->scales == b.quantization->scales &&
          a.quantization->zero_points == b.quantization->zero_points;
 }
 
-// Whether a quantized operand has other scales than the first result.
+// Whether any quantized operand differs from the first result in its storage type, scales or zero points.
 bool rescales(const Site& site) {
   return std::ranges::any_of(site.source.operands, [&](mlir::ValueId id) {
     const DeclaredType& type = site.importer.type_of(id);
@@ -112,7 +113,7 @@ Values import_on_integers(Site& site, Rule rule) {
     throw site.unimplemented("no support for a result with other scales than the operands");
   }
   Values results = rule(site);
-  // A constant of MLIR has no sign of its own.
+  // MLIR's integer constants are signless, so this gives the constant the signedness of the storage type.
   if (site.op == Op::Constant && bit_width(results.front().element()) == bit_width(site.result_element())) {
     return {site.builder.bitcast(results.front(), site.result_element())};
   }

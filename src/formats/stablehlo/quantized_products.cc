@@ -1,8 +1,9 @@
-// A product of quantized arrays, on their integers. With zero points a and b and scales s and t, it is
+// Computes a contraction of quantized arrays x and w on their integers. With zero points a and b and scales s and t, it
+// is
 //
 //   s t sum((x - a) (w - b))  =  s t (sum(x (w - b)) - a sum(w - b))
 //
-// so x goes into the product as it is stored, and so does w if b is zero, as it is for weights.
+// so x goes into the product as it is stored, and so does w if b is zero, as it usually is for weights.
 
 #include <algorithm>
 
@@ -14,7 +15,7 @@ namespace {
 
 using enum ElementType;
 
-// How the axes of the right operand appear in the result: those that are not summed, and the place of each.
+// The axes of the right operand that are not contracted, and the axis of the result that each becomes.
 struct KeptAxes {
   Dims kept, placed;
 };
@@ -34,7 +35,8 @@ KeptAxes kept_axes_of(const Node& product) {
   return axes;
 }
 
-// A convolution pads with a real zero, whose integer is the zero point. So that padding is done first.
+// A convolution pads with the real number zero, whose integer is the zero point. So its padding and base dilation are
+// moved into an explicit Pad.
 void pad_with_zero_point(Builder& builder, Node& convolution, int64_t zero_point) {
   ConvolutionAttrs attrs = convolution.attrs<ConvolutionAttrs>();
   Value& input = convolution.operands.front();

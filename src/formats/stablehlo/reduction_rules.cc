@@ -1,4 +1,4 @@
-// Ops whose regions compute on elements.
+// Ops whose regions compute on scalars: reductions, scatters, sorts and maps.
 
 #include <algorithm>
 
@@ -15,7 +15,7 @@ std::vector<Type> twice(std::vector<Type> types) {
   return types;
 }
 
-// The scalars that a region combines, which may be wider than the op's operands.
+// The scalar types that a region combines, which may be wider than the op's operands.
 std::vector<Type> accumulator_types(const Site& site, size_t region) {
   const mlir::ValueRange arguments = site.region(region).arguments;
   std::vector<Type> types(arguments.count / 2);
@@ -23,7 +23,7 @@ std::vector<Type> accumulator_types(const Site& site, size_t region) {
   return types;
 }
 
-// To the types that `region` combines.
+// Converts the operands from `first_operand` on to the types that `region` combines.
 void promote(Site& site, size_t first_operand, size_t region) {
   const auto types = site.importer.types_of(site.region(region).arguments);
   for (size_t i = 0; i < types.size() / 2; ++i) {
@@ -32,7 +32,8 @@ void promote(Site& site, size_t first_operand, size_t region) {
   }
 }
 
-// Of an op whose operands are two lists of the region's types, `gap` operands apart.
+// Adds an op whose operands are two lists of the region's types, such as inputs and initial values. `gap` other
+// operands lie between the lists, such as a scatter's indices.
 Values add_combining(Site& site, SharedAttributes attributes, size_t gap = 0) {
   const std::vector<Type> types = accumulator_types(site, 0);
   promote(site, 0, 0);
@@ -70,7 +71,7 @@ Values import_scatter(Site& site) {
                        /*gap=*/1);
 }
 
-// `region` for arguments that were promoted to `wide`, which loses nothing.
+// Wraps `region` to take arguments that were promoted to `wide`. Narrowing them back is exact.
 GraphPtr taking_promoted(const GraphPtr& region, const Type& wide, const Location& where) {
   Builder builder;
   builder.set_location(where);

@@ -1,5 +1,5 @@
-// The ops of MLIR's shape and tensor dialects, with which exporters compute shapes. A shape is a vector of s64, a size
-// is an s64, and a witness is a pred that is true: a constraint that fails does so while the program is read.
+// Imports MLIR's shape and tensor dialects, with which exporters compute shapes. A shape becomes a vector of s64, and a
+// size an s64. Constraints are checked during import, so a witness is a pred that is always true.
 
 #include <algorithm>
 
@@ -60,7 +60,8 @@ Values import_num_elements(Site& site) {
 
 Values import_concatenation(Site& site) { return {site.builder.concatenate(site.operands, site.integer("dim", 0))}; }
 
-// The shapes line up at their last axes. Gives their broadcast, and whether there is one.
+// Broadcasts the operand shapes, aligned at their last axes. Returns the sizes, and a pred for whether they are
+// compatible.
 std::pair<Values, Term> broadcast_shapes(const Site& site) {
   Builder& builder = site.builder;
   Values sizes;
@@ -130,7 +131,7 @@ Values import_extract(Site& site) {
   Builder& builder = site.builder;
   const Value x = site.operand(0);
   const Values indices(site.operands.begin() + 1, site.operands.end());
-  // Shapes are followed through slices, but not through dynamic ones.
+  // A constant index becomes a static slice, as known_integers() cannot fold a dynamic slice.
   if (x.type().rank() == 1 && indices.size() == 1 && known_integers(indices.front())) {
     const int64_t index = site.known_scalar(1);
     if (index < 0 || index >= x.dims()[0]) throw site.invalid("{} has no element {}", x.type(), index);
@@ -139,7 +140,7 @@ Values import_extract(Site& site) {
   return {builder.reshape(builder.dynamic_slice(x, indices, Dims(indices.size(), 1)), {})};
 }
 
-// `dims`, with an operand from `next` on in the place of each dynamic size.
+// Returns `dims` with each dynamic size replaced by the value of an operand, starting at operand `next`.
 Dims filled_in(const Site& site, Dims dims, size_t next) {
   if (site.has_padded_result()) throw site.unimplemented("no support for bounded sizes");
   for (int64_t& size : dims) {

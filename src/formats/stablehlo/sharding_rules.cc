@@ -1,4 +1,4 @@
-// The annotations of Shardy and of GSPMD.
+// Imports the sharding annotations of Shardy and of GSPMD.
 
 #include "formats/hlo/proto_devices.h"
 #include "formats/hlo/text_devices.h"
@@ -14,7 +14,7 @@ WrittenSharding gspmd_sharding_of(const AttributeReader& owner) {
   if (written.empty()) return {};
   try {
     hlo::Lexer lexer(written, "");
-    // TensorFlow writes the bytes of an OpSharding.
+    // TensorFlow writes a serialised OpSharding instead of text.
     const std::vector<WrittenSharding> shardings =
         lexer.sees("{") ? hlo::parse_shardings(lexer) : hlo::decode_shardings({written, written.data()});
     return shardings.empty() ? WrittenSharding() : shardings.front();
@@ -36,7 +36,7 @@ void note_shardings(const mlir::Document& document, const mlir::Operation& op, P
   }
 }
 
-// Shardy's collectives are on whole arrays, and change nothing but the sharding.
+// Also imports Shardy's collectives, which act on global arrays and change nothing but the sharding.
 Values import_constraint(Site& site) {
   const std::string_view name = site.find("sharding", Kind::Dictionary) != nullptr ? "sharding" : "out_sharding";
   if (site.find(name, Kind::Dictionary) == nullptr) return import_identity(site);
@@ -56,7 +56,7 @@ Values import_manual_computation(Site& site) {
 Values import_nothing(Site& /*site*/) { return {}; }
 
 constexpr NamedRule kRules[] = {
-    {"builtin.unrealized_conversion_cast", import_identity},  // Between VHLO's types and those that Shardy takes.
+    {"builtin.unrealized_conversion_cast", import_identity},  // Casts between VHLO's types and the builtin ones.
     {"sdy.all_gather", import_constraint},
     {"sdy.all_reduce", import_constraint},
     {"sdy.all_slice", import_constraint},

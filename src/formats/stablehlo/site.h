@@ -21,34 +21,34 @@ class Site : public AttributeReader {
   Importer& importer;
   Builder& builder;
   const mlir::Operation& source;
-  const Op op;  // The one of the same name, if there is one.
+  const Op op;  // The IR op of the same name, if there is one.
   Values operands;
   std::span<const mlir::DeclaredType* const> declared_results;
 
   Value operand(size_t i) const;
-  // The elements of an operand that gives a shape, which must follow from constants.
+  // The elements of an operand that gives a shape. Throws unless it folds to a constant.
   Dims known_operand(size_t i) const;
   int64_t known_scalar(size_t i) const;
 
-  // The size of an axis, which is a constant unless the operand is padded along it.
+  // The size of an axis of operand `i`, which is a constant unless the operand is padded along that axis.
   Value size_of_operand(size_t i, int64_t axis, ElementType element) const;
-  // The operand. If the size of a padded axis turns out to be 1, that one element fills the axis.
+  // Operand `i`, ready to be broadcast. If a padded axis has size 1 at run time, its one element fills the axis.
   Value operand_to_broadcast(size_t i) const;
-  // The scalars in an operand that gives a shape.
+  // Splits an operand that gives a shape into its scalars.
   Values split_operand(size_t i) const;
 
-  // Of an op whose operands are not tuples.
+  // Throws if the op has tuples among its operands.
   const mlir::DeclaredType& declared_operand(size_t i) const;
   // Whether the first result has an axis that is padded.
   bool has_padded_result() const { return importer.pads() && !declared_result().bounded_axes().empty(); }
   const mlir::DeclaredType& declared_result(size_t i = 0) const;
   ElementType result_element() const;
-  // These must be static.
+  // These throw unless the types are static.
   const Type& result_type(size_t i = 0) const;
   std::vector<Type> result_types() const;
 
   const mlir::Region& region(size_t i) const;
-  // A region that computes on elements. It may capture constants only.
+  // Imports a region that computes on scalars. It may capture only constants.
   GraphPtr scalar_region(size_t i, const std::vector<Type>& arguments) const;
 
   Values add(Node node) const { return builder.add(std::move(node)).results(); }

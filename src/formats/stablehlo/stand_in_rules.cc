@@ -1,4 +1,5 @@
-// Custom calls that stand for ops that StableHLO lacks. Most take as operands the sizes that are symbolic in an export.
+// Custom calls that stand for ops that StableHLO lacks. Most come from exports with symbolic shapes, and take as
+// operands the sizes that would otherwise be attributes.
 
 #include <charconv>
 
@@ -13,13 +14,14 @@ GraphPtr called_computation(const Site& site, const std::vector<Type>& arguments
   return site.importer.import_function(called.front().value->string, arguments, site.location());
 }
 
-// The first half of the operands, without the last `extra`.
+// The input arrays: the first half of the operands, not counting the last `extra`. The second half are initial values.
 Values leading_arrays(const Site& site, size_t extra) {
   site.operand(extra + 1);
   return {site.operands.begin(), site.operands.begin() + static_cast<int64_t>(site.operands.size() - extra) / 2};
 }
 
-// The exact answer is the best approximation. The operands are the arrays, a starting value for each, and perhaps k.
+// Computes the exact top k, by a sort and a slice. The operands are the arrays, an initial value for each, and perhaps
+// k.
 Values import_approximate_top_k(Site& site) {
   const std::vector<Type> types = take_result_types(site);
   if (types.empty()) throw site.invalid("expected results");
@@ -37,7 +39,7 @@ Values import_dynamic_top_k(Site& site) {
   return site.add({.op = Op::TopK, .operands = {site.operand(0)}, .attributes = TopKAttrs{site.known_scalar(1), true}});
 }
 
-// The arrays and their starting values come before the window's five lists.
+// The operands are the arrays and their initial values, followed by the five lists that define the window.
 Values import_dynamic_reduce_window(Site& site) {
   const Values arrays = leading_arrays(site, 5);
   const size_t first = 2 * arrays.size();
@@ -53,7 +55,7 @@ Values import_dynamic_reduce_window(Site& site) {
 
 Values import_dynamic_rng_bit_generator(Site& site) { return add_rng_bit_generator(site, site.known_operand(1)); }
 
-// The message has "{0}" and so on for the operands after the condition.
+// The assertion is checked during import. In its message, "{0}" and so on stand for the operands after the condition.
 Values import_shape_assertion(Site& site) {
   if (site.known_scalar(0) != 0) return {};
   std::string message;

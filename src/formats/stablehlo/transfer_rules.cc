@@ -1,4 +1,5 @@
-// Sending and receiving, and the op with which StableHLO's test suite runs a function on each of several devices.
+// Sends and receives, and `interpreter.run_parallel`, with which StableHLO's test suite runs a function on each of
+// several devices.
 
 #include "formats/stablehlo/rules.h"
 #include "ir/collectives.h"
@@ -6,7 +7,7 @@
 namespace rabbet::formats::stablehlo {
 namespace {
 
-// In a parallel run, the host's part is played by the other devices. It feeds them on a channel that none can name.
+// In a parallel run, the first device plays the host's part. It sends infeeds on a channel that no program can name.
 constexpr int64_t kInfeedChannel = -1;
 
 void require_devices_only(const Site& site, bool involves_host) {
@@ -55,7 +56,7 @@ Values import_outfeed(Site& site) {
   return {token_of(site)};
 }
 
-// The functions of a parallel run, by rank. Each takes the next of the operands.
+// Imports the functions of a parallel run, in order of device rank. Each takes its arguments from the next operands.
 std::vector<GraphPtr> import_programs(const Site& site, Grid& grid) {
   Importer& importer = site.importer;
   const std::span<const mlir::NamedAttribute> replicas = site.array("programs");
@@ -76,7 +77,8 @@ std::vector<GraphPtr> import_programs(const Site& site, Grid& grid) {
   return programs;
 }
 
-// It takes the operands of all `programs` and gives the results of all, but runs only that of `rank`.
+// The branch for device `rank`. It takes the operands and returns the results of all `programs`, but runs only its own,
+// and returns placeholders for the rest.
 GraphPtr branch_for(const Site& site, const std::vector<GraphPtr>& programs, size_t rank) {
   Builder builder;
   builder.set_location(site.location());
@@ -100,7 +102,8 @@ GraphPtr branch_for(const Site& site, const std::vector<GraphPtr>& programs, siz
   return builder.finish(std::move(results));
 }
 
-// The module becomes one for all the devices. Each picks its function by its rank, and then they share the results.
+// Lowers a parallel run to one SPMD module. Each device branches to its own function, and then all-gathers share the
+// results.
 Values import_parallel_run(Site& site) {
   Importer& importer = site.importer;
   Builder& builder = site.builder;
