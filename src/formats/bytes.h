@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-// Little-endian fields of binary files, at offsets that the files themselves supply.
+// Reads and writes little-endian fields of binary files. Reads are bounds-checked, as the offsets come from the file.
 
 namespace rabbet::formats {
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMaxBytes = size_t{4} << 30;
 
-// Memory is taken as the data arrives, never on the word of a header.
+// The output grows as data is inflated, so that a false size in a header cannot force a large allocation.
 std::string inflate_all(std::string_view bytes, int window_bits, size_t limit) {
   z_stream stream = {};
   if (inflateInit2(&stream, window_bits) != Z_OK) throw std::bad_alloc();

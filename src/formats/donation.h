@@ -4,7 +4,8 @@
 
 namespace rabbet::formats {
 
-// Gives each donor that names no result the first free one of its type and memory, or else of its size.
+// Aliases each donated parameter that has no alias yet to a free result in the same kind of memory. Pairs of the same
+// type are made first, and then pairs with the same element type and number of elements.
 void pair_donors(Module& module);
 
 }  // namespace rabbet::formats

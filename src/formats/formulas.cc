@@ -8,7 +8,7 @@ namespace rabbet::formats {
 namespace formulas {
 namespace {
 
-// The high half of a product, by long multiplication of halves. Only the high halves have signs.
+// The high half of a product, by long multiplication of half-words. Only the high half of each operand is signed.
 Term mulhi(Term x, Term y) {
   const int half = bit_width(x.element()) / 2;
   const Op shift = is(x.element(), kSigned) ? Op::ShiftRightArithmetic : Op::ShiftRightLogical;
@@ -19,19 +19,20 @@ Term mulhi(Term x, Term y) {
   return high(x) * high(y) + high(first) + high(second);
 }
 
-// Floats of one sign are in the order of their encodings.
+// Floats of one sign are ordered by magnitude as their encodings are, so a step adds or subtracts 1 from the bits.
 Term next_after(Term x, Term y) {
   const auto as = [&](Term z, ElementType element) { return z.with(z.builder().bitcast(z, element)); };
   const Term bits = as(x, unsigned_type(bit_width(x.element())));
   const Term least = as(bits.filled(1), x.element());
   const Term grows = (y.is(Comparison::Gt, x) & (x > 0)) | (y.is(Comparison::Lt, x) & (x < 0));
-  // Some formats have a NaN where -0 would be.
+  // The step to zero multiplies by 0, as some formats have a NaN at the encoding of -0.
   const Term shrunk = abs(x).is(Comparison::Eq, least).select(x * 0, as(bits - 1, x.element()));
   const Term next = equals(x, 0).select(times_sign(least, y), grows.select(as(bits + 1, x.element()), shrunk));
   return (x.is(Comparison::Lt, y) | x.is(Comparison::Gt, y)).select(next, x.is(Comparison::Eq, y).select(y, x + y));
 }
 
-// The factors of the real part are exact where the squares cancel, and a zero among them outweighs an overflow.
+// The real part of a complex square is (x - y) (x + y), which is accurate where x^2 - y^2 would cancel. It is set to 0
+// where |x| = |y|, as one factor may then overflow and give 0 * inf.
 Term square(Term z) {
   if (!is(z.element(), kComplex)) return z * z;
   const Term x = real(z), y = imag(z);
@@ -44,7 +45,7 @@ Term is_inf(Term x) { return equals(abs(x), kInfinity); }
 Term is_neg_inf(Term x) { return equals(x, -kInfinity); }
 Term is_pos_inf(Term x) { return equals(x, kInfinity); }
 
-// The least precision that a formula works in. Complex numbers take the most, if they are widened at all.
+// The least precision that a formula works in. Complex operands are widened to c128, unless the precision is Own.
 enum class Precision : uint8_t { Own, Single, Double };
 using enum Precision;
 
@@ -119,7 +120,7 @@ std::string_view formula_for_composite(std::string_view composite, const Values&
   const std::string_view dialect = composite.substr(0, composite.find('.') + 1),
                          name = composite.substr(dialect.size());
   const formulas::Formula* formula = dialect == "chlo." || dialect == "rabbet." ? formulas::find(name) : nullptr;
-  // Complex formulas work in complex128, so a decomposition is quicker.
+  // Complex formulas work in c128, so the composite's own decomposition is faster for complex operands.
   return formula != nullptr && formula->takes(operands) && is(operands.front().element(), kFloat) ? formula->name : "";
 }
 

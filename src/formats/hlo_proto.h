@@ -11,7 +11,7 @@ namespace rabbet::formats {
 // Reads an HloModuleProto, an HloProto, an HloSnapshot, or an HloUnoptimizedSnapshot in either of its encodings.
 Recording read_hlo_proto(std::string_view bytes, const ReadOptions& options = {});
 
-// An HloModuleProto.
+// Serialises the module as an HloModuleProto.
 std::string write_hlo_proto(const Module& module);
 
 // Writes HloSnapshots of the runs of one module.

@@ -9,18 +9,18 @@
 namespace rabbet::formats {
 namespace {
 
-// Fields of the table `Exported`.
+// The numbers of two fields in JAX's FlatBuffer table `Exported`.
 constexpr int kPlatforms = 9, kModule = 13;
 
-// Reads past either end give zeros, which to a FlatBuffer mean that something is absent.
+// A minimal FlatBuffer reader. An out-of-bounds read gives zero, which in this format means that a field is absent.
 class FlatBuffer {
  public:
   explicit FlatBuffer(std::string_view bytes) : bytes_(bytes) {}
 
-  // Where the offset at `position` points.
+  // Returns the position that the relative offset at `position` points to.
   int64_t follow(int64_t position) const { return position + number<uint32_t>(position); }
 
-  // Where a vector of the root table is, or -1.
+  // Returns the position of the vector in field `index` of the root table, or -1 if the field is absent.
   int64_t field(int index) const {
     const int64_t table = follow(0), layout = table - number<int32_t>(table), entry = 4 + 2 * index;
     const int64_t offset = entry < number<uint16_t>(layout) ? number<uint16_t>(layout + entry) : 0;

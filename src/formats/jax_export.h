@@ -4,14 +4,14 @@
 
 #include "formats/recording.h"
 
-// What `jax.export.Exported.serialize` writes: a FlatBuffer around StableHLO bytecode.
+// Whether `bytes` is the output of `jax.export.Exported.serialize`: a FlatBuffer that holds StableHLO bytecode.
 
 namespace rabbet::formats {
 
 bool is_jax_export(std::string_view bytes);
 
-// The exported function, as it is lowered for the CPU if there is a choice. It takes the arguments that it uses,
-// flattened, and `options` resolves their symbolic shapes.
+// Reads the exported function, choosing its CPU lowering if it has several. The module's parameters are the flattened
+// arguments that the function uses, and `options` resolves their symbolic shapes.
 Module read_jax_export(std::string_view bytes, const ReadOptions& options = {});
 
 }  // namespace rabbet::formats

@@ -48,7 +48,8 @@ Known apply(const Node& node, int64_t a, int64_t b, int64_t c) {
   }
 }
 
-// Shapes never wrap around, so a value that would is treated as unknown. So is the one that cannot be negated.
+// Shape arithmetic never wraps around, so a value that would is treated as unknown. So is INT64_MIN, whose negation
+// overflows.
 bool fits(int64_t value, ElementType element) {
   const int bits = bit_width(element);
   if (is(element, kSigned)) return value != INT64_MIN && (value < 0 ? ~value : value) >> (bits - 1) == 0;
@@ -83,7 +84,7 @@ Known element_of(const Node& node, const std::vector<const Dims*>& operands, int
 
 class Evaluator {
  public:
-  // Null if they are not known.
+  // Returns the elements of `value`, or null if they cannot be folded.
   const Dims* evaluate(Value value, int depth_left) {
     if (depth_left < 0) return nullptr;
     if (is_open_size(value)) return evaluate(value->operand(0), depth_left);
@@ -129,7 +130,8 @@ Dims known_slopes(Value value) {
   const Op op = value.op();
   const bool is_linear = !has(op, kElementwise) || op == Op::Add || op == Op::Subtract ||
                          (op == Op::Convert && value.element() != ElementType::Pred);
-  // No two tangled slopes should cancel.
+  // An element that is not linear in the symbolic sizes gets a large slope that is unique to its value, so that the
+  // slopes of two such values do not cancel.
   const int64_t tangled = (int64_t{value.id()} + 1) << 32;
   for (int64_t i = 0; i < std::ssize(slopes); ++i) {
     if (is_linear) {

@@ -4,10 +4,10 @@
 
 namespace rabbet::formats {
 
-// Readers refuse more axes, so code may recurse into an array's rows.
+// Readers refuse arrays of higher rank, so code may safely recurse once for each axis.
 inline constexpr int64_t kMaxRank = 256;
 
-// The array whose elements `stored` holds with its axes in the order `minor_to_major`, a permutation.
+// Reorders the elements of `stored` from the layout `minor_to_major`, a permutation of its axes, to row-major.
 Literal to_row_major(const Literal& stored, const Dims& minor_to_major);
 
 }  // namespace rabbet::formats

@@ -9,7 +9,7 @@ namespace rabbet::formats {
 void check_narrow_elements(const Literal& array, std::string_view name) {
   const ElementType element = array.type().element;
   if (!is(element, kAnyElement) || bit_width(element) >= 8) return;
-  // Adding the bias brings the bytes that fit, negative or not, below the limit.
+  // Adding the bias maps every valid byte, negative or not, below the limit, so that one comparison checks it.
   const uint8_t bias = is(element, kSigned) ? 1 << (bit_width(element) - 1) : 0;
   const uint8_t limit = bias + (1 << bit_width(element));
   const auto biased = [&](char byte) { return static_cast<uint8_t>(byte + bias); };

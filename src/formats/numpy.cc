@@ -20,7 +20,7 @@ struct Dtype {
 };
 
 using enum ElementType;
-// The last three are untyped.
+// The last three codes give only a width, and are read as untyped arrays.
 constexpr Dtype kDtypes[] = {{"b1", Pred}, {"i1", S8},    {"i2", S16}, {"i4", S32}, {"i8", S64}, {"u1", U8},
                              {"u2", U16},  {"u4", U32},   {"u8", U64}, {"f2", F16}, {"f4", F32}, {"f8", F64},
                              {"c8", C64},  {"c16", C128}, {"V1", U8},  {"V2", U16}, {"f1", U8}};
@@ -30,7 +30,8 @@ const Dtype* dtype_of(ElementType element) {
   return found != std::end(kDtypes) ? found : nullptr;
 }
 
-// The header is a Python dictionary. This gives what follows a key, up to one of `ends`.
+// Returns the text that follows `key` in the header, up to any character of `ends`. The header is a Python dictionary,
+// such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)}.
 std::string_view header_value(std::string_view header, std::string_view key, std::string_view ends) {
   const size_t start = header.find_first_not_of(" :'\"(", std::min(header.find(key), header.size()) + key.size());
   const size_t end = header.find_first_of(ends, start);

@@ -6,23 +6,25 @@
 
 #include "ir/literal.h"
 
-// NumPy's files. It lacks many element types: their integers are stored as bytes, and their floats as bit patterns.
+// Reads and writes NumPy's .npy and .npz files. Of the element types that NumPy lacks, integers are stored as bytes and
+// floats as bit patterns.
 
 namespace rabbet::formats {
 
 struct NumpyArray {
   Literal literal;
-  // Whether the file does not say what its elements are, as for most of ml_dtypes' types. They then read as unsigned.
+  // True if the file gives no element type, as for most of ml_dtypes' types. The elements are then read as unsigned.
   bool is_untyped = false;
 };
 
-// The array of a .npy file, or those of a .npz file in their order.
+// Returns the array of a .npy file, or the arrays of a .npz file in order.
 std::vector<NumpyArray> read_numpy_file(std::string_view bytes);
-// `array` with the elements `wanted`, if NumPy lacks those and would store them as it has; or else as it is. Throws
-// InvalidArgument, with a message that starts with `name`, if a value does not fit.
+// Reinterprets `array` as elements of type `wanted`, if NumPy lacks that type and `array` has the type that would stand
+// in for it. Otherwise returns the array unchanged. Throws InvalidArgument, with a message that starts with `name`, if
+// a value does not fit, or if `array` is untyped although NumPy has `wanted`.
 Literal restore_element(const NumpyArray& array, ElementType wanted, std::string_view name);
 
-// The contents of a .npy file.
+// Returns the contents of a .npy file that holds `array`.
 std::string write_npy(const Literal& array);
 
 }  // namespace rabbet::formats

@@ -18,14 +18,14 @@ namespace rabbet::formats {
 namespace {
 
 bool is_binary(std::string_view bytes) {
-  // UTF-16 goes to a reader of text, which says how to save it.
+  // UTF-16 counts as text, so that a text parser can tell the user to save the file as UTF-8.
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return false;
   constexpr size_t kEnough = 1024;
   return std::ranges::any_of(bytes.substr(0, kEnough),
                              [](unsigned char c) { return c < ' ' && (c < '\t' || c > '\r'); });
 }
 
-// What follows a byte-order mark, white space and line comments.
+// Returns `source` without its leading byte-order mark, white space and line comments.
 std::string_view first_words(std::string_view source) {
   if (source.starts_with("\xEF\xBB\xBF")) source.remove_prefix(3);
   while (true) {

@@ -6,39 +6,40 @@
 
 #include "ir/module.h"
 
-// What every reader is told, and what it gives.
+// The options and the result type that all readers of programs share.
 
 namespace rabbet::formats {
 
-// Gives the elements of a constant that the file leaves out, which is otherwise an error.
+// Supplies the elements of a constant that the file elides. Without this callback, an elided constant is an error.
 using ConstantMaker = std::function<Literal(const Type&)>;
 
-// Is given a program's parameters, in which each symbolic size is negative, and gives the types to read it with. It is
-// not called if all sizes are known. The sizes that it chooses are marked where they are used (ir/open_size.h).
+// Chooses the parameter types to specialise a program for. In `declared`, each symbolic size is negative. It is not
+// called if all sizes are known. The sizes that it chooses are marked where they are used (ir/open_size.h).
 using ShapeChooser = std::function<std::vector<Type>(std::vector<Type> declared)>;
 
 struct ReadOptions {
-  // Resolves dynamic shapes.
+  // The types of the actual arguments, which resolve dynamic shapes.
   std::optional<std::vector<Type>> argument_types;
   ConstantMaker make_up_constant;
-  ShapeChooser choose_shapes;  // For want of `argument_types`.
-  // For a program with manual regions that does not say how many partitions it has.
+  ShapeChooser choose_shapes;  // Used if `argument_types` is not given.
+  // The number of partitions to assume for a program that has manual regions and does not state that number.
   int64_t partitions = 1;
   // Whether the caller can take results whose sizes depend on the data: see Recording::bounded_results.
   bool takes_bounded_results = false;
 };
 
-// An axis, of a parameter or a result, whose size may be anything up to that in its type.
+// An axis of a parameter or a result whose size is dynamic. The size in the array's type is its upper bound.
 struct BoundedAxis {
   int64_t array = 0, axis = 0;
 };
 
-// A program, and whatever a snapshot remembers of one run of it.
+// A program and, if it came from a snapshot, the arguments and results of one run.
 struct Recording {
   Module module;
   std::optional<std::vector<Literal>> arguments, results;
-  // These are padded with zeros, and the module returns the size of each as one more s32, after the program's own
-  // results. The tree of those is then the first child of its `result_tree`.
+  // The axes of results whose sizes depend on the data. Those results are padded with zeros to their bounds. The module
+  // returns each axis's size as an extra s32 after the program's own results, whose tree becomes the first child of
+  // `result_tree`.
   std::vector<BoundedAxis> bounded_results;
 };
 

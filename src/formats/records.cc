@@ -20,7 +20,7 @@ constexpr auto kCastagnoli = [] {
   return table;
 }();
 
-// CRC-32C, masked as the format asks.
+// CRC-32C, rotated and offset as TFRecord specifies.
 uint32_t checksum_of(std::string_view bytes) {
   uint32_t crc = ~0U;
   for (const unsigned char byte : bytes) crc = (crc >> 8) ^ kCastagnoli[(crc ^ byte) & 0xFF];

@@ -4,7 +4,7 @@
 
 #include "base/function_ref.h"
 
-// TensorFlow's record files, once decompressed: each record is a length and data, both with a checksum.
+// Whether `bytes` is an uncompressed TFRecord file. Each record is a length and then data, both with a checksum.
 
 namespace rabbet::formats {
 

@@ -5,9 +5,9 @@
 namespace rabbet::formats {
 namespace {
 
-// The region on scalars that makes `next` of a carry and an input, or null.
+// Returns the scalar combiner that computes `next` from a carry and an input, or null if there is none.
 GraphPtr region_of(Value next, Value input, Value carry, bool is_associative) {
-  // This is how the printer spells an Op::Scan.
+  // The HLO printer writes the step of an Op::Scan as such a map.
   if (next.op() == Op::Map && next->operands == Values{carry, input}) return next->regions.front();
   const bool joins_them = next->operands == Values{carry, input} || next->operands == Values{input, carry};
   const bool may_regroup = is_associative && identity_of(next.op(), next.element());

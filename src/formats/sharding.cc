@@ -18,7 +18,7 @@ int64_t count_devices(const Dims& sizes, const Location& where) {
   return count;
 }
 
-// For each device, its row-major place over the first `axes` of the shape in which `sharding` lists it.
+// For each device, its row-major index over the first `axes` axes of the shape [tiles..., manual, unreduced].
 Dims places_of(const Sharding& sharding, int64_t partitions, int64_t axes) {
   const Dims shape = concatenated(sharding.tiles, Dims{sharding.manual, sharding.unreduced});
   const int64_t run = partitions / product(std::span(shape).first(std::min(axes, std::ssize(shape))));
@@ -27,7 +27,8 @@ Dims places_of(const Sharding& sharding, int64_t partitions, int64_t axes) {
   return places;
 }
 
-// `global` says which piece each device has, and `local` which devices may differ.
+// Merges the shardings on the two sides of a manual region's boundary into the attribute of a ToLocal or a ToGlobal.
+// `global` says which shard each device has, and `local` says which devices may hold different values.
 Sharding boundary_of(const Sharding& global, const Sharding& local, int64_t rank, const Location& where) {
   const int64_t partitions = std::max(std::ssize(global.devices), std::ssize(local.devices));
   if (partitions == 0) return {};

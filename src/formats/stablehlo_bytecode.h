@@ -9,7 +9,7 @@
 
 namespace rabbet::formats {
 
-// The newest version that can be read. Producers write this, or their own if that is older.
+// The newest version of StableHLO that can be read. Producers target this version, or their own if that is older.
 inline constexpr std::array<int64_t, 3> kStablehloVersion = {1, 25, 0};
 
 // Reads a StableHLO portable artifact, or plain MLIR bytecode. `argument_types` resolves dynamic shapes. The module

@@ -7,7 +7,7 @@
 
 #include "ir/module.h"
 
-// StableHLO as MLIR text, in its pretty and generic forms.
+// Reads StableHLO as MLIR text, in its pretty and generic forms.
 
 namespace rabbet::formats {
 
@@ -16,13 +16,13 @@ struct Chunk {
   std::string_view text;
   int first_line = 1;
 };
-// Those that hold more than comments.
+// Splits `text` into chunks, and drops any that hold only comments and white space.
 std::vector<Chunk> split_chunks(std::string_view text);
 
-// The programs of a chunk: its `main`, or else each function that no other calls. `argument_types` resolves dynamic
-// shapes. The `check` ops of StableHLO's test suites become custom calls with side effects and no results, whose
-// targets are their names without `_const`, whose operands are (actual, expected), and whose configuration holds their
-// bounds.
+// Reads the programs of a chunk: its `main`, or else each function that no other calls. `argument_types` resolves
+// dynamic shapes. Each `check` op of StableHLO's test suites becomes a custom call with side effects and no results.
+// Its target is the op's name without `_const`, its operands are (actual, expected), and its configuration holds the
+// tolerances.
 std::vector<Module> read_stablehlo_text(const Chunk& chunk, const std::string& file,
                                         const std::optional<std::vector<Type>>& argument_types = std::nullopt);
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kMember = "PK\3\4", kEntry = "PK\1\2", kEnd = "PK\5\6", kWideEnd = "PK\6\6",
                            kWideLocator = "PK\6\7";
-// In place of a 32-bit field, this says that the value is among the 64-bit extensions.
+// This value in a 32-bit field says that the real value is among the ZIP64 extra fields.
 constexpr uint64_t kElsewhere = 0xFFFFFFFF;
 constexpr uint64_t kWideFields = 1, kWideVersion = 45, kStored = 0, kDeflated = 8;
 
@@ -37,7 +37,7 @@ std::string_view wide_fields_in(std::string_view extensions) {
   return {};
 }
 
-// Each field is a value and its width.
+// Each field is a value and its width in bytes.
 void append_fields(std::string& out, std::initializer_list<std::pair<uint64_t, int>> fields) {
   for (const auto& [value, width] : fields) append_number(out, value, width);
 }
@@ -74,7 +74,7 @@ void for_each_member(std::string_view archive,
   }
 }
 
-// Sizes and offsets are always written in 64 bits, so that large archives take no other path.
+// Always writes ZIP64 sizes and offsets, so that large archives need no code path of their own.
 void ZipWriter::add(std::string_view name, std::string_view contents) {
   constexpr uint64_t kEpoch = 0x21 << 16;  // The first of January 1980.
   const uint64_t size = contents.size(), start = members_.size();
@@ -96,7 +96,7 @@ void ZipWriter::add(std::string_view name, std::string_view contents) {
 std::string ZipWriter::finish() && {
   const uint64_t start = members_.size(), size = directory_.size();
   std::string archive = std::move(members_.append(directory_));
-  // Readers know an empty archive by its starting with the plain end.
+  // Readers recognise an empty archive only if it starts with the plain end record, so it gets no ZIP64 records.
   if (count_ == 0) return std::string(kEnd).append(18, '\0');
   append_fields(archive.append(kWideEnd), {{44, 8}, {kWideVersion, 2}, {kWideVersion, 2}, {0, 8}});
   append_fields(archive, {{count_, 8}, {count_, 8}, {size, 8}, {start, 8}});
