@@ -56,7 +56,7 @@ void register_backend(BackendPtr backend) {
   if (std::ranges::any_of(registry.built_in, [&](const BackendPtr& other) { return other->name() == name; })) {
     throw Error(ErrorCode::AlreadyExists, text("the back end {} is built in", name));
   }
-  // The one that is replaced goes with the parameter, after the lock.
+  // The replaced back end ends up in `backend`, so it is destroyed after the lock is released.
   const std::lock_guard lock(registry.mutex);
   registry.registered[name].swap(backend);
 }

@@ -9,15 +9,15 @@
 namespace rabbet::client {
 
 using BackendPtr = std::shared_ptr<const runtime::Backend>;
-// To be tried in turn.
+// Back ends in the order in which to try them.
 using Backends = std::vector<BackendPtr>;
 
 inline constexpr std::string_view kDefaultBackends = "cpu,interpreter";
 
-// Of a list such as kDefaultBackends. Throws InvalidArgument for an unknown name.
+// Looks up a comma-separated list of names, such as kDefaultBackends. Throws InvalidArgument for an unknown name.
 Backends backends_named(std::string_view names);
 
-// For the whole process. It replaces an earlier one of its name, unless that is built in.
+// Registers `backend` for the whole process, replacing any of the same name. Throws if a built-in one has that name.
 void register_backend(BackendPtr backend);
 
 // Calls `attempt` on each back end until one does not throw Unimplemented, and warns if that is not the first.

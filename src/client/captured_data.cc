@@ -11,9 +11,9 @@
 //   row = f32[8] slice(table)         // folds to a new constant,
 //   y = multiply(x, row)              // which then becomes eight immediates in machine code or PTX
 //
-// Nothing could find those in the output, so the input is judged instead. A constant that is too large to fold stays
-// whole, and an archive only points to it. The compiler may copy any other, so a program with more of those than a
-// formula would need is taken to hold data.
+// Those values could not be found in the compiled code, so the input graph is examined instead. A constant that is too
+// large to fold stays whole, and a cache entry only refers to it. The compiler may copy any other constant, so a
+// program with more of those than a formula would need is assumed to hold user data.
 
 namespace rabbet::client {
 namespace {
@@ -21,7 +21,7 @@ namespace {
 // Scalars are counted apart from arrays, as every program has them: a few special functions bring a hundred.
 constexpr size_t kMostScalars = 256;
 
-// The distinct values that the compiler can read.
+// Collects the distinct constant values that the compiler could copy into the code.
 class Exposure {
  public:
   void add(const Node& node) {

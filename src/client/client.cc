@@ -26,7 +26,7 @@ Compiled generate_on(const BackendPtr& backend, Module optimized, const CompileO
   return {backend, options.floats, std::move(optimized), std::move(code)};
 }
 
-// A cache would leave nothing for the watcher to see.
+// Whether the caller asked for dumps, pass hooks or profiling. Those bypass the caches, as a hit would skip them.
 bool is_watched(const Options& options) {
   const CompileOptions& compile = options.compile;
   return !options.dump_folder.empty() || compile.dump || compile.after_pass || compile.profiles;
@@ -49,7 +49,7 @@ Compiled load_or_compile(const BackendPtr& backend, const Module& module, const 
     const Span span("compile", "store");
     store->keep(key, save_code(compiled, ground));
   }
-  // Better code takes the entry's place, so a later process starts on it.
+  // When the optimising tier finishes, its code replaces the cache entry, so that later processes start with it.
   compiled.code->when_finished([store = options.store, key, optimized = compiled.optimized, ground](auto save) {
     store->keep(key, save_code(optimized, save, ground));
   });
@@ -92,7 +92,7 @@ Module localized(const Module& module, const Options& options, std::string* gath
 
 Client::Client(Options options, const Job& job) : options_(std::move(options)), devices_(job, options_.network) {}
 
-// A device may be waiting for another, so all are told before any is waited for.
+// One device may be waiting for another, so cancel them all before waiting for any.
 void Client::stop() const {
   for (const auto& device : devices_.local()) device->cancel();
   for (const auto& device : devices_.local()) device->stop();
@@ -126,7 +126,7 @@ ExecutablePtr Client::compile_on(const BackendPtr& backend, const Module& module
                                  const Options& options) const {
   const Fingerprint fingerprint = fingerprint_of(module);
   const Digest key = key_of(fingerprint.program, *backend, options.compile);
-  // An executable, unlike its code, has source lines, handlers and devices.
+  // Code depends only on `key`, but an Executable also holds source locations, custom-call handlers and devices.
   const Digest request = digest_of(text("{} {} {} {} {}", key, fingerprint.locations, runtime::count_registrations(),
                                         join(placement.roster.ids), static_cast<const void*>(backend.get())));
   return memory_cache_.find_or(request, /*lasts=*/options.compile.store != nullptr, [&] {

@@ -8,19 +8,23 @@
 #include "client/devices.h"
 #include "client/memory_cache.h"
 
+// The client is the layer that the PJRT plugin, the C API and the command line share. It partitions a module, compiles
+// it on the first back end that accepts it, caches the code in memory and on disk, and runs it on a set of devices.
+
 namespace rabbet::client {
 
-// Such as "0.1.0".
+// Rabbet's version, such as "0.1.0".
 std::string_view version();
 
-// What each device runs of `module`. Every other step does this first, unless it has been done.
+// Partitions `module` into the SPMD program that each device runs. Client's methods call this themselves, so it accepts
+// a module that is already partitioned. `gatherings` gets a line for each operand that had to be gathered.
 Module localized(const Module& module, const Options& options, std::string* gatherings = nullptr);
 
-// A module between the two steps of a back end.
+// A module between a back end's two steps, optimize and generate.
 struct Optimized {
   Module module;
-  Backends backends;  // The one that optimised it, and those that have yet to be tried.
-  Module original;    // For the latter.
+  Backends backends;  // The back end that optimised it, then the fallbacks not yet tried.
+  Module original;    // The module before optimisation, for those fallbacks.
 };
 
 // Devices, and the back ends that compile for them. Any thread may use it. Destroying it cancels the work that is still
@@ -37,7 +41,7 @@ class Client {
   // Such as "rabbet cpu".
   std::string device_kind() const;
 
-  // Both steps, unless a cache has the result.
+  // Optimises and generates code, unless a cache has the result.
   ExecutablePtr compile(const Module& module, const Options& options) const;
   ExecutablePtr compile(const Module& module) const { return compile(module, options_); }
 
@@ -46,7 +50,7 @@ class Client {
 
   static void export_library(runtime::Export request, const Options& options);
 
-  // Of what serialize() gave, in this release or an earlier one.
+  // Loads the output of serialize(), from this release or an earlier one.
   ExecutablePtr deserialize(std::string_view bytes, Options options) const;
 
  private:

@@ -17,7 +17,7 @@ std::string counted(int64_t count, std::string_view noun) {
 // What each process tells the others as it starts.
 struct Greeting {
   int devices = 0;
-  std::string address;  // From which it reaches the coordinator.
+  std::string address;  // The local address from which the process reaches the coordinator.
 };
 
 Greeting greeting_of(const Job& job, int process, std::chrono::milliseconds timeout) {
@@ -32,7 +32,8 @@ Greeting greeting_of(const Job& job, int process, std::chrono::milliseconds time
   }
 }
 
-// A process on the coordinator's own host may reach it by loopback, and then takes its route to a peer that does not.
+// The address to advertise to peers. A process on the coordinator's host may reach the coordinator by loopback, which
+// is useless to other hosts, so it uses the local address of its route to a remote peer.
 std::string address_for_peers(const Greeting& own, const std::vector<Greeting>& all) {
   const auto is_remote = [](const Greeting& peer) {
     return !peer.address.empty() && !runtime::is_loopback(peer.address);

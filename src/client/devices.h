@@ -12,18 +12,19 @@
 
 namespace rabbet::client {
 
-// A device's id is its ordinal, plus this for each process before its own.
+// A device's id is process * kIdsPerProcess + ordinal.
 inline constexpr int kIdsPerProcess = 2048;
 
 struct Job {
-  int devices = 1;  // Of this process.
+  int devices = 1;  // The number of devices in this process.
   int process = 0, processes = 1;
-  std::shared_ptr<runtime::KeyValueStore> store;  // Where several processes meet.
+  std::shared_ptr<runtime::KeyValueStore> store;  // Lets several processes find each other.
   std::string coordinator;                        // The host of that store, if it is known.
 };
 
 // Where one program runs.
 struct Placement {
+  // A device of this process, and its rank in the program.
   struct Seat {
     runtime::Device* device;
     int64_t rank;
@@ -31,23 +32,24 @@ struct Placement {
 
   Grid grid;
   runtime::Roster roster;
-  std::vector<Seat> seats;  // Those of this process, by rank.
+  std::vector<Seat> seats;  // This process's devices, by rank.
   std::mutex* queue_order;  // Held while a run is queued, so that all devices take runs in the same order.
 };
 
 class Devices {
  public:
-  // With several processes, it waits to hear of the devices of all.
+  // In a job of several processes, this blocks until every process has announced its devices.
   Devices(const Job& job, runtime::Network::Settings settings);
 
   int process() const { return process_; }
-  // Of the whole job, ascending.
+  // The ids of all the job's devices, ascending.
   const Dims& ids() const { return ids_; }
   const std::vector<std::unique_ptr<runtime::Device>>& local() const { return local_; }
-  // Null if it is another process's.
+  // Null if the device belongs to another process.
   runtime::Device* find(int64_t id) const;
 
-  // The devices from `first_ordinal` of the first process on, in rows of replicas.
+  // Assigns consecutive devices from `first_ordinal` on, one row per replica. A single-device program stays in this
+  // process; any other counts from the first process.
   Assignment default_assignment(const Grid& grid, int first_ordinal = 0) const;
   // Throws InvalidArgument if the assignment of `options` does not suit `grid`.
   Placement place(const Grid& grid, const Options& options) const;
@@ -59,10 +61,10 @@ class Devices {
   Dims ids_;
   mutable std::mutex queue_order_;
   std::unique_ptr<runtime::Network> network_;
-  std::vector<std::unique_ptr<runtime::Device>> local_;  // Last, as their threads use the rest.
+  std::vector<std::unique_ptr<runtime::Device>> local_;  // Declared last, as their threads use the other members.
 };
 
-// The counts that `options` gives, and otherwise those that `module` states or needs.
+// The replica and partition counts: those in `options`, or else those that `module` states or needs.
 Grid grid_of(const Module& module, const Options& options);
 
 }  // namespace rabbet::client

@@ -12,13 +12,15 @@
 #include "base/files.h"
 #include "base/system.h"
 
-// An entry is a checksum and then the bytes. It is written under another name and renamed, and each use sets its time.
+// An entry is a file with a checksum followed by the payload. It is written under a temporary name and then renamed.
+// Each use updates its modification time, for LRU eviction.
 
 namespace rabbet::client {
 namespace {
 
 constexpr std::string_view kExtension = ".rabbet";
-// It gains a byte for each block that is written, so the folder's size is known without a lock or a listing.
+// The ledger file grows by one byte for each block written, so its length gives the cache's size without a lock or a
+// directory listing.
 constexpr const char* kLedger = "ledger-2.rabbet-size";
 constexpr const char* kFirstLedger = "ledger.rabbet-size";
 constexpr int64_t kBlock = 4096;
@@ -31,7 +33,7 @@ struct Entry {
 
 std::string name_of(const Digest& key) { return text("{}{}", key, kExtension); }
 
-// It covers the key, so that an entry under the wrong name is found out.
+// The checksum covers the key too, which detects an entry stored under the wrong name.
 std::string checksum_of(const Digest& key, std::string_view bytes) {
   return to_string(digest_of(text("{}{}", key, digest_of(bytes))));
 }
@@ -44,7 +46,7 @@ Descriptor open_in(const Descriptor& folder, const std::string& name, int flags)
   return Descriptor(openat(folder.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
 
-// With those that a process did not live to finish.
+// Includes temporary files left by processes that died while writing.
 std::vector<Entry> list_entries(const Descriptor& folder) {
   std::vector<Entry> entries;
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(fdopendir(openat(folder.get(), ".", O_RDONLY | O_CLOEXEC)),
@@ -64,7 +66,7 @@ int64_t total_bytes(const std::vector<Entry>& entries) {
   return bytes;
 }
 
-// The kernel's own clock for files is too coarse to put uses in order.
+// Sets the modification time explicitly, as the kernel's own file timestamps are too coarse for LRU order.
 void mark_used(const Descriptor& file) {
   timespec times[2] = {{0, UTIME_OMIT}};
   clock_gettime(CLOCK_REALTIME, &times[1]);
@@ -78,8 +80,8 @@ void make_private_folders(const std::string& path) {
   }
 }
 
-// The entries of the first layout may hold their users' arrays, and no later build has a use for any of them. That
-// layout is known by its ledger, or by the lack of the present one.
+// Deletes the entries of the cache's first on-disk layout, which may hold users' arrays and which no later build can
+// use. A folder has that layout if it holds kFirstLedger or lacks kLedger.
 void remove_first_layout(const Descriptor& folder) {
   const auto has = [&](const char* name) { return faccessat(folder.get(), name, F_OK, 0) == 0; };
   if (has(kLedger) && !has(kFirstLedger)) return;
@@ -138,13 +140,13 @@ void DiskCache::make_room(const Descriptor& folder, int64_t bytes) const {
   if (!ledger) return;
   const bool is_entered = ledger.write(std::string(bytes / kBlock, '\0'));
   const int64_t counted = lseek(ledger.get(), 0, SEEK_END) * kBlock;
-  // A ledger that was empty may have been deleted.
+  // A ledger that was empty may have been deleted and recreated, so the entries are counted again.
   if (is_entered && counted <= capacity_ && counted > bytes) return;
 
   std::vector<Entry> entries = list_entries(folder);
   std::ranges::sort(entries, std::greater(), &Entry::last_used);
   int64_t total = total_bytes(entries) + bytes;
-  // Some slack, so that the next entries need no listing.
+  // Evict an extra eighth, so that the next few writes need no directory listing.
   const int64_t goal = total > capacity_ ? capacity_ - capacity_ / 8 : capacity_;
   for (; total > goal && !entries.empty(); entries.pop_back()) {
     if (unlinkat(folder.get(), entries.back().name.c_str(), 0) == 0 || errno == ENOENT) total -= entries.back().bytes;

@@ -9,8 +9,8 @@
 
 namespace rabbet::client {
 
-// A folder with a file for each key, which any number of processes may share. It holds machine code, so a folder or a
-// file that another user could have written is not read.
+// The persistent compilation cache: a folder with a file per key, which any number of processes may share. It holds
+// machine code, so a folder or file that another user could have written is never read.
 class DiskCache final : public runtime::Store {
  public:
   struct Usage {
@@ -18,7 +18,7 @@ class DiskCache final : public runtime::Store {
     int64_t bytes = 0;
   };
 
-  // The folder is made when it is first needed. Beyond `capacity` bytes, the least recently used entries go.
+  // The folder is created on first use. Beyond `capacity` bytes, the least recently used entries are evicted.
   DiskCache(std::string folder, int64_t capacity) : folder_(std::move(folder)), capacity_(capacity) {}
 
   std::optional<std::string> find(const Digest& key) const override;
@@ -27,7 +27,7 @@ class DiskCache final : public runtime::Store {
   const std::string& folder() const { return folder_; }
   int64_t capacity() const { return capacity_; }
   Usage usage() const;
-  // Files that are not the cache's stay.
+  // Deletes the cache's own files, and leaves any others in the folder.
   void clear() const;
 
  private:

@@ -18,7 +18,7 @@ using runtime::BufferPtr;
 using runtime::Storage;
 using Clock = std::chrono::steady_clock;
 
-// Below this, waking the device's thread and being woken by it would be a noticeable part of a run.
+// For a run shorter than this, the handoff to the device's thread and back is a noticeable overhead.
 constexpr std::chrono::milliseconds kQuick(1);
 
 bool has_only_counted_loops(const Graph& entry) {
@@ -41,7 +41,7 @@ bool has_other_effects(const Graph& entry) {
          passes::any_node(entry, [](const Node& node) { return node.op == Op::CustomCall && node.has_effects(); });
 }
 
-// The largest value that the program computes and that `bytes` could hold: one that is larger was never stored.
+// The largest computed value of at most `bytes` bytes. A larger one cannot have been stored in that much memory.
 Value largest_value(const Graph& entry, int64_t bytes) {
   Value largest;
   for_each_node(entry, [&](const Node& node) {
@@ -54,6 +54,7 @@ Value largest_value(const Graph& entry, int64_t bytes) {
   return largest;
 }
 
+// Adds the op, type and source location of `value` to an out-of-memory error.
 Error blame(const Error& error, Value value) {
   if (error.code() != ErrorCode::ResourceExhausted || error.location() || !value) return error;
   return {error.code(),
@@ -87,7 +88,8 @@ std::vector<Literal> copies_of(const Values& values, std::span<void* const> addr
   return copies;
 }
 
-// Whether a run may overwrite `argument`. A run that takes its turn in the queue comes after any that still read it.
+// Whether a run may reuse the memory of a donated `argument` in place. With `takes_turn`, the run is queued behind all
+// earlier runs, so it does not matter that they still read the storage.
 bool can_take_over(const BufferPtr& argument, bool takes_turn) {
   const bool alone = argument.use_count() == 1 && (takes_turn || argument->storage.use_count() == 1);
   std::atomic_thread_fence(std::memory_order_acquire);
@@ -170,7 +172,7 @@ Executable::Run Executable::new_run(const Seat& seat, RunOptions options) const 
   return {&seat, std::move(options), memory};
 }
 
-// Gives the run those of its results that it has not taken over, and a workspace if it overlaps.
+// Allocates the results that do not reuse a donated argument, and the shared workspace if `run.overlaps`.
 void Executable::allocate(Run& run) const {
   runtime::Device& device = *run.seat->device;
   runtime::Allocator& allocator =
@@ -191,13 +193,14 @@ void Executable::allocate(Run& run) const {
   }
 }
 
-// Results stay in the memory where they are made, and arguments move there.
+// Resolves donation and allocates the results. Results live in the memory that the code runs in, such as a GPU's, and
+// arguments that are elsewhere are copied there when the run starts.
 Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments, RunOptions options,
                                     bool queued) const {
   Run run = new_run(seat, std::move(options));
   const std::vector<Type>& types = *result_types_;
   run.held.resize(types.size());
-  // A copy is better than waiting for a reader that may never end.
+  // After Ctrl-C the queue may reorder runs. A shared argument is then copied, as its reader may never finish.
   const bool takes_turn = queued && seat.device->backlog().keeps_order();
   for (const Alias& alias : module().aliases) {
     const BufferPtr& argument = arguments[alias.operand];
@@ -210,7 +213,8 @@ Executable::Run Executable::prepare(const Seat& seat, const Arguments& arguments
   try {
     allocate(run);
   } catch (const Error& error) {
-    // A caller that is ahead of a GPU holds the arrays of several steps, of which the card may have room for only one.
+    // A caller that runs ahead of the GPU holds the arrays of several steps, and the GPU may have room for only one
+    // step's. Let the queue drain, and retry.
     if (error.code() != ErrorCode::ResourceExhausted || !run.overlaps) throw;
     seat.device->wait_until_idle();
     allocate(run);
@@ -289,7 +293,7 @@ support::Crew Executable::crew_of(const Run& run) const {
 
 runtime::EventPtr Executable::perform(Run& run) const {
   runtime::Device& device = *run.seat->device;
-  // The GPU itself keeps a run that overlaps behind the last. Any other that is queued counts on that one being over.
+  // The GPU itself orders an overlapping run after the previous one. Any other queued run has to wait for it here.
   const runtime::EventPtr last = run.flight ? device.overlapping_run() : nullptr;
   if (last && !run.overlaps) last->wait();
   for (const Buffer& input : run.inputs) {
@@ -342,7 +346,7 @@ runtime::EventPtr Executable::perform(Run& run) const {
     const int64_t limit = lacks_workspace ? workspace_bytes : std::numeric_limits<int64_t>::max();
     throw blame(current_error(), largest_value(*module().entry, limit));
   }
-  // However quick a GPU is, its caller has better things to do than wait for it.
+  // GPU runs are not timed, so they never count as quick: the caller should run ahead rather than wait for them.
   if (!is_short_ && run.memory == nullptr) last_duration_.store(Clock::now() - start, std::memory_order_relaxed);
   return nullptr;
 }
@@ -366,7 +370,7 @@ void Executable::complete(Run& run) const {
 
 void Executable::conclude(Run& run, std::optional<Error> failure) {
   if (run.launch) failure = run.launch->leave(run.seat->rank, std::move(failure));
-  // Whoever waits for the results then finds this memory free to reuse or to donate.
+  // Release the buffers before signalling, so that whoever waits for the results can reuse or donate the memory.
   run.inputs.clear();
   run.held.clear();
   run.workspace.reset();
@@ -385,7 +389,7 @@ void Executable::enqueue(Run run) const {
   for (const Buffer& input : run.inputs) task.reads.push_back(input.storage.get());
   for (const auto& storage : run.held) task.writes.push_back(storage.get());
   if (run.workspace) task.writes.push_back(run.workspace.get());
-  // Messages to other processes share connections.
+  // Runs that span processes share connections, so the network is declared as a resource that each of them writes.
   if (placement_.roster.network != nullptr) task.writes.push_back(placement_.roster.network);
   run.flight = std::make_shared<runtime::Flight>(manifest_of(run, /*is_queued=*/true), std::move(run.options.claims));
   task.work = [self = shared_from_this(), run = std::move(run)]() mutable { self->complete(run); };

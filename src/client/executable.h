@@ -16,18 +16,18 @@ struct RunOptions {
   runtime::UserData user_data;
   // Runs on the caller's thread, however long that takes.
   bool synchronous = false;
-  // Empty, or one for each kernel, to which the run on the first device adds.
+  // Empty, or one entry per kernel, to which the first device's run adds its times.
   std::span<runtime::KernelTime> times;
-  // For the workspace, if it has the right kind of memory; null for the device's.
+  // Allocates the workspace. The device's allocator is used if this is null or has the wrong kind of memory.
   runtime::Allocator* allocator = nullptr;
-  int threads = 0;          // The most that may work at once, or 0 for all that there are.
-  int predicted_cores = 0;  // As in Invocation.
-  // If set, it alone cancels a run that has begun. Once it is not zero, it must stay so.
+  int threads = 0;          // The most threads that may work at once, or 0 for no limit.
+  int predicted_cores = 0;  // See runtime::Invocation.
+  // If set, this flag is the only way to cancel a run that has begun. Once nonzero, it must stay nonzero.
   const std::atomic<int32_t>* cancelled = nullptr;
-  // For a run that is queued, these say what may become of it after Ctrl-C.
+  // Track whether anything still wants a queued run's results, which decides whether Ctrl-C cancels it.
   runtime::Claims claims;
   bool calls_back = false;  // Whether its custom calls run the caller's own code, which may ask for other runs.
-  // For a caller that starts a program's devices one at a time: what their runs share. Such a run is always queued.
+  // The state shared by a program's runs when the caller starts its devices one at a time. Such runs are always queued.
   std::shared_ptr<runtime::Launch> launch;
 };
 
@@ -36,15 +36,15 @@ struct Outcome {
   runtime::EventPtr done;
 };
 
-// Of each device, in bytes.
+// The memory that a run needs on each device, in bytes.
 struct MemoryUse {
   int64_t arguments = 0;
   int64_t results = 0;
-  int64_t aliased = 0;  // Counted among both of the above.
+  int64_t aliased = 0;  // Donated bytes, which count in both `arguments` and `results`.
   runtime::Footprint footprint;
 };
 
-// Is shown each run that succeeds.
+// A callback that receives the arguments and results of each successful run.
 using Recorder = std::function<void(std::span<const Literal> arguments, std::span<const Literal> results)>;
 
 // A back end, and what it made of a module.
@@ -53,7 +53,7 @@ struct Compiled {
   runtime::FloatMode floats;
   Module optimized;
   std::shared_ptr<runtime::Executable> code;
-  bool was_loaded = false;  // Rather than compiled.
+  bool was_loaded = false;  // Whether the code came from the disk cache or a serialised executable.
 };
 
 using Arguments = std::vector<runtime::BufferPtr>;
@@ -64,7 +64,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   Executable(Compiled compiled, Placement placement, Recorder recorder = nullptr);
 
   const Compiled& compiled() const { return compiled_; }
-  // As the back end optimised it.
+  // The module after the back end's optimisation.
   const Module& module() const { return compiled_.optimized; }
   const Placement& placement() const { return placement_; }
   const MemoryUse& memory_use() const { return memory_use_; }
@@ -78,17 +78,18 @@ class Executable : public std::enable_shared_from_this<Executable> {
   // where otherwise it would start from a copy.
   // A run that is queued reports its failure through the outcome; any other failure is thrown.
   Outcome execute(Arguments arguments, RunOptions options = {}) const;
-  // The same for each of this process's devices, in the order of the placement's seats.
+  // Like execute(), for each of this process's devices, in the order of `placement().seats`.
   std::vector<Outcome> execute_all(std::vector<Arguments> arguments, const RunOptions& options = {}) const;
-  // In the caller's memory: for each of those devices, that of the parameters, then of the results. An aliased result
-  // may have the address of its parameter, and no other arrays may overlap a result. It returns when all are written.
+  // Runs on the caller's memory, and returns when all results are written. For each local device, `addresses` lists the
+  // parameters and then the results. An aliased result may have the address of its parameter; nothing else may overlap
+  // a result.
   void execute_on(std::span<void* const> addresses, const RunOptions& options) const;
 
  private:
   using Duration = std::chrono::nanoseconds;
   using Seat = Placement::Seat;
 
-  // Of one device.
+  // One device's part of an execution.
   struct Run {
     struct Copy {
       runtime::Address to, from;
@@ -98,17 +99,18 @@ class Executable : public std::enable_shared_from_this<Executable> {
     const Seat* seat;
     RunOptions options;
     runtime::RemoteMemory* memory;
-    std::vector<void*> addresses;                    // Of the parameters, then the results.
-    std::vector<const runtime::Storage*> arguments;  // As in Invocation.
+    std::vector<void*> addresses;                    // The parameters, then the results.
+    std::vector<const runtime::Storage*> arguments;  // See runtime::Invocation.
     std::vector<std::shared_ptr<const runtime::Storage>>
-        held;                             // The results, or else whatever stands for the caller's memory.
-    std::vector<runtime::Buffer> inputs;  // If it has to wait for them, or to move them.
+        held;                             // The results or, for execute_on(), the staging buffers.
+    std::vector<runtime::Buffer> inputs;  // The arguments, if the run must wait for them, move them or keep them alive.
     std::vector<Copy> copies_in, copies_out;
-    std::shared_ptr<const runtime::Storage> workspace;  // If it is shared. Any other lasts only while it is performed.
+    // Set only if shared between runs. Otherwise perform() allocates a temporary one.
+    std::shared_ptr<const runtime::Storage> workspace;
     std::shared_ptr<runtime::Launch> launch;
-    runtime::EventPtr done;                   // Null if its failure is thrown.
-    std::shared_ptr<runtime::Flight> flight;  // If it is queued.
-    // Whether it is given to a GPU before the last run there is over, and leaves the queue before it is over itself.
+    runtime::EventPtr done;                   // Null if a failure is thrown to the caller instead.
+    std::shared_ptr<runtime::Flight> flight;  // Set for a queued run.
+    // Whether the run is pipelined on a GPU: submitted before the previous run ends, and off the queue before it ends.
     bool overlaps = false;
   };
 
@@ -121,13 +123,13 @@ class Executable : public std::enable_shared_from_this<Executable> {
   runtime::Flight::Manifest manifest_of(const Run& run, bool is_queued) const;
   support::Crew crew_of(const Run& run) const;
   void allocate(Run& run) const;
-  // Returns the event of the work that is still going on, if it overlaps.
+  // Executes `run`. If it overlaps, returns the event of the GPU work still in flight; otherwise returns null.
   runtime::EventPtr perform(Run& run) const;
   static void conclude(Run& run, std::optional<Error> failure);
   void complete(Run& run) const;
   void enqueue(Run run) const;
 
-  // In together.cc.
+  // Which threads run a program's devices; see together.cc.
   enum class Manner : uint8_t { InTurn, FirstHere, Queued, OwnThreads };
   Manner manner_for(bool is_ready, bool is_synchronous) const;
   void start(std::vector<Run> runs, Manner manner) const;
@@ -138,9 +140,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
   const bool is_short_;
   const bool always_ends_;
   const bool exchanges_;    // Whether its devices wait for each other.
-  const bool has_effects_;  // Besides that.
+  const bool has_effects_;  // Whether it has side effects other than collectives.
   MemoryUse memory_use_;
-  // Apart from the module, as buffers keep their types long after it is gone.
+  // Held separately from the module, as result buffers point to these types and may outlive it.
   std::shared_ptr<const std::vector<Type>> result_types_;
   mutable std::atomic<Duration> last_duration_ = Duration::max();
 };

@@ -7,7 +7,7 @@ namespace rabbet::client {
 runtime::Export::Function read_exported(std::string name, std::string_view bytes, const std::string& file,
                                         const formats::ReadOptions& options,
                                         const std::function<Module(formats::Recording)>& adapt) {
-  // It also says whether the program had a use for `rows`.
+  // Reads the program with `rows` for every symbolic dimension, and also returns whether there was any.
   const auto read = [=](int64_t rows) {
     bool is_open = false;
     formats::ReadOptions sized = options;

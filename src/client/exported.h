@@ -9,8 +9,8 @@
 
 namespace rabbet::client {
 
-// The one program in a file, as a function to export. Symbolic sizes that `options` does not resolve are left open. The
-// function then reads `bytes` again, so they have to outlast it. Each reading goes through `adapt`.
+// Reads the single program in a file as a function to export. Symbolic dimensions that `options` does not resolve stay
+// dynamic; the function then rereads `bytes` later, so they must outlive it. Each reading goes through `adapt`.
 runtime::Export::Function read_exported(std::string name, std::string_view bytes, const std::string& file,
                                         const formats::ReadOptions& options,
                                         const std::function<Module(formats::Recording)>& adapt);

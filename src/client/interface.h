@@ -4,7 +4,7 @@
 
 #include "ir/module.h"
 
-// How a caller wants to pass a module's arrays.
+// Adapts a module to its caller's calling convention: array layouts and donation.
 
 namespace rabbet::client {
 
@@ -13,12 +13,13 @@ using Layouts = std::vector<Dims>;
 
 // Throws InvalidArgument unless `layout` suits `type`.
 void check_layout(const Type& type, const Dims& layout);
-// The axes in the order that they lie in memory.
+// The axes from major to minor.
 Dims memory_order(const Type& type, const Dims& layout);
 
-// `module` on row-major arrays that have the same bytes as its own would in `layouts`.
+// Wraps `module` in transposes, so that its row-major parameters and results hold the original arrays in `layouts`. For
+// example, an f32[2,3] parameter with layout {0,1} becomes an f32[3,2] that is transposed on entry.
 Module with_layouts(Module module, const Layouts& layouts);
-// Each of `donors` gives its memory to the first result that has its type and layout, and no other parameter does.
+// Replaces the module's aliases. Each parameter in `donors` is aliased to the first free result of its type and layout.
 Module with_donors(Module module, const Dims& donors, const Layouts& layouts);
 
 }  // namespace rabbet::client

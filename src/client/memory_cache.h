@@ -12,7 +12,7 @@ class MemoryCache {
   MemoryCache();
 
   // Calls `compile`, unless another thread is doing so for the same key. If `lasts`, later requests get the result too,
-  // for as long as anyone holds it. A failure is not shared: the next in line tries for itself.
+  // for as long as anyone holds it. Failures are not cached: the next waiting thread compiles for itself.
   ExecutablePtr find_or(const Digest& key, bool lasts, FunctionRef<ExecutablePtr()> compile) const;
 
  private:

@@ -69,7 +69,7 @@ std::shared_ptr<const DiskCache> cache_from_environment() {
   const std::string folder =
       value.empty() || value == "on" || value == "1" ? default_cache_folder() : std::string(value);
   if (value == "off" || value == "0" || folder.empty()) return nullptr;
-  // The process may change its folder later.
+  // The path is made absolute, as the process may change its working directory later.
   std::error_code ignored;
   return std::make_shared<DiskCache>(std::filesystem::absolute(folder, ignored), cache_capacity());
 }

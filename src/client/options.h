@@ -23,11 +23,12 @@ struct Options {
   bool dumps_snapshots = false;  // RABBET_SNAPSHOTS: whether each run is written there too.
 };
 
-// A variable that is unset or empty leaves the default. These throw InvalidArgument for a value that means nothing.
+// Reads the RABBET_* variables. One that is unset or empty leaves the default. This and the functions below throw
+// InvalidArgument for an invalid value.
 Options options_from_environment();
-// RABBET_TIERS. It is for a framework, which compiles many programs that its user never named.
+// Reads RABBET_TIERS. JIT tiering is for frameworks, which compile many programs implicitly.
 runtime::Tiering tiering_from_environment();
-// Null if it is turned off, or the user has no folder for it.
+// Null if the cache is turned off, or if there is no home or cache folder.
 std::shared_ptr<const DiskCache> cache_from_environment();
 
 }  // namespace rabbet::client

@@ -11,7 +11,7 @@ namespace {
 
 using Event = Profile::Event;
 
-// XLA's viewers drop what comes after a million events, and these leave room for the framework's own.
+// XLA's trace viewers drop all events after the first million. These limits leave room for the framework's events.
 constexpr int64_t kMostDetails = 500'000;
 constexpr size_t kMostEvents = 250'000;
 
@@ -58,7 +58,7 @@ class RecordedCode final : public runtime::Executable {
   const Profile::ProgramPtr program_;
 };
 
-// A program that cannot be compiled again still runs, and shows as a whole.
+// Recompiles with timers. If that fails, the original code runs, and the profile shows only its total time.
 std::shared_ptr<runtime::Executable> code_for_profiling(const Compiled& compiled) {
   std::shared_ptr<runtime::Executable> code;
   try {

@@ -9,8 +9,8 @@
 
 #include "client/executable.h"
 
-// Records the runs of programs that were compiled with no thought of profiling. While a profile is on, whoever runs
-// programs calls their `profiled` twins instead. So the originals have no code for it, and pay nothing.
+// Profiles programs that were compiled without instrumentation. While a profile is on, callers run an instrumented twin
+// of each program, made by `profiled`, so the originals have no overhead.
 
 namespace rabbet::client {
 
@@ -18,7 +18,7 @@ class Profile {
  public:
   using Clock = std::chrono::system_clock;
 
-  // It outlives its executable, which may go before the profile is read.
+  // A program's description. It outlives the executable, which may be destroyed before the profile is read.
   struct Program {
     std::string name;
     std::vector<runtime::Kernel> kernels;  // None if its back end cannot time them.
@@ -27,16 +27,16 @@ class Profile {
   using ProgramPtr = std::shared_ptr<const Program>;
 
   struct Event {
-    enum class Kind : uint8_t { Run, Compilation };  // The latter is of the twin.
+    enum class Kind : uint8_t { Run, Compilation };  // Compilation is that of the instrumented twin.
     Kind kind;
     ProgramPtr program;
-    int device;  // Its ordinal.
+    int device;  // The device's ordinal.
     Clock::time_point start;
     std::chrono::nanoseconds duration;
     std::vector<runtime::KernelTime> times;  // Without samples. Empty once the profile has grown large.
   };
 
-  // Of all the runs of one program.
+  // The sums over all the runs of one program.
   struct Total {
     int64_t runs = 0;
     std::vector<runtime::KernelTime> times;
@@ -47,17 +47,17 @@ class Profile {
   Profile(const Profile&) = delete;
   Profile& operator=(const Profile&) = delete;
 
-  // Several may be on at once. Each gets the runs that end meanwhile.
+  // Several profiles may be on at once. Each records the runs that end while it is on.
   void start();
   void stop();
   static bool is_any_on() { return count_on.load(std::memory_order_relaxed) > 0; }
-  // Tells those that are on.
+  // Adds `event` to every profile that is on.
   static void record(const Event& event);
 
-  // These are for after stop().
+  // Call these only after stop().
   const std::vector<Event>& events() const { return events_; }
   const std::map<ProgramPtr, Total>& totals() const { return totals_; }
-  // Whether it grew so large that later events lack their kernels, or are left out. The totals have all.
+  // Whether the profile grew so large that later events lack their kernels or were dropped. The totals are complete.
   bool is_cut_short() const;
 
  private:
@@ -67,7 +67,7 @@ class Profile {
 
   std::vector<Event> events_;
   std::map<ProgramPtr, Total> totals_;
-  int64_t details_ = 0;  // The kernels and lines of `events_`.
+  int64_t details_ = 0;  // The number of kernel and source-line entries in the events so far.
 };
 
 // Compiles a twin of `executable`, which gives the same results and records each of its runs.

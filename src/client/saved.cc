@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::string_view kSignature = "rabbet executable\n";
 constexpr int64_t kVersion = 2;
-// In the text, a call of this stands for each large constant. Its configuration is the constant's place in the list.
+// In the HLO text, a custom call with this target replaces each large constant. Its configuration is the constant's
+// index in the list of constants.
 constexpr std::string_view kConstantTarget = "rabbet.constant";
 
 GraphPtr without_constants(const GraphPtr& graph, std::vector<Literal>& constants) {

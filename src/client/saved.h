@@ -8,23 +8,23 @@
 #include "client/backends.h"
 #include "client/executable.h"
 
-// Compiled programs as bytes.
+// Serialises compiled programs, for the disk cache and for users.
 
 namespace rabbet::client {
 
-// Code may be loaded only where this is what it was when the code was saved.
+// Identifies the build of Rabbet, the back end and its target. Saved code may be loaded only under the same digest.
 Digest origin_of(const runtime::Backend& backend);
 
 std::string save_code(const Compiled& compiled, const CommonGround& ground);
-// `save` stands for Executable::save.
+// The same, with `save` called in place of Executable::save.
 std::string save_code(const Module& optimized, FunctionRef<void(ArchiveWriter&)> save, const CommonGround& ground);
 Compiled load_code(const BackendPtr& backend, runtime::FloatMode floats, std::string_view bytes, CommonGround ground);
 
-// For users to keep. Beside the code it holds the program as HLO text, for another machine or release to compile anew.
-// `device_ids` are by rank, or empty to leave them to whoever loads it.
+// Serialises an executable for users to keep. Besides the code, it holds the program as HLO text, which another machine
+// or release can recompile. `device_ids` are by rank, or empty to let the loader choose.
 std::string serialize(const Compiled& compiled, const Dims& device_ids = {});
 
-// Points into what serialize() gave.
+// A parsed view of the output of serialize(), which must outlive it.
 class Serialized {
  public:
   // Throws DataLoss if the bytes are damaged.

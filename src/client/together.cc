@@ -1,4 +1,9 @@
-// Starting one program on several devices.
+// Starts one program on several devices, in one of four manners:
+//
+//   InTurn      one after another on the caller's thread; only for programs without collectives
+//   FirstHere   the first on the caller's thread, and the others on their devices' queues
+//   Queued      each on its device's queue
+//   OwnThreads  the first on the caller's thread, and the others on new threads; for a call from within another run
 
 #include <algorithm>
 
@@ -11,7 +16,7 @@ Executable::Manner Executable::manner_for(bool is_ready, bool is_synchronous) co
   const bool is_nested = runtime::Device::is_any_current(), is_brief_now = is_ready && is_brief();
   if (!exchanges_ && (is_nested || is_brief_now)) return Manner::InTurn;
   if (is_nested) return Manner::OwnThreads;
-  // The caller would only wait, so it may as well be a device. Connections to other processes have their own threads.
+  // A caller that would only wait may as well run the first device, unless the program spans processes.
   const bool are_idle = std::ranges::all_of(seats, [](const Seat& seat) { return seat.device->backlog().is_empty(); });
   return (is_brief_now || is_synchronous) && are_idle && placement_.roster.network == nullptr ? Manner::FirstHere
                                                                                               : Manner::Queued;
@@ -42,7 +47,7 @@ void Executable::start(std::vector<Run> runs, Manner manner) const {
       for (; next < runs.size(); ++next) enqueue(std::move(runs[next]));
     }
   } catch (...) {
-    // The system has no thread to spare. Those that have started must not wait for the rest.
+    // A thread could not be started. Fail the remaining runs, so that those already started do not wait for them.
     for (const Error error = current_error(); next < runs.size(); ++next) {
       events[next]->finish(launch ? launch->leave(placement_.seats[next].rank, error) : error);
     }
@@ -50,7 +55,7 @@ void Executable::start(std::vector<Run> runs, Manner manner) const {
   for (Run& run : std::span(runs).first(here)) complete(run);
 }
 
-// All is allocated before anything starts, so that running out of memory leaves no device waiting for another.
+// Everything is allocated before any device starts, so that running out of memory leaves none waiting for another.
 std::vector<Outcome> Executable::execute_all(std::vector<Arguments> arguments, const RunOptions& options) const {
   const std::vector<Seat>& seats = placement_.seats;
   if (arguments.size() != seats.size()) {

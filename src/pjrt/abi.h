@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <string_view>
 
-// The part of the PJRT C API's binary interface that Rabbet serves. Every function takes one struct, and most of
-// those have one of the few shapes below. A struct that only one file needs is in that file. Fields that Rabbet ignores
-// at the end of a struct are left out, and a caller that was built with an earlier version leaves out others: see
-// `serve` in objects.h.
+// This folder is the PJRT plugin, through which JAX and other frameworks use Rabbet. It implements PJRT's C API on top
+// of src/client.
+//
+// This header declares the part of that ABI that Rabbet implements. Every function takes one argument struct, and most
+// of those have one of the few shapes below. A struct that only one file needs is in that file. Trailing fields that
+// Rabbet ignores are omitted, and a caller built with an earlier version omits others: see `serve` in objects.h.
 
 namespace rabbet {
 class Error;
@@ -29,7 +31,7 @@ struct Uploads;
 inline constexpr int32_t kMajorVersion = 0, kMinorVersion = 112;
 inline constexpr int kSlotCount = 138;
 
-// Places in the table of functions.
+// Indices into PJRT's table of functions.
 enum class Slot : uint8_t {
   ErrorDestroy = 0,
   ErrorMessage,
@@ -159,14 +161,14 @@ struct List {
 using Text = List<char>;
 inline std::string_view view(Text text) { return {text.items, text.count}; }
 
-// The same, with its fields the other way round.
+// Like List, with the count first.
 template <typename T>
 struct CountedList {
   size_t count;
   const T* items;
 };
 
-// A call on an object, or one that makes it.
+// The arguments of a call that takes only an object, or that creates one.
 template <typename Self>
 struct Call {
   Header header;
@@ -188,7 +190,7 @@ struct Lookup {
   Answer answer;
 };
 
-// An answer that the caller hands back to `release`, which it always calls.
+// An answer with a deleter. The caller always calls `release(owner)` when it has finished with the list.
 template <typename T>
 struct Lent {
   List<T> list;
@@ -281,7 +283,7 @@ struct DeviceMemoryStatistics {
       pool, peak_pool;
 };
 
-// Only the form that lists axes. Every layout of Rabbet's own is row-major.
+// PJRT's memory layout, in its minor-to-major form only. Rabbet's own arrays are always row-major.
 struct Layout {
   Header header;
   Header tiled_header;
@@ -356,7 +358,7 @@ struct Deserialize {
 
 struct ResultDimensions {
   size_t count;
-  const int64_t* dims;  // Of one result after another.
+  const int64_t* dims;  // All the results' dimensions, concatenated.
   const size_t* ranks;
 };
 
@@ -403,7 +405,7 @@ struct HostCallbacks {
 };
 inline constexpr int64_t kHostCallbacksTypeId = 7357244197867843242;
 
-// The configuration of JAX's InspectSharding call is the bytes of this.
+// JAX's InspectSharding custom call has the raw bytes of this struct as its configuration.
 struct Inspector {
   struct Call {
     Text sharding;  // An OpSharding.

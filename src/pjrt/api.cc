@@ -17,7 +17,7 @@ NamedValue version_attribute(std::string_view name, const std::array<int64_t, 3>
 
 void add_plugin_functions(Api& api) {
   api[Slot::PluginInitialize] = serve([](Header&) {});
-  // These fix the versions in which programs arrive.
+  // These attributes tell the caller which versions of StableHLO and Shardy to serialise programs in.
   api[Slot::PluginAttributes] = serve([](GetPluginAttributes& call) {
     static const std::array kAttributes = {version_attribute("stablehlo_current_version", formats::kStablehloVersion),
                                            version_attribute("sdy_current_version", kShardyVersion)};
@@ -36,7 +36,7 @@ void add_error_functions(Api& api) {
 
 struct Plugin {
   Plugin() {
-    // Callers take no null entries.
+    // Callers do not check for null entries, so unimplemented slots return an error.
     std::fill_n(api.functions, kSlotCount, refuse);
     add_plugin_functions(api);
     add_error_functions(api);

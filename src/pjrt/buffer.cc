@@ -12,14 +12,14 @@ namespace {
 
 using enum ElementType;
 
-// In PJRT's order, from 1. The second S8 and U8 hold int1 and uint1.
+// The element types by PJRT's number, starting at 1. The second S8 and U8 hold int1 and uint1.
 constexpr ElementType kElements[] = {
     Pred,  S8,   S16, S32,    S64,    U8,        U16,           U32,        U64,        F16,      F32,
     F64,   BF16, C64, C128,   F8E5M2, F8E4M3FN,  F8E4M3B11FNUZ, F8E5M2FNUZ, F8E4M3FNUZ, S4,       U4,
     Token, S2,   U2,  F8E4M3, F8E3M4, F8E8M0FNU, F4E2M1FN,      S8,         U8,         F6E2M3FN, F6E3M2FN};
 constexpr int32_t kInt1 = 30, kUint1 = 31;
 
-// Copying less than this is quicker than arranging to give it back.
+// A host array of fewer bytes is copied, which is quicker than borrowing it and signalling its release.
 constexpr int64_t kSmallestBorrowed = 4096;
 
 constexpr int32_t find_number(ElementType element) {
@@ -49,7 +49,7 @@ runtime::BufferPtr made_in(const Memory* memory, FunctionRef<runtime::BufferPtr(
   try {
     return make(*memory->card);
   } catch (const Error& error) {
-    // The runs that are queued may hold arrays that nothing else does.
+    // Queued runs may hold the last references to some arrays, so let them finish and retry.
     if (error.code() != ErrorCode::ResourceExhausted || runtime::Device::is_any_current()) throw;
     memory->device->device->wait_until_idle();
     return make(*memory->card);
@@ -60,7 +60,7 @@ void from_host(FromHost& call) {
   Memory* memory = destination(call.memory, call.device);
   const runtime::HostArray array = {type_of(call.element, call.dims), call.data,
                                     Dims(call.byte_strides.begin(), call.byte_strides.end())};
-  // XLA shares only arrays that are aligned so, which NumPy's seldom are, and programs have come to rely on the copy.
+  // XLA borrows only arrays with this alignment, which NumPy's seldom have, and programs rely on getting a copy.
   const bool borrow = call.semantics >= HostSemantics::ImmutableZeroCopy && array.type.bytes() >= kSmallestBorrowed &&
                       is_aligned(call.data, runtime::kAlignment) && array.is_dense() && memory->card == nullptr;
   const runtime::EventPtr given_back = borrow ? std::make_shared<runtime::Event>() : nullptr;
@@ -98,7 +98,8 @@ runtime::BufferPtr view_of_card(const runtime::HostArray& array, runtime::Remote
   return copy;
 }
 
-// What cannot be used in place is copied here, as JAX's own way of falling back does not reach a plugin.
+// Wraps foreign memory without a copy if possible. Otherwise it copies here, as JAX's own fallback to a copy does not
+// apply to plugins.
 void create_view(CreateView& call) {
   Memory* memory = destination(call.memory, call.device);
   runtime::HostArray array = {type_of(call.element, call.dims), call.data};
@@ -143,7 +144,7 @@ Buffer* copy_to(const Buffer& buffer, Memory* memory) {
 }
 
 Event* ready_event(const Buffer& buffer) {
-  // The caller aborts on a failure, so that goes in the event.
+  // The caller aborts if this call fails, so any error is reported through the event.
   try {
     return handle_of(buffer.contents()->written);
   } catch (const Error& error) {
@@ -153,7 +154,8 @@ Event* ready_event(const Buffer& buffer) {
   }
 }
 
-// When the buffer protocol fails, NumPy asks in another way, which runs Python code and so raises KeyboardInterrupt.
+// Ctrl-C during the wait makes the buffer protocol fail. NumPy then falls back on a method that runs Python code, which
+// raises KeyboardInterrupt.
 void add_external_reference(Buffer& buffer) {
   const runtime::EventPtr written = buffer.contents()->written;
   if (!is_finished(written) && is_exporting_buffer() && !Interruptible().wait_for(written)) {
@@ -235,7 +237,7 @@ void Buffer::donate() {
 }
 
 void Buffer::erase() {
-  runtime::BufferPtr last;  // Dies after the lock, as giving memory back runs the lender's code.
+  runtime::BufferPtr last;  // Destroyed after the lock is released, as freeing borrowed memory calls its owner.
   const std::lock_guard lock(mutex_);
   last.swap(contents_);
   claim_.reset();
@@ -268,7 +270,7 @@ void* Buffer::address() const {
     card->synchronize();
     return data;
   }
-  // Without a reference to drop, nothing says when the caller has done with the address.
+  // With no external reference, nothing signals when the caller is done with the address, so it stays exposed.
   if (pins_ == 0) contents_->storage->expose();
   return (contents_ ? contents_ : pinned_)->data();
 }

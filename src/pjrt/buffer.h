@@ -5,7 +5,7 @@
 
 #include "pjrt/objects.h"
 
-// How PJRT describes arrays and their places.
+// Converts between PJRT's descriptions of element types, layouts and memories and Rabbet's.
 
 namespace rabbet::pjrt {
 
@@ -20,10 +20,10 @@ struct RowMajor {
 };
 const RowMajor& row_major(int64_t rank);
 
-// Of an array of `type`. Empty if the caller has given no layout.
+// The axis order that `layout` gives an array of `type`. Empty if the caller gave no layout.
 std::span<const int64_t> minor_to_major(const Layout* layout, const Type& type);
 
-// Either may be null.
+// Where a new array goes: `memory`, or the default memory of `device` if that is null.
 Memory* destination(Memory* memory, const Device* device);
 runtime::Allocator& allocator_of(const Memory* memory);
 

@@ -7,7 +7,8 @@
 namespace rabbet::pjrt {
 namespace {
 
-// JAX chooses its lowerings by this name, and has those for linear algebra, callbacks and donation only for its own.
+// JAX picks its lowerings by platform name. It supports linear algebra, callbacks and donation only on its built-in
+// platforms, so Rabbet reports itself as "cpu".
 constexpr std::string_view kPlatformName = "cpu";
 constexpr std::string_view kMemoryKinds[] = {"device", "pinned_host", "unpinned_host"};
 constexpr std::string_view kCoordinatorOption = "coordinator_address";
@@ -22,14 +23,14 @@ LiveClients& live_clients() {
   return *live;
 }
 
-// JAX keys its persistent cache on this, and knows nothing else of Rabbet's settings.
+// JAX includes this string in its persistent cache's key, so it names the settings that change the compiled code.
 std::string platform_version(const client::Options& options) {
   return text("rabbet {} (build {:.12}{}{})", client::version(), build_digest(),
               options.compile.floats == runtime::FloatMode::Fast ? ", fast floats" : "",
               options.compile.autotunes ? ", autotuned" : "");
 }
 
-// JAX's own, in which its processes meet.
+// Wraps the caller's key-value store, through which the processes of a distributed job find each other.
 class CallersStore final : public runtime::KeyValueStore {
  public:
   explicit CallersStore(const StoreFunctions& functions) : functions_(functions) {}
@@ -58,7 +59,7 @@ class CallersStore final : public runtime::KeyValueStore {
   StoreFunctions functions_;
 };
 
-// The package passes JAX's options as strings.
+// Rabbet's Python package passes JAX's options as strings.
 Flags flags_of(const CreateClient& call) {
   Flags flags;
   for (const NamedValue& option : call.options) {
@@ -170,7 +171,7 @@ Memory& Device::memory_of_kind(std::string_view name) const {
 Client::Client(Settings given, const client::Job& job)
     : settings(std::move(given)), client(settings.options, job), version(platform_version(settings.options)) {
   for (const int64_t device_id : client.devices().ids()) {
-    // Checkpoints hold the name, which is Python's str(device), so it is the one that XLA gives.
+    // Checkpoints record the device's name, Python's str(device), so it must match the name that XLA gives.
     Device& device = device_objects.emplace_back(
         Device{static_cast<int32_t>(device_id), client.devices().find(device_id), client.device_kind(),
                text("{}:{}", kPlatformName, device_id), text("RabbetDevice(id={})", device_id)});

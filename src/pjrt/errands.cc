@@ -7,7 +7,7 @@
 namespace rabbet::pjrt {
 namespace {
 
-// A short callback takes about as long as waking a sleeper, so each side spins for that long first.
+// A short callback takes about as long as waking a sleeping thread, so each side spins for this long before it sleeps.
 constexpr std::chrono::microseconds kSpinTime(100);
 constexpr std::chrono::milliseconds kPollPeriod(20);
 

@@ -10,17 +10,18 @@
 
 namespace rabbet::pjrt {
 
-// Lets a caller wait for a run on a device's thread as if the run were on its own: it does the run's Python callbacks
-// meanwhile. Unlike a run on its own thread, it can leave, and the run then does the rest of them itself.
+// Forwards a run's Python callbacks (the errands) from the device's thread to the caller that waits for the run, so
+// they execute as if the run were on the caller's thread. The caller can stop waiting, as on Ctrl-C, and the run then
+// executes its remaining callbacks itself.
 class Errands : public std::enable_shared_from_this<Errands> {
  public:
-  // Under which a run finds it in its user data. The ids of XLA's types are positive.
+  // The key of this object in a run's user data. XLA's type ids are positive, so it cannot collide with them.
   static constexpr int64_t kTypeId = -1;
 
-  // For the run. It returns once `errand`, which must not throw, is done.
+  // Called by the run. Returns once `errand`, which must not throw, has been executed.
   void send(FunctionRef<void()> errand);
-  // For the caller. It returns true once `event` has finished, or false once `must_leave` holds, which it asks fifty
-  // times a second. The event keeps this object alive.
+  // Called by the waiting thread. Executes errands, and returns true once `event` has finished, or false once
+  // `must_leave` holds, which is polled every 20 ms. The event keeps this object alive.
   bool serve_until(runtime::Event& event, FunctionRef<bool()> must_leave);
 
  private:

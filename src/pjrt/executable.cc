@@ -11,7 +11,7 @@
 namespace rabbet::pjrt {
 namespace {
 
-// A compiler that times candidates borrows from the arrays' allocator.
+// The autotuner takes its buffers from the allocator that the arrays use.
 Settings settings_of(const Client& client, const CompileOptions& given) {
   Settings settings = given.over(client.settings);
   settings.options.compile.allocator = &client.local_devices.front()->device->allocator();
@@ -64,7 +64,7 @@ CompiledMemoryStatistics memory_statistics(const client::MemoryUse& use) {
           .peak_unpadded_heap = workspace};
 }
 
-// Called first without room, for the size.
+// PJRT calls this twice: first with a null buffer, to get the size.
 void write_program(Executable& executable, Program& program) {
   std::call_once(executable.has_proto, [&] { executable.proto = hlo_with_config(executable.compiled->module()); });
   const std::string& proto = executable.proto;
@@ -142,7 +142,8 @@ Executable::Executable(std::shared_ptr<const client::Executable> program, const 
       results(compiled->module().entry->results, compiled->module().results, *client.devices.front(),
               compiled->module().grid),
       assignment(encode_assignment(compiled->placement())),
-      // As on XLA, a caller never waits for other processes, which may first want something else from it.
+      // As on XLA, a run that spans processes is never synchronous: the others may first need something from the
+      // caller.
       is_synchronous(!settings.is_asynchronous && compiled->placement().roster.network == nullptr),
       threads(settings.threads) {
   const client::Placement& placement = compiled->placement();

@@ -27,14 +27,14 @@ class StringList {
   std::vector<size_t> sizes_;
 };
 
-// What PJRT says of the parameters, or of the results.
+// The metadata that PJRT reports for a program's parameters, or for its results.
 struct Ports {
   Ports(const Values& values, const std::vector<Port>& ports, const Device& device, const Grid& grid);
 
   std::vector<int32_t> elements;
-  Dims dims;  // Of one after another.
+  Dims dims;  // All the arrays' dimensions, concatenated.
   std::vector<size_t> ranks;
-  std::vector<int32_t> kind_ids;  // Of their memories.
+  std::vector<int32_t> kind_ids;  // Each array's memory kind.
   StringList memory_kinds;
   std::vector<const RowMajor*> layouts;
   std::deque<std::string> sharding_protos;  // None for a program of one partition.
@@ -50,12 +50,12 @@ struct Executable {
   Variants variants;
   const Ports parameters, results;
   const std::string assignment;
-  const bool is_synchronous;  // These two are as in client::RunOptions.
+  const bool is_synchronous;  // For this and `threads`, see client::RunOptions.
   const int threads;
-  std::vector<Device*> devices;  // Those of this process.
+  std::vector<Device*> devices;  // Only this process's devices.
   std::vector<LogicalId> logical_ids;
   std::atomic<int> handles = 1;
-  std::atomic<bool> is_deleted = false;  // It then refuses to run.
+  std::atomic<bool> is_deleted = false;  // A deleted executable refuses to run.
 
   // Worked out when first asked for.
   std::once_flag has_costs, has_proto;
@@ -63,7 +63,7 @@ struct Executable {
   std::string proto;
 };
 
-// Runs it, or queues it.
+// Runs the call's executable, or queues the run.
 void execute(Execute& call);
 
 }  // namespace rabbet::pjrt

@@ -8,7 +8,8 @@
 namespace rabbet::pjrt {
 namespace {
 
-// A copy would do, but XLA refuses this, and a program that works here should work there.
+// Rejects a donated array that is passed twice. Rabbet could copy it, but XLA refuses such a call, and a program that
+// works here should work there.
 void check_donated_once(std::span<Buffer* const> handles, std::span<Buffer* const> donors) {
   std::vector<Buffer*> sorted(handles.begin(), handles.end());
   std::ranges::sort(sorted);
@@ -20,8 +21,8 @@ void check_donated_once(std::span<Buffer* const> handles, std::span<Buffer* cons
   }
 }
 
-// JAX keeps the last token for the next program with ordered effects. That is no claim on the run, and if the run is
-// cancelled then its effects are over, so the token is ready.
+// JAX keeps the last token for the next program with ordered effects. Holding it must not keep an interrupted run
+// alive, and a cancelled run has no effects left to order, so cancellation makes the token ready rather than failed.
 runtime::BufferPtr as_token(runtime::BufferPtr result) {
   if (!result->written) return result;
   auto ready = std::make_shared<runtime::Event>();
@@ -31,7 +32,7 @@ runtime::BufferPtr as_token(runtime::BufferPtr result) {
   return std::make_shared<const runtime::Buffer>(runtime::Buffer{result->type, result->storage, std::move(ready)});
 }
 
-// One call. Its lists have an entry for each of `devices`, which are those of the seats of `program`.
+// One Execute call. The call's lists have an entry for each of `devices`, in the order of `program`'s seats.
 class Execution {
  public:
   Execution(Execute& call, const client::Executable& program, std::span<Device* const> devices,
@@ -50,16 +51,16 @@ class Execution {
     } catch (const Error&) {
       if (!scope_.was_interrupted()) throw;
     }
-    // Python raises KeyboardInterrupt as soon as a call returns, but an error would be raised ahead of it.
+    // Report success, with cancelled results: an error would be raised ahead of Python's pending KeyboardInterrupt.
     for (size_t seat = 0; seat < call_.device_count; ++seat) hand_over(seat, cancelled_outcome());
   }
 
  private:
   bool donates() const { return !program_.module().aliases.empty(); }
 
-  // Ctrl-C can end a run on the caller's thread only by cancelling it. That is wrong for a run that has taken over the
-  // program's arrays or that other processes need, is slow within a long call of LAPACK, and does not end the wait for
-  // an argument. So the caller has such a run queued, and waits for it.
+  // Whether a synchronous run may use the caller's thread, where Ctrl-C can end it only by cancelling it. Cancelling is
+  // wrong if the run has consumed donated arrays or other processes need it, is slow during a long LAPACK call, and
+  // does not end the wait for an argument. Such a run is queued instead, and the caller waits for it.
   bool may_run_here(bool calls_back_here) const {
     if (!claims_on_arguments_.empty() || program_.placement().roster.network != nullptr) return false;
     return is_brief_ || (calls_back_here && !donates());
@@ -134,7 +135,7 @@ class Execution {
     for (Buffer* donor : donors) donor->donate();
   }
 
-  // The failure of a run that the caller has seen end is the call's own.
+  // Waits for the runs and throws any failure, unless Ctrl-C ends the wait first.
   void await_all(std::span<const client::Outcome> outcomes, Errands* errands) const {
     for (const client::Outcome& outcome : outcomes) {
       if (!scope_.wait_for(outcome.done, errands)) return;
@@ -174,11 +175,12 @@ class Execution {
   const ExecuteOptions given_;
   const bool is_brief_ = program_.is_brief();
   const Interruptible scope_;
-  runtime::Claim claim_;  // On its results. A run that is sure to be over soon needs none.
+  runtime::Claim claim_;  // Held by the results, to mark the run as still wanted. A brief run needs none.
   std::vector<runtime::Claim> claims_on_arguments_;
 };
 
-// The caller starts each of the program's devices by a call of its own, or else has chosen the only one.
+// Handles a call that names a device. Either the caller starts each device of the program by a separate call, or it is
+// choosing where a single-device program runs.
 void execute_on_one_device(Execute& call) {
   Executable& executable = *call.executable;
   if (call.device_count != 1)

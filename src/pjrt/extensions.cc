@@ -25,7 +25,7 @@ struct RegisterType {
   };
   Header header;
   Text name;
-  int64_t id;                  // 0 to be given one.
+  int64_t id;                  // 0 asks Rabbet to assign an id.
   const Functions* functions;  // Earlier versions have none.
 };
 

@@ -25,7 +25,7 @@ constexpr std::pair<std::string_view, std::string_view> kAdvice[] = {
     {"jax_cpu_get_local_topology_timeout_minutes", "; RABBET_TIMEOUT says how long it waits"},
     {"jax_cpu_get_global_topology_timeout_minutes", "; RABBET_TIMEOUT says how long it waits"}};
 
-// Removes what comes before any of `ends` from `rest`, and gives that.
+// Removes and returns the prefix of `rest` that precedes the first of the characters in `ends`.
 std::string_view take_until(std::string_view& rest, std::string_view ends) {
   const std::string_view taken = rest.substr(0, rest.find_first_of(ends));
   rest.remove_prefix(taken.size());
@@ -72,7 +72,7 @@ Flags flags_from_environment() {
   return reach_flag(rest) || rest.empty() ? parse_flags(rest) : parse_flags(read_file(variable));
 }
 
-// Each of these removes a flag, and gives its value if it was there.
+// The take functions remove a flag from `flags`, and return its value if it was there.
 
 std::optional<std::string> take(Flags& flags, const std::string& name) {
   const auto entry = flags.extract(name);
@@ -102,7 +102,7 @@ void take_float_flags(Flags& flags, Settings& settings) {
     floats = *is_fast ? runtime::FloatMode::Fast : runtime::FloatMode::Strict;
   if (const std::optional<bool> flushes = take_switch(flags, "xla_cpu_ftz")) {
     settings.keeps_subnormals = !*flushes;
-    // Only fast floats flush, so with strict ones the flag goes back to be reported.
+    // Only fast floats flush subnormals. With strict floats the flag is put back, to be reported as ignored.
     if (*flushes && floats == runtime::FloatMode::Strict) flags["xla_cpu_ftz"] = "true";
   }
   if (settings.keeps_subnormals) floats = runtime::FloatMode::Strict;
@@ -114,7 +114,7 @@ void take_dump_flags(Flags& flags, client::Options& options) {
     options.dump_folder = flags.extract(found).mapped();
   if (options.dump_folder.empty()) return;
   options.dumps_snapshots = take_switch(flags, "xla_dump_hlo_snapshots").value_or(options.dumps_snapshots);
-  // A dump always has these.
+  // Rabbet's dumps are always text and always include large constants.
   flags.erase("xla_dump_hlo_as_text");
   flags.erase("xla_dump_large_constants");
 }

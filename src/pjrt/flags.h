@@ -14,7 +14,7 @@ namespace rabbet::pjrt {
 // Values by name. A name has no leading dashes.
 using Flags = std::map<std::string, std::string, std::less<>>;
 
-// All that flags can choose.
+// The settings that flags can change.
 struct Settings {
   client::Options options;
   int devices = 1;

@@ -1,12 +1,13 @@
-// Ctrl-C under Python. Python's own handler only sets a flag, which the main thread reads between bytecodes and while
-// jaxlib waits. A handler of Rabbet's goes in front of it, and a patrol thread acts on what that notes:
+// Handles Ctrl-C under Python. Python's own handler only sets a flag, which the main thread reads between bytecodes and
+// while jaxlib waits. Rabbet installs a handler in front of it that records the signal, and a periodic background
+// thread, the patrol, acts on that:
 //
-//   - A queued run that nothing claims is cancelled, whenever that comes about. Any other goes on, and later work
-//     passes it (runtime/backlog.h).
+//   - A queued run is cancelled as soon as nothing holds a claim on its results. Any other continues, and later work
+//     may overtake it (runtime/backlog.h).
 //   - A run on the main thread is cancelled, as KeyboardInterrupt will take the place of its results.
 //   - In `state = step(state)`, with `state` donated, Python would raise KeyboardInterrupt between the call and the
-//     assignment, and both the old state and the new would be lost. So a signal is held back from a call that donates.
-//     It is raised as the program comes to that line again (python/rabbet/_interrupts.py), or by the next call that
+//     assignment, and both the old state and the new would be lost. So a call that donates defers the signal. It is
+//     raised when the program reaches that line again (python/rabbet/_interrupts.py), or by the next call that
 //     donates nothing, or else two rounds of the patrol later.
 
 #include "pjrt/interrupts.h"
@@ -29,24 +30,25 @@ namespace {
 using runtime::Flight;
 using Clock = std::chrono::steady_clock;
 
-// So long after Ctrl-C, a run that is wanted only for its effects is cancelled, and so is a callback that blocks. Calls
-// that donate one after another hold the signal back no longer.
+// The grace period after Ctrl-C. When it ends, a run that is wanted only for its side effects is cancelled, as is a
+// blocking callback, and back-to-back donating calls stop deferring the signal.
 constexpr std::chrono::milliseconds kGrace(400);
 constexpr int kRoundsToAssign = 2;
 
-// Where the main thread is.
+// Whether the main thread is outside Rabbet, in a call, or in a call that has donated arrays.
 enum class Place : uint8_t { Outside, InCall, InDonation };
 
 std::atomic<pthread_t> main_thread = pthread_t();
 std::atomic<Place> place = Place::Outside;
-std::atomic<int> rounds_to_assign = 0;  // Until the results of the last donation may be taken to be stored.
-std::atomic<int> presses = 0;           // Since one was held back. Only that first one is.
+// Patrol rounds until Python is assumed to have stored the last donating call's results.
+std::atomic<int> rounds_to_assign = 0;
+std::atomic<int> presses = 0;  // Presses of Ctrl-C, counting from the deferred one. Only the first is deferred.
 std::atomic<Clock::time_point> pressed_at = Clock::time_point();
 std::atomic<int64_t> last_interrupted_run = 0;
 
 std::atomic<void (*)()> offer_to_hook = nullptr;
 struct sigaction displaced = {};
-// Py_AddPendingCall, and the function for it that makes the main thread take the signal once that is safe.
+// Py_AddPendingCall, and the callback for it that has the main thread take a deferred signal once that is safe.
 using PendingCall = int (*)(void* unused);
 int (*add_pending_call)(PendingCall call, void* argument) = nullptr;
 PendingCall watch_for_next_trip = nullptr;
@@ -55,7 +57,8 @@ bool is_main(pthread_t thread) { return pthread_equal(thread, main_thread) != 0;
 
 bool must_hold_back() { return place != Place::Outside || rounds_to_assign > 0; }
 
-// As a signal, which also wakes the main thread from a system call. Its value tells the handler to pass it on.
+// Delivers a deferred Ctrl-C as a real signal, which also wakes the main thread from a system call. The signal's value
+// tells on_interrupt to forward it.
 void tell_python() {
   last_interrupted_run = runtime::last_run_id.load();
   pthread_sigqueue(main_thread, SIGINT, {.sival_ptr = &displaced});
@@ -126,7 +129,7 @@ void patrol() {
     offer();
 }
 
-// Of a forked child, the main thread is the one that forked, and there is no patrol until it is summoned.
+// Resets the state in a forked child. Its main thread is the one that forked, and it has no patrol until one is needed.
 void start_afresh() {
   if (main_thread != pthread_t()) main_thread = pthread_self();
   rounds_to_assign = presses = 0;
@@ -189,7 +192,7 @@ RABBET_EXPORT void rabbet_watch_interrupts(pthread_t python_main_thread, void (*
 
 RABBET_EXPORT bool rabbet_holds_interrupt() { return presses > 0; }
 
-// Returns whether there was one. The caller then raises KeyboardInterrupt.
+// Consumes a deferred Ctrl-C, and returns whether there was one. The caller then raises KeyboardInterrupt.
 RABBET_EXPORT bool rabbet_take_interrupt() {
   if (presses.exchange(0) == 0) return false;
   last_interrupted_run = runtime::last_run_id.load();
@@ -214,9 +217,9 @@ RABBET_EXPORT void rabbet_hook_buffer_protocol(GetBuffer* slot) {
   jaxlibs_get_buffer = std::exchange(*slot, &get_buffer);
 }
 
-// Call it as Python begins to exit. JAX then waits for the runs that have effects, and no run may call Python once it
-// has gone. If an interrupted run is in the way of either, all are cancelled, as it may be waiting for any. Returns
-// whether any run has ever been interrupted.
+// Call this as Python begins to exit. JAX then waits for the runs that have side effects, and no run may call Python
+// after it has shut down. If an interrupted run has side effects or callbacks, all interrupted runs are cancelled, as
+// it may be waiting for any of them. Returns whether any run has ever been interrupted.
 RABBET_EXPORT bool rabbet_stop_calling_python() {
   Flight::set_patrol(nullptr);
   offer_to_hook = nullptr;

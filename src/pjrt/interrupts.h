@@ -4,8 +4,8 @@
 
 namespace rabbet::pjrt {
 
-// The span of a call into Rabbet that may block. On Python's main thread, a Ctrl-C within it is kept from Python until
-// it ends, and the call should end soon. On other threads, and within another such call, it does nothing.
+// A scope around a call into Rabbet that may block. On Python's main thread, Ctrl-C is deferred until the scope ends,
+// and the call should notice it and return soon. On other threads, or nested in another such scope, it does nothing.
 class Interruptible {
  public:
   Interruptible();
@@ -15,14 +15,14 @@ class Interruptible {
 
   bool is_watched() const { return is_watched_; }
   bool was_interrupted() const;
-  // From here on the call's results replace arrays of the program's, so they must reach it.
+  // Marks that the call has consumed donated arrays, so its results must reach the Python program despite Ctrl-C.
   void note_donation() const;
   // Returns false if Ctrl-C came before `event` had finished. It serves `errands`, if there are any.
   bool wait_for(const runtime::EventPtr& event, Errands* errands = nullptr) const;
 
  private:
   const bool is_watched_;
-  bool is_overdue_ = false;  // A signal had been held back for long enough when it began.
+  bool is_overdue_ = false;  // Whether a deferred signal was already past its grace period when the scope began.
 };
 
 // Whether this thread is in Python's buffer protocol, as for np.asarray(x). jaxlib waits for the array there without

@@ -9,9 +9,8 @@
 
 namespace rabbet::pjrt {
 
-// Brings together the runs of a program with collectives whose caller starts each device by a call of its own, as
-// PyTorch does. Among the calls for one set of devices, the first for each device belong together, then the second,
-// and so on.
+// Groups the runs of a program with collectives when the caller starts each device by a separate call, as PyTorch does.
+// Among the calls for one set of devices, the nth call for each device belongs to the nth launch.
 class OpenLaunches {
  public:
   OpenLaunches() = default;
@@ -30,7 +29,7 @@ class OpenLaunches {
 
     const runtime::Roster roster;
     runtime::Launch launch{roster};
-    std::set<int64_t> missing;  // Ranks.
+    std::set<int64_t> missing;  // The local ranks that have not joined yet.
   };
 
   std::mutex mutex_;

@@ -26,10 +26,11 @@ struct Event {
   runtime::EventPtr event;
 };
 
-// The caller destroys it. Work that is over needs no allocation.
+// Returns a handle for the caller to destroy. A null event, meaning finished work, gets a shared static handle.
 Event* handle_of(runtime::EventPtr event);
 
-// A device's default kind is its GPU's memory, if the first back end has one. All others are the host's.
+// One kind of memory of one device. The default kind is GPU memory if the first back end has a GPU. All others are host
+// memory.
 struct Memory {
   const void* methods = nullptr;
   Device* device;
@@ -39,10 +40,10 @@ struct Memory {
   runtime::RemoteMemory* card = nullptr;
 };
 
-// It is its own description.
+// Serves as both PJRT_Device and PJRT_DeviceDescription.
 struct Device {
   int32_t id;
-  runtime::Device* device;  // Null if it is another process's.
+  runtime::Device* device;  // Null if the device belongs to another process.
   std::string kind, name, description;
   std::vector<Memory*> memories;  // The default first.
   std::vector<NamedValue> attributes;
@@ -57,7 +58,7 @@ struct Client {
 
   const Settings settings;
   client::Client client;
-  mutable OpenLaunches launches;  // It ends first, as `client` waits for the runs that these hold up.
+  mutable OpenLaunches launches;  // Destroyed before `client`, which waits for the runs that open launches block.
   std::string version;
   std::deque<Device> device_objects;
   std::deque<Memory> memory_objects;
@@ -80,7 +81,8 @@ struct Buffer {
   runtime::BufferPtr share() const;
   // Throws where share() gives null.
   runtime::BufferPtr contents() const;
-  // On the run that writes it. Null if none was queued, and once it is deleted or donated.
+  // The claim on the run that writes this buffer, which keeps Ctrl-C from cancelling it. Null if no run was queued, and
+  // once the buffer is deleted or donated.
   runtime::Claim claim() const;
   void erase();
   // Erases a buffer whose contents the caller holds, unless NumPy or DLPack has a view of it.
@@ -93,7 +95,7 @@ struct Buffer {
 
   const std::shared_ptr<const Type> type;
   Memory* const memory;
-  const bool is_on_host;  // Or else it is on a GPU, or is put there if its address is asked for.
+  const bool is_on_host;  // If false, the array is on a GPU, or is copied there when its address is asked for.
   // PJRT's number for int1 or uint1, or else 0. StableHLO has neither, so these are bytes that no program takes.
   int32_t one_bit_element = 0;
 
@@ -126,7 +128,8 @@ void clear_later_fields(Struct& call) {
   if (size_of(&call) > sizeof call) std::memset(static_cast<void*>(&call + 1), 0, size_of(&call) - sizeof call);
 }
 
-// Gives `serve` the caller's struct, or a whole copy of it if that is shorter, of which only its own part goes back.
+// Calls `serve` on the caller's struct. If that is from an older, shorter version, `serve` gets a zero-extended copy,
+// and only the caller's fields are copied back.
 template <typename Struct, typename Serve>
 Failure* serve_whole(Struct* given, const Serve& serve) {
   const size_t size = size_of(given);
@@ -139,7 +142,7 @@ Failure* serve_whole(Struct* given, const Serve& serve) {
   return failure;
 }
 
-// Makes a PJRT function of a lambda without captures that takes the call's struct. What it throws is the failure.
+// Turns a captureless lambda that takes the argument struct into a PJRT function. An exception becomes a Failure.
 template <typename Lambda>
 Function serve(Lambda /*lambda*/) {
   return []<typename Result, typename Arguments>(Result (Lambda::*)(Arguments&) const) -> Function {
@@ -159,10 +162,10 @@ Function serve(Lambda /*lambda*/) {
   }(&Lambda::operator());
 }
 
-// For the functions that Rabbet lacks.
+// Returns an Unimplemented error. It fills every slot that Rabbet does not implement.
 Failure* refuse(void* arguments);
 
-// Each fills its slots.
+// Each of these fills in its part of the function table.
 void add_event_functions(Api& api);
 void add_client_functions(Api& api);
 void add_buffer_functions(Api& api);

@@ -57,7 +57,7 @@ Flags flags_in(const Message& options) {
   return flags;
 }
 
-// The proto has a list for each partition.
+// The proto has a list per partition, and an Assignment has one per replica, so this transposes.
 client::Assignment decode_assignment(const Message& in) {
   client::Assignment rows;
   for (const Message& column : in.messages(of_assignment::kColumns)) {

@@ -10,21 +10,22 @@
 
 namespace rabbet::pjrt {
 
-// What matters of a CompileOptionsProto.
+// The fields of a CompileOptionsProto that Rabbet uses.
 class CompileOptions {
  public:
   explicit CompileOptions(std::string_view bytes);
 
   Settings over(const Settings& defaults) const;
-  // Closes the shardings of the parameters and results about which the caller leaves no choice.
+  // Fixes the shardings of the parameters and results that the caller does not let sharding propagation choose.
   void pin_shardings(Module& module) const;
 
  private:
   Flags flags_;
   std::optional<int64_t> replicas_, partitions_;
-  int ordinal_;  // Of the first device, if there is no assignment.
+  int ordinal_;  // The first device's ordinal, if there is no assignment.
   client::Assignment assignment_;
-  Dims free_parameters_, free_results_;  // A flag for each, or one for all.
+  // Whether propagation may choose each sharding: a flag per array, or one for all.
+  Dims free_parameters_, free_results_;
 };
 
 // A DeviceAssignmentProto.

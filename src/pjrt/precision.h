@@ -4,7 +4,7 @@
 
 namespace rabbet::pjrt {
 
-// `graph` with each product and convolution at the highest precision, which is the one that keeps subnormals.
+// Returns `graph` with `keeps_subnormals` set on every dot and convolution.
 GraphPtr at_highest_precision(const GraphPtr& graph);
 
 }  // namespace rabbet::pjrt

@@ -27,7 +27,7 @@ struct Use {
 struct Collect {
   size_t size;
   Profiler* profiler;
-  char* bytes;  // If null, it is pointed at the profiler's own.
+  char* bytes;  // If null, collect() points it at the profiler's own buffer.
   size_t count;
 };
 

@@ -29,7 +29,7 @@ constexpr int64_t kTupleSharding = 2;
 
 Module read_mlir(std::string_view code) {
   if (code.starts_with("ML\xEFR")) return formats::read_stablehlo_bytecode(code);
-  // A caller in C may have counted the end of its string.
+  // A caller in C may have included the terminating NUL in the size.
   if (code.ends_with('\0')) code.remove_suffix(1);
   std::vector<Module> modules = formats::read_stablehlo_text({code}, "<program>");
   if (modules.size() != 1) throw invalid({}, "the module has no function called main");
@@ -76,8 +76,8 @@ std::string take_sharding(const TupleTree& tree, std::span<const Port>& ports) {
   return tuple.finish();
 }
 
-// The fields of an HloModuleProto that say which pieces a partitioned program takes and gives. A caller that finds none
-// takes each piece for the whole array.
+// The fields of an HloModuleProto that give the shardings of a partitioned program's parameters and results. Without
+// them, a caller would mistake each shard for the whole array.
 std::string sharding_fields(const Module& module) {
   if (module.grid.partitions == 1) return {};
   MessageWriter fields;

@@ -9,8 +9,8 @@
 namespace rabbet::pjrt {
 namespace {
 
-// What a function of the package hands back through rabbet_reply. It has failed unless it says otherwise, because
-// ctypes swallows exceptions.
+// The result that a Python function returns through rabbet_reply. It defaults to failure, because ctypes swallows
+// exceptions.
 struct Reply {
   bool succeeded = false;
   std::string bytes = "Python was interrupted";

@@ -56,7 +56,7 @@ struct FailUpload {
   Text message;
 };
 
-// XLA packs several such elements into a byte and Rabbet does not, so the caller's bytes would mean something else.
+// Rejects sub-byte element types. XLA packs them and Rabbet does not, so the caller's raw bytes would be misread.
 void require_whole_bytes(const Type& type) {
   if (type.element != ElementType::Pred && bit_width(type.element) % 8 != 0)
     throw unimplemented({}, "{} cannot be copied as plain bytes, as its elements are smaller than one", type);

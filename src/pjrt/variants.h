@@ -7,8 +7,8 @@
 
 namespace rabbet::pjrt {
 
-// The forms in which calls may need one compiled program. Each is made when it is first asked for. While a profile is
-// on, they record their runs.
+// The variants of one compiled program that calls may need: for all devices or one, and with or without profiling. Each
+// is created on first use. While a profile is on, the profiled variants are returned.
 class Variants {
  public:
   Variants(client::ExecutablePtr compiled, const client::Devices& devices)

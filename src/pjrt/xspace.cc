@@ -38,7 +38,7 @@ constexpr int kId = 1, kName = 2, kStats = 5;
 }
 
 enum class Stat : uint8_t { Program = 1, FrameworkName, Source, Ops, Results, Flops, Bytes, Calls, Samples };
-// XLA's tools know the first three. They would hide a `flops` or a `bytes_accessed`.
+// XLA's tools know the first three names. They would hide stats named `flops` or `bytes_accessed`, hence the others.
 constexpr std::string_view kStatNames[] = {"hlo_module",     "tf_op",          "source", "ops",    "results",
                                            "flops_per_call", "bytes_per_call", "calls",  "samples"};
 
@@ -51,7 +51,7 @@ MessageWriter stat(Stat name, std::string_view value) {
   return MessageWriter().integer(of_stat::kMetadata, static_cast<int>(name)).bytes(of_stat::kString, printable(value));
 }
 
-// In whole nanoseconds. Perfetto would round to those, and then drop the events that had come to overlap.
+// Truncates to whole nanoseconds. Otherwise Perfetto would round, and then drop events that came to overlap.
 int64_t picoseconds(double seconds) { return 1000 * static_cast<int64_t>(seconds * 1e9); }
 int64_t picoseconds(std::chrono::nanoseconds duration) { return 1000 * duration.count(); }
 
@@ -74,13 +74,13 @@ class PlaneWriter {
  public:
   PlaneWriter(const Profile& profile, int device, Profile::Clock::time_point origin)
       : profile_(profile), origin_(origin) {
-    // XLA's converters show a plane only if its name starts so.
+    // XLA's converters show a plane only if its name has this prefix.
     plane_.integer(of_plane::kId, device).bytes(of_plane::kName, text("/device:CUSTOM:{} (Rabbet)", device));
     for (int64_t id = 1; id <= std::ssize(kStatNames); ++id)
       add_metadata(of_plane::kStatMetadata, id, kStatNames[id - 1]);
   }
 
-  // In the order of their starts.
+  // Events must be added in order of start time.
   void add(const Profile::Event& event) {
     const int64_t start = picoseconds(event.start - origin_), duration = picoseconds(event.duration);
     // Runs on the callers' threads may overlap, which the events of one line must not.
@@ -114,7 +114,7 @@ class PlaneWriter {
     const Profile::Program& program = *run.program;
     const std::vector<runtime::KernelTime>& totals = profile_.totals().at(run.program).times;
     const int64_t count = std::ssize(run.times);
-    Dims durations(count, 0), next_starts(count, 0);  // The latter are for what lies within each.
+    Dims durations(count, 0), next_starts(count, 0);  // next_starts[i] is where the next child of kernel i starts.
     for (int64_t i = count - 1; i >= 0; --i) {
       durations[i] += picoseconds(run.times[i].seconds);
       if (program.kernels[i].parent >= 0) durations[program.kernels[i].parent] += durations[i];
