@@ -28,7 +28,7 @@ std::string write_reproducer(const formats::Recording& reproducer, const std::st
 bool check(const Request& request, bool seeks_nan) {
   bool is_well = true;
   int reproducers = 0;
-  // The interpreter must not end up checked against itself, and the many excerpts are not worth keeping.
+  // The interpreter is no fallback here, as it would be checked against itself. The many excerpts are not cached.
   client::Options options = request.client;
   options.backends.resize(1);
   options.compile.store = nullptr;

@@ -7,7 +7,8 @@
 #include "client/options.h"
 #include "replay/replay.h"
 
-// The commands, as main.cc calls them once it has read the flags. Each says whether all went well.
+// The `rabbet` command line: run, show, check and compile, each in the file of its name. main.cc parses the flags and
+// calls these functions, which return whether the command succeeded.
 
 namespace rabbet::cli {
 

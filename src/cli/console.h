@@ -6,16 +6,16 @@
 
 #include "base/error.h"
 
-// What the commands say to people.
+// Terminal output: messages, errors with source excerpts, and the progress line.
 
 namespace rabbet::cli {
 
-// Throws if the stream refuses it.
+// Throws if the write fails, except on stderr.
 void print(std::FILE* stream, std::string_view message);
-// "1.25 ms".
+// Formats a duration, such as "1.25 ms".
 std::string describe_seconds(double seconds);
 
-// "file:line:column: error: ...", and that line of `source`, which is the text of `file`.
+// Formats "file:line:column: error: ...", followed by that line of `source`, which is the text of `file`.
 std::string describe_error(const Error& error, const std::string& file, std::string_view source,
                            std::string_view module = {});
 

@@ -11,7 +11,7 @@
 namespace rabbet::cli {
 namespace {
 
-// It writes a line of source to `to`, and returns its length.
+// A callback that copies one line of a source file to `to`, and returns its length.
 using CopyLine = size_t (*)(const char* file, int line, char* to, size_t room);
 
 std::string page_of(const client::Profile& profile, const std::string& name, Peak peak, CopyLine copy_line) {

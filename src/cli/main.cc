@@ -1,4 +1,4 @@
-// The flags. No other source includes CLI11, which is slow to compile.
+// Parses the command line. No other source includes CLI11, which is slow to compile.
 
 #include <dlfcn.h>
 
@@ -126,7 +126,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   return command;
 }
 
-// "0,1/2,3".
+// Parses a device assignment such as "0,1/2,3", in which slashes separate the replicas.
 client::Assignment read_assignment(std::string_view rows) {
   client::Assignment assignment;
   for (const std::string_view row : split(rows, '/')) {
@@ -225,7 +225,7 @@ CLI::App& add_compile(CLI::App& app, Request& request, runtime::Export& library)
   return command;
 }
 
-// XLA's tools spell flags with underscores. CLI11 takes its arguments last first.
+// Accepts underscores in flag names, as XLA's tools spell them, and reverses the list, as CLI11 requires.
 std::vector<std::string> respelt(std::vector<std::string> arguments) {
   for (std::string& argument : arguments) {
     if (argument == "--") break;

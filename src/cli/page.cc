@@ -87,7 +87,7 @@ std::string draw_kernel(const runtime::Kernel& kernel, int64_t number, int64_t x
               kHeight, 100 * heat, fitted(text("{} {}", number, title_of(kernel))), fitted(results));
 }
 
-// The kernels `members`, each in the first row below all of its inputs.
+// Draws the kernels in `members` as an SVG graph, with each in the first row below all its inputs.
 std::string draw_graph(Kernels kernels, const Dims& members, Times times) {
   const double slowest = times.empty() ? 0 : std::ranges::max(times, {}, &runtime::KernelTime::seconds).seconds;
   struct Place {

@@ -13,7 +13,7 @@ namespace rabbet::cli {
 struct Findings {
   std::span<const runtime::KernelTime> times;  // The sums over all runs.
   int runs = 1;
-  std::string excuse;  // Why it could not be run, if so.
+  std::string excuse;  // Why the program could not be run, or empty if it was.
   std::optional<Peak> peak;
   ReadLine read_line;
 };

@@ -38,7 +38,7 @@ Prediction predict(replay::Spread& spread, const client::Executable& executable,
   if (kernels.empty() || executable.module().grid.size() > 1 || executable.module().entry->has_effects) return {};
   Prediction prediction;
   for (const int cores : kCores) prediction.runs.push_back({cores});
-  // The slowest tile sets a job's time, so a moment's noise counts for much. Each kernel's best trial has least of it.
+  // The slowest tile sets a parallel kernel's time, which magnifies noise, so each kernel's best trial is kept.
   for (int trial = 0; trial < trials; ++trial) {
     for (Prediction::Run& run : prediction.runs) {
       std::vector<runtime::KernelTime> times(kernels.size());

@@ -18,10 +18,10 @@ struct Prediction {
   };
 
   std::vector<Run> runs;  // The first is on one core, and was measured.
-  int64_t bytes = 0;      // That the kernels read and write.
+  int64_t bytes = 0;      // The bytes that the kernels read and write in one run.
 };
 
-// It has no runs unless the program has kernels, runs on one device, and does nothing but give its results.
+// The prediction has no runs unless the program has kernels, runs on one device, and has no side effects.
 Prediction predict(replay::Spread& spread, const client::Executable& executable, int trials);
 
 std::string to_string(const Prediction& prediction, std::span<const runtime::Kernel> kernels);

@@ -10,7 +10,7 @@
 
 namespace rabbet::cli {
 
-// One of the programs in a file, or the error that came in its place or at a later step.
+// One program from a file, with the first error that reading it or a later step gave.
 struct Program {
   std::string file;
   std::shared_ptr<const std::string> source;
@@ -26,10 +26,10 @@ struct Program {
   std::string title() const;
 };
 
-// With as many devices as `module` runs on.
+// A job with as many devices as `module` runs on.
 client::Job job_for(const Module& module, const client::Options& options);
 
-// In the order of the files, which are read in parallel.
+// Reads the files in parallel, and returns their programs in order.
 std::vector<Program> read_programs(const Request& request);
 
 // Calls `task` on each number below `count`, in parallel, and shows how far the `activity` has come.

@@ -21,9 +21,9 @@ struct Outcome {
   std::shared_ptr<const client::Executable> executable;
   double compile_seconds = 0;
   std::vector<double> run_seconds;
-  std::vector<runtime::KernelTime> times;   // Of all runs.
-  std::optional<replay::Literals> results;  // Of each copy of the program in turn.
-  std::vector<std::string> copies;          // Their names.
+  std::vector<runtime::KernelTime> times;   // Summed over all runs.
+  std::optional<replay::Literals> results;  // The results of each copy of the program (see replay/spread.h) in turn.
+  std::vector<std::string> copies;          // The copies' names, such as "replica 1".
   Prediction prediction;
 };
 

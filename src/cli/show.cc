@@ -12,7 +12,8 @@
 namespace rabbet::cli {
 namespace {
 
-// What a hook in `options` sets as the program is compiled, even if a later step fails, as for want of a handler.
+// Compiles `module` and returns `seen`, which a hook in `options` sets. An error after that point, such as a missing
+// custom-call handler, is ignored.
 template <typename T>
 T seen_while_compiling(const Module& module, const client::Options& options, const std::optional<T>& seen) {
   try {
@@ -53,7 +54,7 @@ std::string page_of(const Program& program, client::Options options) {
   try {
     replay::Spread spread(program.replay->module(), *executable);
     spread.place(program.replay->arguments(spread.copies()));
-    // The first run pays for fresh pages.
+    // Warm up first, as the first run pays for page faults.
     spread.run();
     spread.run(times);
   } catch (const Error& error) {

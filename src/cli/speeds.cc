@@ -28,7 +28,7 @@ std::map<Place, double> seconds_by_line(std::span<const runtime::Kernel> kernels
   return seconds;
 }
 
-// The folder in which Python keeps its packages says nothing, and would crowd out the rest of a row.
+// Strips the path up to Python's site-packages, which is uninformative and would crowd out the rest of a row.
 std::string_view within_packages(std::string_view path) {
   constexpr std::string_view kFolder = "/site-packages/";
   const size_t place = path.find(kFolder);

@@ -4,7 +4,7 @@
 
 #include "cli/tables.h"
 
-// A profile by source line, and beside what the machine can do. `times` are sums over all runs.
+// Profile tables: time by source line, and throughput against the machine's peak. `times` are sums over all runs.
 
 namespace rabbet::cli {
 

@@ -11,7 +11,7 @@ namespace rabbet::cli {
 
 struct Table {
   std::vector<std::vector<std::string>> rows;  // The first has the headings.
-  size_t numeric_columns = 0;                  // These come first.
+  size_t numeric_columns = 0;  // The number of leading columns that are numbers, and so are right-aligned.
 };
 
 // In aligned columns.
@@ -23,7 +23,7 @@ Table table_of_times(std::span<const runtime::Kernel> kernels, std::span<const r
 
 // Such as "reduce, 3 ops".
 std::string title_of(const runtime::Kernel& kernel);
-// Where it was written, and the front end's name for it.
+// The kernel's source location, and the front end's name for its op.
 std::string source_of(const runtime::Kernel& kernel);
 
 }  // namespace rabbet::cli

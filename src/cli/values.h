@@ -9,7 +9,7 @@
 
 namespace rabbet::cli {
 
-// "TYPE:VALUES", both in the form of `tree`.
+// Formats the results as "TYPES:VALUES", both nested as the tuple `tree`.
 std::string describe_results(std::span<const Literal> results, const TupleTree& tree, bool full);
 
 std::string json_string(std::string_view bytes);

@@ -1,4 +1,5 @@
-// librabbet_gloo.so: runtime/collectives/wire.h on Gloo. It is a library apart so that nothing else needs Gloo.
+// librabbet_gloo.so, which implements the transport of runtime/collectives/wire.h on Gloo, for collectives between
+// processes. It is a separate library so that nothing else depends on Gloo.
 
 #include <gloo/allgather.h>
 #include <gloo/alltoall.h>
@@ -48,7 +49,7 @@ class Store final : public gloo::rendezvous::Store {
     return {bytes, bytes + size};
   }
 
-  // get() waits.
+  // There is nothing to do, as get() itself blocks until its key is set.
   void wait(const std::vector<std::string>& /*keys*/) override {}
 
  private:
@@ -67,7 +68,7 @@ bool is_address(const std::string& name) {
   return true;
 }
 
-// A machine whose name does not resolve can still run processes that talk to each other.
+// Falls back on localhost, so that a machine whose host name does not resolve can still run several processes.
 std::shared_ptr<gloo::transport::Device> open_device(const std::string& interface) {
   gloo::transport::tcp::attr address;
   (is_address(interface) ? address.hostname : address.iface) = interface;
@@ -83,7 +84,7 @@ class GlooLink final : public Link {
  public:
   GlooLink(Directory& directory, int place, int size, const char* interface, std::chrono::milliseconds timeout)
       : context_(std::make_shared<gloo::rendezvous::Context>(place, size)) {
-    // It has a thread, which all links share. It is never stopped, as links may outlive the end of main().
+    // All links share one device and its thread. It is never destroyed, as links may outlive main().
     static auto* const device = new std::shared_ptr(open_device(interface));
     Store store(directory);
     context_->setTimeout(timeout);

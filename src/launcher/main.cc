@@ -1,4 +1,5 @@
-// The `rabbet` command. It only finds the library, and is a program of its own because Python takes longer to start.
+// The `rabbet` executable, which finds librabbet.so and calls its rabbet_main. It is native code, not a Python script,
+// so that it starts quickly.
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -11,11 +12,11 @@
 
 namespace {
 
-// From the command's folder: in a checkout, after `cmake --install`, and after `pip install`.
+// Where the library is, relative to this executable: in a checkout, after `cmake --install`, and after `pip install`.
 constexpr const char* kPlaces[] = {"../../python/rabbet/librabbet.so", "../lib/librabbet.so",
                                    "../lib*/python3*/*-packages/rabbet/librabbet.so"};
 
-// With what glob() would take for a pattern escaped.
+// Writes "folder/place" to `pattern`, escaping any glob characters in `folder`.
 void write_pattern(const char* folder, const char* place, char* pattern) {
   for (; *folder != '\0'; ++folder) {
     if (std::strchr("*?[\\", *folder) != nullptr) *pattern++ = '\\';
@@ -39,7 +40,7 @@ void* open_library(const char* folder) {
   return nullptr;
 }
 
-// Any other installation, such as an editable one, is known to the Python that made it.
+// Runs `python3 -Pm rabbet` instead, as Python can find any other installation, such as an editable one.
 void hand_over_to_python(const char* folder, int count, char** arguments) {
   char python[2 * PATH_MAX];
   std::snprintf(python, sizeof(python), "%s/python3", folder);

@@ -13,9 +13,9 @@ struct Finding {
   Op op;
   Location location;
   std::string symptom;
-  // The first after which the interpreter too sees the difference. Empty if it appears only in generated code.
+  // The first pass whose output shows the difference on the interpreter. Empty if only generated code shows it.
   std::string pass;
-  // As little of the program as shows it, with the interpreter's results.
+  // The smallest excerpt found that shows the fault, with the interpreter's results.
   formats::Recording reproducer;
 };
 
@@ -23,7 +23,7 @@ struct Finding {
 std::optional<Finding> find_difference(const client::Options& options, const Module& module, const Literals& arguments,
                                        std::optional<double> tolerance);
 
-// The first instruction that the interpreter sees give a NaN without being given one.
+// Finds the first instruction that, on the interpreter, produces a NaN from operands that have none.
 std::optional<Finding> find_nan(const Module& module, const Literals& arguments);
 
 }  // namespace rabbet::replay

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kLargestInteger = 99;
 
-// The system would promise the memory, and then end the process as it is filled.
+// Fails early, as the system would overcommit the memory and then kill the process as it is filled.
 void require_memory(double bytes) {
   const int64_t limit = runtime::PoolAllocator::shared().statistics().limit;
   if (bytes <= static_cast<double>(limit)) return;
@@ -31,7 +31,7 @@ Literal random_array(const Type& type, uint64_t seed, int64_t largest) {
     const double value = static_cast<double>(random() >> 11) * 0x1p-52 - 1;
     return encode_float(element, info(element).format.has_sign ? value : std::abs(value));
   };
-  // A model's weights take too long to draw, so they repeat, with a prime period that no axis shares.
+  // Generating a whole model's weights is too slow, so the values repeat, with a prime period that no axis shares.
   constexpr int64_t kPeriod = 1'000'003;
   const int64_t drawn = std::min(type.size(), kPeriod), period = drawn * byte_width(type.element);
   for (int64_t i = 0; i < drawn; ++i) {
@@ -59,7 +59,8 @@ Dims window_sizes(const Node& scatter) {
   return sizes;
 }
 
-// Carries the bound on each index back, through integers, to the parameters from which it may have been computed.
+// Propagates the upper bound of each index backwards, through integer values, to the parameters that it may depend on.
+// For example, if parameter i is the start of a dynamic slice of 4 from 10 elements, its bound is 6.
 class IndexBounds {
  public:
   Dims of_parameters(const Graph& graph) {

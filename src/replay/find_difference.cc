@@ -1,3 +1,11 @@
+// Finds the instruction at which a back end diverges from the interpreter, by bisecting the program twice. Take
+//
+//   a = add(x, y);  b = dot(a, w);  c = exp(b)
+//
+// with a miscompiled dot. The first bisection finds the shortest prefix whose live values differ, which ends at b. The
+// second drops instructions from the front, and feeds in the interpreter's values in their place, for as long as the
+// difference remains. That leaves dot(a, w) as the reproducer.
+
 #include <algorithm>
 
 #include "ir/builder.h"
@@ -24,7 +32,7 @@ GraphPtr flattened(const GraphPtr& graph) {
                  });
 }
 
-// What a test's assertions look at is compared like a result.
+// The values to compare: the results, and the first operand of each test assertion.
 Values observed_in(const Graph& graph) {
   Values values = graph.results;
   for (const auto& node : graph.nodes) {
@@ -33,7 +41,7 @@ Values observed_in(const Graph& graph) {
   return values;
 }
 
-// The values that nodes up to `last` hand to those after it, or return.
+// The values defined up to node `last` that later nodes use or that the graph returns.
 Values live_after(const Graph& graph, int last) {
   Values live;
   std::vector<bool> is_listed(graph.value_count);
@@ -49,7 +57,7 @@ Values live_after(const Graph& graph, int last) {
   return live;
 }
 
-// Narrows two numbers, at which a test `fails` and passes, until they are neighbours, and returns the first.
+// Bisects between a number at which `fails` holds and one at which it does not, and returns the failing boundary.
 int bisect(int failing, int passing, FunctionRef<bool(int)> fails) {
   while (std::abs(failing - passing) > 1) {
     const int middle = (failing + passing) / 2;
@@ -67,7 +75,7 @@ class Investigation {
         interpreter_({.backends = client::backends_named("interpreter")}) {}
 
   std::optional<Finding> run(const Module& module, const Literals& arguments) const {
-    // This refuses a program that would be too large once it is flattened.
+    // Compile first, as that rejects a program that would be too large once it is flattened.
     subject_.compile(module);
     const Trial whole = {flattened(module.entry), arguments};
     const Trial observed = narrowed(whole, observed_in(*whole.graph));
@@ -85,7 +93,8 @@ class Investigation {
 
   bool differs(const Trial& trial) const { return !symptom_of(trial).empty(); }
 
-  // Computes `results` from the interpreter's values for the nodes before `first`.
+  // An excerpt that computes `results`. The values of nodes before `first` become arguments, computed by the
+  // interpreter.
   Trial narrowed(const Trial& trial, const Values& results, int first = 0) const {
     const auto [graph, inputs] = passes::excerpt_of(*trial.graph, results, first);
     if (first > 0) return {graph, run_on(interpreter_, narrowed(trial, inputs))};
@@ -94,7 +103,7 @@ class Investigation {
     return {graph, arguments};
   }
 
-  // `trial` differs. Its end is cut away while it still does, and then its start.
+  // Minimises a `trial` that is known to differ: cuts off its end while it still differs, and then its start.
   Finding explain(const Trial& trial) const {
     const Graph& graph = *trial.graph;
     const int last = bisect(static_cast<int>(graph.nodes.size()) - 1, -1,
@@ -116,7 +125,7 @@ class Investigation {
             {module_of(least.graph, "reproducer"), least.arguments, expected}};
   }
 
-  // The branch that is taken, or the first trip of the loop, that differs by itself.
+  // The taken branch, or the first iteration of the loop, if it differs when run by itself.
   std::optional<Trial> differing_region(const Node& node, Literals operands) const {
     if (node.op == Op::Case) {
       const uint64_t index = std::min<uint64_t>(operands[0].integer(0), node.regions.size() - 1);

@@ -20,7 +20,7 @@ int64_t count_nans(const Literal& array) {
 // An interpreter that stops at the first NaN.
 class Search {
  public:
-  // The results mean nothing once there is a finding.
+  // The results are meaningless once `finding` is set.
   Literals run(const Graph& graph, const Literals& arguments) {
     Literals values(graph.value_count);
     std::vector<int> uses_left = count_uses(graph);
@@ -74,7 +74,7 @@ class Search {
     runtime::bind_custom_call(node)->run(buffers.data(), nullptr);
   }
 
-  // JAX keeps a NaN at hand to select when something goes wrong, so a splat is no NaN until it is used.
+  // JAX uses constant NaNs as the value to select on failure, so a splat NaN is blamed only on the op that uses it.
   static std::string nans_made_by(const Node& node, const Literals& operands, const Literals& results) {
     const bool only_passes_on = node.op == Op::Parameter || node.op == Op::Call || node.op == Op::While ||
                                 node.op == Op::Case || node.op == Op::Barrier;

@@ -11,7 +11,7 @@ namespace {
 
 bool hands_down(const Node& node) { return node.op == Op::Call || passes::is_control_flow(node); }
 
-// Constants are known by their numbers, of which every list is ascending.
+// Lambda-lifts constants into parameters. Each constant gets a number, and every list of those numbers is sorted.
 class Lifter {
  public:
   const Dims& constants_in(const Graph& graph) {

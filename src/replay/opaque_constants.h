@@ -6,8 +6,8 @@
 
 namespace rabbet::replay {
 
-// Turns constants into parameters that follow the others, and returns their values. Calls, loops and branches hand
-// them down. The regions of reductions and the like keep theirs, as they can be given nothing but elements.
+// Turns constants into trailing parameters, so that nothing folds, and returns their values. Calls, loops and branches
+// pass them down. The regions of reductions and the like keep their constants, as they can take only elements.
 std::vector<Literal> make_constants_opaque(Module& module);
 
 }  // namespace rabbet::replay

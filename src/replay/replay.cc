@@ -15,7 +15,8 @@ namespace {
 
 bool is_token(const Type& type) { return type.element == ElementType::Token; }
 
-// No file holds tokens but a snapshot, in which JAX's first token is an empty array.
+// Checks the `given` arrays against the parameters' `types`. Tokens may be omitted, as only snapshots hold them (JAX's
+// first token is stored as an empty array).
 Literals fit(const Inputs& given, const std::vector<Type>& types) {
   const size_t count = types.size() - std::ranges::count_if(types, is_token);
   if (given.size() != count && given.size() != types.size()) {

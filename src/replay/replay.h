@@ -10,7 +10,8 @@
 #include "formats/program_file.h"
 #include "replay/feeds.h"
 
-// Running a program that came from a file.
+// This folder runs programs that come from files, for the command line. It supplies what a file lacks (arguments,
+// infeeds, host callbacks), shards arrays over devices, and traces a wrong answer or a NaN to one instruction.
 
 namespace rabbet::replay {
 
@@ -23,7 +24,8 @@ struct Settings {
   uint64_t seed = 0;
   bool opaque_constants = false;
   Feed infeed, outfeed;
-  // How far a float may be from the one expected, relative to the largest in its array. By default, half its digits.
+  // The error allowed in a float, relative to the largest magnitude in its array. The default is half the type's
+  // digits.
   std::optional<double> tolerance;
 };
 
@@ -35,13 +37,13 @@ class Replay {
   Replay(formats::Recording recording, const Settings& settings);
 
   const Module& module() const { return recording_.module; }
-  // The inputs, or else fake data, or else those recorded. Fake data is made anew each time, as it may be large.
+  // The given inputs, or else fake data, or else the recorded arguments. Fake data may be large, so it is not kept.
   Literals arguments() const;
-  // The same for all of several copies of the program, unless the inputs have a list for each.
+  // One list of arguments per copy of the program (spread.h) if the inputs hold that many, or else one list for all.
   std::vector<Literals> arguments(int64_t copies) const;
-  // Null unless the recording has results, and they belong to arguments().
+  // Null unless the recording has results and arguments() returns the recorded arguments.
   const Literals* recorded_results() const;
-  // The module's `results` as the file's program has them: cut to their dynamic sizes, and without those sizes.
+  // Slices bounded dynamic results to their actual sizes, and drops the extra results that hold those sizes.
   Literals trimmed(Literals results) const;
   const TupleTree& tree_of_trimmed() const;
 
@@ -54,8 +56,7 @@ class Replay {
   Literals constants_;
 };
 
-// Empty if the results agree within `tolerance`, which is as in Settings. Otherwise it describes the first that does
-// not.
+// Describes the first result that differs by more than `tolerance` (see Settings). Empty if they all agree.
 std::string difference(std::span<const Literal> expected, std::span<const Literal> actual,
                        std::optional<double> tolerance);
 

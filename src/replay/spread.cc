@@ -15,7 +15,8 @@ bool has_shardings(const Module& module) {
          passes::any_node(*module.entry, [](const Node& node) { return has(node.op, kAnnotation); });
 }
 
-// Visits each run of elements that `piece`, at `origin`, has in common with `whole`. Offsets and lengths are in bytes.
+// Visits each contiguous run of elements that the shard `piece`, placed at `origin`, shares with `whole`. Offsets and
+// lengths are in bytes.
 void for_each_row(const Type& whole, const Type& piece, const Dims& origin,
                   FunctionRef<void(int64_t in_whole, int64_t in_piece, int64_t length)> visit) {
   const int64_t width = byte_width(whole.element);

@@ -4,8 +4,9 @@
 
 namespace rabbet::replay {
 
-// A program's arrays over its devices. A *copy* of the program is a replica if it has shardings, and otherwise a
-// device. Each copy takes whole arguments and gives whole results.
+// Shards whole arguments over a program's devices, runs it, and reassembles whole results. A *copy* of the program is a
+// group of devices that takes whole arguments and gives whole results: a replica if the program has shardings, and
+// otherwise a single device.
 class Spread {
  public:
   // `module` is the one that was compiled. Both must outlive this.
@@ -17,7 +18,7 @@ class Spread {
 
   // `arguments` has a list for each copy, or one for all.
   void place(const std::vector<Literals>& arguments);
-  // On all the devices. It returns when they are done, and leaves the arguments as they are.
+  // Runs on all the devices and waits for them. The arguments are left unchanged, so it can be called again.
   void run(std::span<runtime::KernelTime> times = {}, int predicted_cores = 0);
   Literals results(int64_t copy) const;
 
@@ -25,12 +26,12 @@ class Spread {
   const Module& module_;
   const client::Executable& executable_;
   const Grid grid_;
-  const int64_t sharers_;  // The devices of one copy.
+  const int64_t sharers_;  // The number of devices in one copy.
   std::vector<client::Arguments> arguments_;
   std::vector<client::Outcome> outcomes_;
 };
 
-// For a program on one device.
+// Runs a single-device program once, and returns its results.
 Literals execute(const client::Executable& executable, std::span<const Literal> arguments);
 
 }  // namespace rabbet::replay
