@@ -15,8 +15,8 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-// An error, a module, a builder, a client or an executable. Whoever is handed one by a return value or an output
-// parameter releases it; any other is borrowed.
+// An error, a module, a builder, a client or an executable. Whoever receives one as a return value or an output
+// parameter must release it; any other is borrowed.
 typedef struct RabbetObject RabbetObject;
 // An error, or null for success.
 typedef RabbetObject* RabbetStatus;
@@ -37,17 +37,17 @@ typedef struct {
   RabbetInts layout;  // From minor to major; empty for row-major.
 } RabbetShape;
 
-// It lasts as long as what it describes.
+// A signature is valid for as long as the object that it describes.
 typedef struct {
   const char* name;
-  const char* backend;        // Empty until one has worked on it.
+  const char* backend;        // Empty until a back end has optimised or compiled it.
   const RabbetShape* shapes;  // Of the parameters, then the results.
   size_t parameter_count, result_count;
   const int64_t* donors;  // For each result, the parameter whose memory it takes, or -1.
   int64_t num_replicas, num_partitions;
 } RabbetSignature;
 
-// Null functions stand for Rabbet's own.
+// If the functions are null, Rabbet's own allocator is used.
 typedef struct {
   void* self;
   void* (*allocate)(void* self, size_t bytes);
@@ -86,19 +86,20 @@ typedef struct {
   size_t size;
   const char *path, *target, *cpu;
   int32_t shared;
-  int64_t weights_file;  // It is this wide to lie beyond the padding of the struct that ended with `shared`.
+  // 64 bits wide, so that it lies beyond the tail padding of the earlier struct that ended with `shared`.
+  int64_t weights_file;
 } RabbetExportOptions;
 
-// One function of a library: the program in `contents`, or else in `file`. Its symbolic sizes are the batch's.
+// One function of a library: the program in `contents`, or else in `file`. Symbolic sizes stand for the batch size.
 typedef struct {
   const char *name, *file;
   const RabbetText* contents;
   RabbetInts donated;
-  const char* const* parameter_names;  // For the first few, in place of the program's own.
+  const char* const* parameter_names;  // Override the names of the first parameters.
   size_t parameter_name_count;
 } RabbetExportedFunction;
 
-// The library owns `self` from the moment that it is given one of these two.
+// The library takes ownership of `self` as soon as it is passed a RabbetFunction or a RabbetBackend.
 typedef struct {
   void* self;
   void (*destroy)(void* self);
@@ -137,7 +138,7 @@ RabbetStatus rabbet_shape_bytes(const RabbetShape* shape, size_t* bytes);
 RabbetStatus rabbet_allocate(const RabbetAllocator* allocator, size_t bytes, void** memory);
 void rabbet_deallocate(const RabbetAllocator* allocator, void* memory, size_t bytes);
 
-// Reads the file if `contents` is null. `modules` is an array for free().
+// Reads the file if `contents` is null. The caller must free() the array `*modules`.
 RabbetStatus rabbet_read(const char* file, const RabbetText* contents, const RabbetShape* arguments,
                          size_t argument_count, RabbetObject*** modules, size_t* count);
 // If the program has symbolic sizes, `parameters` gets an object whose signature has its parameters, with -1 for each
@@ -146,7 +147,7 @@ RabbetStatus rabbet_read_open(const char* file, const RabbetText* contents, Rabb
                               RabbetObject*** modules, size_t* count);
 // `text` lasts as long as the module.
 RabbetStatus rabbet_module_text(RabbetObject* module, RabbetText* text);
-// Of a module or an executable.
+// `object` is a module or an executable.
 RabbetStatus rabbet_signature(RabbetObject* object, const RabbetSignature** signature);
 
 // Values are numbered as they are added. An op's results are `*count` values from `*first`.
@@ -169,7 +170,8 @@ RabbetStatus rabbet_export(RabbetObject* client, RabbetObject* module, const Rab
                            const RabbetExportOptions* library);
 RabbetStatus rabbet_export_functions(RabbetObject* client, const RabbetExportedFunction* functions, size_t count,
                                      const RabbetCompileOptions* options, const RabbetExportOptions* library);
-// Where the piece that `partition` has of one of the signature's shapes starts in the whole array, along each axis.
+// Writes to `origin` where the shard that `partition` holds starts in the whole array, along each axis. `shape` is an
+// index into the signature's shapes.
 RabbetStatus rabbet_piece_origin(RabbetObject* executable, size_t shape, int64_t partition, int64_t* origin);
 // `buffers` lists, for each partition of each replica, the arguments and then the results. A result may have the
 // address of its donor.

@@ -15,7 +15,7 @@ namespace rabbet::inline v1 {
 using Layout = std::vector<int64_t>;
 
 struct Shape {
-  std::string element;  // As HLO spells it: "pred", "s32", "f32", "bf16", "c64". One of under 8 bits takes a byte.
+  std::string element;  // As HLO spells it: "pred", "s32", "f32", "bf16", "c64". Sub-byte types take a byte each.
   std::vector<int64_t> dims = {};
   Layout layout = {};
 
@@ -45,11 +45,11 @@ inline std::string to_string(const Shape& shape) {
   return shape.element + '[' + list(shape.dims) + ']' + (shape.is_row_major() ? "" : '{' + list(shape.layout) + '}');
 }
 
-// Any thread may call it. It must outlive what it gave.
+// An allocator must be thread-safe, and must outlive the memory that it has allocated.
 class Allocator {
  public:
   virtual ~Allocator() = default;
-  // Aligned to 64 bytes. Without room, it gives null or throws.
+  // Returns memory aligned to 64 bytes. On failure, it returns null or throws.
   virtual void* allocate(size_t bytes) = 0;
   virtual void deallocate(void* memory, size_t bytes) noexcept = 0;
   // Whether its memory is the GPU's. It then serves only the CUDA back end, for autotuning and for workspaces.
@@ -111,7 +111,7 @@ class Array {
     owner_.reset(data_, [source, bytes = bytes_](void* data) { rabbet_deallocate(&source, data, bytes); });
   }
 
-  // Over the caller's memory, which is aligned to its elements and outlives the array.
+  // Wraps the caller's memory, which must be aligned to its elements and must outlive the array.
   static Array view(Shape shape, void* data) { return {std::move(shape), data, nullptr}; }
 
   // A copy of `values`, which are in the order of `layout`.

@@ -31,7 +31,7 @@ class Builder {
 
   explicit Builder(const std::string& name = "main") { detail::check(rabbet_builder_new(name.c_str(), handle_.out())); }
 
-  // An exported library calls it `name`.
+  // `name` is the parameter's name in an exported library.
   Value parameter(const Shape& shape, const std::string& name = {}) { return input(shape, nullptr, name); }
   Value constant(const Array& array) {
     const RabbetText elements = {static_cast<const char*>(array.data()), array.shape().bytes()};
@@ -57,7 +57,7 @@ class Builder {
   Values loop(const Module& condition, const Module& body, const Values& state) {
     return add("while", state, {}, {}, {condition, body});
   }
-  // `index` is an s32, or a pred of which false picks the first. Every branch takes all the arguments.
+  // `index` is an s32, or a pred for which false picks the first branch. Every branch takes all the arguments.
   Values branch(const Value& index, const std::vector<Module>& branches, Values arguments) {
     arguments.insert(arguments.begin(), index);
     return add("conditional", arguments, {}, {}, branches);

@@ -19,13 +19,14 @@ struct CompileOptions {
   int device_ordinal = 0;
   // By position. Those that are empty or missing are row-major.
   std::vector<Layout> argument_layouts = {}, result_layouts = {};
-  // The arguments that a run overwrites, each with the first result of its shape. A file's own marks are ignored.
+  // The donated arguments. A run overwrites each with the first free result of its shape. Donation marks in the
+  // program's file are ignored.
   std::vector<int64_t> donated = {};
   std::optional<Floats> floats = {};
   std::optional<bool> autotune = {};
   Allocator* allocator = nullptr;  // For autotuning, which gives all of it back before compilation ends.
-  bool profile = false;            // Whether runs can be profiled. It slows loops with short trips.
-  // Sees the LLVM IR before and after LLVM's passes. For a group, several threads may call it at once.
+  bool profile = false;            // Whether runs can be profiled. It slows loops with short iterations.
+  // Receives the LLVM IR before and after LLVM's passes. Under compile_all(), several threads may call it at once.
   std::function<void(bool is_optimized, std::string_view text)> on_llvm_ir = {};
   int64_t num_replicas = 0, num_partitions = 0;  // 0 for as many as the module says or needs.
   // For each replica, the device of each partition. By default they count up from `device_ordinal`.
@@ -35,10 +36,10 @@ struct CompileOptions {
 struct KernelTime {
   std::string name, source;
   int64_t calls = 0;
-  double seconds = 0;  // Without the kernels within it.
+  double seconds = 0;  // Excludes the kernels nested within it.
 };
 
-// Ends the runs that are given it, now or later, with ErrorCode::Cancelled.
+// After cancel(), every current or later run that has this in its RunOptions ends with ErrorCode::Cancelled.
 class Cancellation {
  public:
   // Any thread may call it, and so may a signal handler.
@@ -63,7 +64,7 @@ struct ExportOptions {
   bool weights_file = false;          // Keep the constants apart, in filter.weights.
 };
 
-// One function of a library. The first axis of its arguments may be symbolic, and is then an open batch.
+// One function of a library. The first axis of its arguments may be symbolic, which makes it a dynamic batch axis.
 struct ExportedFunction {
   std::string name;
   std::string path;  // Of a program, in any format that `rabbet run` reads.
@@ -71,7 +72,7 @@ struct ExportedFunction {
 };
 
 // A compiled module. Any number of threads may run it at once, and it may outlive its client. Its parameters and
-// results are those of one device: of a sharded array, a piece.
+// results are those of one device, so a sharded array has the shape of one shard.
 class Executable : public detail::Described {
  public:
   using Described::Described;
@@ -83,7 +84,8 @@ class Executable : public detail::Described {
     return arrays;
   }
 
-  // A result may be its donor, which is otherwise left as it is. It may overlap nothing else.
+  // Writes the results into `arrays`. A result may be its donated argument; if it is not, that argument is left
+  // unchanged. A result must not overlap anything else.
   void run_into(std::span<const Array> arguments, std::span<const Array> arrays, const RunOptions& options = {}) const {
     check_devices(1);
     std::vector<void*> buffers;
@@ -91,7 +93,7 @@ class Executable : public detail::Described {
     run_on(buffers, options);
   }
 
-  // For several devices. Both have a list for each partition of each replica.
+  // Runs on several devices. The arguments and the results have a list for each partition of each replica.
   std::vector<std::vector<Array>> run_all(const std::vector<std::vector<Array>>& arguments,
                                           const RunOptions& options = {}) const {
     check_devices(arguments.size());
@@ -103,7 +105,7 @@ class Executable : public detail::Described {
     return lists;
   }
 
-  // Where a partition's piece starts in the whole array, along each axis.
+  // Where a partition's shard starts in the whole array, along each axis.
   std::vector<int64_t> parameter_origin(size_t parameter, int64_t partition) const {
     return origin(parameters().at(parameter), parameter, partition);
   }
@@ -174,7 +176,7 @@ class Executable : public detail::Described {
 
 namespace detail {
 
-// It lasts to the end of the expression, and so does what it points to.
+// CompileOptions as the C struct. Use it as a temporary: get() points into this object and into the options.
 class PlainOptions {
  public:
   explicit PlainOptions(const CompileOptions& options) {
@@ -214,19 +216,20 @@ class PlainOptions {
 
 }  // namespace detail
 
-// Any thread may use it.
+// Compiles modules for a set of devices. It is thread-safe.
 class Client {
  public:
   // Its devices share the machine's cores and memory.
   explicit Client(int devices) { detail::check(rabbet_client_new(devices, handle_.out())); }
   Client() : Client(1) {}
 
-  // Equal requests at one time compile once, and what is compiled is kept in the cache on disk.
+  // Concurrent identical requests compile only once, and the result is kept in the disk cache.
   Executable compile(const Module& module, const CompileOptions& options = {}) const {
     return compile_all({module}, options).front();
   }
 
-  // In parallel. Each fails over by itself. If any fail, it throws the error of the first.
+  // Compiles in parallel. Each module falls back to later back ends on its own. If any fail, it throws the first's
+  // error.
   std::vector<Executable> compile_all(const std::vector<Module>& modules, const CompileOptions& options = {}) const {
     std::vector<RabbetObject*> objects(modules.size());
     detail::check(rabbet_compile(handle_.get(), detail::handles_of(modules).data(), modules.size(),

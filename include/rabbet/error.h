@@ -21,8 +21,8 @@ enum class ErrorCode : int32_t {
   Internal = 13,
 };
 
-// All that Rabbet throws. If a callback throws one, its code and message reach the caller; any other exception becomes
-// one with the code Unknown.
+// The type of every exception that Rabbet throws. If a callback throws an Error, its code and message reach the caller;
+// any other exception becomes an Error with the code Unknown.
 class Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
@@ -61,7 +61,7 @@ inline void check(RabbetStatus status) {
   throw Error(static_cast<ErrorCode>(rabbet_error_code(status)), rabbet_error_message(status));
 }
 
-// For what the library calls back.
+// Runs a callback from the library, and turns any exception into a status, as none may cross the C ABI.
 template <typename Work>
 RabbetStatus guard(const Work& work) noexcept {
   constexpr auto kUnknown = static_cast<int32_t>(ErrorCode::Unknown);

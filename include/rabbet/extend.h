@@ -12,12 +12,13 @@ namespace rabbet::inline v1 {
 
 // The arrays last only for the call.
 using Function = std::function<void(std::span<const Array> arguments, std::span<const Array> results)>;
-// `config` is the op's backend_config. An array for which the op asks a layout comes transposed into that.
+// `config` is the op's backend_config. An array for which the op specifies a layout arrives transposed into that
+// layout.
 using CustomCall =
     std::function<void(std::span<const Array> operands, std::span<const Array> results, std::string_view config)>;
 
-// A step that throws Unimplemented hands the module to the next back end in the list. The options that it sees are
-// floats, autotune and allocator: layouts are already transposes in the module, and donation is done for it.
+// A step that throws Unimplemented hands the module to the next back end in the list. Only the options floats, autotune
+// and allocator are set: layouts are already transposes in the module, and Rabbet handles donation.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -103,7 +104,7 @@ inline RabbetStatus export_library(void* self, RabbetObject* module, const Rabbe
 
 }  // namespace detail
 
-// Each replaces an earlier one of its name, for what is compiled from then on.
+// Each of these replaces an earlier registration of the same name, for whatever is compiled afterwards.
 inline void register_backend(const std::string& name, std::shared_ptr<Backend> backend) {
   if (!backend) throw Error(ErrorCode::InvalidArgument, "the back end " + name + " is null");
   const RabbetBackend plain = {sizeof(plain),

@@ -10,7 +10,7 @@
 namespace rabbet::inline v1 {
 namespace detail {
 
-// What modules and executables say of themselves. Tuples are flattened.
+// The signature that modules and executables share: name, shapes and device counts. Tuples are flattened.
 class Described {
  public:
   explicit Described(const Handle& handle) : handle_(handle) {
@@ -21,7 +21,7 @@ class Described {
   }
 
   std::string name() const { return signature_->name; }
-  // The one that compiled or optimised it, if any.
+  // The back end that compiled or optimised it, or empty.
   std::string backend() const { return signature_->backend; }
   const std::vector<Shape>& parameters() const { return parameters_; }
   const std::vector<Shape>& results() const { return results_; }
@@ -57,7 +57,7 @@ class Module : public detail::Described {
   // For a file of several programs.
   static std::vector<Module> load_all(const std::string& path) { return read(path.c_str(), nullptr, {}); }
 
-  // As HLO.
+  // The module as HLO text.
   std::string text() const {
     RabbetText text = {};
     detail::check(rabbet_module_text(handle(), &text));

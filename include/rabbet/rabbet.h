@@ -1,6 +1,7 @@
 #pragma once
 
-// Rabbet's C++ API. What is in the namespace `detail` is not part of it.
+// Rabbet's C++ API: read or build a Module, compile it with a Client, and run the Executable on Arrays. It is a
+// header-only layer over the C ABI in abi.h. The namespace `detail` is not part of the API.
 
 #include "rabbet/array.h"
 #include "rabbet/builder.h"

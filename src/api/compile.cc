@@ -34,7 +34,7 @@ struct ExecutableObject final : Described {
   const bool profiles;
 };
 
-// A caller's options, as the client takes them.
+// Converts a caller's RabbetCompileOptions to the client's options.
 class Request {
  public:
   Request(RabbetObject* handle, const RabbetCompileOptions* given)
@@ -103,7 +103,7 @@ class Request {
   ForeignAllocator allocator_;
 };
 
-// Generated code takes it for granted that results overlap nothing but their donors.
+// Checks the buffers' alignment and overlap. Generated code assumes that a result overlaps only its donated argument.
 void check_buffers(const Signature& signature, std::span<void* const> buffers) {
   struct Extent {
     uintptr_t begin, end;

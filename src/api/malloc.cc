@@ -1,5 +1,5 @@
-// librabbet's own calls for memory, LLVM's and the C++ library's among them, are linked to come through here, so that
-// an error can say how much was refused. The rest of the process never sees these.
+// The linker routes librabbet's allocations, including LLVM's and the C++ library's, through these wrappers, so that an
+// out-of-memory error can report the size that failed. The rest of the process is unaffected.
 
 #include <cstddef>
 

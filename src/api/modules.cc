@@ -13,7 +13,7 @@
 namespace rabbet::api {
 namespace {
 
-// `modules` gets an array for free().
+// Sets `*modules` to an array that the caller must free().
 void read_modules(const ProgramBytes& source, const formats::ReadOptions& options, RabbetObject*** modules,
                   size_t* count) {
   std::vector<Owned> owned;
@@ -90,7 +90,7 @@ class BuilderObject final : public RabbetObject {
     if (is_finished_) throw Error(ErrorCode::FailedPrecondition, "the builder has finished its module");
   }
 
-  // The reader of HLO knows every op and its attributes, so it is given a program of this one.
+  // Builds a one-op graph by printing HLO text and parsing it, as the HLO reader already knows every op's attributes.
   static GraphPtr graph_of(const RabbetOp& op, const Values& operands) {
     std::string source;
     std::vector<std::string> names;

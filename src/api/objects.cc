@@ -8,7 +8,7 @@
 namespace rabbet::api {
 namespace {
 
-// Made within a catch block.
+// Captures the current exception, so it must be constructed inside a catch block.
 struct ErrorObject final : RabbetObject {
   const Error error = current_error();
 };
@@ -68,7 +68,7 @@ Signature::Signature(const Module& module, std::string_view backend, client::Lay
   for (const auto [result, parameter] : module.aliases) donors_[result] = parameter;
 }
 
-// Nobody's allocator is asked for nothing, as null means failure.
+// Always asks for at least one byte, as an allocator may return null for zero, and null means failure.
 std::byte* ForeignAllocator::allocate(int64_t bytes) {
   if (plain_.allocate == nullptr) return runtime::PoolAllocator::shared().allocate(bytes);
   auto* block = static_cast<std::byte*>(plain_.allocate(plain_.self, std::max<int64_t>(bytes, 1)));

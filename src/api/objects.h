@@ -11,7 +11,8 @@
 #include "client/interface.h"
 #include "rabbet/abi.h"
 
-// What lies behind the handles of include/rabbet/abi.h.
+// This folder implements the C ABI of include/rabbet/abi.h on top of src/client. This header has the reference-counted
+// objects behind its handles, and the conversions between exceptions and statuses.
 
 struct RabbetObject {
   virtual ~RabbetObject() = default;
@@ -31,11 +32,11 @@ T& object_as(RabbetObject* object) {
   throw invalid({}, "a handle is null or of the wrong kind");
 }
 
-// What `work` throws, as a status.
+// Calls `work`, and returns any exception as a status.
 RabbetStatus report(FunctionRef<void()> work);
 // The same for work that reads, builds, compiles or prints a program, and so needs a deep stack.
 RabbetStatus report_compiling(FunctionRef<void()> work);
-// The other way. It releases the status.
+// The inverse of report(): throws the error in a non-null status, and releases it.
 void check(RabbetStatus status);
 
 inline Dims dims_of(RabbetInts ints) { return {ints.items, ints.items + ints.count}; }
@@ -45,12 +46,12 @@ inline std::vector<Type> all_types_of(const Values& inputs, const std::vector<Ty
   types.insert(types.end(), results.begin(), results.end());
   return types;
 }
-// Whatever its layout, which is checked.
+// The type that `shape` describes. The layout is validated, but is not part of the result.
 Type type_of(const RabbetShape& shape);
-// It points into its arguments.
+// The result points into `type` and `layout`.
 RabbetShape shape_of(const Type& type, const Dims& layout = {});
 
-// A caller's struct, which may be from an earlier release and so shorter.
+// Copies a caller's struct over `defaults`. The struct may be from an earlier release, and so shorter.
 template <typename Options>
 Options whole(const Options* given, Options defaults = {}) {
   if (given != nullptr) std::memcpy(&defaults, given, std::min(given->size, sizeof(Options)));
@@ -59,7 +60,8 @@ Options whole(const Options* given, Options defaults = {}) {
 
 class Signature {
  public:
-  // `types` are as they lie in memory, and the signature shows them in `layouts`, of which there may be none.
+  // `types` have their dimensions in memory order; the signature shows the logical shapes that `layouts` imply.
+  // `layouts` may be empty, for row-major.
   Signature(std::string name, std::vector<Type> types, size_t parameter_count, client::Layouts layouts = {});
   Signature(const Module& module, std::string_view backend, client::Layouts layouts);
   Signature(const Signature&) = delete;
@@ -93,7 +95,7 @@ struct ModuleObject final : Described {
         module(given.module),
         optimized(std::move(given)) {}
 
-  // As it was before any back end or layout had a say.
+  // The module before any optimisation or change of layout.
   const Module& original() const { return source ? *source : module; }
 
   const Module module;
@@ -103,7 +105,7 @@ struct ModuleObject final : Described {
   std::string text;
 };
 
-// The caller's, or else the process's own.
+// Wraps the caller's allocator, or the process's shared pool if the caller gave none.
 class ForeignAllocator final : public runtime::Allocator {
  public:
   explicit ForeignAllocator(const RabbetAllocator& plain) : plain_(plain) {}

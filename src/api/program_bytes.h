@@ -16,7 +16,7 @@ class ProgramBytes {
     return contents_ == nullptr ? stored_ : std::string_view(contents_->bytes, contents_->count);
   }
 
-  // Does `work`. An error that has no place of its own gets the file's name.
+  // Calls `work`, and attaches the file's name to any error that has no location.
   void naming_file(FunctionRef<void()> work) const {
     try {
       work();
