@@ -24,7 +24,7 @@ plan::ProgramPlan prepare_and_plan(Module& module, const plan::Target& target) {
   module.entry = prepare(passes::call_collectives(module.entry, module.grid), target);
   module.entry = call_routines(module.entry, kRoutineThreads, target);
   plan::ProgramPlan program = plan::plan_program(module, target);
-  // Constants are packed in the first run, as nothing that is made from them may reach the disk cache.
+  // Constants are packed during the first run and not here, as no data derived from them may reach the disk cache.
   choose_kept_packs(module, program);
   return program;
 }
@@ -35,7 +35,7 @@ Image compile(const Module& optimized, const codegen::Machine& machine, const Co
   const bool is_provisional = options.autotunes && !tune(plan, machine, options);
   Image image = make_image(module.name, plan, machine, options);
   image.is_provisional = is_provisional;
-  // The profile of a program describes one variant of it.
+  // A profile has to describe a single variant, so profiled code has no assist-free variant (race.h).
   image.may_avoid_assists = machine.target.has_slow_subnormals && !machine.target.avoids_assists &&
                             !image.flushes_subnormals && !options.profiles;
   if (image.may_avoid_assists || image.tier != Tier::Full) image.source = optimized;
@@ -56,8 +56,8 @@ class Backend final : public runtime::Backend {
 
   std::unique_ptr<runtime::Executable> generate(const Module& optimized, const CompileOptions& options) const override {
     CompileOptions chosen = options;
-    // LLVM chooses which fast floats to contract, so only one tier of those has the same bits. The others are for
-    // people who want to see, time or tune the code that will stay.
+    // With fast floats LLVM chooses what to contract into FMAs, so the tiers would give different bits. Dumps, profiles
+    // and autotuning are about the final code. All of these therefore turn tiering off.
     if (options.floats == runtime::FloatMode::Fast || options.dump || options.profiles || options.autotunes)
       chosen.tiering = runtime::Tiering::None;
     return load_image(compile(optimized, host(), chosen), recompiler());
@@ -83,7 +83,8 @@ class Backend final : public runtime::Backend {
     return target_ ? codegen::planning_for(codegen::host_machine(), *target_) : codegen::host_machine();
   }
 
-  // The plan is made again and comes out the same, as keeping it would cost every program memory. It is not tuned.
+  // Recompiles from the module. Planning is deterministic, so the plan is rebuilt rather than kept in memory for every
+  // program. Autotuning is not repeated.
   Recompile recompiler() const {
     return [target = target_](const Module& source, const Variation& variation) {
       codegen::Machine machine = Backend(target).host();

@@ -23,7 +23,7 @@ BorrowedPacks::BorrowedPacks(std::span<const plan::KeptPack> packs, const runtim
   }
 }
 
-// A copy is still empty if the run was cancelled, or never took the branch with its GEMM.
+// A packed copy is still empty if the run was cancelled, or never took the branch that holds its GEMM.
 BorrowedPacks::~BorrowedPacks() {
   for (const auto& [slot, request, loan] : borrowed_) {
     if (!loan.is_filled) PackCache::shared().give_back(request, {loan.copy, slots_[slot].state == Slot::kFilled});

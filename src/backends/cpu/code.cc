@@ -13,11 +13,11 @@ Code::Code(const Image& image) : stack_bytes_(image.stack_bytes()) {
     entry_number_ = image.kernel_ir->find_function(kernel::kEntryName);
     return;
   }
-  // The table takes a mapping of its own, and only a run that may be long has any use for it.
+  // Patchable calls need a table in a memory mapping of its own, which only pays off for a run that may be long.
   const bool is_replaceable = image.tier == Tier::Quick && image.is_open_ended;
   machine_code_.emplace(image.objects, &find_symbol, image.name, is_replaceable);
   entry_ = reinterpret_cast<support::Entry>(machine_code_->address_of(kernel::kEntryName));
-  // The frames of its replacements may lie on top of its own.
+  // Frames of the replacement functions may sit on top of this code's own.
   if (is_replaceable) stack_bytes_ *= 2;
 }
 
@@ -29,7 +29,7 @@ int32_t Code::run(void* const* buffers, void* workspace, support::Context* conte
 }
 
 void Code::redirect_to(const Code& better) const {
-  // Both count the host's frames, which are there only once.
+  // Both stack sizes include the host's frames, which are on the stack only once.
   if (machine_code_ && better.stack_bytes_ - kHostStackBytes <= stack_bytes_ / 2)
     machine_code_->redirect_to(*better.machine_code_);
 }

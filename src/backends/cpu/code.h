@@ -15,8 +15,8 @@ class Code {
   explicit Code(const Image& image);
 
   int32_t run(void* const* buffers, void* workspace, support::Context* context) const;
-  // Has the runs of this code that are under way call the functions of `better` from now on, if it can. That must be of
-  // the same kernel IR, and outlive those runs.
+  // Redirects this code's calls to the functions of `better`, even in runs that are under way, if that is possible.
+  // `better` must be compiled from the same kernel IR, and outlive those runs.
   void redirect_to(const Code& better) const;
 
   // The most that a run takes of any thread's stack, custom calls aside.

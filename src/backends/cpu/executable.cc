@@ -19,13 +19,14 @@ std::shared_ptr<const CustomCalls> bind_all(const Image& image) {
   return std::make_shared<const CustomCalls>(std::move(calls));
 }
 
-// The variant of an image that avoids assists. It has the same buffers and custom calls.
+// The variant of an image that avoids microcode assists on subnormals (race.h). It has the same buffers and custom
+// calls.
 class AssistFreeCode {
  public:
   AssistFreeCode(const Image& plain, Recompile recompile) : plain_(plain), recompile_(std::move(recompile)) {}
 
-  // The first thread to ask compiles it. This gives null to the others meanwhile, and for good if that fails, as the
-  // plain code gives the same results.
+  // The first thread to ask compiles the variant. Other threads get null meanwhile, as do all if compilation fails;
+  // they then run the plain code, which gives the same results.
   const Code* get() {
     if (!is_claimed_.exchange(true)) compile();
     return ready_;
@@ -120,16 +121,16 @@ class Executable final : public runtime::Executable {
 
   void enter_race(const Code& code, Variant variant, const runtime::Invocation& invocation) const {
     using Clock = std::chrono::steady_clock;
-    // A short program would feel the reading of the clock.
+    // Reading the clock would noticeably slow a short program, so it is timed only once the race is on.
     const bool is_timed = race_.is_on() || !image_.is_short;
-    support::take_subnormal_flags();  // These are the caller's.
+    support::take_subnormal_flags();  // Discard the flags that the caller's own code set.
     const Clock::time_point start = is_timed ? Clock::now() : Clock::time_point();
     const bool met_subnormals = enter(code, invocation);
     const std::chrono::duration<double> taken = is_timed ? Clock::now() - start : Clock::duration();
     race_.record(variant, taken.count(), met_subnormals);
   }
 
-  // Returns whether the run met subnormals, if the image has a second variant to turn to.
+  // Runs `code`, and returns whether it met subnormals. That is tracked only if the image may avoid assists.
   bool enter(const Code& code, const runtime::Invocation& invocation) const {
     const std::vector<Literal>& constants = image_.constants;
     std::vector<void*> with_constants;
@@ -166,21 +167,21 @@ class Executable final : public runtime::Executable {
 
   Image image_;
   Recompile recompile_;
-  std::deque<runtime::Storage> constants_;  // The image's, as the PackCache knows them.
+  std::deque<runtime::Storage> constants_;  // The image's constants, as the PackCache identifies them.
   std::shared_ptr<const CustomCalls> calls_;
   std::shared_ptr<const Code> code_;
-  std::shared_ptr<Upgrade> upgrade_;  // Unless that is of the Full tier.
+  std::shared_ptr<Upgrade> upgrade_;  // Null if `code_` is already of the Full tier.
   mutable AssistFreeCode assist_free_;
   mutable Race race_;
   uint64_t float_mode_;
-  // It is this process's choice, so saved code serves a machine with any number of cores.
+  // Chosen at load time, so that saved code runs on a machine with any number of cores.
   int workers_ = ThreadPool::shared().threads();
 };
 
 }  // namespace
 
 std::unique_ptr<runtime::Executable> load_image(Image image, Recompile recompile) {
-  // Kernel IR is not saved, as it is made again in about the time that reading it would take.
+  // Kernel IR is not saved, as regenerating it takes about as long as reading it would.
   if (image.tier == Tier::Bytecode && !image.kernel_ir)
     image = recompile(image.source.value(), {.tiering = runtime::Tiering::Bytecode});
   return std::make_unique<Executable>(std::move(image), std::move(recompile));

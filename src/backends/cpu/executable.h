@@ -6,7 +6,7 @@
 
 namespace rabbet::cpu {
 
-// `recompile` is needed if the image has a source.
+// Loads `image` into this process. `recompile` is required if the image has a `source`.
 std::unique_ptr<runtime::Executable> load_image(Image image, Recompile recompile = nullptr);
 
 }  // namespace rabbet::cpu

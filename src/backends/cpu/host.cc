@@ -33,7 +33,8 @@ void parallel_for(support::Context* context, support::Task task, void* closure, 
   share_out(run, {task, closure, host_of(context)}, count, most_threads);
 }
 
-// Tiles are left undone once the run is cancelled. The nest's caller then returns, so nothing reads the gaps.
+// Runs tiles in batches of about 20 ms, and polls for cancellation between them. Cancelling leaves tiles undone, but
+// the nest's caller then returns, so nothing reads the gaps.
 void run_tiles(void* shared, int64_t worker, int64_t begin, int64_t end) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::nanoseconds kBetweenPolls = std::chrono::milliseconds(20);
@@ -88,7 +89,7 @@ void join(support::Context* context, support::Fork* fork) {
 
 int32_t custom_call(support::Context* context, int64_t site, void* const* buffers) {
   Host& host = host_of(context);
-  host.note_subnormals();  // A change of mode clears the flags.
+  host.note_subnormals();  // Changing the float mode clears the sticky flags.
   const support::ScopedFloatMode mode(host.callers_float_mode);
   try {
     throw_if_cancelled(&host.cancelled);
@@ -119,7 +120,7 @@ void Host::note_subnormals() {
   if (watches_subnormals && support::take_subnormal_flags()) met_subnormals.store(true, std::memory_order_relaxed);
 }
 
-// Only this host profiles and cancels, so the support library does without.
+// The JIT's host supplies these functions itself, as the support library has no profiling or cancellation.
 void* find_symbol(const char* name) {
   if (name == std::string_view(kernel::kMarkName)) return reinterpret_cast<void*>(mark);
   if (name == std::string_view(kernel::kParallelForName)) return reinterpret_cast<void*>(run_nest);

@@ -17,10 +17,11 @@ using CustomCalls = std::vector<std::unique_ptr<runtime::CustomCall>>;
 struct Host {
   // The context's scratch and kept packs are left to the caller.
   support::Context context();
-  // Each thread has sticky flags of its own, so each calls this after its share of the work.
+  // Records whether this thread has met subnormals. The FPU's sticky flags are per thread, so each worker calls this
+  // after its share of the work.
   void note_subnormals();
 
-  std::atomic<int64_t>* site;  // See kernel/lower/sites.h. Generated code expects it first.
+  std::atomic<int64_t>* site;  // See kernel/lower/sites.h. Generated code needs this to be the first field.
   const CustomCalls& calls;
   const runtime::UserData* user_data;
   const std::atomic<int32_t>& cancelled;

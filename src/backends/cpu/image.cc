@@ -12,7 +12,7 @@
 namespace rabbet::cpu {
 namespace {
 
-// About what waking another thread and waiting for it takes.
+// A program is short below this estimate, which is about the cost of waking another thread and waiting for it.
 constexpr double kShortCycles = 100'000;
 // Prefetchers stay within a page, so workers whose scratch is a page apart never pull in each other's lines.
 constexpr int64_t kScratchGrain = 4096;

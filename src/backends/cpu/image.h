@@ -14,12 +14,12 @@
 
 namespace rabbet::cpu {
 
-// For the routines of src/support, the host's own frames, and a signal's.
+// The stack reserved for the routines of src/support, the host's own frames, and a signal handler.
 inline constexpr int64_t kHostStackBytes = 48 << 10;
 
 // A compiled program that is not yet loaded or linked.
 struct Image {
-  // A run's workspace is the program's own, and then the scratch of each worker that the host has.
+  // Where the workers' scratch starts in a run's workspace, after the program's own temporaries.
   int64_t scratch_offset() const;
   // The most that a run takes of any thread's stack, custom calls aside.
   int64_t stack_bytes() const;
@@ -27,14 +27,14 @@ struct Image {
   std::string name;
   std::vector<std::string> objects;
   std::vector<Literal> constants;      // The entry point's buffers after the parameters and the results.
-  std::vector<GraphPtr> custom_calls;  // By site. Each is the last node of a graph of its own.
+  std::vector<GraphPtr> custom_calls;  // By call site. Each call is the last node of its own graph.
   std::vector<plan::KeptPack> kept_packs;
   int64_t workspace_bytes = 0;
   int64_t scratch_bytes = 0;  // For each worker.
   bool is_short = false;
   bool flushes_subnormals = false;
   Tier tier = Tier::Full;
-  bool is_open_ended = false;                   // Whether it has a loop whose number of trips is not known.
+  bool is_open_ended = false;                   // Whether it has a loop with an unknown trip count.
   std::chrono::microseconds time_to_compile{};  // An estimate, for the Full tier.
   bool may_avoid_assists = false;               // See race.h.
   // The optimised module, if another tier or a variant without assists may yet be compiled from it.
@@ -42,13 +42,13 @@ struct Image {
 
   // These are not saved.
   std::shared_ptr<const kernel::Program> kernel_ir;  // For the Bytecode tier, in place of objects.
-  std::vector<std::string> externals;                // Without the prefix.
+  std::vector<std::string> externals;                // The support routines it calls, without their prefix.
   std::vector<runtime::Kernel> kernels;
   bool is_provisional = false;
-  bool uses_tiles = false;  // AMX's.
+  bool uses_tiles = false;  // Whether it uses AMX's tile registers.
 };
 
-// What goes before the name of each function that the objects define, and of each that they want from src/support.
+// Symbol prefixes, for the functions that the objects define and for those that they import from src/support.
 struct Prefixes {
   std::string functions, externals;
 };

@@ -59,14 +59,14 @@ GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target, bo
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target, bool shares_constants) {
   const GraphPtr scattered =
       passes::compensate_scatters(rules::without_serial_scatters(with_better_loops(graph, target)));
-  // Scores of the first size would leave a typical last-level cache. Those of the second take milliseconds to make,
-  // which is worth compiling more code for.
+  // Thresholds on the bytes of attention scores. Above the first, they would overflow a typical last-level cache. Above
+  // the second, they take milliseconds to compute, which justifies compiling more code.
   const GraphPtr blocked =
       passes::attend_in_blocks(scattered, 64 * target.l2_bytes, std::min<int64_t>(64 * target.l2_bytes, 8 << 20));
   const GraphPtr products = with_patches(without_holes(with_bf16_passes(blocked, target)), target);
-  // The parts of a product are combined by a reduction, so those come last.
+  // Reductions are split last, as splitting a product (split-K) adds a reduction to combine its parts.
   const GraphPtr prepared = rules::with_reductions_in_parts(with_better_nests(products, target, shares_constants));
-  // Weights that a loop leaves unchanged are laid out once, before it.
+  // LICM, so that weights that a loop does not change are packed once, before it.
   return prepared == graph ? graph : passes::hoist_invariants(prepared);
 }
 

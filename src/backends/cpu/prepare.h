@@ -5,10 +5,10 @@
 
 namespace rabbet::cpu {
 
-// Respells the ops of an optimised graph that would make poor loop nests as they stand. Afterwards there is no
-// SelectAndScatter, and convolutions have no padding or base dilation. What it does depends on shapes and on `target`,
-// never on the number of threads. If it `shares_constants` with other programs, it packs each large constant of a
-// product just as they do.
+// Rewrites the ops of an optimised graph that would make poor loop nests as they stand. Afterwards there is no
+// SelectAndScatter, and convolutions have no padding or base dilation. The result depends on shapes and on `target`,
+// never on the number of threads. With `shares_constants`, each large constant operand of a product is packed in a
+// layout that other programs use too.
 GraphPtr prepare(const GraphPtr& graph, const plan::Target& target, bool shares_constants = false);
 
 }  // namespace rabbet::cpu

@@ -14,10 +14,10 @@ bool runs_regions(const plan::Step& step) {
   return !step.nest && (step.node->op == Op::While || step.node->op == Op::Case);
 }
 
-// Timing a step takes about a twentieth of this.
+// A step counts as long from this many cycles. Timing one costs about a twentieth of that.
 constexpr double kLongCycles = 5000;
 
-// Whether a step has a part that is known to take long enough for timing it at each trip of a loop.
+// Whether some part of a step is known to be long enough to be worth timing on every iteration of a loop.
 bool is_long(const plan::Step& step) {
   if (step.nest) return step.nest->is_parallel || step.nest->cycles >= kLongCycles;
   if (runs_regions(step)) {
@@ -53,7 +53,7 @@ const Node& chief_of(const plan::Step& step) {
   return *chief;
 }
 
-// Each array counts once, and for no more elements than the stage has points and terms.
+// Estimates a step's memory traffic. Each array counts once, for at most as many elements as the stage has iterations.
 int64_t bytes_moved(const plan::Step& step) {
   std::map<int, int64_t> by_value;
   const auto touch = [&](Value value, int64_t most_elements) {
@@ -123,7 +123,7 @@ class Lister {
   }
 
  private:
-  // The kernels that need a buffer.
+  // The range of kernels over which a buffer is live.
   struct Span {
     int64_t first = INT64_MAX, last = -1;
   };
@@ -132,7 +132,7 @@ class Lister {
     std::vector<const Node*> makers;  // By value.
     for (const auto& node : plan.graph->nodes) makers.insert(makers.end(), node->types.size(), node.get());
     std::vector<std::set<int64_t>> sources(makers.size());
-    int64_t site = kernel::kNoSite;  // The last that the code has announced.
+    int64_t site = kernel::kNoSite;  // The last site that the generated code stored for the sampler.
     for (const plan::Step& step : plan.steps) {
       std::set<int64_t> inputs;
       for (const Value read : step.reads) inputs.insert(sources[read.id()].begin(), sources[read.id()].end());
@@ -176,7 +176,7 @@ class Lister {
     return number;
   }
 
-  // The step's arrays are needed from kernel `number` to the last so far.
+  // Extends the live ranges of the step's buffers to cover kernel `number` through the latest kernel.
   void note_buffers(const plan::Plan& plan, const plan::Step& step, int64_t number) {
     for (const Values* values : {&step.reads, &step.writes}) {
       for (const Value value : *values) {

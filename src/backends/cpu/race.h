@@ -22,7 +22,7 @@ namespace rabbet::cpu {
 
 enum class Variant : uint8_t { Plain, AssistFree };
 
-// Several threads may use it at once. They can lose each other's records, which only delays a choice.
+// Several threads may use a Race at once. They may overwrite each other's records, which only delays a choice.
 class Race {
  public:
   explicit Race(double seconds_to_compile) : seconds_to_compile_(seconds_to_compile) {}
@@ -37,7 +37,7 @@ class Race {
   static constexpr double kNever = std::numeric_limits<double>::infinity();
 
   struct Times {
-    // One run that the system held up does not cost a variant the lead.
+    // The better of the last two runs, so that one run that the system delayed does not cost a variant the lead.
     double best() const { return std::min<double>(latest, previous); }
 
     std::atomic<double> latest = kNever, previous = kNever;

@@ -47,7 +47,7 @@ class Rewriter {
       if (node->op == Op::Parameter) continue;
       routines::Demand demand = {std::span(uses).subspan(node->first_value, node->types.size())};
       if (node->op == Op::Sort || node->op == Op::TopK) demand.ranks = finder.ranks_read(*node);
-      // A program may work out the ranks that it reads after the sort, which needs them first.
+      // The program may compute which ranks it reads only after the sort. The sort needs them, so hoist those ops.
       for (routines::RankRun& run : demand.ranks) {
         if (!run.starts) continue;
         const std::vector<const Node*> needed = routines::needed_ahead(run.starts, *node).value();

@@ -13,8 +13,8 @@ namespace {
 
 // Linux adds about 50 microseconds to each sleep.
 constexpr std::chrono::microseconds kPause(50);
-// The thread goes on for this many pauses after the last run. Were it woken by each run, it would never see the start
-// of one, or any of a short one.
+// The sampling thread stays awake for this many pauses after the last run. If each run had to wake it, it would miss
+// the start of every run, and the whole of a short one.
 constexpr int kMostIdlePauses = 1000;
 
 class Sampler {

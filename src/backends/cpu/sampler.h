@@ -8,8 +8,8 @@
 
 namespace rabbet::cpu {
 
-// While it lasts, a thread in the background looks at one run's `site` about ten thousand times a second, and counts
-// what it finds in the samples of `times`.
+// A sampling profiler for one run. While this object lives, a background thread reads `site`, where the generated code
+// records its kernel and source line, about ten thousand times a second, and counts the samples in `times`.
 class Sampling {
  public:
   Sampling(std::span<const runtime::Kernel> kernels, std::span<runtime::KernelTime> times,

@@ -20,7 +20,7 @@ double clock_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// The seconds that an empty job takes if a second thread has to take part.
+// The seconds that an empty job takes when a second thread must take part, with that thread spinning or asleep.
 struct HandOff {
   double spinning, asleep;
 };
@@ -33,13 +33,13 @@ double time_hand_off(ThreadPool& pool, int trials, std::chrono::microseconds pau
     const double start = clock_seconds();
     pool.parallel_for(2, [&](int64_t begin, int64_t end) {
       arrivals += static_cast<int>(end - begin);
-      // The two may have to share a core.
+      // Yield now and then, as the two threads may share a core.
       for (int spins = 1; arrivals < 2; ++spins) spins % 256 == 0 ? std::this_thread::yield() : support::spin_hint();
     });
     times.push_back(clock_seconds() - start);
   }
   std::ranges::sort(times);
-  // The slow ones are those in which the system put both threads on one core.
+  // Take the lower quartile, as in the slow trials the system put both threads on one core.
   return times[times.size() / 4];
 }
 
@@ -118,7 +118,7 @@ void Stopwatch::predict(support::Task task, void* closure, int64_t count, int64_
   seconds_saved_ += now() - last_job_end_;
 }
 
-// Each unit goes to the thread that is free first, which is what stealing comes to.
+// Simulates the pool. Each unit goes to the thread that is free first, which approximates work stealing.
 double Stopwatch::seconds_on_threads(std::span<const double> units, int64_t threads, double start) const {
   std::priority_queue<double, std::vector<double>, std::greater<>> free_at;
   std::vector<double> starts(threads);
@@ -135,7 +135,7 @@ double Stopwatch::seconds_on_threads(std::span<const double> units, int64_t thre
     free_at.push(time);
     end = std::max(end, time);
   }
-  // A hand-off moves a cache line about four times, and each further thread moves one more as it counts itself out.
+  // A handoff moves a cache line about four times, and each further thread moves one more to signal that it is done.
   return end + hand_off().spinning * static_cast<double>(threads) / 4;
 }
 

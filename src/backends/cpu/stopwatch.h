@@ -28,9 +28,9 @@ class Stopwatch {
             int predicted_cores);
 
   void enter(int64_t kernel);
-  // The one last entered.
+  // Leaves the kernel that was entered last.
   void leave();
-  // Gives the time since the current kernel was entered to several that have run at once, by their weights.
+  // divide() splits the time since the current kernel was entered among kernels that ran concurrently, by weight.
   struct Share {
     int64_t kernel;
     double weight;
@@ -38,7 +38,7 @@ class Stopwatch {
   void divide(std::span<const Share> shares);
 
   int predicted_cores() const { return predicted_cores_; }
-  // Takes the place of Pool::run.
+  // Replaces Pool::run: runs the job on this thread, and adjusts the clock to its predicted parallel time.
   void predict(support::Task task, void* closure, int64_t count, int64_t most_threads);
 
  private:
@@ -53,8 +53,8 @@ class Stopwatch {
   double last_charge_ = 0;
 
   int predicted_cores_;
-  int64_t free_cores_;             // Within a job, one task's part of them.
-  std::vector<double> last_work_;  // When each thread last had any, or is long ago if it has slept since.
+  int64_t free_cores_;             // The predicted cores available to the current task.
+  std::vector<double> last_work_;  // When each thread last had work, or -inf if it has slept since.
   double last_job_end_ = 0;
   double seconds_saved_ = 0;
 };

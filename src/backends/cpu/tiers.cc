@@ -15,19 +15,19 @@ namespace {
 constexpr double kCyclesPerSecond = 4e9;
 struct Generator {
   double start, per_instruction;
-  double slowdown;  // Of its code.
+  double slowdown;  // Its code's run time relative to LLVM's optimised code.
 };
 constexpr Generator kLlvm = {4e6, 150'000, 1}, kLlvmQuickly = {3e6, 85'000, 2.5}, kBaseline = {2e5, 1500, 3};
 constexpr Generator kBytecode = {0, 400, 60};
-// A microkernel keeps all the registers and units busy, so it loses this many times as much as other code does.
+// A microkernel needs every register and execution unit, so a poor generator slows it this many times more than others.
 constexpr double kMicrokernelLoss = 4;
-// All is compiled again for the Full tier, which is not worth doing to save less than this share at first.
+// The Full tier recompiles everything, so starting on a lower tier must save at least this fraction of the first run.
 constexpr double kLeastSaving = 0.15;
-// A call of a function is never replaced while it runs. So one with a loop that may go on for long starts on the Quick
-// tier only if it leaves nearly all the work to those that it calls.
+// There is no on-stack replacement. So a function with an open-ended loop starts on the Quick tier only if it does at
+// most this fraction of the work itself, and leaves the rest to its callees.
 constexpr double kMostStuckShare = 0.02;
 
-// What a generator spends on a function, and on the math functions that it calls. Those go where it goes.
+// The size of each function, including the math functions that it calls, which are compiled on the same tier.
 std::vector<double> sizes_of(const kernel::Program& program) {
   std::vector<double> sizes;
   for (const auto& function : program.functions) {

@@ -4,8 +4,8 @@
 #include "kernel/code/program.h"
 #include "runtime/backend.h"
 
-// How well a program is compiled for its first runs. Most of what a script compiles runs once, so the aim is the
-// shortest time to the first result. For a function of 200 instructions, the estimates are:
+// JIT tiering: how much a program is optimised for its first runs. Most of what a script compiles runs once, so the aim
+// is the shortest time to the first result. For a function of 200 instructions, the estimates are:
 //
 //   tier       compiling   running     So it pays for a function that takes
 //   Bytecode   0.02 ms     60 times    under 1 µs
@@ -22,10 +22,10 @@ enum class Tier : uint8_t {
   Full,
 };
 
-// For Quick, it marks the functions that are to be compiled so as provisional.
+// If it chooses Quick, it sets `is_provisional` on the functions that are to be compiled quickly.
 Tier choose_first_tier(kernel::Program& program, const codegen::Machine& machine, runtime::Tiering tiering);
 
-// On one core, for the Full tier.
+// Estimates the time to compile the Full tier on one core.
 double seconds_to_compile(const kernel::Program& program);
 
 }  // namespace rabbet::cpu

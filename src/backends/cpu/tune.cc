@@ -26,7 +26,7 @@ constexpr double kLeastGain = 1.03;
 constexpr int kHeats = 3, kFinals = 9;
 constexpr std::chrono::microseconds kShortestTiming(500);
 
-// The stage of `nest` that is a product in the planner's own loops, or none.
+// The stage of `nest` that computes a product with ordinary loops instead of the GEMM microkernel, if any.
 std::optional<size_t> direct_product_of(const Nest& nest) {
   for (size_t i = 0; i < nest.stages.size(); ++i) {
     if (nest.stages[i].anchor && plan::is_product(nest.stages[i].anchor->op)) return i;
@@ -38,8 +38,8 @@ bool has_large_product(const plan::Step& step) {
   return step.nest && step.nest->cycles >= kLargeCycles && (step.nest->is_gemm || direct_product_of(*step.nest));
 }
 
-// `nest`, and then the same in other ways that keep the order of each sum: a GEMM in other tiles, and any other product
-// in other register tiles.
+// `nest`, followed by the candidates that keep the order of each sum: other tilings for a GEMM, and other register
+// tiles for any other product.
 std::vector<Nest> variants_of(const Nest& nest, const plan::Target& target, plan::IndexSpace& space) {
   const std::optional<size_t> product = direct_product_of(nest);
   if (!product) return plan::other_gemm_tilings(nest, target, space);
@@ -56,7 +56,7 @@ bool are_alike(const Nest& a, const Nest& b) {
   return a.stages[*first].full.schedule.has_loops_of(b.stages[*second].full.schedule);
 }
 
-// Of a nest, as a program of its own.
+// One nest, extracted and planned as a program of its own, so that it can be timed.
 struct Probe {
   Probe(const Graph& graph, const plan::Step& step, const plan::Target& target) {
     const auto is_read = [&](const Node& node) { return std::ranges::count(step.reads, &node, &Value::node) > 0; };
@@ -76,7 +76,7 @@ struct Probe {
   std::vector<Nest> candidates;
 };
 
-// Memory for runs of a probe, with arguments whose sums would show any change of order.
+// Buffers for timing a probe. The arguments are chosen so that a change in summation order would change the results.
 class Bench {
  public:
   Bench(const Graph& graph, int64_t workspace_bytes, runtime::Allocator& allocator) : graph_(graph) {
@@ -95,7 +95,7 @@ class Bench {
     return digest_of(digests);
   }
 
-  // The median time of each. They take turns, so that other work on the machine slows them alike.
+  // The median time of each of `runners`. They take turns, so that other work on the machine slows them alike.
   std::vector<double> race(const Executables& executables, const Dims& runners, int rounds) const {
     std::vector<std::vector<double>> times(runners.size());
     for (int round = 0; round < rounds; ++round) {
@@ -157,11 +157,11 @@ class Tuner {
       Nest& nest = *step.nest;
       const std::vector<Nest> candidates = variants_of(nest, machine_.target, space);
       Probe probe(*plan.graph, step, machine_.target);
-      // Alone, it may be planned in another way, and would then prove nothing.
+      // The extracted nest may have been planned differently, and its timings would then not apply.
       if (candidates.size() == 1 || !std::ranges::equal(candidates, probe.candidates, &are_alike)) continue;
       try {
         nest = candidates[recall_or_choose(probe)];
-        nest.form = -1;  // Its equals may have been left as they were.
+        nest.form = -1;  // It may no longer match the nests that had the same form.
       } catch (const Error& error) {
         if (error.code() != ErrorCode::ResourceExhausted) throw;
         is_complete = false;
@@ -183,7 +183,7 @@ class Tuner {
   }
 
   int64_t choose(Probe& probe) const {
-    // Two at once would spoil each other's times.
+    // Concurrent tuning would distort the timings.
     static std::mutex timing;
     const std::lock_guard lock(timing);
     const Span span("compile", "tune");
@@ -207,7 +207,7 @@ class Tuner {
     const std::vector<double> heats = bench.race(executables, correct, kHeats);
     const int64_t best = correct[std::ranges::min_element(heats) - heats.begin()];
     if (best == 0) return 0;
-    // The best of many is partly the luckiest.
+    // The fastest of many is partly the luckiest, so it is timed again against the default.
     const std::vector<double> finals = bench.race(executables, {0, best}, kFinals);
     return finals[0] > kLeastGain * finals[1] ? best : 0;
   }

@@ -6,9 +6,9 @@
 
 namespace rabbet::cpu {
 
-// Times other register tiles for each large product and convolution, and puts the fastest in the plan. Each result
-// takes its terms in the same order with any of them, so no bit changes. Returns false if some had to stay as they were
-// for want of memory. `machine` must be able to run here.
+// The autotuner. It times other tilings for each large product and convolution, and puts the fastest in the plan. All
+// of them sum in the same order, so no result changes. Returns false if some were skipped for lack of memory. Code for
+// `machine` must be able to run on this processor.
 bool tune(plan::ProgramPlan& program, const codegen::Machine& machine, const runtime::CompileOptions& options);
 
 }  // namespace rabbet::cpu

@@ -12,7 +12,8 @@
 namespace rabbet::cpu {
 namespace {
 
-// Waiting for as long as compiling takes would at worst double the cost. But compiling often has a core to itself.
+// A program is upgraded once it has run for this fraction of its estimated compile time. A factor of 1 would at worst
+// double the cost; this is lower because compilation often has a spare core.
 constexpr double kPatience = 0.25;
 
 struct Background {
@@ -43,7 +44,7 @@ void Upgrade::watch(FunctionRef<void()> run) {
     time_spent_ += (Clock::now() - start).count();
   };
   ++runs_under_way_;
-  // A program is asked for at the start of a run, and not at the end of one, as there may be no other.
+  // The upgrade is requested when a run starts, not when one ends, as there may be no further run.
   if (const Clock::duration left = patience_ - Clock::duration(time_spent_); left.count() <= 0) {
     request(std::nullopt);
   } else if (is_open_ended_) {
@@ -61,7 +62,7 @@ void Upgrade::watch(FunctionRef<void()> run) {
 void Upgrade::request(std::optional<Clock::time_point> running_at) try {
   const uint64_t process = fork_depth() + 1;
   if ((running_at ? watched_in_ : requested_in_).exchange(process) == process) return;
-  // LLVM must not be at work while its globals are destroyed.
+  // LLVM must not be running while its globals are destroyed.
   [[maybe_unused]] static const int registered = std::atexit(&cancel_all);
   Background& background = Background::shared();
   background.queue.push([weak = weak_from_this(), running_at, &background, era = background.cancellations.load()] {

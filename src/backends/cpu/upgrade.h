@@ -6,9 +6,9 @@
 
 #include "backends/cpu/code.h"
 
-// Replaces the code of a program's first tier (tiers.h) with that of the Full tier, once it has proved hot. That is
-// when its runs have taken a quarter as long as compiling will, which a thread in the background then does. Later runs
-// use the new code. One that is under way calls the new functions from the old ones that it is in.
+// Replaces a hot program's first-tier code (tiers.h) with Full-tier code. A program is hot once its runs have taken a
+// quarter of the estimated compile time; a background thread then compiles it. Later runs use the new code. A run that
+// is under way stays in its current functions, but their further calls go to the new ones.
 
 namespace rabbet::cpu {
 
@@ -23,12 +23,12 @@ class Upgrade : public std::enable_shared_from_this<Upgrade> {
     Code code;
     std::vector<std::string> objects;
   };
-  // Null until there is one.
+  // Null until the Full tier has been compiled.
   const Result* result() const { return result_.load(std::memory_order_acquire); }
 
   // Calls `run`, which runs the first tier's code, and counts its time.
   void watch(FunctionRef<void()> run);
-  // Compiles on this thread, unless there is a result.
+  // Compiles the Full tier on this thread, unless that is already done.
   void finish(const std::atomic<int32_t>* cancelled = nullptr);
   // It must be called before any run.
   void when_finished(runtime::Executable::Listener listener) { listener_ = std::move(listener); }
@@ -40,7 +40,8 @@ class Upgrade : public std::enable_shared_from_this<Upgrade> {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // If `running_at` is given, it waits until then, and goes ahead only if some run is under way.
+  // Queues the background compilation. With `running_at`, it waits until then, and goes ahead only if a run is under
+  // way.
   void request(std::optional<Clock::time_point> running_at);
 
   const Module source_;
@@ -52,7 +53,8 @@ class Upgrade : public std::enable_shared_from_this<Upgrade> {
 
   std::atomic<Clock::rep> time_spent_ = 0;
   std::atomic<int> runs_under_way_ = 0;
-  // In which process it is waiting for the background thread, as 1 more than its fork_depth. A forked child asks again.
+  // The process with a request pending, as its fork_depth + 1, or 0 for none. A forked child thus makes its own
+  // request.
   std::atomic<uint64_t> requested_in_ = 0, watched_in_ = 0;
   std::atomic<const Result*> result_ = nullptr;
 };

@@ -21,7 +21,7 @@ bool is_read_only(const Module& module, int64_t argument) {
 
 void choose_in(const Module& module, plan::Plan& plan, plan::ProgramPlan& program) {
   for (plan::Step& step : plan.steps) {
-    // The trips of a ForAll would all fill a pack at once.
+    // The parallel iterations of a ForAll would race to fill a pack.
     if (step.node->op == Op::ForAll) continue;
     for (plan::Plan& region : step.regions) choose_in(module, region, program);
     if (!step.nest || !step.nest->is_gemm) continue;

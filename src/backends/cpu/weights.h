@@ -3,8 +3,8 @@
 #include "ir/module.h"
 #include "plan/plan.h"
 
-// Packs weights once. A GEMM's right operand is weights if its pack depends on one array alone, and is about that
-// array's size.
+// Lets a GEMM's weights be packed once instead of on every run. The right operand counts as weights if its packed form
+// depends on a single array, and is about that array's size.
 
 namespace rabbet::cpu {
 
@@ -16,7 +16,8 @@ struct Packing {
 
 std::optional<Packing> packing_of(Value packed);
 
-// For the JIT: lists the packs of parameters and constants that run inside their GEMMs' tiles, and marks their nests.
+// For the JIT: finds the GEMMs that pack a read-only parameter or constant inside their tiles, lists those packs in
+// `program.kept_packs`, and marks their nests.
 void choose_kept_packs(const Module& module, plan::ProgramPlan& program);
 
 }  // namespace rabbet::cpu

@@ -29,7 +29,7 @@ class Executable final : public runtime::Executable {
       calls_.at(&node)->run(buffers.data(), invocation.user_data);
     };
     std::vector<Literal> results;
-    // It recurses into regions, as the compiler does.
+    // The evaluator recurses into regions, so it needs as deep a stack as the compiler.
     with_compiler_stack(
         [&] { results = eval::evaluate(*entry_, arguments_of(invocation), {call, invocation.cancelled}); });
     void* const* destination = invocation.buffers.data() + entry_->parameters.size();

@@ -50,8 +50,8 @@ constexpr std::string_view kWalk = R"(void *const padded[] = {{{padded}}};
 
 int64_t row_bytes(const CParameter& parameter) { return parameter.has_rows ? parameter.type.bytes() : 0; }
 
-// In a call's workspace, the slices' own is followed by room to pad each parameter that has rows. This gives where each
-// of those starts, and then where the last ends.
+// A call's workspace holds the slices' own workspace, followed by a padding buffer for each batched parameter. Returns
+// the offset of each parameter's buffer, and then the end of the last.
 Dims workspace_offsets(const Function& function) {
   Dims offsets = {0};
   for (const Slice& slice : function.slices)
@@ -100,7 +100,7 @@ std::string walk_text(const Function& function, const CallHooks& hooks) {
                          {"share", hooks.share.empty() ? "NULL" : hooks.share}});
 }
 
-// Parameters are numbered here, as their names might be those of anything else in the file.
+// Parameters are named p0, p1 and so on here, as their real names might collide with other names in the file.
 std::string function_text(const Library& library, const Function& function, const CallHooks& hooks) {
   std::string parameters = function.signature.takes_count ? "size_t count, " : "", checks;
   std::vector<std::string> arrays;

@@ -4,8 +4,8 @@
 
 #include "backends/cpu/export/library.h"
 
-// The definitions of a library's functions, in C that is also C++. Each checks that it can run, gathers its arrays, and
-// calls its one program or walks its batch:
+// Generates the definitions of a library's functions, in C that is also C++. Each checks that it can run, gathers its
+// arrays, and either calls its one program or runs its batch in slices:
 //
 //   static void rabbet_program_0(void *const *arrays, size_t first, char *workspace, bool may_use_threads) {
 //     const uint64_t buffers[] = {(uintptr_t)arrays[0] + first * 512, (uintptr_t)rabbet_weights + 0, ...};
@@ -15,18 +15,18 @@
 
 namespace rabbet::cpu {
 
-// Expressions of the host's, which may be left empty.
+// C expressions that the surrounding host code supplies. Either may be empty.
 struct CallHooks {
   std::string is_supported;  // Whether this processor can run the code.
   std::string share;         // As in support/portable/batch.h.
 };
 
-// The host has to define COPY as memcpy, and `rabbet_weights` unless they are in a file. If they are, this defines
-// `int rabbet_take_weights(bytes, size)`, which returns one of the header's codes.
+// The host code must define COPY as memcpy, and `rabbet_weights` unless the weights are in a file. If they are, this
+// text defines `int rabbet_take_weights(bytes, size)`, which returns one of the header's codes.
 std::string calls_text(const Library& library, const CallHooks& hooks);
 
 bool needs_workspace(const Function& function);
-// What any call may take, with the room to align it.
+// The largest workspace that any call needs, plus room to align it.
 int64_t workspace_bytes(const Library& library);
 
 // What to throw for a custom call that a library cannot make.

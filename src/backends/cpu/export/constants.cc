@@ -13,7 +13,7 @@ int64_t Constants::add(const Literal& constant) {
   return known->second;
 }
 
-// Each step of the checksum can be undone, so it never misses damage that lies within one word.
+// Each step of the checksum is invertible, so it always detects damage that is confined to one word.
 std::array<uint64_t, 8> Constants::head() const {
   constexpr uint64_t kMagic = 0x0A57'5445'4242'4152, kVersion = 1;  // "RABBETW\n"
   uint64_t checksum = 0, word = 0;

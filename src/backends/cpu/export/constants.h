@@ -9,10 +9,10 @@
 
 namespace rabbet::cpu {
 
-// The constants of all a library's programs, end to end, and each only once.
+// The constants of all a library's programs, concatenated and deduplicated.
 class Constants {
  public:
-  // Returns its offset, a multiple of 64.
+  // Returns the constant's offset in bytes(), a multiple of 64.
   int64_t add(const Literal& constant);
 
   const std::string& bytes() const { return bytes_; }

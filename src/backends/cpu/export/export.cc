@@ -30,7 +30,7 @@ void check_names(const std::string& library, const runtime::Export& request) {
   }
 }
 
-// Whichever architecture has a CPU of this name.
+// Looks up a CPU by name, for x86-64 and then for AArch64.
 codegen::Machine machine_with(const std::string& cpu) {
   for (const char* architecture : {"x86_64", "aarch64"}) {
     try {
@@ -42,8 +42,8 @@ codegen::Machine machine_with(const std::string& cpu) {
   throw invalid({}, "LLVM knows no x86-64 or AArch64 CPU named \"{}\"; for any other, name none", printable(cpu));
 }
 
-// Unless a CPU is named, the plan is for what SSE, NEON and WebAssembly have in common. Of a CPU it takes only the
-// sizes of vectors and caches, as C has no masks, dot instructions or float modes.
+// Without a CPU, the plan is for what SSE, NEON and WebAssembly have in common. A named CPU contributes only the sizes
+// of its vectors and caches, as C has no masks, dot-product instructions or float modes.
 plan::Target portable_target(const runtime::Export& request) {
   if (request.is_shared) throw invalid({}, "a shared library needs a Linux target, not {}", request.target);
   plan::Target target = {.vector_bytes = 16, .is_serial = true, .costs = plan::kNeonCosts};

@@ -6,7 +6,7 @@
 
 namespace rabbet::cpu {
 
-// What a header says that depends on the target.
+// The parts of a generated header that depend on the target.
 struct HeaderFacts {
   std::string about;        // Lines for its opening comment.
   std::string needs;        // The end of the sentence "A call allocates ...".

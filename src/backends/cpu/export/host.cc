@@ -64,7 +64,7 @@ constexpr std::string_view kCore[] = {"parallel_for", "fork", "join",         "f
                                       "copy",         "fill", "sort_indices", "bucket",  "find_segments"};
 constexpr std::string_view kRoutines[] = {"sort", "top_k", "fft_pass", "fft_untangle"};
 
-// So that several libraries link into one program.
+// Macros that prefix the support code's symbols, so that several exported libraries can link into one program.
 std::string renamings(const Library& library) {
   std::string lines = text("#define rabbet {}_rabbet\n", library.identifier);
   for (const auto names : {std::span<const std::string_view>(kCore), std::span<const std::string_view>(kRoutines)}) {

@@ -8,7 +8,7 @@
 #include "backends/cpu/image.h"
 #include "runtime/lapack/routines.h"
 
-// The C++ that is written to go round a library's machine code.
+// Generates the C++ host code that surrounds an exported library's machine code.
 
 namespace rabbet::cpu {
 
@@ -30,13 +30,14 @@ struct NativeLibrary {
   int64_t worker_bytes = 0;  // What each thread of the pool needs, for its tiles or for a whole slice.
 };
 
-// The functions of the header. It includes the header as kHeaderFile, and any weights from kWeightsFile.
+// The source that defines the header's functions. It includes the header as kHeaderFile, and embeds any weights from
+// kWeightsFile.
 std::string host_text(const NativeLibrary& native);
 inline constexpr const char *kHeaderFile = "header.h", *kWeightsFile = "weights";
 // The Slice::launch of the program with this number.
 std::string launch_text(size_t number);
 
-// Sorts and transforms, at the machine's level of vector instructions. Empty if it has none.
+// The source of the sort and FFT routines, for the target's vector ISA. Empty if the library calls none.
 std::string routines_text(const NativeLibrary& native);
 // Likewise for linear algebra.
 std::string algebra_text(const NativeLibrary& native);

@@ -7,16 +7,17 @@
 #include "backends/cpu/export/signature.h"
 #include "plan/plan.h"
 
-// A library on its way to being written.
+// The in-memory description of a library that is being exported.
 
 namespace rabbet::cpu {
 
-// One compiled form of a function: its only one, or that for so many rows of an open batch.
+// One compiled variant of a function. A function of fixed shapes has a single slice. One with an open (dynamic) batch
+// axis has a slice for each of a few numbers of rows.
 struct Slice {
   int64_t rows = 0;
   Module module;
   plan::ProgramPlan plan;
-  Dims constants;  // Where each of the plan's is in the library's weights.
+  Dims constants;  // The offset of each of the plan's constants in the library's weights.
 
   // The writer fills these in as it generates code.
   int64_t workspace_bytes = 0;  // With the calling thread's scratch.
@@ -32,8 +33,8 @@ struct Function {
 struct Library {
   std::string weights_file() const { return name + ".weights"; }
 
-  std::string name;        // Of its files.
-  std::string identifier;  // Of its symbols.
+  std::string name;        // The stem of its file names.
+  std::string identifier;  // The prefix of its symbols.
   bool has_weights_file = false;
   std::vector<Function> functions;
   Constants weights;

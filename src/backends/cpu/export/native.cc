@@ -59,7 +59,7 @@ NativeLibrary generate(Library& library, const codegen::Machine& machine, runtim
                         prefixes.functions + kernel::kEntryName});
       const Image& image = program.image;
       program.lapack_calls = lapack_calls_of(image);
-      // The caller's tiles and LAPACK take turns with the scratch at the end of the workspace.
+      // The calling thread's tiles and LAPACK share the scratch at the end of the workspace, as they never run at once.
       int64_t scratch = image.scratch_bytes;
       for (const auto& invocation : program.lapack_calls) scratch = std::max(scratch, invocation.call.scratch_bytes);
       slice.workspace_bytes = image.scratch_offset() + scratch;
@@ -119,7 +119,7 @@ std::string build(const NativeLibrary& native, const codegen::Machine& machine, 
   if (file.ends_with(".so")) {
     words.insert(words.end(), {"-shared", "-s", "-o", file, "-static-libgcc", "-pthread",
                                "-Wl,--as-needed,--gc-sections,-soname," + file, "-lm"});
-    // Another machine's LAPACK is left for the program to bring.
+    // When cross-compiling, LAPACK is left for the final program to link.
     if (native.has_lapack() && !is_cross) words.insert(words.end(), {"-l:liblapack.so.3", "-l:libblas.so.3"});
     tools.run(compiler, words);
   } else {

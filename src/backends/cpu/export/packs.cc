@@ -9,7 +9,7 @@
 namespace rabbet::cpu {
 namespace {
 
-// A pack ends in a transpose. If its GEMM is in a loop, it has been hoisted out of that.
+// A pack ends in a transpose. If its GEMM is in a loop, the pack has been hoisted and is an operand of the While.
 bool takes_packs(const Node& node) { return node.op == Op::Gemm || node.op == Op::While; }
 
 std::optional<Packing> packing_of_constant(Value operand) {

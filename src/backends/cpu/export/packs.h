@@ -5,7 +5,7 @@
 #include "backends/cpu/weights.h"
 #include "base/digest.h"
 
-// Packs a library's constant weights as it is written, so that no call has to.
+// Packs a library's constant weights at export time, so that no call has to.
 //
 // Its programs may want the same weights in different layouts: a product wants packed panels, its gradient wants those
 // of the transpose, and a lookup wants rows. To store them once, the first pack that any program makes of a constant is
@@ -15,7 +15,7 @@ namespace rabbet::cpu {
 
 class Packs {
  public:
-  // Keeps the packs that a prepared graph makes, of the constants that have none yet.
+  // Records the packs in a prepared graph, for the constants that have no stored form yet.
   void keep_from(const Graph& prepared);
   // Replaces the packs of constants with their results, and the constants that are kept packed with views.
   GraphPtr apply(const GraphPtr& prepared) const;

@@ -18,11 +18,11 @@
 namespace rabbet::cpu {
 namespace {
 
-// Sorts, transforms and factorisations have scratch for this many threads, which a library's callers provide.
+// Sorts, FFTs and factorisations have scratch for this many threads. It is part of the workspace that callers provide.
 constexpr int kRoutineThreads = 8;
-// A slice takes enough rows to do this many flops for each byte that its rows share, which keeps a core busier than
-// its memory, and this many in all, which dwarfs the cost of a call. A small batch may be padded to it, so it has a
-// limit.
+// The main slice gets enough rows to do kFlopsPerSharedByte flops for each byte that its rows share, such as weights,
+// which makes it compute-bound. It also does at least kLeastFlops, which dwarfs the cost of a call. A small batch may
+// be padded to the main slice, so kMostMainRows caps its size.
 constexpr double kFlopsPerSharedByte = 8, kLeastFlops = 16'384;
 constexpr int64_t kMostMainRows = 64, kLargeSliceFactor = 8;
 
@@ -34,7 +34,7 @@ GraphPtr without_routines(GraphPtr graph, const passes::Controls& controls) {
   const auto apply = [&](Op op, passes::Expander rule) {
     graph = passes::expand_where(graph, [op](const Node& node) { return node.op == op; }, rule);
   };
-  // The first round of passes has made ops of JAX's calls of LAPACK, and this one spells those out.
+  // The first round of passes turned JAX's LAPACK calls into ops, and this second round expands those into basic ops.
   if (passes::any_node(*graph, [](const Node& node) { return is_linear_algebra(node.op); }))
     graph = passes::optimize(graph, {controls.disabled, controls.observer, passes::Matrices::Expanded});
   for_each_node(*graph, [](const Node& node) {
@@ -48,7 +48,7 @@ GraphPtr without_routines(GraphPtr graph, const passes::Controls& controls) {
   return graph;
 }
 
-// Costs grow linearly with the rows, so two sizes tell a row's own from what all share.
+// Chooses the main slice's rows. Costs are linear in the rows, so two sizes separate the per-row from the shared cost.
 int64_t main_rows(const Graph& one_row, const Graph& two_rows) {
   if (rows_may_sway_each_other(two_rows)) return 1;
   const Cost one = cost_of(one_row), two = cost_of(two_rows);
@@ -68,7 +68,7 @@ class Planner {
   Planner(const runtime::CompileOptions& options, const ExportTarget& target, bool shares_constants)
       : controls_{options.disabled_passes, options.after_pass}, target_(target), shares_constants_(shares_constants) {}
 
-  // Its first slice is prepared, but not yet planned.
+  // Returns the function with its main slice prepared, but not yet planned.
   Function start(const runtime::Export::Function& source) const {
     const passes::ModuleForRows read = reader_of(source);
     const std::vector<bool> has_rows = read ? passes::prove_rows_independent(source.with_rows) : std::vector<bool>();
@@ -86,7 +86,7 @@ class Planner {
     const int64_t rows = main.rows;
     const std::optional<SumOrder> order = sum_order_of(main.plan);
     function.slices.push_back(std::move(main));
-    // More rows only help to spread the cost of reading weights.
+    // A larger slice only helps by amortising the reading of weights, so it needs a GEMM.
     const bool has_gemm =
         passes::any_node(*function.slices.front().module.entry, [](const Node& node) { return node.op == Op::Gemm; });
     for (const int64_t other : rows <= 1 ? Dims() : has_gemm ? Dims{rows * kLargeSliceFactor, 1} : Dims{1}) {
@@ -129,7 +129,8 @@ class Planner {
 
 void plan_functions(Library& library, const runtime::Export& request, const runtime::CompileOptions& options,
                     const ExportTarget& target) {
-  // Sharing may change the order of a sum, so a lone program of fixed shapes keeps its own layouts and the JIT's bits.
+  // Sharing packs may change the order of a sum. A single program of fixed shapes therefore keeps its own layouts, and
+  // gives the same bits as the JIT.
   const bool shares_constants = request.functions.size() > 1 || request.functions.front().with_rows;
   Planner planner(options, target, shares_constants);
   for (const runtime::Export::Function& source : request.functions) library.functions.push_back(planner.start(source));

@@ -7,7 +7,7 @@ namespace rabbet::cpu {
 
 struct ExportTarget {
   plan::Target target;
-  // Whether the vector routines of src/support can be called. If not, sorts, FFTs and solves are spelt in other ops.
+  // Whether the vector routines of src/support can be called. If not, sorts, FFTs and solves are lowered to other ops.
   bool has_routines = true;
 };
 

@@ -20,10 +20,11 @@ constexpr std::string_view kUseWeights = R"(
 int {}_use_weights(const void *bytes, size_t size) {{ return rabbet_take_weights(bytes, size); }}
 )";
 
-// The frames of the header's function, of the walk over a batch, and of a routine such as the sort.
+// Stack for the frames of the public function, of the loop over a batch, and of a routine such as the sort.
 constexpr int64_t kHostStackBytes = 256;
 
-// A file of src/support/portable, and words that show that some code needs it. Each needs only those after it.
+// A file of src/support/portable, and substrings that show that code needs it. In the list below, each file depends
+// only on later ones.
 struct Piece {
   const char* file;
   std::vector<std::string_view> signs;

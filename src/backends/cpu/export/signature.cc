@@ -39,7 +39,7 @@ class Names {
   std::set<std::string> taken_;
 };
 
-// What C lacks is given as its bits.
+// The C type of an element. A type that C lacks becomes an integer that holds its bits.
 std::string c_type_of(ElementType element) {
   const ElementType part = real_type(element);
   if (part == ElementType::Pred) return "bool";

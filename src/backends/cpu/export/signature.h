@@ -15,20 +15,20 @@ struct CParameter {
   // Such as "in: f32[4,2]".
   std::string remark() const;
   bool is_value() const { return role == Role::Argument && !has_rows && dims().empty(); }
-  // As C has them, with two parts for a complex number.
+  // The C array's dimensions. A complex type adds a last axis of 2.
   Dims dims() const;
 
   std::string name;
   Type type;  // Of one row, if it has rows.
   Role role = Role::Argument;
   bool has_rows = false;
-  int64_t result = -1;  // Which takes its memory, if it is updated.
+  int64_t result = -1;  // For an updated parameter, the result that takes its memory.
 };
 
 // A module's parameters and results as those of a C function. Tokens are left out, and so is a result that takes the
 // memory of a donated parameter.
 struct CSignature {
-  // If the batch is open, `has_rows` says which of the module's parameters have it. Otherwise it is empty.
+  // For an open (dynamic) batch, `has_rows` says which parameters have the batch axis. Otherwise it is empty.
   explicit CSignature(const Module& module, const std::vector<bool>& has_rows = {});
 
   bool takes_count = false;

@@ -15,20 +15,21 @@ bool rounds(const Node& node) {
          std::ranges::any_of(node.types, [](const Type& type) { return is(type.element, kFloat | kComplex); });
 }
 
-// Empty if the terms simply go in order, as they do where they are too few for an anchor.
+// Describes a stage's summation order. Empty if the terms are added sequentially, as they are in a sum too short to be
+// a stage's anchor.
 std::string order_in(const plan::TiledStage& stage, const plan::Schedule& schedule) {
   const bool has_lanes = schedule.terms.vector_loop() >= 0;
   if (!has_lanes && schedule.partials == 1 && product(stage.terms) <= kShortSum) return {};
   std::string order = text("{} into {}, by {}", join(stage.terms), schedule.partials, join(schedule.terms.order));
   for (const plan::Loop& loop : schedule.terms.loops)
     order += text(" {}/{}/{}/{}", loop.extent, loop.lanes, loop.unroll, join(loop.splits));
-  // With lanes for the points too, the partial results are folded several at a time.
+  // If the outputs are vectorised too, the partial sums are folded several at a time, which is another order.
   return has_lanes && schedule.points.vector_loop() >= 0 ? order + " transposed" : order;
 }
 
 class Describer {
  public:
-  // Returns false if rows may differ.
+  // Returns false if a row's bits may depend on its position or on the other rows.
   bool add(const plan::Plan& plan) {
     return std::ranges::all_of(plan.steps, [&](const plan::Step& step) { return add(step); });
   }
@@ -79,8 +80,8 @@ std::optional<SumOrder> sum_order_of(const plan::ProgramPlan& plan) {
   return describer.add(plan.entry) ? std::optional(std::move(describer.order)) : std::nullopt;
 }
 
-// The matrices in a vector's lanes iterate until the last has converged, and a scatter's updates are cut into parts
-// wherever their count says.
+// Eigh and Svd iterate until every matrix in a vector's lanes has converged, and a scatter's updates are split into
+// parts according to their total count. In both cases one row's bits depend on the others.
 bool rows_may_sway_each_other(const Graph& optimized) {
   return passes::any_node(optimized, [](const Node& node) {
     const bool adds_updates = node.op == Op::Scatter && !node.attrs<ScatterAttrs>().unique && rounds(node);

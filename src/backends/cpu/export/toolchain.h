@@ -7,14 +7,14 @@ namespace rabbet::cpu {
 
 using Words = std::vector<std::string>;
 
-// One of the system's programs.
+// An external program, such as a compiler.
 struct Tool {
   std::string command;
-  std::string packages;            // Debian's, for an error to name.
-  const char* variable = nullptr;  // If it is set, it has another command, with any flags.
+  std::string packages;            // The Debian packages to suggest if it is missing.
+  const char* variable = nullptr;  // An environment variable that overrides the command, with any flags.
 };
 
-// A folder for tools to work in, which lasts as long as this does. No shell sees their arguments.
+// Runs tools in a temporary folder, which is deleted with this object. Their arguments never pass through a shell.
 class Toolchain {
  public:
   Toolchain();

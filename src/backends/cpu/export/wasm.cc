@@ -37,7 +37,7 @@ export type Source = string | URL | ArrayBuffer | ArrayBufferView;
 export function load(sources?: {{ module?: Source{weights} }}): Promise<Library>;
 )";
 
-// Those that C does not reserve as well.
+// The reserved words of JavaScript that C does not also reserve.
 constexpr std::string_view kKeywords =
     " arguments await debugger eval extends finally function implements import in instanceof interface let null "
     "package super var with yield ";
@@ -93,9 +93,9 @@ std::string declare(const Function& function) {
 
 std::string compile(const Library& library, const std::vector<File>& sources, int64_t stack_bytes) {
   const Span span("compile", "link");
-  // The stack comes first in memory, so that to overflow it is to trap.
+  // The stack comes first in memory, so that an overflow traps.
   constexpr int64_t kPage = 64 << 10;
-  // The code has its own vectors, and clang 14 may never finish with those that it makes itself.
+  // The code is already vectorised, and clang 14's SLP vectoriser may hang on it.
   Words words = {"--target=wasm32", "-O2", "-msimd128", "-mbulk-memory", "-mnontrapping-fptoint", "-fno-slp-vectorize"};
   words.insert(words.end(), {"-ffreestanding", "-nostdlib", sources.front().name, "-o", "module.wasm"});
   words.push_back(text("-Wl,--no-entry,--strip-all,--export=__heap_base,--stack-first,-z,stack-size={}",

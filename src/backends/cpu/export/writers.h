@@ -4,7 +4,7 @@
 #include "codegen/machine.h"
 #include "runtime/backend.h"
 
-// These generate the code of a planned library, and give all its files but that of its weights.
+// Each writer generates the code of a planned library, and returns all its files except the weights file.
 
 namespace rabbet::cpu {
 
