@@ -1,4 +1,4 @@
-// Operations that treat each lane alone.
+// Prints elementwise operations and conversions.
 
 #include <algorithm>
 #include <bit>
@@ -28,7 +28,7 @@ constexpr Operator kOperators[] = {
 constexpr Operator kFunctions[] = {{Sqrt, "sqrt"}, {Floor, "floor"}, {Ceil, "ceil"}, {Trunc, "trunc"}, {RoundEven, "rint"}};
 // clang-format on
 
-// Whether C's operator does just this to scalars, with no promotion to int and no operands that a compiler warns of.
+// Whether C's operator can be used directly on scalars, with no promotion to int and no compiler warnings.
 bool is_plain(Opcode opcode, Scalar scalar) {
   if (is_float(scalar) || opcode == And || opcode == Or || opcode == Xor) return true;
   return opcode >= Add && opcode <= Mul && bit_width(scalar) >= 32;
@@ -86,7 +86,8 @@ Expression Helpers::apply(Opcode opcode, const Expressions& operands) {
     if (is_scalar && is_plain(opcode, kind.scalar))
       return {text("({} {} {})", operands[0].text, found->symbol, operands[1].text), result};
     const std::string cast = found->is_signed && !on_floats ? text("({})", signed_type(kind)) : "";
-    // A shift that is too long may run, for a select to discard. Two u16 would be multiplied as ints, which overflow.
+    // Shift counts are masked, as an oversized shift may run before a select discards it. Scalars are multiplied as
+    // u32, as two u16 would be promoted to int, whose overflow is undefined.
     const std::string right = opcode >= Shl ? text("(b & {})", width - 1) : "b";
     const std::string left = is_scalar && opcode == Mul ? "(u32)a" : "a";
     const std::string expression = text("({0})({1}{2} {3} {1}{4})", type(result), cast, left, found->symbol, right);
@@ -195,7 +196,8 @@ Expression Helpers::convert(Opcode opcode, const Expression& x, Scalar to) {
   return {text("({}){}{}", type(result), is_signed ? text("({})", signed_type(from)) : "", x.text), result};
 }
 
-// Out of range, kernel IR leaves only the result unspecified, but C the whole program. So those lanes become 0 first.
+// An out-of-range conversion has an unspecified result in kernel IR, but is undefined behaviour in C. So such lanes are
+// replaced with in-range values first.
 Expression Helpers::float_to_integer(Opcode opcode, const Expression& x, Scalar to) {
   const Kind from = x.kind, result = {to, from.lanes};
   const bool is_signed = opcode == FloatToSigned;
@@ -204,7 +206,7 @@ Expression Helpers::float_to_integer(Opcode opcode, const Expression& x, Scalar 
   const double limit = std::ldexp(1, bit_width(to) - (is_signed ? 1 : 0));
   const Expression a = {"a", from};
   const auto number = [&](double value) { return constant(from, bits_of(from.scalar, value)); };
-  // Whatever is between the least integer and the one below it rounds to the least.
+  // Values just below the least integer would truncate to it anyway, so clamping to it changes no valid result.
   const Expression raised = apply(Max, {a, number(is_signed ? -limit : 0)});
   const Expression safe = apply(Select, {apply(Lt, {a, number(limit)}), raised, number(0)});
   if (from.lanes == 1) {

@@ -18,7 +18,7 @@ Expression displaced(const Expression& address, int64_t bytes) {
   return {text("({} {} {})", bare(address), bytes < 0 ? '-' : '+', std::abs(bytes)), address.kind};
 }
 
-// Integers are unsigned, since only those wrap. An F16 is its bits.
+// Integers are unsigned, as only those wrap in C. An F16 is held as its bits.
 std::string Helpers::type(Kind kind) {
   static constexpr const char* kNames[] = {"void", "bool", "u8", "u16", "u32", "u64", "u16", "f32", "f64", "ptr"};
   const std::string scalar = kNames[static_cast<int>(kind.scalar)];
@@ -49,7 +49,7 @@ Expression Helpers::call(const std::string& name, Kind result, const Expressions
       parameters.push_back({std::string(1, static_cast<char>('a' + parameters.size())), argument.kind});
       declarations.push_back(text("{} {}", type(argument.kind), parameters.back().text));
     }
-    // Spelling the body defines what it needs, which has to come first.
+    // Generating the body defines the helpers that it calls, which must precede this definition.
     const std::string head = text("INLINE {} {}({})", type(result), name, join(declarations, ", "));
     const std::string statements = body(parameters);
     const bool is_short = head.size() + statements.size() < 115 && statements.find('\n') == std::string::npos;

@@ -26,14 +26,14 @@ using kernel::Opcode;
 using kernel::Scalar;
 
 struct Expression {
-  std::string text;  // It binds as tightly as a cast does.
+  std::string text;  // Binds at least as tightly as a cast, so it is safe as an operand.
   Kind kind;
 };
 using Expressions = std::vector<Expression>;
 
 inline int bytes_of(Kind kind) { return kind.lanes * ((bit_width(kind.scalar) + 7) / 8); }
 inline Kind half_of(Kind kind) { return {kind.scalar, kind.lanes / 2}; }
-// What a comparison of `kind` gives, and a select of it takes.
+// The kind of mask that a comparison of `kind` produces, and that a select of `kind` takes.
 inline Kind mask_for(Kind kind) {
   return {kind.lanes == 1 ? Scalar::I1 : kernel::integer_scalar(bit_width(kind.scalar)), kind.lanes};
 }
@@ -67,7 +67,8 @@ class Helpers {
   // In memory.cc. Only the first `lanes` touch memory, and the rest load as zero.
   Expression load(Kind kind, int lanes, const Expression& address);
   Expression store(const Expression& x, int lanes, const Expression& address);
-  // The same, one lane at a time. Without `elements`, the lanes are neighbours in memory.
+  // The operands of a gather or scatter, which goes lane by lane. Without `elements` as indices, the lanes are
+  // contiguous.
   struct Lanes {
     int count;
     Expression address;
@@ -84,7 +85,7 @@ class Helpers {
 
   bool is_wide(Kind kind) const { return bytes_of(kind) > vector_bytes_; }
   std::string signed_type(Kind kind);
-  // A call of the function `name`, which is defined if this is the first.
+  // Returns a call of the helper `name`, and defines that from `body` on first use.
   Expression call(const std::string& name, Kind result, const Expressions& arguments, Body body);
   // The same for a function that only returns a formula.
   Expression define(const std::string& name, Kind result, const Expressions& arguments, Formula formula);
@@ -93,8 +94,8 @@ class Helpers {
   Expression from_halves(const Expression& low, const Expression& high);
   Expression shuffle_registers(const Expressions& registers, const std::vector<int>& pattern);
 
-  // A function that does `operation` to each lane. If a compiler with vectors can do them all at once, `whole` is the
-  // expression for that. If that needs a `condition` of the preprocessor's too, it is a statement.
+  // Calls a helper that applies `operation` to each lane. `whole`, if not empty, is an expression that does all lanes
+  // at once with vector extensions. If it also needs the preprocessor `condition`, it is a statement instead.
   Expression lanewise(const std::string& name, Kind result, const Expressions& operands, Formula operation,
                       const std::string& whole, const std::string& condition = {});
   Expression vector_fma(const Expressions& operands);

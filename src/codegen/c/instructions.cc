@@ -13,7 +13,7 @@ using kernel::Instruction;
 
 constexpr uint64_t kOnes = ~uint64_t{0};
 
-// How many lanes of `mask` are set, if it is constant and they all come first. Otherwise 0.
+// The number of set lanes in `mask`, if it is a constant whose set lanes all come first. Otherwise 0.
 int prefix_length(const Instruction& mask) {
   const auto is = [](int64_t bit) {
     return [bit](const Instruction* lane) { return lane->opcode == Constant && lane->immediate == bit; };
@@ -79,7 +79,7 @@ class Speller {
     return select(x, helpers_.constant({kind_.scalar}, kOnes), helpers_.constant({kind_.scalar}, 0));
   }
 
-  // An operand, with its first lane in place of its padding.
+  // An operand with its padding lanes replaced by lane 0, so that they cannot divide by zero or affect an Any.
   Expression filled(size_t operand) {
     const Expression& x = x_[operand];
     if (x.kind.lanes == lanes_of(operand)) return x;
@@ -96,7 +96,7 @@ class Speller {
     return helpers_.apply(opcode_, divides && !is_float(kind_.scalar) ? Expressions{filled(0), filled(1)} : x_);
   }
 
-  // Arithmetic on one bit, which as a signed number is 0 or -1.
+  // Arithmetic on I1 as bitwise logic. As a signed number, an I1 is 0 or -1.
   Expression logic() {
     const Expression a = x_.front(), b = resized(x_.back(), a.kind, helpers_);
     const auto inverse = [&](const Expression& x) {

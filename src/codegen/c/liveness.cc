@@ -10,7 +10,7 @@ using kernel::Block;
 using kernel::Instruction;
 using kernel::Opcode;
 
-// Every use of a value follows it, so one walk backwards finds them all.
+// Every use of a value follows its definition, so one backward walk finds all live values.
 void mark(const Block& block, std::vector<bool>& live) {
   for (const Instruction* result : block.results) live[result->id] = true;
   for (auto place = block.body.rbegin(); place != block.body.rend(); ++place) {
@@ -27,7 +27,8 @@ void mark(const Block& block, std::vector<bool>& live) {
   }
 }
 
-// The last user of each value, in the order of the text. One that is inside a later loop counts as that loop's end.
+// Live intervals, in program order. A value that is used inside a loop that began after it stays live to the loop's
+// end.
 class Intervals {
  public:
   Intervals(const kernel::Function& function, const std::vector<bool>& live)

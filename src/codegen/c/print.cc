@@ -15,8 +15,8 @@ namespace {
 using kernel::Block;
 using kernel::Instruction;
 
-// A frame has saved registers, padding and the helpers' temporaries. Compilers also reorder instructions, and share
-// spill slots imperfectly, so they take more than the values that are live at once.
+// For the stack estimate. kFrameBytes covers saved registers, padding and the helpers' temporaries. kSpillFactor scales
+// the peak of live values, as compilers reorder instructions and share spill slots imperfectly.
 constexpr int64_t kFrameBytes = 256, kSpillFactor = 2;
 
 // The functions and data of a program, each printed on first use, and so before its users.
@@ -121,14 +121,15 @@ class FunctionPrinter {
     }
   }
 
-  // These are written where they are used. A variable for a constant mask would go unused by a load that folds it in.
+  // Whether a value is printed inline at each use. A variable for a constant mask would be unused if a load folded it
+  // in.
   static bool is_literal(const Instruction& x) {
     const auto is_constant = [](const Instruction* lane) { return lane->opcode == Opcode::Constant; };
     if (is_constant(&x)) return true;
     return x.opcode == Opcode::Pack && x.kind.scalar == Scalar::I1 && std::ranges::all_of(x.operands, is_constant);
   }
 
-  // Gives the Result instructions of `owner` the results of `block`, from number `first` on.
+  // Assigns the results of `block`, from number `first` on, to the Result instructions of `owner`.
   void yield(const Instruction& owner, const Block& block, size_t first) {
     for (const Instruction* result : yields_[&owner])
       line("{} = {};", values_[result->id].text, bare(passed(block.results[first + result->immediate])));
@@ -144,7 +145,7 @@ class FunctionPrinter {
       yield(loop, head, 1);
       line("if (!{}) break;", values_[head.results[0]->id].text);
       print(body);
-      // A carried value that another takes over has to be read before it changes.
+      // Loop-carried values are assigned in parallel, so one that feeds another is saved before it is overwritten.
       Expressions next;
       for (const Instruction* value : body.results)
         next.push_back(std::ranges::count(head.parameters, value) > 0 ? named(passed(value)) : passed(value));

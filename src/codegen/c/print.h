@@ -5,7 +5,8 @@
 
 #include "codegen/c/helpers.h"
 
-// Kernel IR as C99, one statement for each instruction. A loop that doubles 1,024 floats comes out as:
+// This folder prints kernel IR as portable C99, for exported libraries. Each instruction becomes one statement. A loop
+// that doubles 1,024 floats comes out as:
 //
 //   u64 v4 = 0;
 //   for (;;) {

@@ -111,7 +111,7 @@ Expression Helpers::shuffle_registers(const Expressions& registers, const std::v
     return shuffle_registers({shuffle_registers(registers, early), shuffle_registers(registers, late)}, blend);
   }
   const int first = *sources.begin();
-  // To clang, a lane that may have any value is poison, so each such lane stays where it is.
+  // Clang treats a don't-care shuffle lane as poison, so each such lane keeps its own position instead.
   std::vector<int> lanes(to.lanes);
   for (int i = 0; i < to.lanes; ++i) {
     const bool is_second = pattern[i] >= (first + 1) * from.lanes;

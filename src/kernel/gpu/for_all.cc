@@ -15,7 +15,7 @@ constexpr int64_t kTripsInBlock = 2 * plan::kWarp;
 
 int64_t trips_of(const plan::Step& step) { return step.node->type().dims[0]; }
 
-// What is outside the loops runs once, and does not count.
+// The threads that one iteration needs. Only its loops and branches count, as the other steps run just once.
 int64_t threads_of_trip(const plan::ProgramPlan& program, const plan::Step& step) {
   int64_t threads = 1;
   for (const plan::Step& inner : step.regions.front().steps) {
@@ -36,7 +36,7 @@ void lower_for_all(Kernel& kernel, Frame& frame, const plan::Step& step, plan::B
   const bool has_block = threads_of_trip(kernel.plan, step) > 1;
   const Index index = has_block ? kernel.block() : kernel.block() * kTripsInBlock + kernel.thread();
   const Val number = kernel.builder.resize(kernel.indexer.value_of(index), Scalar::I64, true);
-  // A trip's element of a stack is only as aligned as it is long.
+  // An iteration's slice of a stacked array is only as aligned as its size in bytes.
   for (size_t i = 0; i < step.node->operands.size(); ++i) {
     if (is_mapped(*step.node, i)) kernel.alignment = std::gcd(kernel.alignment, body.parameters[i + 1].type().bytes());
   }
@@ -48,7 +48,7 @@ void lower_for_all(Kernel& kernel, Frame& frame, const plan::Step& step, plan::B
       lower_trip(
           frame, step, number, [&](Value stack) { return frame.array(stack).address; },
           [&](FunctionRef<void()> store_results) {
-            // A slower thread may still be reading the operand whose place a result takes.
+            // A slower thread may still be reading the operand that a result overwrites.
             kernel.synchronize();
             kernel.alone(store_results);
           });

@@ -16,7 +16,7 @@ namespace {
 
 // These are CUDA's limits.
 constexpr int64_t kMostArguments = 4095, kMostBlocks = INT32_MAX;
-// One block moves this much in about the time that another launch takes.
+// A single block copies this many bytes in about the time that another launch takes.
 constexpr int64_t kBytesInBlock = 32 << 10;
 
 int64_t word_bytes(int64_t bytes) { return std::gcd<int64_t>(bytes, plan::kGpuVectorBytes); }
@@ -65,7 +65,7 @@ std::string Kernel::finish() {
                         grid_.blocks, arguments_.size(), most_shared_bytes_);
   }
   std::unique_ptr<Function> function = builder.finish();
-  // The kernel's end does as much.
+  // Trailing barriers are redundant, as the end of the kernel synchronises too.
   std::vector<Instruction*>& body = function->blocks[0].body;
   while (!body.empty() && body.back()->opcode == Opcode::Barrier) body.pop_back();
   function->threads = grid_.threads;
@@ -114,7 +114,7 @@ void Kernel::synchronize() {
 }
 
 Array Kernel::shared_array(ElementType type, int64_t size) {
-  // A trip that is one thread has nobody to share with.
+  // An iteration that has a single thread uses its stack instead.
   if (trip_ && !trip_->has_block)
     return {type, builder.stack(round_up(size * byte_width(type), target.vector_bytes)), {}, size};
   const Val address = builder.offset(builder.shared(), builder.index(shared_bytes_));
@@ -130,8 +130,8 @@ void Kernel::piece(FunctionRef<void()> body) {
   shared_bytes_ = taken;
 }
 
-// Within one block, tiny results reach every thread's registers by way of shared memory. A larger grid's have their
-// memory already. `body` ends with the threads synchronized.
+// In a one-block kernel, tiny results are broadcast to every thread's registers through shared memory. With several
+// blocks they already have their own memory. `body` must end with the threads synchronised.
 void Kernel::with_tiny_results(Frame& frame, const plan::Step& step, FunctionRef<void()> body) {
   Values results = step.writes;
   std::erase_if(results, [&](Value result) { return !plan::is_tiny(result.type()) || grid_.blocks > 1; });

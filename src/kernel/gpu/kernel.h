@@ -7,14 +7,17 @@
 
 #include "kernel/lower/frame.h"
 
+// This folder lowers planned steps to kernel IR for GPUs: it maps each stage's iterations onto blocks and threads
+// (stage.h), and builds the kernels for sorts (sort.h, radix.h) and for ForAll (for_all.h).
+
 namespace rabbet::kernel::gpu {
 
 struct Grid {
   int64_t blocks = 1, threads = 1;
 };
 
-// A kernel that is being built. Each of its threads holds all tiny values and takes the same way through the program's
-// loops and branches. The threads share out the work on memory, and wait for each other after each piece of it.
+// A GPU kernel under construction. Every thread holds all tiny values (those kept in registers) and takes the same path
+// through loops and branches. The threads divide the work on arrays, with a barrier after each piece of it.
 class Kernel final : public Procedure {
  public:
   Kernel(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered, std::string name, Grid grid);
@@ -24,9 +27,9 @@ class Kernel final : public Procedure {
   void copy(Val to, Val from, int64_t bytes) override;
   void fill(Val to, const Literal& scalar, int64_t bytes) override;
 
-  // Adds it to the program, and returns its name there.
+  // Adds the kernel to the program, and returns its name there.
   std::string finish();
-  // The buffers whose addresses it takes.
+  // The buffers whose addresses are the kernel's parameters.
   const std::vector<plan::BufferId>& arguments() const { return arguments_; }
 
   const Grid& grid() const { return grid_; }
@@ -41,21 +44,23 @@ class Kernel final : public Procedure {
   int64_t elements_per_thread() const { return elements_per_thread_; }
   void note_work(int64_t elements) { elements_per_thread_ = std::max(elements_per_thread_, elements); }
 
-  // A trip of a ForAll.
+  // One iteration of a ForAll.
   struct Trip {
     Val number;
-    plan::BufferId workspaces = plan::kNoBuffer;  // Of all trips, which have `bytes` each.
+    plan::BufferId workspaces = plan::kNoBuffer;  // The buffer that holds every iteration's workspace, of `bytes` each.
     int64_t bytes = 0;
-    bool has_block = false;  // Or else one thread.
+    bool has_block = false;  // Whether it gets a whole block, or one thread.
   };
-  // Builds `body` as if that block or thread were the whole grid, and with the trip's own buffers.
+  // Builds `body` as if the iteration's block or thread were the whole grid, with the iteration's own buffers.
   void as_trip(const Trip& trip, FunctionRef<void()> body);
 
-  // Deals out `total` things, `in_block` to each block and there to `hands` in turn. Where a thing does not `exist`,
-  // another that does stands in for it, so all threads stay together.
+  // Distributes `total` items, `in_block` to each block, and within a block round-robin to `hands` workers (threads or
+  // teams), of which this is number `hand`. Past the end, `visit` gets a clamped number and a false `exists`, so that
+  // all threads stay converged. With 10 items, 6 to a block and 4 hands, hand 1 of block 1 visits 7, and then 9 with
+  // `exists` false.
   void deal(int64_t total, int64_t in_block, const Index& hand, int64_t hands,
             FunctionRef<void(const Index& number, Val exists)> visit);
-  // The same with a hand for each thread, and only for the things that exist.
+  // The same with each thread as a worker. It visits only the items that exist.
   void deal(int64_t total, int64_t in_block, FunctionRef<void(const Index& number)> visit);
   // Has the block's first thread run `body` as if it were the only one.
   void alone(FunctionRef<void()> body);
@@ -81,10 +86,10 @@ class Kernel final : public Procedure {
 
 // The grid that copies or fills this many bytes.
 Grid grid_for_bytes(int64_t bytes);
-// How many threads one block needs for all of `step`, its own copies apart. Nothing if it takes more than a block.
+// The threads that one block needs to run `step`, not counting `step.copies`. Nothing if it needs more than one block.
 std::optional<int64_t> threads_for(const plan::ProgramPlan& program, const plan::Step& step);
 
-// Stores one element at once.
+// Stores one element immediately, without batching it with its neighbours.
 void store(Procedure& procedure, const Array& array, const Index& offset, Element element);
 
 }  // namespace rabbet::kernel::gpu

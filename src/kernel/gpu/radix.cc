@@ -43,13 +43,14 @@ class Tile {
     });
   }
 
-  // The tile is sorted in shared memory first, so that neighbouring threads write neighbouring places.
+  // The tile is sorted in shared memory first, so that the writes to global memory coalesce.
   void move() {
     const Vals keys = own_elements(pass_.operand(0)), positions = own_elements(pass_.operand(1));
     const Vals ranks = rank(keys);
     const Array sorted_keys = kernel_.shared_array(pass_.types[0].element, kRadixTile);
     const Array sorted_positions = kernel_.shared_array(pass_.types[1].element, kRadixTile);
-    const Array distances = kernel_.shared_array(ElementType::S32, kDigits);  // From the tile to the row.
+    // By digit: row position minus tile position.
+    const Array distances = kernel_.shared_array(ElementType::S32, kDigits);
     for (int64_t i = 0; i < kKeysInThread; ++i) {
       put(sorted_keys, ranks[i], keys[i]);
       put(sorted_positions, ranks[i], positions[i]);
@@ -81,7 +82,7 @@ class Tile {
     store(kernel_, array, indexer_.index_of(slot, {0, array.size - 1}), {value});
   }
 
-  // Past the end of the row, its last element stands in.
+  // Loads this thread's elements. Reads past the end of the row are clamped to its last element.
   Vals own_elements(Value array) {
     Vals elements;
     for (int64_t i = 0; i < kKeysInThread; ++i) {
@@ -116,7 +117,7 @@ class Tile {
     return ranks;
   }
 
-  // Each becomes the sum of all before it.
+  // Replaces the counters with their exclusive prefix sums.
   void scan_counters() {
     Vals sums = {word(0)};
     for (int64_t i = 0; i < kDigits; ++i) sums.push_back(sums.back() + get(counters_, thread_ * kPitch + i));
@@ -133,7 +134,7 @@ class Tile {
     for (int64_t i = 0; i < kDigits; ++i) put(counters_, thread_ * kPitch + i, before + sums[i]);
   }
 
-  // In the sorted tile.
+  // Where a digit's keys start and end in the sorted tile.
   Val start_of(Val digit) { return get(counters_, counter_of(digit, word(0))); }
   Val end_of(Val digit) { return select(eq(digit, kDigits - 1), size_, start_of(min(digit + 1, kDigits - 1))); }
 
@@ -150,10 +151,10 @@ class Tile {
   Indexer& indexer_;
   Frame& frame_;
   const Node& pass_;
-  const int64_t length_, tiles_;  // Of a row.
+  const int64_t length_, tiles_;  // A row's length, and its number of tiles.
   const Point row_and_tile_;
   const Val thread_;
-  const Val size_;  // How many keys it has.
+  const Val size_;  // The number of keys in this tile.
   const Array counters_;
 };
 

@@ -1,4 +1,4 @@
-// Scatters with a thread for each update, although updates may meet.
+// Scatters with one thread per update, where several updates may hit the same element.
 
 #include "kernel/code/operators.h"
 #include "kernel/gpu/stage.h"
@@ -34,7 +34,8 @@ void update_atomically(Frame& frame, const plan::Stage& scatter, const Point& po
   });
 }
 
-// The updates for one place follow each other along the first axis.
+// Handles sorted updates, where those for one element are adjacent along the first axis. The thread of the first update
+// in each such run combines them all.
 void update_run(Frame& frame, const plan::Stage& scatter, const Point& point) {
   Procedure& procedure = frame.procedure;
   Builder& builder = procedure.builder;

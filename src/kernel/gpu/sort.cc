@@ -96,7 +96,7 @@ class Network {
     return plan::flatten({point[0], point[2], point[1]}, Dims{outer, dims[axis], inner});
   }
 
-  // Each block has `count` things.
+  // Distributes `count` items of each block over its threads, and visits them by their number within the block.
   void over_block(int64_t count, FunctionRef<void(const Index&)> visit) {
     kernel_.deal(kernel_.grid().blocks * count, count,
                  [&](const Index& number) { visit(number - kernel_.block() * count); });
@@ -126,7 +126,7 @@ class Network {
     });
   }
 
-  // Every pair puts its lesser element first, so empty places, which count as greatest, never take part.
+  // Every comparison puts the lesser element first, so the padding, which counts as greatest, never has to move.
   void merge(const Arrays& tile, Val widest, bool mirrors) {
     repeat(
         widest, [](Val stride) { return stride > 0; },

@@ -4,14 +4,17 @@
 
 #include "kernel/gpu/kernel.h"
 
-// A sort is a bitonic network. That keeps no order among equals, so the comparator has to tell all elements apart.
+// Sorts with a bitonic network. That is not stable, so the comparator must be a total order on the elements.
+//
+// With tiles of 2,048, a row of 8,192 takes six launches: Start; Stride 2,048 and Finish; Stride 4,096, Stride 2,048
+// and Finish.
 
 namespace rabbet::kernel::gpu {
 
-// The most places that a block sorts in its shared memory.
+// The most elements that a block sorts in its shared memory.
 inline constexpr int64_t kLongestSortTile = 2048;
 
-// One launch. A row is taken to have a power of two of places, of which those past its end hold nothing.
+// One kernel launch. Each row is treated as padded to a power of two of places, of which those past its end are empty.
 struct SortPass {
   enum class Kind : uint8_t {
     Start,   // Each block sorts a tile of places in shared memory, from the operands to the results.

@@ -25,7 +25,8 @@ void map_stage(Kernel& kernel, Frame& frame, const plan::TiledStage& stage, cons
   });
 }
 
-// The block goes over its square twice, a warp to a row: first along the reads' axis, and then along the outputs'.
+// A transpose through shared memory. The block sweeps its 32 by 32 square twice, a warp to a row: first along the
+// reads' contiguous axis and then along the outputs', so that both coalesce.
 void map_squares(Kernel& kernel, Frame& frame, const plan::TiledStage& stage) {
   // With rows one longer than a warp, the elements of a column fall in different banks.
   constexpr int64_t kPitch = kWarp + 1;

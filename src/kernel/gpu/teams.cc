@@ -1,4 +1,8 @@
-// Reductions and scans whose terms several threads share. They meet in a fixed order, so every run gives the same bits.
+// Reductions and scans in which a team of threads shares the terms of each output. The partial results are combined in
+// a fixed order, so every run gives the same bits.
+//
+// For example, a team of 64 adjacent threads sums a row as follows. Each thread adds up every 64th run of terms. Five
+// butterfly shuffles then give each warp's total, and member 0 adds the other warp's total from shared memory.
 
 #include <algorithm>
 
@@ -59,7 +63,7 @@ class Teams {
   }
 
  private:
-  // Members take runs of terms in turn. Past the last run they are given that one again, and it does not `exist`.
+  // Members take runs of terms round-robin. Past the end they get the last run again, with `exists` false.
   Elements over_runs(
       const Elements& initial,
       FunctionRef<Elements(const Index& first, Val exists, const Elements& total, const Cascade&)> visit) {
@@ -115,7 +119,7 @@ class Teams {
     if (warps > 1 && stage_.map.boxes > teams_) kernel_.synchronize();
   }
 
-  // Each round adds to every member the total of as many members before it as it already has.
+  // A Hillis-Steele scan by warp shuffles: each round doubles the number of earlier members in each member's total.
   void scan(const Point& point, Val exists) {
     over_runs(body_.evaluator().initial_of(anchor_),
               [&](const Index& term, Val has_term, const Elements& before, const Cascade& cascade) {
@@ -143,7 +147,7 @@ class Teams {
   StageBody body_;
   Combiner combiner_;
   int64_t size_, teams_;
-  int64_t spacing_;  // Between the threads of one team.
+  int64_t spacing_;  // The distance between the thread numbers of a team's neighbouring members.
   Index team_, member_;
 };
 
