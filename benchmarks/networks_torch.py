@@ -1,4 +1,4 @@
-"""The programs of networks.py in eager PyTorch, with the same shapes, types and numbers, for `compare.py --peers torch`.
+"""The programs of networks.py in eager PyTorch, with the same shapes, types and numbers, for compare.py.
 
 They use what a careful user would: inference mode, fused attention and Adam, channels-last images, and the kernels for
 quantised weights. Caches and Adam's arrays are updated in place.

@@ -70,6 +70,7 @@ class Step final : Allocator {
     return memory;
   }
   void deallocate(void* memory, size_t bytes) noexcept override { rabbet_deallocate(&source_, memory, bytes); }
+  bool is_remote() const override { return source_.is_remote != 0; }
 
   RabbetAllocator source_;
 };

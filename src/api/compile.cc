@@ -79,7 +79,7 @@ class Request {
   Module adapt(const Module& module, const Dims& also_donated = {}) const {
     const client::Layouts layouts = layouts_for(module);
     const Dims donated = concatenated(dims_of(plain_.donated), also_donated);
-    return client::with_layouts(client::with_donors(client::localized(module, options), donated, layouts), layouts);
+    return client::with_layouts(client::with_donors(client::partitioned(module, options), donated, layouts), layouts);
   }
 
   void export_library(std::vector<runtime::Export::Function> functions, const RabbetExportOptions* given) const {

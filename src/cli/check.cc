@@ -37,7 +37,7 @@ bool check(const Request& request, bool seeks_nan) {
     show_progress("checking " + program.file);
     std::optional<replay::Finding> finding;
     program.attempt([&] {
-      const Module module = client::localized(program.replay->module(), options);
+      const Module module = client::partitioned(program.replay->module(), options);
       const replay::Literals arguments = program.replay->arguments();
       finding = seeks_nan ? replay::find_nan(module, arguments)
                           : replay::find_difference(options, module, arguments, request.replay.tolerance);

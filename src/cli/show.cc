@@ -26,7 +26,7 @@ T seen_while_compiling(const Module& module, const client::Options& options, con
 }
 
 Module after_pass(Module module, client::Options options, const std::string& wanted) {
-  module = client::localized(module, options);
+  module = client::partitioned(module, options);
   std::optional<GraphPtr> seen;
   options.compile.after_pass = [&](std::string_view pass, const GraphPtr& graph) {
     if (pass == wanted || wanted == kAllPasses) seen = graph;

@@ -77,7 +77,7 @@ ExecutablePtr compile_watched(const BackendPtr& backend, const Module& module, c
 
 std::string_view version() { return RABBET_VERSION; }
 
-Module localized(const Module& module, const Options& options, std::string* gatherings) {
+Module partitioned(const Module& module, const Options& options, std::string* gatherings) {
   passes::Observers observers = {.on_inspection = options.on_inspection};
   if (gatherings != nullptr) {
     observers.on_gathering = [&](const Node& user, size_t operand, const Type& from, const Type& to) {
@@ -108,7 +108,7 @@ ExecutablePtr Client::compile(const Module& module, const Options& options) cons
   dump.write("input", module);
   const Placement placement = devices_.place(grid_of(module, options), options);
   std::string gatherings;
-  const Module local = localized(module, options, is_watched(options) ? &gatherings : nullptr);
+  const Module local = partitioned(module, options, is_watched(options) ? &gatherings : nullptr);
   if (local.grid.partitions > 1 && dump.is_wanted()) {
     dump.write("partitioned", local);
     dump.write("gatherings", gatherings);
@@ -136,7 +136,7 @@ ExecutablePtr Client::compile_on(const BackendPtr& backend, const Module& module
 }
 
 Optimized Client::optimize(const Module& module, const Options& options) {
-  Optimized optimized = {.original = localized(module, options)};
+  Optimized optimized = {.original = partitioned(module, options)};
   fail_over(options.backends, module.name, [&](const BackendPtr& backend) {
     optimized.module = optimize_on(*backend, optimized.original, options.compile);
     optimized.backends.assign(std::ranges::find(options.backends, backend), options.backends.end());
@@ -158,7 +158,7 @@ ExecutablePtr Client::generate(const Optimized& optimized, const Options& option
 
 void Client::export_library(runtime::Export request, const Options& options) {
   const auto for_one_device = [&](const Module& module) {
-    Module local = localized(module, options);
+    Module local = partitioned(module, options);
     if (local.grid.size() == 1) return local;
     throw unimplemented({}, "an exported library runs on one device, but {} is for {}", module.name, local.grid.size());
   };

@@ -18,7 +18,7 @@ std::string_view version();
 
 // Partitions `module` into the SPMD program that each device runs. Client's methods call this themselves, so it accepts
 // a module that is already partitioned. `gatherings` gets a line for each operand that had to be gathered.
-Module localized(const Module& module, const Options& options, std::string* gatherings = nullptr);
+Module partitioned(const Module& module, const Options& options, std::string* gatherings = nullptr);
 
 // A module between a back end's two steps, optimize and generate.
 struct Optimized {

@@ -1,16 +1,21 @@
 #pragma once
 
-#include <optional>
-
 #include "ir/builder.h"
 
 namespace rabbet::formats {
 
-// HLO and CHLO write a scan as a step on whole slices, (input, carry) -> (output, carry), which in general needs a
-// loop. If the step is one elementwise combiner that may be reassociated, as in JAX's cumsum for a GPU, this builds an
-// Op::Scan instead, which is faster and accumulates less rounding error. `operands` are the input and the initial
-// carry. Returns the output and the final carry, or nothing if the step has another form.
-std::optional<Values> as_running_reduction(Builder& builder, const Graph& step, const Values& operands, ScanAttrs attrs,
-                                           bool is_associative);
+// A scan as HLO and CHLO write it. Its `step` takes a slice of each input, the carries and the captures, and returns a
+// slice of each output and the new carries.
+struct SteppedScan {
+  Values inputs, carries, captures;
+  GraphPtr step;
+  ScanAttrs attrs;
+  bool is_associative = false;
+};
+
+// Returns the outputs, followed by the final carries. In general that takes a loop. If the step is one elementwise
+// combiner that may be reassociated, as in JAX's cumsum for a GPU, it is an Op::Scan, which is faster and accumulates
+// less rounding error. There must be an input.
+Values add_scan(Builder& builder, const SteppedScan& scan, const Location& where);
 
 }  // namespace rabbet::formats

@@ -41,7 +41,8 @@ class CallersStore final : public runtime::KeyValueStore {
   }
 
   std::string get(const std::string& key, std::chrono::milliseconds timeout) override {
-    GetValue call = {{sizeof(call)}, key, static_cast<int32_t>(timeout.count()), &kMakeFailure, functions_.get_closure};
+    const auto milliseconds = static_cast<int32_t>(std::min<int64_t>(timeout.count(), INT32_MAX));
+    GetValue call = {{sizeof(call)}, key, milliseconds, &kMakeFailure, functions_.get_closure};
     check(functions_.get(&call));
     const std::unique_ptr<char, void (*)(char*)> owned(call.value, call.release);
     return {call.value, call.size};

@@ -24,7 +24,7 @@ void compile(Compile& call) {
   const Settings settings = settings_of(client, given);
   Module module = read_program(*call.program);
   given.pin_shardings(module);
-  if (settings.keeps_subnormals) module.entry = at_highest_precision(module.entry);
+  if (settings.keeps_subnormals) module.entry = keeping_subnormals(module.entry);
   call.executable = new Executable(client.client.compile(module, settings.options), client, settings);
 }
 

@@ -40,7 +40,7 @@ enum class Place : uint8_t { Outside, InCall, InDonation };
 
 std::atomic<pthread_t> main_thread = pthread_t();
 std::atomic<Place> place = Place::Outside;
-// Patrol rounds until Python is assumed to have stored the last donating call's results.
+// Watchdog rounds until Python is assumed to have stored the last donating call's results.
 std::atomic<int> rounds_to_assign = 0;
 std::atomic<int> presses = 0;  // Presses of Ctrl-C, counting from the deferred one. Only the first is deferred.
 std::atomic<Clock::time_point> pressed_at = Clock::time_point();

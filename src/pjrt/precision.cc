@@ -4,7 +4,7 @@
 
 namespace rabbet::pjrt {
 
-GraphPtr at_highest_precision(const GraphPtr& graph) {
+GraphPtr keeping_subnormals(const GraphPtr& graph) {
   return rewrite(graph,
                  [](Builder& builder, const Node& node, const Values& operands, const auto&) -> std::optional<Values> {
                    const auto raise = [&](auto attrs) {

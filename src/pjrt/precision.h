@@ -5,6 +5,6 @@
 namespace rabbet::pjrt {
 
 // Returns `graph` with `keeps_subnormals` set on every dot and convolution.
-GraphPtr at_highest_precision(const GraphPtr& graph);
+GraphPtr keeping_subnormals(const GraphPtr& graph);
 
 }  // namespace rabbet::pjrt

@@ -24,6 +24,7 @@ class Picky final : public Backend {
 
   Function generate(const Module& module, const CompileOptions& options) override {
     ++compilations;
+    had_remote_allocator = options.allocator->is_remote();
     if (has_cosine(module)) throw Error(code_, "cosine: not here");
     options.allocator->deallocate(options.allocator->allocate(100), 100);
     return [executable = Client().compile(module, {.backend = "interpreter"})](auto arguments, auto results) {
@@ -32,6 +33,7 @@ class Picky final : public Backend {
   }
 
   std::atomic<int> compilations = 0;
+  std::atomic<bool> had_remote_allocator = false;
 
  private:
   static bool has_cosine(const Module& module) { return module.text().find("cosine(") != std::string::npos; }
@@ -61,6 +63,16 @@ TEST(Failover, MovesOnlyTheModuleThatNeedsItAndWarnsOnce) {
     EXPECT_EQ(error_of([&] { client.compile(unary("cosine"), {.backend = "picky"}); }, ErrorCode::Unimplemented),
               "cosine: not here");
   }
+}
+
+TEST(Backends, AreToldThatTheirAllocatorIsRemote) {
+  struct RemoteAllocator : CountingAllocator {
+    bool is_remote() const override { return true; }
+  } allocator;
+  const auto backend = std::make_shared<Picky>(ErrorCode::Unimplemented, false);
+  register_backend("picky", backend);
+  client_without_cache().compile(unary("abs"), {.backend = "picky", .allocator = &allocator});
+  EXPECT_TRUE(backend->had_remote_allocator);
 }
 
 TEST(Failover, MovesAllThePartitionsOfAModule) {

@@ -40,7 +40,7 @@ std::string error_of(const Work& work, ErrorCode code = ErrorCode::InvalidArgume
 }
 
 // It refuses once it has been asked `room` times.
-class CountingAllocator final : public Allocator {
+class CountingAllocator : public Allocator {
  public:
   explicit CountingAllocator(int room = INT32_MAX) : room_(room) {}
 

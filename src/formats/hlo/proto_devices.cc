@@ -5,8 +5,8 @@ namespace {
 
 using Kind = WrittenSharding::Kind;
 
-constexpr int kKind = 1, kTiles = 3, kDevices = 4, kMembers = 5, kEndsInCopies = 6, kLastAxes = 8, kIotaSizes = 9,
-              kIotaOrder = 10, kNamed = 14;
+constexpr int kKind = 1, kTiles = 3, kDevices = 4, kMembers = 5, kReplicatesLastTileAxis = 6, kLastAxes = 8,
+              kIotaSizes = 9, kIotaOrder = 10, kNamed = 14;
 
 Kind kind_of(const Message& in, uint64_t number) {
   if (number > static_cast<uint64_t>(Kind::Unreduced)) throw in.invalid("no kind of sharding is numbered {}", number);
@@ -20,7 +20,7 @@ WrittenSharding decode_sharding(const Message& in) {
                               .devices = in.integers(kDevices),
                               .mesh = in.integers(kIotaSizes)};
   for (const int64_t number : in.integers(kLastAxes)) sharding.last_axes.push_back(kind_of(in, number));
-  if (in.integer(kEndsInCopies) != 0) sharding.last_axes = {Kind::Replicated};
+  if (in.integer(kReplicatesLastTileAxis) != 0) sharding.last_axes = {Kind::Replicated};
   if (!sharding.mesh.empty()) sharding.devices = checked_iota(sharding.mesh, in.integers(kIotaOrder), {});
   return sharding;
 }
@@ -38,7 +38,7 @@ MessageWriter encode_sharding(const WrittenSharding& sharding) {
   MessageWriter out;
   out.integer(kKind, static_cast<int64_t>(sharding.kind));
   out.integers(kTiles, sharding.tiles).integers(kDevices, sharding.devices);
-  if (sharding.last_axes == std::vector{Kind::Replicated}) return out.integer(kEndsInCopies, 1);
+  if (sharding.last_axes == std::vector{Kind::Replicated}) return out.integer(kReplicatesLastTileAxis, 1);
   for (const Kind kind : sharding.last_axes) out.integer(kLastAxes, static_cast<int64_t>(kind));
   return out;
 }

@@ -63,7 +63,7 @@ Attribute read_dense_array(Entries& entries, ByteReader& in) {
 
 DeclaredType read_integer_type(ByteReader& in) {
   constexpr uint64_t kUnsignedMark = 2;
-  const uint64_t both = in.number();
+  const uint64_t both = in.varint();
   const uint64_t width = both >> 2;
   if (width == 1) return scalar_type(ElementType::Pred);
   if (width > 64 || !std::has_single_bit(width)) return unsupported_type("integers of unusual widths");
@@ -73,21 +73,21 @@ DeclaredType read_integer_type(ByteReader& in) {
 
 LocationPart read_position(std::string_view file, ByteReader& in, uint64_t number_count) {
   LocationPart part{.file = file};
-  if (number_count > 0) part.line = static_cast<int>(in.number());
-  if (number_count > 1) part.column = static_cast<int>(in.number());
+  if (number_count > 0) part.line = static_cast<int>(in.varint());
+  if (number_count > 1) part.column = static_cast<int>(in.varint());
   return part;
 }
 
 std::vector<uint64_t> read_indices(ByteReader& in, size_t count) {
   std::vector<uint64_t> indices(count);
-  for (uint64_t& index : indices) index = in.number();
+  for (uint64_t& index : indices) index = in.varint();
   return indices;
 }
 
 }  // namespace
 
 Attribute read_builtin_attribute(Entries& entries, ByteReader& in) {
-  switch (static_cast<AttributeCode>(in.number())) {
+  switch (static_cast<AttributeCode>(in.varint())) {
     case AttributeCode::Array: return entries.read_array(in);
     case AttributeCode::Dictionary: return entries.read_dictionary(in);
     case AttributeCode::String:
@@ -105,7 +105,7 @@ Attribute read_builtin_attribute(Entries& entries, ByteReader& in) {
 }
 
 DeclaredType read_builtin_type(Entries& entries, ByteReader& in) {
-  const uint64_t code = in.number();
+  const uint64_t code = in.varint();
   for (const auto& [element_code, element] : kElementCodes) {
     if (element_code == code) return scalar_type(element);
   }
@@ -122,7 +122,7 @@ DeclaredType read_builtin_type(Entries& entries, ByteReader& in) {
 }
 
 LocationPart read_builtin_location(Entries& entries, ByteReader& in) {
-  switch (static_cast<AttributeCode>(in.number())) {
+  switch (static_cast<AttributeCode>(in.varint())) {
     case AttributeCode::CallSite: return {.children = read_indices(in, 2)};
     case AttributeCode::Fused:
     case AttributeCode::FusedWithMetadata: return {.children = read_indices(in, in.length())};
@@ -130,7 +130,7 @@ LocationPart read_builtin_location(Entries& entries, ByteReader& in) {
     case AttributeCode::FilePosition: return read_position(entries.read_attribute(in).string, in, 2);
     case AttributeCode::FileRange: {
       const std::string_view file = entries.read_attribute(in).string;
-      return read_position(file, in, in.number());
+      return read_position(file, in, in.varint());
     }
     default: return {};
   }

@@ -40,7 +40,7 @@ class ByteReader {
 
   // Reads a prefix varint: the number of trailing zeros in the first byte is the number of bytes that follow. For
   // example, 0x0B is 5, and 0xB2 0x04 is 300.
-  uint64_t number() {
+  uint64_t varint() {
     const uint8_t first = byte();
     if (first & 1) return first >> 1;
     const int more = std::countr_zero(first);
@@ -49,20 +49,20 @@ class ByteReader {
     return more == 8 ? high : (high << 8 | first) >> (more + 1);
   }
 
-  int64_t signed_number() {
-    const uint64_t zigzag = number();
+  int64_t signed_varint() {
+    const uint64_t zigzag = varint();
     return static_cast<int64_t>(zigzag >> 1 ^ -(zigzag & 1));
   }
 
   Flagged flagged() {
-    const uint64_t both = number();
+    const uint64_t both = varint();
     return {both >> 1, (both & 1) != 0};
   }
 
   // Reads the length of a list. It is checked against the bytes left, as each item takes at least one, so it is safe to
   // allocate that many items.
-  size_t length() { return fitting(number()); }
-  std::string_view blob() { return bytes(number()); }
+  size_t length() { return fitting(varint()); }
+  std::string_view blob() { return bytes(varint()); }
 
   size_t fitting(uint64_t count) const {
     if (count > rest_.size()) throw_corrupt("it ends too early");

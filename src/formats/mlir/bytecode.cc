@@ -47,7 +47,7 @@ constexpr uint8_t kHasAttributes = 1, kHasResults = 2, kHasOperands = 4, kHasSuc
 std::vector<std::string_view> read_strings(ByteReader in) {
   std::vector<std::string_view> strings(in.length());
   std::vector<uint64_t> sizes(strings.size());
-  for (size_t i = sizes.size(); i-- > 0;) sizes[i] = in.number();
+  for (size_t i = sizes.size(); i-- > 0;) sizes[i] = in.varint();
   for (size_t i = 0; i < sizes.size(); ++i) strings[i] = in.bytes(sizes[i]).substr(0, sizes[i] - 1);  // Drops the NUL.
   return strings;
 }
@@ -63,7 +63,7 @@ std::vector<std::string_view> read_property_lists(ByteReader in) {
 const std::vector<std::string_view>* layout_of(const OpSchema& schema, ByteReader properties) {
   if (schema.properties.front().back() == "...") return &schema.properties.front();
   size_t count = 0;
-  for (; !properties.empty(); ++count) properties.number();
+  for (; !properties.empty(); ++count) properties.varint();
   const auto found = std::ranges::find(schema.properties, count, &std::vector<std::string_view>::size);
   return found != schema.properties.end() ? &*found : nullptr;
 }
@@ -103,15 +103,15 @@ class BytecodeReader {
   Section read_section(ByteReader& in) const {
     constexpr uint8_t kAligned = 0x80;
     const uint8_t head = in.byte();
-    const uint64_t size = in.number();
-    if (head & kAligned) skip_padding(in, in.number());
+    const uint64_t size = in.varint();
+    if (head & kAligned) skip_padding(in, in.varint());
     return {static_cast<uint8_t>(head & ~kAligned), in.bytes(size)};
   }
 
   std::array<std::string_view, kSectionCount> read_sections() {
     if (!file_.starts_with(kMagic)) throw invalid({}, "the program is not MLIR bytecode: it lacks the magic number");
     ByteReader in(file_.substr(kMagic.size()));
-    version_ = in.number();
+    version_ = in.varint();
     producer_ = in.bytes(in.rest().find('\0'));
     in.byte();
     if (version_ > kNewestVersion) {
@@ -127,7 +127,7 @@ class BytecodeReader {
 
   // Reads a varint that carries a flag from version `since` on. In older versions, the flag is `flag_before`.
   Flagged read_flagged(ByteReader& in, uint64_t since, bool flag_before = false) const {
-    return version_ >= since ? in.flagged() : Flagged{in.number(), flag_before};
+    return version_ >= since ? in.flagged() : Flagged{in.varint(), flag_before};
   }
 
   std::vector<Dialect> read_dialects(ByteReader in) {
@@ -139,9 +139,9 @@ class BytecodeReader {
       name = entry_at(strings_, string);
       dialects.push_back(dialect_named(name));
     }
-    if (version_ >= kOptionalArgumentLocations) in.number();  // Skips the number of op names.
+    if (version_ >= kOptionalArgumentLocations) in.varint();  // Skips the number of op names.
     while (!in.empty()) {
-      const std::string_view dialect = entry_at(names, in.number());
+      const std::string_view dialect = entry_at(names, in.varint());
       for (size_t left = in.length(); left > 0; --left) {
         const std::string_view op = entry_at(strings_, read_flagged(in, kProperties).value);
         schemas_.push_back(dialect == "vhlo" ? vhlo_op_schema(op) : unversioned_op_schema(text("{}.{}", dialect, op)));
@@ -155,17 +155,17 @@ class BytecodeReader {
   // refer to the dialects' resources by index.
   void read_resources(ByteReader sizes, ByteReader data) {
     constexpr uint8_t kBlob = 0;
-    const uint64_t tool_count = sizes.empty() ? 0 : sizes.number();
+    const uint64_t tool_count = sizes.empty() ? 0 : sizes.varint();
     for (uint64_t group = 0; !sizes.empty(); ++group) {
-      sizes.number();  // Skips the group's owner.
+      sizes.varint();  // Skips the group's owner.
       for (size_t left = sizes.length(); left > 0; --left) {
-        const std::string_view key = entry_at(strings_, sizes.number());
-        ByteReader resource(data.bytes(sizes.number()));
+        const std::string_view key = entry_at(strings_, sizes.varint());
+        ByteReader resource(data.bytes(sizes.varint()));
         const bool is_blob = sizes.byte() == kBlob;
         if (group < tool_count) continue;
         resource_keys_.push_back(key);
         if (!is_blob || resource.empty()) continue;
-        const uint64_t alignment = resource.number(), size = resource.number();
+        const uint64_t alignment = resource.varint(), size = resource.varint();
         skip_padding(resource, alignment);
         document_.resources[key] = resource.bytes(size);
       }
@@ -175,7 +175,7 @@ class BytecodeReader {
   // An operand refers to a value by its slot number. A region's slots are numbered after all those of the enclosing
   // regions, or from zero if the region is isolated from above.
   Region read_region(ByteReader& in) {
-    const uint64_t block_count = in.number();
+    const uint64_t block_count = in.varint();
     if (block_count == 0) return {.arguments = {next_value()}};
     if (block_count > 1) throw_corrupt("a region has several blocks");
     const size_t outer_size = slots_.size();
@@ -195,7 +195,7 @@ class BytecodeReader {
     for (const DeclaredType*& type : types) {
       const auto [index, has_location] = read_flagged(in, kOptionalArgumentLocations, true);
       type = &entries_->type(index);
-      const Location location = has_location ? entries_->location(in.number()) : Location();
+      const Location location = has_location ? entries_->location(in.varint()) : Location();
       labels.push_back(location ? location->name : "");
     }
     if (has_arguments && version_ >= kUseListOrders && in.byte() != 0) skip_use_list_orders(in, types.size());
@@ -207,16 +207,16 @@ class BytecodeReader {
 
   Operation read_operation(ByteReader& in) {
     Operation op;
-    const uint64_t name = in.number();
+    const uint64_t name = in.varint();
     entry_at(document_.op_names, name);
     op.name = static_cast<uint32_t>(name);
     const uint8_t parts = in.byte();
-    op.location = entries_->location(in.number());
+    op.location = entries_->location(in.varint());
     if (parts & kHasAttributes) {
       for (const NamedAttribute& attribute : entries_->read_attribute(in).members)
         add_attribute(op.attributes, attribute);
     }
-    if (parts & kHasProperties) read_properties(ByteReader(entry_at(property_lists_, in.number())), op);
+    if (parts & kHasProperties) read_properties(ByteReader(entry_at(property_lists_, in.varint())), op);
     std::vector<const DeclaredType*> types(parts & kHasResults ? in.length() : 0);
     for (const DeclaredType*& type : types) type = &entries_->read_type(in);
     op.operands.resize(parts & kHasOperands ? in.length() : 0);
@@ -242,14 +242,14 @@ class BytecodeReader {
       if (name == "...") break;
       const bool is_optional = name.ends_with('?');
       name.remove_suffix(is_optional ? 1 : 0);
-      const auto [index, is_present] = is_optional ? in.flagged() : Flagged{in.number(), true};
+      const auto [index, is_present] = is_optional ? in.flagged() : Flagged{in.varint(), true};
       if (is_present) add_attribute(op.attributes, {name, &entries_->attribute(index)});
     }
   }
 
   ValueId read_operand(ByteReader& in) const {
     const std::span visible = std::span(slots_).subspan(first_visible_slot_);
-    const ValueId value = entry_at(visible, in.number());
+    const ValueId value = entry_at(visible, in.varint());
     if (value == kUndefined) throw_corrupt("a value is used before it is defined");
     return value;
   }
@@ -272,8 +272,8 @@ class BytecodeReader {
 
   static void skip_use_list_orders(ByteReader& in, size_t value_count) {
     for (size_t left = value_count > 1 ? in.length() : 1; left > 0; --left) {
-      if (value_count > 1) in.number();
-      for (uint64_t uses = in.flagged().value; uses > 0; --uses) in.number();
+      if (value_count > 1) in.varint();
+      for (uint64_t uses = in.flagged().value; uses > 0; --uses) in.varint();
     }
   }
 

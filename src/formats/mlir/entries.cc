@@ -34,13 +34,13 @@ Fields& Fields::attribute(std::string_view name) {
   return *this;
 }
 
-Fields& Fields::integer(std::string_view name) { return add(name, integer_attribute(in_.signed_number())); }
+Fields& Fields::integer(std::string_view name) { return add(name, integer_attribute(in_.signed_varint())); }
 
 Fields& Fields::integers(std::string_view name) { return add(name, read_integers(in_)); }
 
 Attribute read_integers(ByteReader& in) {
   Dims values(in.length());
-  for (int64_t& value : values) value = in.signed_number();
+  for (int64_t& value : values) value = in.signed_varint();
   return integers_attribute(values);
 }
 
@@ -61,7 +61,7 @@ Entries::Entries(Document& document, std::span<const std::string_view> strings, 
   locations_.resize(attributes_.size());
   const auto index = [&](auto& entries) {
     for (size_t next = 0; next < entries.size();) {
-      const Dialect dialect = entry_at(dialects, sizes.number());
+      const Dialect dialect = entry_at(dialects, sizes.varint());
       for (size_t left = sizes.length(); left > 0; --left) {
         const auto [size, is_binary] = sizes.flagged();
         entry_at(entries, next++) = {data.bytes(size), is_binary ? dialect : Dialect::Text};
@@ -164,7 +164,7 @@ Location::Source Entries::find_source(uint64_t index) {
   return source;
 }
 
-Attribute Entries::read_string(ByteReader& in) const { return string_attribute(entry_at(strings_, in.number())); }
+Attribute Entries::read_string(ByteReader& in) const { return string_attribute(entry_at(strings_, in.varint())); }
 
 Attribute Entries::read_array(ByteReader& in) {
   NamedAttributes members(in.length());
@@ -186,7 +186,7 @@ Attribute Entries::read_number(ByteReader& in) {
   const ElementType element = type.array.element;
   if (type.kind != DeclaredType::Kind::Array || !is(element, kPred | kInteger | kFloat)) return {};
   const int width = bit_width(element);
-  const uint64_t bits = width <= 8 ? in.byte() & ((1 << width) - 1) : static_cast<uint64_t>(in.signed_number());
+  const uint64_t bits = width <= 8 ? in.byte() & ((1 << width) - 1) : static_cast<uint64_t>(in.signed_varint());
   return elements_attribute(Literal::scalar_bits(element, bits));
 }
 
@@ -199,7 +199,7 @@ Attribute Entries::read_tensor(ByteReader& in) {
 Attribute Entries::read_resource(ByteReader& in) {
   const DeclaredType& type = read_type(in);
   if (!type.is_static() || type.array.element == ElementType::Token) return {};
-  return resource_attribute(type.array, entry_at(resource_keys_, in.number()));
+  return resource_attribute(type.array, entry_at(resource_keys_, in.varint()));
 }
 
 Attribute Entries::read_type_name(ByteReader& in) {
@@ -209,21 +209,21 @@ Attribute Entries::read_type_name(ByteReader& in) {
 }
 
 DeclaredType Entries::read_quantized_type(ByteReader& in, bool is_per_axis) {
-  const bool is_signed = (in.number() & 1) != 0;
+  const bool is_signed = (in.varint() & 1) != 0;
   const DeclaredType &storage = read_type(in), &expressed = read_type(in);
   Quantization quantization;
   const auto read_range = [&] {
-    quantization.min = in.signed_number();
-    quantization.max = in.signed_number();
+    quantization.min = in.signed_varint();
+    quantization.max = in.signed_varint();
   };
   if (is_per_axis) {
-    quantization.axis = in.number();
+    quantization.axis = in.varint();
     read_range();
   }
   quantization.scales.resize(is_per_axis ? in.length() : 1);
-  for (double& scale : quantization.scales) scale = std::bit_cast<double>(in.signed_number());
+  for (double& scale : quantization.scales) scale = std::bit_cast<double>(in.signed_varint());
   quantization.zero_points.resize(is_per_axis ? in.length() : 1);
-  for (int64_t& zero_point : quantization.zero_points) zero_point = in.signed_number();
+  for (int64_t& zero_point : quantization.zero_points) zero_point = in.signed_varint();
   if (!is_per_axis) read_range();
   return quantized_type(storage, is_signed, expressed, std::move(quantization));
 }
@@ -231,7 +231,7 @@ DeclaredType Entries::read_quantized_type(ByteReader& in, bool is_per_axis) {
 DeclaredType Entries::read_tensor_type(ByteReader& in, const Attribute& encoding) {
   Dims dims(in.length());
   for (int64_t& size : dims) {
-    size = in.signed_number();
+    size = in.signed_varint();
     if (size < 0 && size != kDynamic) throw_corrupt("a tensor has a negative size");
   }
   const DeclaredType& element = read_type(in);

@@ -32,8 +32,8 @@ class Entries {
   const Location& location(uint64_t index);
 
   // The building blocks that the decoders of all dialects share.
-  const Attribute& read_attribute(ByteReader& in) { return attribute(in.number()); }
-  const DeclaredType& read_type(ByteReader& in) { return type(in.number()); }
+  const Attribute& read_attribute(ByteReader& in) { return attribute(in.varint()); }
+  const DeclaredType& read_type(ByteReader& in) { return type(in.varint()); }
   Attribute read_string(ByteReader& in) const;
   Attribute read_array(ByteReader& in);
   Attribute read_dictionary(ByteReader& in);

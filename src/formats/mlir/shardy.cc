@@ -67,8 +67,8 @@ Attribute parse_dimension(AttributeParser& parser) {
 Attribute read_shardy_attribute(Entries& entries, ByteReader& in) {
   const auto array = [&] { return &entries.keep(entries.read_array(in)); };
   const auto string = [&] { return &entries.keep(entries.read_string(in)); };
-  const auto integer = [&] { return &entries.keep(integer_attribute(in.signed_number())); };
-  switch (const auto code = static_cast<AttributeCode>(in.number())) {
+  const auto integer = [&] { return &entries.keep(integer_attribute(in.signed_varint())); };
+  switch (const auto code = static_cast<AttributeCode>(in.varint())) {
     case AttributeCode::ManualAxes:
     case AttributeCode::Shardings:
     case AttributeCode::UnreducedShardings: return entries.read_array(in);

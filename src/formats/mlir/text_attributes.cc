@@ -4,13 +4,13 @@
 #include <cctype>
 #include <utility>
 
+#include "formats/layout.h"
 #include "formats/mlir/shardy.h"
 
 namespace rabbet::formats::mlir {
 namespace {
 
 constexpr int kMaxDepth = 64;
-constexpr size_t kMaxRank = 256;
 // Aliases of aliases can expand exponentially, so all expansions together are limited to this multiple of the text's
 // length.
 constexpr size_t kMaxExpansion = 256;

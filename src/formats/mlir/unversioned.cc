@@ -33,7 +33,7 @@ enum class AttributeCode : uint64_t {
 Attribute read_indexing_axes(Entries& entries, ByteReader& in, std::string_view names) {
   ByteReader ahead = in;
   for (int i = 0; i < 3; ++i) read_integers(ahead);
-  ahead.number();
+  ahead.varint();
   Fields fields(entries, in);
   for (const std::string_view name : split(names, ' ')) {
     if (!ahead.empty() || !name.ends_with("batching_dims")) fields.integers(name);
@@ -61,7 +61,7 @@ Attribute read_dot_algorithm(Entries& entries, ByteReader& in) {
 
 Attribute read_stablehlo_attribute(Entries& entries, ByteReader& in) {
   Fields fields(entries, in);
-  switch (static_cast<AttributeCode>(in.number())) {
+  switch (static_cast<AttributeCode>(in.varint())) {
     case AttributeCode::ChannelHandle: return fields.integer("handle").integer("type");
     case AttributeCode::ConvolutionAxes: return read_convolution_axes(entries, in);
     case AttributeCode::DotAxes:
@@ -99,20 +99,20 @@ Attribute read_stablehlo_attribute(Entries& entries, ByteReader& in) {
 
 DeclaredType read_stablehlo_type(Entries& entries, ByteReader& in) {
   constexpr uint64_t kTokenCode = 0, kFutureCode = 1;
-  const uint64_t code = in.number();
+  const uint64_t code = in.varint();
   if (code == kTokenCode) return scalar_type(ElementType::Token);
   return code == kFutureCode ? entries.read_tuple_type(in) : unsupported_type("types of a newer StableHLO");
 }
 
 Attribute read_chlo_attribute(ByteReader& in) {
-  const uint64_t code = in.number();
+  const uint64_t code = in.varint();
   if (code > 1) return {};
   return read_enumerator(code == 0 ? Enumeration::ComparisonDirection : Enumeration::ComparisonType, in);
 }
 
 DeclaredType read_quant_type(Entries& entries, ByteReader& in) {
   constexpr uint64_t kPerTensorCode = 4, kPerAxisCode = 5;
-  const uint64_t code = in.number();
+  const uint64_t code = in.varint();
   if (code == kPerTensorCode || code == kPerAxisCode) return entries.read_quantized_type(in, code == kPerAxisCode);
   return unsupported_type(kOtherQuantizedTypes);
 }

@@ -61,7 +61,7 @@ Attribute read_mesh_part(AttributeCode code, Entries& entries, ByteReader& in) {
   if (code == AttributeCode::GroupsAlongAxes) return fields.attribute("mesh").attribute("axes");
   if (code == AttributeCode::MeshAxis) return fields.attribute("name").integer("size");
   fields.attribute(code == AttributeCode::Axis ? "name" : "axes");
-  const uint64_t flagged = in.number();
+  const uint64_t flagged = in.varint();
   if (flagged == 0) return fields;
   return code == AttributeCode::Axis ? fields.attribute("sub_axis_info")
                                      : fields.add("device_ids", entries.attribute(flagged >> 1));
@@ -78,7 +78,7 @@ Attribute read_enumerator(Enumeration enumeration, ByteReader& in) {
                                                "INVALID UNIFORM NORMAL",
                                                "INVALID NO_TRANSPOSE TRANSPOSE ADJOINT"};
   const std::vector<std::string_view> names = split(kEnumerators[static_cast<int>(enumeration)], ' ');
-  return string_attribute(entry_at(names, in.number()));
+  return string_attribute(entry_at(names, in.varint()));
 }
 
 Attribute read_alias(Entries& entries, ByteReader& in) {
@@ -89,15 +89,15 @@ Attribute read_alias(Entries& entries, ByteReader& in) {
 }
 
 Attribute read_vhlo_attribute(Entries& entries, ByteReader& in) {
-  switch (const auto code = static_cast<AttributeCode>(in.number())) {
+  switch (const auto code = static_cast<AttributeCode>(in.varint())) {
     case AttributeCode::Array: return entries.read_array(in);
     case AttributeCode::Dictionary: return entries.read_dictionary(in);
     case AttributeCode::String: return entries.read_string(in);
     case AttributeCode::Tensor: return entries.read_tensor(in);
     case AttributeCode::Float:
     case AttributeCode::Integer: return entries.read_number(in);
-    case AttributeCode::Boolean: return flag_attribute(in.number() != 0);
-    case AttributeCode::ApiVersion: return integer_attribute(static_cast<int64_t>(in.number()));
+    case AttributeCode::Boolean: return flag_attribute(in.varint() != 0);
+    case AttributeCode::ApiVersion: return integer_attribute(static_cast<int64_t>(in.varint()));
     case AttributeCode::OutputOperandAlias: return read_alias(entries, in);
     case AttributeCode::SubAxis:
     case AttributeCode::Axis:
@@ -118,7 +118,7 @@ Attribute read_vhlo_attribute(Entries& entries, ByteReader& in) {
 }
 
 DeclaredType read_vhlo_type(Entries& entries, ByteReader& in) {
-  const uint64_t code = in.number();
+  const uint64_t code = in.varint();
   for (const auto& [element_code, element] : kElementCodes) {
     if (element_code == code) return scalar_type(element);
   }

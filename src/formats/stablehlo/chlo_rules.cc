@@ -8,7 +8,6 @@
 #include "formats/formulas.h"
 #include "formats/scans.h"
 #include "formats/stablehlo/rules.h"
-#include "ir/counted_loop.h"
 #include "ir/term.h"
 
 namespace rabbet::formats::stablehlo {
@@ -80,11 +79,6 @@ Values import_top_k(Site& site) {
                    .attributes = TopKAttrs{site.integer("k"), site.flag("largest", true)}});
 }
 
-Dims with_size(Dims dims, int64_t axis, int64_t size) {
-  dims[axis] = size;
-  return dims;
-}
-
 // The region takes a slice of each input and the carries, and returns a slice of each output and the new carries.
 Values import_scan(Site& site) {
   const auto slices = site.importer.types_of(site.region(0).arguments);
@@ -99,60 +93,20 @@ Values import_scan(Site& site) {
   const Values carries(site.operands.begin() + input_count, site.operands.end());
   std::vector<Type> step_types = types_of(site.operands);
   for (int64_t i = 0; i < input_count; ++i) {
-    if (axis < 0 || axis >= inputs[i].type().rank() || inputs[i].dims()[axis] != inputs[0].dims()[axis]) {
-      throw site.invalid("the inputs must have one size along axis {}", axis);
-    }
+    if (axis < 0 || axis >= inputs[i].type().rank()) throw site.invalid("{} has no axis {}", inputs[i].type(), axis);
     if (site.size_of_operand(i, axis, ElementType::S32).op() != Op::Constant) {
       throw site.unimplemented("no support for a dynamic size along axis {}", axis);
     }
     step_types[i].dims.erase(step_types[i].dims.begin() + axis);
   }
-  const int64_t length = inputs[0].dims()[axis];
   const Captures captures = site.importer.find_captures(site.source);
-  const GraphPtr step = site.importer.import_region(site.region(0), step_types, captures, site.location());
-  const int64_t output_count = std::ssize(step->results) - std::ssize(carries);
-  if (output_count < 0) throw site.invalid("the region must return the carries");
-  if (input_count == 1) {
-    const ScanAttrs attrs = {axis, site.flag("is_reverse")};
-    if (auto scanned = as_running_reduction(site.builder, *step, site.operands, attrs, site.flag("is_associative")))
-      return *std::move(scanned);
-  }
-
-  // The loop's state is the outputs and the carries, followed by the loop-invariant captures and inputs.
-  Values state;
-  for (int64_t i = 0; i < output_count; ++i) {
-    Type type = step->results[i].type();
-    if (axis > type.rank()) throw site.invalid("slices of type {} cannot be stacked along axis {}", type, axis);
-    type.dims.insert(type.dims.begin() + axis, length);
-    state.push_back(site.builder.splat(type, 0));
-  }
-  for (const Values* part : {&carries, &captures.carried, &inputs})
-    state.insert(state.end(), part->begin(), part->end());
-  const auto advance = [&](Builder& body, Value counter, Values next) {
-    const Term position =
-        site.flag("is_reverse") ? static_cast<double>(length - 1) - Term(body, counter) : Term(body, counter);
-    const auto starts_in = [&](Value array) {
-      Values starts(array.dims().size(), position.filled(0));
-      starts[axis] = position;
-      return starts;
-    };
-    Values arguments;
-    for (Value input : std::span(next).last(input_count)) {
-      const Value slice = body.dynamic_slice(input, starts_in(input), with_size(input.dims(), axis, 1));
-      arguments.push_back(body.reshape(slice, step_types[arguments.size()].dims));
-    }
-    arguments.insert(arguments.end(), next.begin() + output_count, next.end() - input_count);
-    const Values results = body.splice(*step, arguments);
-    std::copy(results.begin() + output_count, results.end(), next.begin() + output_count);
-    for (int64_t i = 0; i < output_count; ++i) {
-      next[i] = body.dynamic_update_slice(next[i], body.reshape(results[i], with_size(next[i].dims(), axis, 1)),
-                                          starts_in(next[i]));
-    }
-    return next;
-  };
-  if (length > 0) state = counted_loop(site.builder, length, state, advance);
-  state.resize(step->results.size());
-  return state;
+  const SteppedScan scan = {.inputs = inputs,
+                            .carries = carries,
+                            .captures = captures.carried,
+                            .step = site.importer.import_region(site.region(0), step_types, captures, site.location()),
+                            .attrs = {axis, site.flag("is_reverse")},
+                            .is_associative = site.flag("is_associative")};
+  return add_scan(site.builder, scan, site.location());
 }
 
 // Broadcasts `lhs` along a new leading axis of groups, and zeroes each copy outside its group's range of the axis
