@@ -43,7 +43,7 @@ Module module_from(std::string hlo, ElementType type) {
 // An executable, with memory for its runs.
 class Runner {
  public:
-  Runner(std::unique_ptr<runtime::Executable> executable, const Module& module, Literals arguments)
+  Runner(std::shared_ptr<runtime::Executable> executable, const Module& module, Literals arguments)
       : executable_(std::move(executable)),
         arguments_(std::move(arguments)),
         workspace_(Type{U8, {executable_->footprint().workspace_bytes}}) {
@@ -68,7 +68,7 @@ class Runner {
   int64_t code_bytes() const { return executable_->footprint().code_bytes; }
 
  private:
-  std::unique_ptr<runtime::Executable> executable_;
+  std::shared_ptr<runtime::Executable> executable_;
   Literals arguments_, results_;
   Literal workspace_;
   std::vector<void*> buffers_;
@@ -265,8 +265,7 @@ TEST(Subnormals, OnlyRunsThatMeetThemBringTheSecondVariant) {
     const Literal normal = octaves({F32, {size}}, -10, 10);
     const Literal tiny = array_of(normal.type(), [&](int64_t i) { return i + 1 < size ? normal.real(i) : 0x1.8p-90; });
 
-    Runner fresh(*backend, module, {tiny}),
-        loaded(std::move(client::Serialized(saved).code_for(backend)->code), module, {tiny});
+    Runner fresh(*backend, module, {tiny}), loaded(client::Serialized(saved).code_for(backend)->code, module, {tiny});
     for (Runner* runner : {&fresh, &loaded}) {
       EXPECT_TRUE(gains_a_variant(*runner, 60s)) << size;
       EXPECT_EQ(difference(eval::evaluate(*module.entry, Literals{tiny}), runner->results()), "");

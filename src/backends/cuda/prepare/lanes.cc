@@ -51,9 +51,9 @@ bool all_work(const passes::Separation& separation,
 
 GraphPtr with_loops_by_lanes(const GraphPtr& graph) {
   return passes::slice_batched_loops(graph, [](const passes::BatchedLoop& loop) -> std::optional<passes::Slicing> {
-    const auto is_tiny = [](const Node& node, const auto&) { return is_tiny(node.type()); };
+    const auto has_tiny_result = [](const Node& node, const auto&) { return is_tiny(node.type()); };
     const auto fits = [&](const Node& node, const auto& use) { return fits_a_block(node, use, loop.lanes); };
-    if (all_work(loop.separation, is_tiny) || !all_work(loop.separation, fits)) return std::nullopt;
+    if (all_work(loop.separation, has_tiny_result) || !all_work(loop.separation, fits)) return std::nullopt;
     return passes::Slicing{.lanes = loop.lanes, .size = 1};
   });
 }
