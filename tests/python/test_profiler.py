@@ -104,7 +104,7 @@ def test_each_device_has_its_own_track(tmp_path):
     mesh = jax.sharding.Mesh(jax.devices()[2:4], "x")
     x = jax.device_put(random(256, 64), jax.NamedSharding(mesh, jax.P("x")))
     with trace(tmp_path) as events:
-        total = float(jax.jit(lambda x: jnp.abs(x).sum())(x))
+        total = float(jax.jit(lambda x: jnp.abs(x).sum())(x).block_until_ready())
     assert total == pytest.approx(np.abs(np.asarray(x)).sum(), rel=1e-5)
     kernels = [event for event in events if "source" in event["args"]]
     assert {re.search(r"CUSTOM:(\d+)", kernel["device"])[1] for kernel in kernels} == {"2", "3"}

@@ -1,6 +1,7 @@
 """The precision that lets a product flush subnormals, from JAX to the code."""
 
 import platform
+import re
 from pathlib import Path
 
 import jax
@@ -30,7 +31,8 @@ def test_every_reader_sees_the_precision(product, precision):
     for name, form in zip(("a.mlir", "a.hlo", "a.pb"), forms, strict=True):
         Path(name).write_bytes(form.encode() if isinstance(form, str) else form)
         texts.append(command("show", name).stdout)
-    assert ["operand_precision={highest,highest}" in text for text in texts] == [precision in ("high", "highest")] * 4
+    expected = [f"{precision},{precision}"] if precision else []
+    assert [re.findall(r"operand_precision={(.*?)}", text) for text in texts] == [expected] * 4
 
 
 @pytest.mark.parametrize("product", PRODUCTS.values(), ids=PRODUCTS.keys())
