@@ -34,45 +34,36 @@ module @jit__lambda attributes {mhlo.num_partitions = 1 : i32, mhlo.num_replicas
     %26 = stablehlo.broadcast_in_dim %25, dims = [0, 1, 2] : (tensor<1x4x1024xf32>) -> tensor<1x4x1024x1xf32>
     %27 = stablehlo.broadcast_in_dim %26, dims = [0, 1, 2, 3] : (tensor<1x4x1024x1xf32>) -> tensor<1x4x1024x1024xf32>
     %28 = stablehlo.divide %24, %27 : tensor<1x4x1024x1024xf32>
-    %29 = stablehlo.multiply %26, %26 : tensor<1x4x1024x1xf32>
-    %cst_4 = stablehlo.constant dense<1.000000e+00> : tensor<f32>
-    %30 = stablehlo.broadcast_in_dim %cst_4, dims = [] : (tensor<f32>) -> tensor<1x4x1024x1xf32>
-    %31 = stablehlo.divide %30, %29 : tensor<1x4x1024x1xf32>
-    %32 = stablehlo.dot_general %arg2, %28, batching_dims = [0, 2] x [0, 1], contracting_dims = [1] x [3], precision = [DEFAULT, DEFAULT] : (tensor<1x1024x4x16xf32>, tensor<1x4x1024x1024xf32>) -> tensor<1x4x16x1024xf32>
-    %33 = stablehlo.transpose %32, dims = [0, 3, 1, 2] : (tensor<1x4x16x1024xf32>) -> tensor<1x1024x4x16xf32>
-    %34 = stablehlo.sine %33 : tensor<1x1024x4x16xf32>
-    %35 = stablehlo.cosine %33 : tensor<1x1024x4x16xf32>
-    %cst_5 = stablehlo.constant dense<0.000000e+00> : tensor<f32>
-    %36 = stablehlo.reduce(%34 init: %cst_5) applies stablehlo.add across dimensions = [0, 1, 2, 3] : (tensor<1x1024x4x16xf32>, tensor<f32>) -> tensor<f32>
-    %cst_6 = stablehlo.constant dense<1.000000e+00> : tensor<f32>
-    %37 = stablehlo.broadcast_in_dim %cst_6, dims = [] : (tensor<f32>) -> tensor<1x1024x4x16xf32>
-    %38 = stablehlo.multiply %37, %35 : tensor<1x1024x4x16xf32>
-    %39 = stablehlo.transpose %38, dims = [0, 2, 3, 1] : (tensor<1x1024x4x16xf32>) -> tensor<1x4x16x1024xf32>
-    %40 = stablehlo.dot_general %39, %arg2, batching_dims = [0, 1] x [0, 2], contracting_dims = [2] x [3], precision = [DEFAULT, DEFAULT] : (tensor<1x4x16x1024xf32>, tensor<1x1024x4x16xf32>) -> tensor<1x4x1024x1024xf32>
-    %41 = stablehlo.dot_general %39, %28, batching_dims = [0, 1] x [0, 1], contracting_dims = [3] x [2], precision = [DEFAULT, DEFAULT] : (tensor<1x4x16x1024xf32>, tensor<1x4x1024x1024xf32>) -> tensor<1x4x16x1024xf32>
-    %42 = stablehlo.transpose %41, dims = [0, 3, 1, 2] : (tensor<1x4x16x1024xf32>) -> tensor<1x1024x4x16xf32>
-    %43 = stablehlo.broadcast_in_dim %31, dims = [0, 1, 2, 3] : (tensor<1x4x1024x1xf32>) -> tensor<1x4x1024x1024xf32>
-    %44 = stablehlo.multiply %40, %43 : tensor<1x4x1024x1024xf32>
-    %45 = stablehlo.multiply %44, %24 : tensor<1x4x1024x1024xf32>
-    %cst_7 = stablehlo.constant dense<0.000000e+00> : tensor<f32>
-    %46 = stablehlo.reduce(%45 init: %cst_7) applies stablehlo.add across dimensions = [3] : (tensor<1x4x1024x1024xf32>, tensor<f32>) -> tensor<1x4x1024xf32>
-    %47 = stablehlo.reshape %46 : (tensor<1x4x1024xf32>) -> tensor<1x4x1024x1xf32>
-    %48 = stablehlo.negate %47 : tensor<1x4x1024x1xf32>
-    %49 = stablehlo.broadcast_in_dim %26, dims = [0, 1, 2, 3] : (tensor<1x4x1024x1xf32>) -> tensor<1x4x1024x1024xf32>
-    %50 = stablehlo.divide %40, %49 : tensor<1x4x1024x1024xf32>
-    %cst_8 = stablehlo.constant dense<0.000000e+00> : tensor<f32>
-    %51 = stablehlo.reduce(%48 init: %cst_8) applies stablehlo.add across dimensions = [0, 3] : (tensor<1x4x1024x1xf32>, tensor<f32>) -> tensor<4x1024xf32>
-    %52 = stablehlo.broadcast_in_dim %51, dims = [1, 2] : (tensor<4x1024xf32>) -> tensor<1x4x1024xf32>
-    %53 = stablehlo.broadcast_in_dim %52, dims = [0, 1, 2] : (tensor<1x4x1024xf32>) -> tensor<1x4x1024x1024xf32>
-    %54 = stablehlo.add %50, %53 : tensor<1x4x1024x1024xf32>
-    %55 = stablehlo.multiply %54, %24 : tensor<1x4x1024x1024xf32>
-    %56 = stablehlo.dot_general %55, %9, batching_dims = [0, 1] x [0, 2], contracting_dims = [2] x [1], precision = [DEFAULT, DEFAULT] : (tensor<1x4x1024x1024xf32>, tensor<1x1024x4x16xf32>) -> tensor<1x4x1024x16xf32>
-    %57 = stablehlo.transpose %56, dims = [0, 2, 1, 3] : (tensor<1x4x1024x16xf32>) -> tensor<1x1024x4x16xf32>
-    %58 = stablehlo.dot_general %55, %arg1, batching_dims = [0, 1] x [0, 2], contracting_dims = [3] x [1], precision = [DEFAULT, DEFAULT] : (tensor<1x4x1024x1024xf32>, tensor<1x1024x4x16xf32>) -> tensor<1x4x1024x16xf32>
-    %59 = stablehlo.transpose %58, dims = [0, 2, 1, 3] : (tensor<1x4x1024x16xf32>) -> tensor<1x1024x4x16xf32>
-    %cst_9 = stablehlo.constant dense<8.000000e+00> : tensor<f32>
-    %60 = stablehlo.broadcast_in_dim %cst_9, dims = [] : (tensor<f32>) -> tensor<1x1024x4x16xf32>
-    %61 = stablehlo.divide %59, %60 : tensor<1x1024x4x16xf32>
-    return %36, %61, %57, %42 : tensor<f32>, tensor<1x1024x4x16xf32>, tensor<1x1024x4x16xf32>, tensor<1x1024x4x16xf32>
+    %29 = stablehlo.dot_general %arg2, %28, batching_dims = [0, 2] x [0, 1], contracting_dims = [1] x [3], precision = [DEFAULT, DEFAULT] : (tensor<1x1024x4x16xf32>, tensor<1x4x1024x1024xf32>) -> tensor<1x4x16x1024xf32>
+    %30 = stablehlo.transpose %29, dims = [0, 3, 1, 2] : (tensor<1x4x16x1024xf32>) -> tensor<1x1024x4x16xf32>
+    %31 = stablehlo.sine %30 : tensor<1x1024x4x16xf32>
+    %32 = stablehlo.cosine %30 : tensor<1x1024x4x16xf32>
+    %cst_4 = stablehlo.constant dense<0.000000e+00> : tensor<f32>
+    %33 = stablehlo.reduce(%31 init: %cst_4) applies stablehlo.add across dimensions = [0, 1, 2, 3] : (tensor<1x1024x4x16xf32>, tensor<f32>) -> tensor<f32>
+    %cst_5 = stablehlo.constant dense<1.000000e+00> : tensor<f32>
+    %34 = stablehlo.broadcast_in_dim %cst_5, dims = [] : (tensor<f32>) -> tensor<1x1024x4x16xf32>
+    %35 = stablehlo.multiply %34, %32 : tensor<1x1024x4x16xf32>
+    %36 = stablehlo.transpose %35, dims = [0, 2, 3, 1] : (tensor<1x1024x4x16xf32>) -> tensor<1x4x16x1024xf32>
+    %37 = stablehlo.dot_general %36, %arg2, batching_dims = [0, 1] x [0, 2], contracting_dims = [2] x [3], precision = [DEFAULT, DEFAULT] : (tensor<1x4x16x1024xf32>, tensor<1x1024x4x16xf32>) -> tensor<1x4x1024x1024xf32>
+    %38 = stablehlo.dot_general %36, %28, batching_dims = [0, 1] x [0, 1], contracting_dims = [3] x [2], precision = [DEFAULT, DEFAULT] : (tensor<1x4x16x1024xf32>, tensor<1x4x1024x1024xf32>) -> tensor<1x4x16x1024xf32>
+    %39 = stablehlo.transpose %38, dims = [0, 3, 1, 2] : (tensor<1x4x16x1024xf32>) -> tensor<1x1024x4x16xf32>
+    %40 = stablehlo.multiply %28, %37 : tensor<1x4x1024x1024xf32>
+    %41 = stablehlo.negate %40 : tensor<1x4x1024x1024xf32>
+    %cst_6 = stablehlo.constant dense<0.000000e+00> : tensor<f32>
+    %42 = stablehlo.reduce(%41 init: %cst_6) applies stablehlo.add across dimensions = [3] : (tensor<1x4x1024x1024xf32>, tensor<f32>) -> tensor<1x4x1024xf32>
+    %43 = stablehlo.reshape %42 : (tensor<1x4x1024xf32>) -> tensor<1x4x1024x1xf32>
+    %44 = stablehlo.reshape %43 : (tensor<1x4x1024x1xf32>) -> tensor<4x1024xf32>
+    %45 = stablehlo.broadcast_in_dim %44, dims = [1, 2] : (tensor<4x1024xf32>) -> tensor<1x4x1024xf32>
+    %46 = stablehlo.broadcast_in_dim %45, dims = [0, 1, 2] : (tensor<1x4x1024xf32>) -> tensor<1x4x1024x1024xf32>
+    %47 = stablehlo.multiply %28, %46 : tensor<1x4x1024x1024xf32>
+    %48 = stablehlo.add %40, %47 : tensor<1x4x1024x1024xf32>
+    %49 = stablehlo.dot_general %48, %9, batching_dims = [0, 1] x [0, 2], contracting_dims = [2] x [1], precision = [DEFAULT, DEFAULT] : (tensor<1x4x1024x1024xf32>, tensor<1x1024x4x16xf32>) -> tensor<1x4x1024x16xf32>
+    %50 = stablehlo.transpose %49, dims = [0, 2, 1, 3] : (tensor<1x4x1024x16xf32>) -> tensor<1x1024x4x16xf32>
+    %51 = stablehlo.dot_general %48, %arg1, batching_dims = [0, 1] x [0, 2], contracting_dims = [3] x [1], precision = [DEFAULT, DEFAULT] : (tensor<1x4x1024x1024xf32>, tensor<1x1024x4x16xf32>) -> tensor<1x4x1024x16xf32>
+    %52 = stablehlo.transpose %51, dims = [0, 2, 1, 3] : (tensor<1x4x1024x16xf32>) -> tensor<1x1024x4x16xf32>
+    %cst_7 = stablehlo.constant dense<8.000000e+00> : tensor<f32>
+    %53 = stablehlo.broadcast_in_dim %cst_7, dims = [] : (tensor<f32>) -> tensor<1x1024x4x16xf32>
+    %54 = stablehlo.divide %52, %53 : tensor<1x1024x4x16xf32>
+    return %33, %54, %50, %39 : tensor<f32>, tensor<1x1024x4x16xf32>, tensor<1x1024x4x16xf32>, tensor<1x1024x4x16xf32>
   }
 }

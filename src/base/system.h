@@ -1,11 +1,11 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
-
-struct stat;
 
 // What POSIX has no call for. The folder `linux` implements this, pages.h and processor.h, so a port to another system
 // starts with a folder beside that one.
