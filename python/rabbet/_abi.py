@@ -75,7 +75,7 @@ class Handle:
 
     def __init__(self, address: int | None) -> None:
         self._as_parameter_ = c_void_p(address)
-        # At exit, another thread may still be using it.
+        # At exit, another thread may still be using the object.
         weakref.finalize(self, _library.load().rabbet_release, self._as_parameter_).atexit = False
 
 

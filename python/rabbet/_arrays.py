@@ -30,13 +30,13 @@ def _memory_type(size: int) -> Any:
 
 
 def dtype_of(element: str) -> np.dtype[Any]:
-    """Takes a name such as "s32" or "f8e4m3fn". Only the types that NumPy lacks need ml_dtypes."""
+    """NumPy's type for a name such as "s32" or "f8e4m3fn". Only those that NumPy lacks need ml_dtypes."""
     if element == "pred":
         return np.dtype(bool)
     family, rest = re.split(r"(?=\d)", element, maxsplit=1)
     name = _FAMILIES[family] + rest.replace("e", "_e", 1)
     if not hasattr(np, name):
-        importlib.import_module("ml_dtypes")  # It teaches NumPy the name.
+        importlib.import_module("ml_dtypes")  # Importing it registers its types with NumPy.
     return np.dtype(name)
 
 
@@ -48,7 +48,7 @@ def element_of(dtype: np.dtype[Any]) -> str:
 
 
 def convert(array: np.ndarray[Any, Any], dtype: np.dtype[Any], name: str) -> np.ndarray[Any, Any]:
-    """Floats may be rounded. Where NumPy would wrap, saturate or overflow to infinity, this raises OverflowError."""
+    """Converts, and may round floats. Raises OverflowError where NumPy would wrap, saturate or give an infinity."""
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
         if dtype.kind == "b" or "int" in dtype.name:

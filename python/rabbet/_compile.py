@@ -64,7 +64,7 @@ class Executable:
         return list(map(self._fit, range(len(arguments)), arguments, self.parameters))
 
     def _fit(self, number: int, argument: "ArrayLike", wanted: "ArrayType") -> "NDArray[Any]":
-        """Python's own numbers and lists take the parameter's type, unless that would drop a fraction."""
+        """Makes an argument an array. Python's numbers take the parameter's type, unless that drops a fraction."""
         import numpy as np
 
         from rabbet._arrays import convert

@@ -92,7 +92,7 @@ def _page_of(program: str, run: Callable[[], None]) -> str:
 
 
 def _copy_line(file: bytes, line: int, to: int, room: int) -> int:
-    """Python's cache of lines also has the cells of a notebook."""
+    """Gives the library a line of source. It asks Python's cache of lines, which also has a notebook's cells."""
     text = linecache.getline(os.fsdecode(file), line).strip().encode()[:room].decode(errors="ignore").encode()
     ctypes.memmove(to, text, len(text))
     return len(text)

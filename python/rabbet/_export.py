@@ -93,7 +93,7 @@ def _lower_symbolic(jitted: Any, traced: Any, examples: Sequence[Any]) -> tuple[
 
 @using_private_jax()
 def _bytecode_of(traced: Any) -> bytes:
-    """Unlike text, it lets an error name the line of Python."""
+    """The module as bytecode, which keeps the locations by which an error names a line of Python."""
     from jax._src.interpreters.mlir import LoweringParameters
     from jaxlib import _jax
     from jaxlib.mlir.dialects import stablehlo

@@ -9,7 +9,7 @@ from typing import Any
 from rabbet import _library
 
 _STAGES = ("instantiate", "prepare", "initialize", "execute")
-TYPED = 1  # As an `api_version`.
+TYPED = 1  # The `api_version` of a handler that uses XLA's typed FFI.
 # Rabbet has its own handlers for these.
 PYTHON_CALLBACKS = ("xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback")
 

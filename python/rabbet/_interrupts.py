@@ -14,7 +14,7 @@ from typing import Any
 from rabbet import _library
 
 _PY_BF_GETBUFFER = 1
-_TP_AS_BUFFER = object.__basicsize__ + 18 * ctypes.sizeof(c_void_p)  # Its offset in a type object.
+_TP_AS_BUFFER = object.__basicsize__ + 18 * ctypes.sizeof(c_void_p)  # The offset of `tp_as_buffer` in a type.
 
 _slot_of_type = ctypes.PYFUNCTYPE(c_void_p, py_object, c_int)(("PyType_GetSlot", ctypes.pythonapi))
 
@@ -62,7 +62,10 @@ def _watch_for_next_trip(_: object) -> int:
 
 
 def hook_buffer_protocol(array_type: type) -> None:
-    """Ctrl-C cannot end jaxlib's wait in `np.asarray(x)`, and Python has no call that sets a slot of a type."""
+    """Wraps the type's buffer protocol, so that Ctrl-C can end the wait in `np.asarray(x)`.
+
+    Python has no call that sets a slot of a type, so this writes to the type object.
+    """
     slot = c_void_p.from_address(id(array_type) + _TP_AS_BUFFER)
     if slot.value and c_void_p.from_address(slot.value).value == _slot_of_type(array_type, _PY_BF_GETBUFFER):
         _library.load().rabbet_hook_buffer_protocol(slot)

@@ -31,7 +31,7 @@ def _platforms() -> list[str]:
 
 
 def _register_plain_plugin() -> None:
-    """JAX's only public way to load a plugin is this variable, which it reads after it has called `jax_plugins`."""
+    """Has JAX load Rabbet by its only public way: a variable that it reads after it has called `jax_plugins`."""
     listed = os.environ.get("PJRT_NAMES_AND_LIBRARY_PATHS", "").split(",")
     others = [entry for entry in listed if entry and not entry.startswith("rabbet:")]
     os.environ["PJRT_NAMES_AND_LIBRARY_PATHS"] = ",".join([*others, f"rabbet:{_library.PATH}"])
@@ -51,6 +51,6 @@ def enable() -> None:
     if not has_chosen:
         jax.config.update("jax_platforms", ",".join(["rabbet", *(name for name in _platforms() if name != "rabbet")]))
         register()
-    # Asking makes JAX choose, so this does not ask if it is known to be in time.
+    # Asking for the devices makes JAX choose them, so that is avoided if it is known not to have chosen yet.
     if has_chosen is not False and "rabbet" not in jax.extend.backend.backends():
         raise RuntimeError("JAX has already chosen its devices: call rabbet.enable() before making any array")

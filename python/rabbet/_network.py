@@ -9,13 +9,16 @@ from jaxlib._jax import make_gloo_tcp_collectives
 
 
 def client_options() -> dict[str, str]:
-    """By default, Rabbet talks to its peers from the address that reaches the coordinator."""
+    """Tells Rabbet the coordinator's address. By default it talks to its peers from the interface that reaches that."""
     address = global_state.coordinator_address
     return {"coordinator_address": address} if address else {}
 
 
 def stock_collectives() -> Any:
-    """XLA's Gloo looks up the host's name as its client is made, and a failure there must not stop a job on Rabbet."""
+    """Makes the collectives of stock XLA's client.
+
+    Its Gloo looks up the host's name, and a failure there must not stop a job that runs on Rabbet.
+    """
     store = global_state.client
     if store is None or jax.config.values["jax_cpu_collectives_implementation"] != "gloo":
         return None

@@ -21,6 +21,6 @@ def for_client() -> dict[str, str]:
 
 
 def for_program() -> list[tuple[str, bool]]:
-    """A script may change these at any time. Older releases of JAX lack the second."""
+    """The options that are read at each compile, as a script may change them at any time. Older JAX lacks some."""
     flags = {"jax_enable_compilation_cache": "jax_enable_compilation_cache", "jax_cpu_flush_subnormals": "xla_cpu_ftz"}
     return [(flag, False) for option, flag in flags.items() if not getattr(jax.config, option, True)]

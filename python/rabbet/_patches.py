@@ -26,7 +26,7 @@ _client_by_options: dict[frozenset[tuple[str, str]], Any] = {}
 
 
 def _patch(*, or_else: str) -> Callable[[Callable[..., None]], Callable[..., bool]]:
-    """The function then acts only once, and returns whether it could."""
+    """Marks a patch, which then applies only once and returns whether it could. `or_else` says what is lost if not."""
 
     def decorate(function: Callable[..., None]) -> Callable[..., bool]:
         @functools.cache
@@ -54,7 +54,7 @@ def _lowers_for_us(context: Any) -> bool:
 
 
 def has_chosen_devices() -> bool | None:
-    """None if there is no way to tell."""
+    """Whether JAX has made its clients, or None if there is no way to tell."""
     try:
         from jax._src.xla_bridge import backends_are_initialized
     except ImportError:
@@ -67,7 +67,7 @@ def has_chosen_devices() -> bool | None:
     "its CPU back end do not reach Rabbet"
 )
 def replace_cpu_backend(connect: Callable[[], None]) -> None:
-    """`connect` is called before any client is made."""
+    """Registers Rabbet as "cpu", and stock XLA as "xla_cpu". `connect` is called before any client is made."""
     from jax._src.xla_bridge import _alias_to_platforms, make_cpu_client, make_pjrt_c_api_client
     from jaxlib.xla_client import load_pjrt_plugin_dynamically
 
@@ -91,7 +91,7 @@ def replace_cpu_backend(connect: Callable[[], None]) -> None:
         return _client_by_options[key]
 
     def stock_client() -> Any:
-        load_plugin()  # The first to ask is told of the FFI's handlers.
+        load_plugin()  # Rabbet must hook the FFI's registry before a stock client claims it.
         return make_cpu_client(_network.stock_collectives())
 
     _alias_to_platforms["rabbet"] = list(_PLATFORMS)
@@ -142,7 +142,7 @@ def share_ffi_handlers() -> None:
 
 @_patch(or_else="special functions such as lgamma are JAX's own expansions, which are slower and less accurate")
 def lower_special_functions() -> None:
-    """Programs for stock XLA stay as they were."""
+    """Lowers special functions to composites that Rabbet knows by name. Programs for stock XLA stay as they were."""
     from jax.interpreters.mlir import register_lowering
 
     from rabbet import _special
@@ -156,7 +156,7 @@ def lower_special_functions() -> None:
 
 @_patch(or_else="custom_partitioning cannot be compiled for several devices")
 def lower_custom_partitioning() -> None:
-    """Its rules are written for XLA's partitioner. Rabbet is given its function instead."""
+    """Lowers custom_partitioning to its plain function, as its sharding rules are written for XLA's partitioner."""
     from jax._src.custom_partitioning import _custom_partitioning_lowering_rule, custom_partitioning_p
     from jax.extend.core import jaxpr_as_fun
     from jax.interpreters.mlir import lower_fun, register_lowering
@@ -187,7 +187,7 @@ def pass_on_compile_options() -> None:
 
 @_patch(or_else="Lowered.cost_analysis() gives None")
 def count_lowered_costs() -> None:
-    """JAX refuses this on every plugin without asking it."""
+    """Makes Lowered.cost_analysis() work. JAX refuses it on every plugin without asking the plugin."""
     from jax._src.interpreters.pxla import MeshComputation
     from jaxlib._jax import hlo_module_cost_analysis
 
@@ -205,7 +205,7 @@ def count_lowered_costs() -> None:
 
 @_patch(or_else="from_dlpack may fail with copy=True, and may copy with copy=False")
 def honour_dlpack_copy() -> None:
-    """jaxlib only ever asks a plugin for a view, and never tells it of `copy`."""
+    """Gives from_dlpack's `copy` its meaning. jaxlib only asks a plugin for a view, and never tells it of `copy`."""
     from jaxlib import _jax
 
     original: Any = _jax.dlpack_managed_tensor_to_buffer
@@ -254,7 +254,7 @@ def heed_interrupts() -> None:
 
     @atexit.register
     def prepare_to_exit() -> None:
-        """It runs before JAX's own wait for effects, which would report each run that Ctrl-C has cancelled."""
+        """Runs before JAX's own wait for effects, which would report each run that Ctrl-C has cancelled."""
         if _library.load().rabbet_stop_calling_python():
             with contextlib.suppress(jax.errors.JaxRuntimeError):
                 jax.effects_barrier()
@@ -263,7 +263,7 @@ def heed_interrupts() -> None:
 
 @_patch(or_else="a forked child hangs if it compiles")
 def survive_forks() -> None:
-    """Each of jaxlib's clients compiles on threads of its own, which stay with the parent."""
+    """Gives a forked child new clients, as each of jaxlib's compiles on threads that stay with the parent."""
     from jax._src import compiler, xla_bridge
     from jax._src.compiler import backend_compile_and_load  # noqa: F401
     from jax._src.dispatch import runtime_tokens
@@ -286,7 +286,7 @@ def survive_forks() -> None:
         if not (clients := list(xla_bridge._backends.values())):
             return
         for client in clients:
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(client))  # Its end would wait for those threads.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(client))  # Its destructor would wait for those threads.
         refuse_to_compile_on(clients)
         runtime_tokens.clear()  # Nothing here would finish the runs that these stand for.
         if not jax.distributed.is_initialized():

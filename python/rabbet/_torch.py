@@ -12,9 +12,9 @@ class Plugin(DevicePlugin):  # type: ignore[misc]
         return str(_library.PATH)
 
     def configure_single_process(self) -> None:
-        """One process is the default."""
+        """Does nothing, as Rabbet runs as one process by default."""
 
     def client_create_options(self) -> dict[str, int]:
-        """CPU_NUM_DEVICES is the variable that PyTorch/XLA's own CPU back end reads."""
+        """Takes the number of devices from CPU_NUM_DEVICES, as PyTorch/XLA's own CPU back end does."""
         count = os.environ.get("CPU_NUM_DEVICES")
         return {"cpu_device_count": int(count)} if count else {}

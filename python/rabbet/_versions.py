@@ -11,7 +11,7 @@ SIGNS_OF_A_MOVE = (AttributeError, ImportError, KeyError, TypeError)
 
 @contextlib.contextmanager
 def using_private_jax() -> Iterator[None]:
-    """Says what to do if something that is not public has moved."""
+    """Turns an error from a private name of JAX that has moved into one that says what to do."""
     try:
         yield
     except SIGNS_OF_A_MOVE as error:

@@ -79,7 +79,7 @@ enum class Op : uint8_t {
   Svd,                 // SpectrumAttrs. Descending singular values, U, and the adjoint of V.
 
   While,       // Regions condition and body.
-  Case,        // Of (s32 or pred index, arguments...). Every branch takes all arguments; false picks the first.
+  Case,        // Takes (s32 or pred index, arguments...). Every branch takes all arguments; false picks the first.
   Call,        // One region.
   ForAll,      // Typed; one region, of (s32 i, operands...), whose results are stacked for each i. Where an operand has
                // one more axis than its parameter, it is *mapped*: the region gets its element i.

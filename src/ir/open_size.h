@@ -24,7 +24,7 @@ inline bool is_open_size(Value x) {
          x->operand(1).op() == Op::Constant && x->operand(1).type() == x.type().with(ElementType::S64);
 }
 
-// They are all 0 unless `x` is marked.
+// The slopes that `x` is marked with, or zeros if it has no mark.
 inline Dims slopes_of(Value x) {
   Dims slopes(x.type().size());
   for (int64_t i = 0; i < std::ssize(slopes) && is_open_size(x); ++i)

@@ -122,7 +122,7 @@ class CollectiveLowering {
   const Grid grid_;
   CollectiveAttrs attrs_;
   const std::vector<Dims> groups_;
-  int64_t size_ = 0;  // Of the largest group.
+  int64_t size_ = 0;  // The number of devices in the largest group.
 };
 
 ConfigEntry entry_of(const char* name, const Dims& numbers) {

@@ -25,7 +25,7 @@ std::span<const PassInfo> all_passes();
 
 // What becomes of linear algebra on matrices that are not tiny.
 enum class Matrices : uint8_t {
-  Kept,      // It is left as ops, for the back end's routines.
+  Kept,      // Factorisations and solves stay as ops, for the back end's routines.
   Expanded,  // Cholesky, LU, QR and triangular solves become loops over blocks, and other calls of LAPACK remain.
 };
 

@@ -15,7 +15,7 @@ namespace {
 using formats::hlo::Message;
 using formats::hlo::MessageWriter;
 
-constexpr int kModule = 1, kConfig = 2;  // Of HloModuleProtoWithConfig.
+constexpr int kModule = 1, kConfig = 2;  // The fields of HloModuleProtoWithConfig.
 namespace of_module {
 constexpr int kProgramShape = 4, kResultSharding = 12, kParameterShardings = 14;
 }

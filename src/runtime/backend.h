@@ -86,10 +86,10 @@ struct Invocation {
   const UserData* user_data = nullptr;
   const std::atomic<int32_t>* cancelled = nullptr;
   std::span<KernelTime> times;        // Empty, or one for each kernel, to which the run adds.
-  support::ThreadRange thread_range;  // Of the process's pool.
+  support::ThreadRange thread_range;  // The threads of the process's pool that the run may use.
   // If not 0, the run has one thread, and `times` are what it predicts for this many cores.
   int predicted_cores = 0;
-  int ordinal = 0;  // Of the device, among this process's.
+  int ordinal = 0;  // The device's number within this process.
 };
 
 struct Footprint {

@@ -27,7 +27,7 @@ struct Kernel {
   Location location;
   int64_t parent = -1;     // The loop or branch that runs it. Kernels are numbered in the order of the program.
   Dims inputs;             // The kernels beside it whose results it reads.
-  int64_t live_bytes = 0;  // Of the workspace, while it runs.
+  int64_t live_bytes = 0;  // How much of the workspace is in use while the kernel runs.
   int64_t bytes = 0;       // That one call reads and writes, without the kernels within it.
   double flops = 0;        // Likewise.
   std::vector<Line> lines;

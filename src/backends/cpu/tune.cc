@@ -142,7 +142,7 @@ class Benchmark {
 
   const Graph& graph_;
   std::deque<runtime::Storage> storage_;
-  std::vector<void*> addresses_;  // Of the parameters, the results and the workspace.
+  std::vector<void*> addresses_;  // The parameters, then the results and the workspace.
 };
 
 class Tuner {

@@ -30,7 +30,7 @@ class Upgrade : public std::enable_shared_from_this<Upgrade> {
   void watch(FunctionRef<void()> run);
   // Compiles the Full tier on this thread, unless that is already done.
   void finish(const std::atomic<int32_t>* cancelled = nullptr);
-  // It must be called before any run.
+  // Call this before any run.
   void when_finished(runtime::Executable::Listener listener) { listener_ = std::move(listener); }
 
   // Gives up the upgrades that are under way in this process, and waits until they have ended. They start again when

@@ -33,7 +33,9 @@ void lower_custom_call(Frame& frame, const Node& node);
 void lower_routine(Frame& frame, const Node& node);
 void lower_sort(Frame& frame, const plan::Step& step);
 
-// Gives the tiny results of `node` memory, which starts as the operands that they update.
+// Tiny values live in registers, but some steps write through pointers. For such a step, the first function allocates
+// memory for these results, and fills it with the operands that they update in place. The second makes them readable
+// once the step has written them.
 void allocate_tiny_results(Frame& frame, const Node& node, const Values& results);
 void publish_tiny_results(Frame& frame, const Values& results);
 

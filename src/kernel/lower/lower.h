@@ -13,9 +13,9 @@ namespace rabbet::kernel {
 
 // The function that runs the program: a support::Entry.
 inline constexpr const char* kEntryName = "rabbet_entry";
-// Of (context, number). It is called as a timed step starts, and with kLeave as that ends.
+// A function of (context, number). A timed step calls it with its own number on starting, and with kLeave on ending.
 inline constexpr const char* kMarkName = "rabbet_mark";
-// It may skip tiles once the run is cancelled, so a poll follows each call.
+// This function may skip tiles once the run is cancelled, so a poll follows each call.
 inline constexpr const char* kParallelForName = "rabbet_parallel_for";
 inline constexpr const char* kJoinName = "rabbet_join";  // Likewise.
 inline constexpr int64_t kLeave = -1;

@@ -171,7 +171,7 @@ int64_t block_size(const Loop& loop, int64_t wanted) {
 
 struct Blocking {
   int64_t queries = 0;  // In a block.
-  int64_t groups = 1;   // Of heads.
+  int64_t groups = 1;   // How many groups the heads are split into.
 };
 
 // Builds `loop`. `table` maps old values to new: the inputs are looked up in it, and the products are added to it.

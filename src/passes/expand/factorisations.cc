@@ -28,7 +28,7 @@ Values expand_householder_call(Builder& builder, const Node& call) {
   return add_op(builder, Op::HouseholderProduct, call.operands);
 }
 
-// It has no `info`.
+// Unlike LAPACK's getrf, XLA's call does not return `info`.
 Values expand_lu_call(Builder& builder, const Node& call) {
   Values results = add_op(builder, Op::Lu, call.operands);
   results.pop_back();

@@ -23,7 +23,7 @@ struct Preference {
 // The preferences for one use of a graph.
 struct Preferences {
   std::vector<Preference> values;                   // By id.
-  std::map<int, std::vector<Preferences>> regions;  // Of loops and branches, by node.
+  std::map<int, std::vector<Preferences>> regions;  // For the regions of each loop or branch, by its node.
 };
 
 struct Propagation {

@@ -24,7 +24,7 @@ struct Sweep {
 
 // What holds of every element of a value.
 struct Facts {
-  Range range;  // Of integers and preds.
+  Range range;  // Known only for integers and preds.
   bool has_no_minus_zero = false;
   // The program wrote the value as a scatter-add, although it may have become a plain update.
   bool is_scatter_add = false;

@@ -15,7 +15,7 @@ struct Exchange {
   ElementType element;
   const std::byte* from;
   std::byte* to;
-  int64_t bytes;                     // Of the operand, or else of the result.
+  int64_t bytes;                     // The operand's size, or the result's if there is no operand.
   const Dims& members;               // The group's ranks. For an op with pairs, all ranks that are in a pair.
   int64_t place;                     // This device's index in `members`.
   int64_t source = -1, target = -1;  // The indices in `members` of the devices it is paired with, if any.

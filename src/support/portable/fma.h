@@ -41,7 +41,7 @@ typedef struct {
   int exponent;
 } long_float;
 
-/* With a new exponent. Bits that fall off the end set the last that is left, which is all that rounding needs. */
+/* Shifts x to a new exponent. Bits that are shifted out set the lowest bit, which is the sticky bit for rounding. */
 INLINE long_float with_exponent(long_float x, int exponent) {
   while (x.exponent != exponent) {
     const int distance = exponent - x.exponent, step = distance > 63 || distance < -63 ? 63
@@ -59,7 +59,7 @@ INLINE long_float with_exponent(long_float x, int exponent) {
   return x;
 }
 
-/* The least power of two above it. */
+/* The exponent of the least power of two above x. */
 INLINE int ceiling_of(long_float x) {
   return x.exponent + (x.high ? 128 - leading_zeros(x.high) : 64 - leading_zeros(x.low));
 }
@@ -95,7 +95,7 @@ FUNCTION f64 exact_fma_f64(f64 a, f64 b, f64 c) {
     is_negative = !is_negative;
   }
   if (x.high == 0 && x.low == 0) return 0;
-  /* Two bits stay below the result's last, to round it by. A carry out of the digits goes on into the exponent. */
+  /* A guard bit and a sticky bit are kept to round by. A carry out of the significand goes on into the exponent. */
   const int last = ceiling_of(x) - 53 < -1074 ? -1074 : ceiling_of(x) - 53;
   const u64 digits = with_exponent(x, last - 2).low;
   u64 bits = last > 971 ? (u64)0x7FF << 52 : ((u64)(last + 1074) << 52) + ((digits + 1 + (digits >> 2 & 1)) >> 2);

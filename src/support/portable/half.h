@@ -1,4 +1,4 @@
-/* Between floats and the bits of IEEE 754's halves. */
+/* Converts between floats and the bits of IEEE 754's half-precision numbers. */
 
 INLINE f32 widen_half(u16 half) {
   const u32 magnitude = half & 0x7FFFu;

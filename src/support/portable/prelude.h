@@ -1,5 +1,5 @@
-/* What printed code is written in. It uses the vectors of GCC 12 or clang where there are any, and otherwise structs.
- * Define RABBET_NO_VECTORS to have the structs anyway. */
+/* The types and macros that printed code uses. Vectors are those of GCC 12 or clang where there are any, and
+ * otherwise structs. Define RABBET_NO_VECTORS to have the structs anyway. */
 
 #include <float.h>
 #include <stdbool.h>

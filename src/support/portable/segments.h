@@ -1,5 +1,5 @@
-/* From the row that each update of a scatter goes to, to where each row's updates start. The parameters are the
- * numbers of ids and of rows. */
+/* Given the row that each update of a scatter goes to, these find where each row's updates start, as the offsets of a
+ * CSR matrix do. The parameters are the numbers of ids and of rows. */
 
 INLINE i32 get_index(ptr indices, i32 i) {
   i32 index;
@@ -8,7 +8,7 @@ INLINE i32 get_index(ptr indices, i32 i) {
 }
 INLINE void set_index(ptr indices, i32 i, i32 index) { COPY((void*)(indices + (ptr)i * 4), &index, sizeof index); }
 
-/* Of (ids), which ascend, into (offsets). */
+/* The buffers are the ids, which must ascend, and the offsets to write. */
 FUNCTION void rabbet_find_segments(ptr parameters, ptr buffers, ptr context) {
   const i32 count = (i32)get_word(parameters, 0), rows = (i32)get_word(parameters, 1);
   const ptr ids = (ptr)get_word(buffers, 0), offsets = (ptr)get_word(buffers, 1);
@@ -19,10 +19,10 @@ FUNCTION void rabbet_find_segments(ptr parameters, ptr buffers, ptr context) {
   }
 }
 
-/* An id that is no row's goes into one more row. */
+/* Ids that are out of range all count as one extra row, after the last. */
 INLINE i32 row_of(i32 id, i32 rows) { return id < 0 || id > rows ? rows : id; }
 
-/* A stable counting sort, of (ids) into (offsets, order). */
+/* A stable counting sort. The buffers are the ids, and the offsets and the order to write. */
 FUNCTION void rabbet_bucket(ptr parameters, ptr buffers, ptr context) {
   const i32 count = (i32)get_word(parameters, 0), rows = (i32)get_word(parameters, 1);
   const ptr ids = (ptr)get_word(buffers, 0), offsets = (ptr)get_word(buffers, 1), order = (ptr)get_word(buffers, 2);

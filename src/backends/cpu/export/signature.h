@@ -19,7 +19,7 @@ struct CParameter {
   Dims dims() const;
 
   std::string name;
-  Type type;  // Of one row, if it has rows.
+  Type type;  // For an array with an open batch, the type of one row.
   Role role = Role::Argument;
   bool has_rows = false;
   int64_t result = -1;  // For an updated parameter, the result that takes its memory.

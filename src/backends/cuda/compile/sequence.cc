@@ -25,7 +25,8 @@ bool is_large(const plan::ProgramPlan& program, plan::Swap swap) {
   return kernel::gpu::grid_for_bytes(program.buffers[swap.current].bytes).blocks > 1;
 }
 
-// Goes through one use of a graph, and makes the steps that are not kernels.
+// Turns the plan of one graph into steps. It makes the loops, branches and library calls itself, and its Launcher makes
+// the kernels between them.
 class Sequencer {
  public:
   Sequencer(Compilation& compilation, const plan::Plan& plan, Homes homes)
@@ -43,7 +44,7 @@ class Sequencer {
     }
   }
 
-  // Moves tiny parameters out of the way of the results that take their memory.
+  // Copies these tiny parameters to new buffers, as results that alias them will overwrite their memory.
   void rescue(const Dims& parameters) {
     std::vector<BufferId> homes;
     for (const int64_t i : parameters)
@@ -115,7 +116,8 @@ class Sequencer {
       carried.push_back(is_unchanged ? launcher_.buffer_of(operand) : place_for(result, operand));
       if (is_unchanged && is_tiny(result.type())) launcher_.set_home(result, carried.back());
     }
-    // A light condition needs no launch of its own: the kernels that give it its arguments evaluate it.
+    // A condition that only computes on tiny values needs no launch of its own: the kernels that give it its arguments
+    // evaluate it.
     const plan::Plan& condition = step.regions[0];
     const BufferId verdict = memory_.add({ElementType::Pred, {}});
     std::optional<Test> test;
