@@ -55,10 +55,6 @@ Scalar sum_of_products(const ElementInfo& type, Row a, Row b, int64_t length) {
   return {type.family == kPred ? uint64_t{sum != 0} : sum & low_bits(type.bits)};
 }
 
-ElementType sum_type(const Node& node) {
-  return is_narrow_float(node.type().element) ? ElementType::F32 : node.type().element;
-}
-
 // With the axes in the order batch, free, contracting.
 Literal dot_operand(const Literal& x, const Dims& batch, const Dims& contracting, ElementType element) {
   const Dims free = other_axes(x.type().rank(), concatenated(batch, contracting));
@@ -93,7 +89,7 @@ Literal convolution_kernel(const Literal& x, const ConvolutionAttrs& attrs, Elem
 
 Literal dot(const Node& node, const Literal& lhs, const Literal& rhs) {
   const auto& attrs = node.attrs<DotAttrs>();
-  const ElementInfo& element = info(sum_type(node));
+  const ElementInfo& element = info(sum_type(node.type().element));
   const Elements a(dot_operand(lhs, attrs.lhs_batch, attrs.lhs_contracting, element.type));
   const Elements b(dot_operand(rhs, attrs.rhs_batch, attrs.rhs_contracting, element.type));
   const int64_t batches = product(pick(lhs.type().dims, attrs.lhs_batch));
@@ -116,7 +112,7 @@ Literal dot(const Node& node, const Literal& lhs, const Literal& rhs) {
 // Each group of output features reads its own share of the input's features, or of its batch.
 Literal convolution(const Node& node, const Literal& lhs, const Literal& rhs) {
   const auto& attrs = node.attrs<ConvolutionAttrs>();
-  const ElementInfo& element = info(sum_type(node));
+  const ElementInfo& element = info(sum_type(node.type().element));
   const Elements input(convolution_input(lhs, attrs, element.type));
   const Elements kernel(convolution_kernel(rhs, attrs, element.type));
   const Dims& kernel_dims = kernel.literal().type().dims;

@@ -61,6 +61,8 @@ inline int bit_width(ElementType type) { return info(type).bits; }
 // In memory, an element of under 8 bits has a byte to itself. Writers zero its high bits; readers ignore them.
 inline int byte_width(ElementType type) { return (info(type).bits + 7) / 8; }
 inline bool is_narrow_float(ElementType type) { return is(type, kFloat) && bit_width(type) < 32; }
+// The type in which elements of `type` are added up: f32 for a narrow float, and otherwise `type` itself.
+inline ElementType sum_type(ElementType type) { return is_narrow_float(type) ? ElementType::F32 : type; }
 
 // The type of a complex number's parts; any other type is its own.
 ElementType real_type(ElementType type);

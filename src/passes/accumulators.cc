@@ -34,7 +34,7 @@ bool is_product(const Node& node) { return node.op == Op::Dot || node.op == Op::
 
 ElementType accumulator_of(const Node& node) {
   if (!is_product(node)) return reduction_accumulator(node);
-  return is_narrow_float(node.type().element) ? ElementType::F32 : node.type().element;
+  return sum_type(node.type().element);
 }
 
 bool needs_widening(const Node& node) {

@@ -60,11 +60,9 @@ GraphPtr compensated_addition(ElementType element, ElementType wide, bool feeds_
       {sum, feeds_back ? finite_or_zero(added - term) : excess + ((sum - added - total) + (added - term))});
 }
 
-ElementType excess_type(ElementType element) { return is_narrow_float(element) ? ElementType::F32 : element; }
-
 // Builds a scatter whose two results are the total and its excess.
 const Node& add_compensated(Builder& builder, const Node& scatter, Value array, Value indices, bool feeds_back) {
-  const ElementType wide = excess_type(array.element());
+  const ElementType wide = sum_type(array.element());
   const auto zeros_like = [&](Value x) { return builder.splat(x.type().with(wide), 0); };
   const Value updates = scatter.operand(2);
   return builder.add({.op = Op::Scatter,

@@ -57,7 +57,7 @@ Value convolve_padding(Simplifier& s, const Node& node) {
     axis.base_dilation = 1;
   }
   // One narrow float type cannot represent zero, so narrow floats are padded in f32.
-  const ElementType element = is_narrow_float(node.type().element) ? ElementType::F32 : node.type().element;
+  const ElementType element = sum_type(node.type().element);
   const Values operands = {s.splat({element, std::move(dims)}, 0), s.convert(node.operand(1), element)};
   return s.like(node, operands, node.type().dims, std::move(attrs));
 }

@@ -62,9 +62,8 @@ class RowScatter {
   const Dims& update_axes() const { return update_axes_; }
   Op combiner() const { return *combiner_of(*node_.regions[0]); }
 
-  // Sums of narrow floats work in f32.
   ElementType working_type() const {
-    return combiner() == Op::Add && is_narrow_float(node_.type().element) ? ElementType::F32 : node_.type().element;
+    return combiner() == Op::Add ? sum_type(node_.type().element) : node_.type().element;
   }
   Value array_rows(Builder& builder, Value array) const { return as_rows(builder, array, axes_.indexed, rows()); }
   Value update_rows(Builder& builder, Value updates) const { return as_rows(builder, updates, update_axes_, count()); }

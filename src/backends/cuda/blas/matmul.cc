@@ -30,12 +30,8 @@ abi::DataType data_type_of(ElementType element) {
   }
 }
 
-ElementType sum_element_of(const Product& product) {
-  return is_narrow_float(product.result.element) ? ElementType::F32 : product.result.element;
-}
-
 abi::ComputeType compute_type_of(const Product& product) {
-  switch (real_type(sum_element_of(product))) {
+  switch (real_type(sum_type(product.result.element))) {
     case ElementType::S32: return abi::ComputeType::S32;
     case ElementType::F64: return abi::ComputeType::F64;
     default: return product.allows_tf32 ? abi::ComputeType::F32ByTf32 : abi::ComputeType::F32;
@@ -76,7 +72,7 @@ Matmul::Matmul(Gpu& gpu, const Product& product)
 Matmul::Operation Matmul::make_operation(abi::Address bias) const {
   using Attribute = abi::OperationAttribute;
   abi::Operation* created = nullptr;
-  blas().create_operation(&created, compute_type_of(product_), data_type_of(sum_element_of(product_)));
+  blas().create_operation(&created, compute_type_of(product_), data_type_of(sum_type(product_.result.element)));
   Operation operation(created);
   set<int32_t>(blas().set_operation, operation, Attribute::TransposeA, product_.rhs.is_transposed);
   set<int32_t>(blas().set_operation, operation, Attribute::TransposeB, product_.lhs.is_transposed);
@@ -131,7 +127,8 @@ std::vector<abi::Suggestion> Matmul::suggest(int most) const {
 
 void Matmul::enqueue(const abi::Algorithm& algorithm, const Arrays& arrays, int64_t scratch_bytes,
                      abi::Stream* stream) const {
-  const Literal zero = Literal::scalar(sum_element_of(product_), 0), one = Literal::scalar(sum_element_of(product_), 1);
+  const Literal zero = Literal::scalar(sum_type(product_.result.element), 0),
+                one = Literal::scalar(sum_type(product_.result.element), 1);
   const bool has_workspace = scratch_bytes > 0;
   std::byte* workspace = has_workspace ? block_at(round_up(arrays.scratch, abi::kWorkspaceAlignment)) : nullptr;
   const Operation operation = make_operation(arrays.added);

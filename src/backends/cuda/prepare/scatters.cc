@@ -172,8 +172,8 @@ Values by_copies(Builder& builder, const Updates& updates, Op op, int64_t copies
 // The running total of each run of equal keys.
 Value scanned_in_runs(Builder& builder, Term keys, Value rows, Op op) {
   const ElementType element = rows.element();
-  const Value terms = builder.convert(builder.reshape(rows, passes::prepended<int64_t>(1, rows.dims())),
-                                      is_narrow_float(element) ? ElementType::F32 : element);
+  const Value terms =
+      builder.convert(builder.reshape(rows, passes::prepended<int64_t>(1, rows.dims())), sum_type(element));
   const auto combine = [&](const Values& earlier, const Values& later) {
     const Term is_same_run = keys.with(earlier[0]).is(Comparison::Eq, keys.with(later[0]));
     return Values{later[0], builder.select(is_same_run.broadcast(later[1].dims(), {0, 1, 2}),
