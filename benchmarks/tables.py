@@ -80,7 +80,9 @@ def of_programs(suite: Suite) -> str:
         return [run, *program.run_gains().values(), compile_, program.gain("compile")]
 
     rows = [(f"`{program.name}`", cells(program)) for program in suite.programs]
-    failures = "".join(f"\n`{name}` did not run: `{why.splitlines()[0]}`\n" for name, why in suite.failures.items())
+    # Python ends some messages with a path in brackets, which means nothing on another machine.
+    reasons = {name: why.splitlines()[0].partition(" (/")[0] for name, why in suite.failures.items()}
+    failures = "".join(f"\n`{name}` did not run: `{reason}`\n" for name, reason in reasons.items())
     return table(["Program", "Run, ms", *peers, "Compile, ms", "Over XLA"], rows) + failures
 
 
