@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "eval/elements.h"
@@ -12,6 +13,22 @@ namespace rabbet::eval {
 namespace {
 
 constexpr int64_t kSkipped = -1;
+
+// Kahan's summation. WideReal has only 11 more bits than an f64, so a plain sum of a few thousand terms would lose
+// them.
+struct CompensatedSum {
+  WideComplex total;
+  WideComplex excess = 0;
+  int64_t terms = 0;
+
+  void add(WideComplex x) {
+    const auto finite_or_zero = [](WideReal part) { return std::isfinite(part) ? part : 0; };
+    const WideComplex term = x - excess, sum = total + term, error = (sum - total) - term;
+    excess = {finite_or_zero(error.real()), finite_or_zero(error.imag())};
+    total = sum;
+    ++terms;
+  }
+};
 
 enum class OutOfBounds : uint8_t { Clamp, Skip };
 
@@ -140,14 +157,13 @@ Literals scatter(const Node& node, Operands operands, const Hooks& hooks) {
 
   // Where many floats were added to one element, it is summed again with more digits, like other long sums.
   const Elements input(operands[0]);
-  std::unordered_map<int64_t, std::pair<int64_t, WideComplex>> sums;
+  std::unordered_map<int64_t, CompensatedSum> sums;
   for_each_counterpart(axes, dims, type.dims, starts, [&](int64_t i, int64_t offset) {
-    auto& [terms, sum] = sums.try_emplace(offset, 0, widen(type.element, input.get(offset))).first->second;
-    ++terms;
-    sum += widen(type.element, updates[0].get(i));
+    const CompensatedSum start = {widen(type.element, input.get(offset))};
+    sums.try_emplace(offset, start).first->second.add(widen(type.element, updates[0].get(i)));
   });
-  for (const auto& [offset, entry] : sums) {
-    if (entry.first > kShortSum) results[0].set(offset, narrow(type.element, entry.second));
+  for (const auto& [offset, sum] : sums) {
+    if (sum.terms > kShortSum) results[0].set(offset, narrow(type.element, sum.total));
   }
   return literals_of(results);
 }

@@ -128,7 +128,8 @@ int64_t Index::complexity() const {
 
 int64_t Index::stride(int64_t variable) const {
   for (const Term& term : terms_) {
-    if (term.atom->kind == Atom::Kind::Variable && term.atom->number == variable) return term.coefficient;
+    if (term.atom->kind == Atom::Kind::Variable && term.atom->number == variable)
+      return std::clamp<int64_t>(term.coefficient, -INT32_MAX, INT32_MAX);
   }
   return 0;
 }

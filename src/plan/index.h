@@ -65,6 +65,7 @@ class Index {
   // How many quotients and clamps it has when written out in full, which bounds the work of evaluating it.
   int64_t complexity() const;
   // The coefficient of the variable with this number. Uses of it inside a quotient or a clamp do not count.
+  // This is for cost models, and saturates at 32 bits so that they can multiply it: a coefficient may have wrapped.
   int64_t stride(int64_t variable) const;
 
   // The same index, known to lie in `range`.

@@ -19,6 +19,7 @@ constexpr std::string_view kRegions = R"(
   add { a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT c = s32[] add(a, b) }
   add_f32 { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] add(a, b) }
   add_bf16 { a = bf16[] parameter(0)  b = bf16[] parameter(1)  ROOT c = bf16[] add(a, b) }
+  add_f64 { a = f64[] parameter(0)  b = f64[] parameter(1)  ROOT c = f64[] add(a, b) }
   second { a = s32[] parameter(0)  ROOT b = s32[] parameter(1) }
   at_least { a = s32[] parameter(0)  b = s32[] parameter(1)  ROOT c = pred[] compare(a, b), direction=GE }
   by_key {
@@ -206,6 +207,16 @@ TEST(Evaluate, LongSumsHaveMoreDigits) {
     one = bf16[] constant(1)  zero = bf16[] constant(0)  ones = bf16[1024] broadcast(one), dimensions={}
     ROOT sum = bf16[] reduce(ones, zero), dimensions={0}, to_apply=add_bf16)");
   EXPECT_EQ(sum[0].real(0), 1024);
+}
+
+TEST(Evaluate, AScatterKeepsUpdatesThatEvenALongDoubleWouldLose) {
+  // There are 2^16 updates of 2^-66.
+  const auto sum = run(R"(
+    ids = s32[65536] broadcast(s32[] constant(0)), dimensions={}
+    updates = f64[65536] broadcast(f64[] constant(1.3552527156068805e-20)), dimensions={}
+    ROOT sum = f64[1] scatter(f64[1] constant({1}), ids, updates), update_window_dims={}, inserted_window_dims={0},
+        scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add_f64)");
+  EXPECT_EQ(sum[0].real(0), 1 + 0x1p-50);
 }
 
 TEST(Evaluate, SortsAreStable) {

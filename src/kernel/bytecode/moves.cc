@@ -11,11 +11,18 @@
 namespace rabbet::kernel::bytecode {
 namespace {
 
+// Addresses wrap as they do in machine code: a base may be far out of bounds, and its offset bring it back.
+char* offset_by(const char* base, uint64_t bytes) {
+  return std::bit_cast<char*>(std::bit_cast<uint64_t>(base) + bytes);
+}
+
 template <typename T>
 struct Moves {
   static T lane(const char* vector, int64_t number) { return read<T>(vector + number * int64_t{sizeof(T)}); }
   static void set_lane(char* vector, int64_t number, T value) { write(vector + number * int64_t{sizeof(T)}, value); }
-  static char* address(const Step* step, const char* frame) { return read<char*>(frame + step->from[0]); }
+  static char* address(const Step* step, const char* frame) {
+    return offset_by(read<char*>(frame + step->from[0]), step->immediate);
+  }
 
   static const Step* fill(const Step* step, char* frame, T value) {
     for (int i = 0, lanes = step->lanes; i < lanes; ++i) set_lane(frame + step->to, i, value);
@@ -39,12 +46,12 @@ struct Moves {
   }
 
   static const Step* load(const Step* step, char* frame) {
-    std::memcpy(frame + step->to, address(step, frame) + step->immediate, step->lanes * sizeof(T));
+    std::memcpy(frame + step->to, address(step, frame), step->lanes * sizeof(T));
     return step + 1;
   }
 
   static const Step* store(const Step* step, char* frame) {
-    std::memcpy(address(step, frame) + step->immediate, frame + step->from[1], step->lanes * sizeof(T));
+    std::memcpy(address(step, frame), frame + step->from[1], step->lanes * sizeof(T));
     return step + 1;
   }
 
@@ -53,13 +60,14 @@ struct Moves {
   static const Step* access_lanes(const Step* step, char* frame) {
     constexpr bool kIsIndexed = !std::is_void_v<Number>;
     const char* const mask = frame + step->from[kIsIndexed ? 3 : 2];
-    char* const memory = address(step, frame) + step->immediate;
+    char* const memory = address(step, frame);
     for (int i = 0; i < step->lanes; ++i) {
       int64_t number = i;
       if constexpr (kIsIndexed) number = Moves<Number>::lane(frame + step->from[2], i);
       const bool is_active = !IsMasked || mask[i] != 0;
-      if (!Stores) set_lane(frame + step->to, i, is_active ? lane(memory, number) : 0);
-      if (Stores && is_active) set_lane(memory, number, lane(frame + step->from[1], i));
+      char* const element = offset_by(memory, number * sizeof(T));
+      if (!Stores) set_lane(frame + step->to, i, is_active ? read<T>(element) : 0);
+      if (Stores && is_active) write(element, lane(frame + step->from[1], i));
     }
     return step + 1;
   }
