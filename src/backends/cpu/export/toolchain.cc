@@ -49,23 +49,29 @@ void Toolchain::run(const Tool& tool, const Words& arguments) const {
   if (command.empty()) command = {tool.command};
   command.insert(command.end(), arguments.begin(), arguments.end());
   if (command.front().find('/') != std::string::npos) command.front() = std::filesystem::absolute(command.front());
+  // The shell only enters the folder, as posix_spawn cannot before glibc 2.29. It does not parse the command's words.
+  Words shell = {"/bin/sh", "-c", R"(cd "$0" && exec "$@")", folder_};
+  shell.insert(shell.end(), command.begin(), command.end());
   std::vector<char*> words;
-  for (std::string& word : command) words.push_back(word.data());
+  for (std::string& word : shell) words.push_back(word.data());
   words.push_back(nullptr);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addchdir_np(&actions, folder_.c_str());
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, kLog, O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
+  const std::string log = path_of(kLog);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
+                                   S_IRUSR | S_IWUSR);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), environ);
+  const int error = posix_spawn(&child, words.front(), &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    throw Error(ErrorCode::FailedPrecondition, text("cannot run {}: {}. On Debian or Ubuntu: sudo apt-get install {}",
-                                                    command.front(), reason(error), tool.packages));
-  }
+  if (error != 0) throw Error(ErrorCode::FailedPrecondition, text("cannot run {}: {}", command.front(), reason(error)));
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  constexpr int kNotFound = 127;
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kNotFound) {
+    throw Error(ErrorCode::FailedPrecondition, text("cannot run {}: {}. On Debian or Ubuntu: sudo apt-get install {}",
+                                                    command.front(), reason(ENOENT), tool.packages));
+  }
   if (status != 0) throw Error(ErrorCode::FailedPrecondition, text("{} failed: {}", command.front(), read(kLog)));
 }
 
