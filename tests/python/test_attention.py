@@ -79,6 +79,7 @@ def test_gradients_agree_with_xla(attend, length):
 @pytest.mark.parametrize(
     ("transform", "loops"), [(lambda attend: attend, 1), (with_gradient, 2)], ids=["forwards", "backwards"]
 )
+@pytest.mark.usefixtures("in_empty_folder")
 def test_a_block_of_queries_has_a_version_for_half_the_keys(attend, transform, loops):
     x = jax.ShapeDtypeStruct((1, 1024, 4, 16), np.float32)
     Path("attend.mlir").write_text(jax.jit(transform(attend)).lower(x, x, x).as_text())
