@@ -5,6 +5,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <ranges>
+
 #include "backends/cpu/prepare.h"
 #include "codegen/codegen.h"
 #include "formats/hlo_text.h"
@@ -114,6 +116,18 @@ TEST_P(GemmPlans, FewResultsOfManyTermsAreSplitAlongK) {
   const Planned planned = plan(product("f32[100000,50]", "f32[100000,50]", "f32[50,50]", 0, 0));
   EXPECT_GE(planned.gemm_nest().tiles, 32);
   EXPECT_LE(planned.program.workspace_bytes, kMegabyte);
+}
+
+TEST_P(GemmPlans, LongDotsAndSumsHaveTilesFor128Threads) {
+  for (const std::string& entry :
+       {product("f32[16000000]", "f32[16000000]", "f32[]", 0, 0),
+        std::string("y = f32[] reduce(f32[16000000] parameter(0), f32[] constant(0)), dimensions={0}, to_apply=sum"),
+        std::string(
+            "y = f32[8] reduce(f32[8,2000000] parameter(0), f32[] constant(0)), dimensions={1}, to_apply=sum")}) {
+    const Planned planned = plan(entry);
+    const auto tiles_of = [](const plan::Step& step) { return step.nest ? step.nest->tiles : 0; };
+    EXPECT_GE(std::ranges::max(planned.program.entry.steps | std::views::transform(tiles_of)), 128) << entry;
+  }
 }
 
 TEST_P(GemmPlans, AnEpilogueOfAnyLengthRunsInTheTile) {

@@ -10,8 +10,10 @@
 namespace rabbet::cpu::rules {
 namespace {
 
-constexpr int64_t kFewestShares = 8, kMostParts = 256, kLeastTermsInPart = 64, kLeastWork = 1 << 15;
+constexpr int64_t kFewestShares = 8, kUsualShares = 256, kLeastTermsInPart = 64, kLeastWork = 1 << 15;
 constexpr int64_t kLeastWorkInPart = 1 << 12, kWorkForManyThreads = 1 << 21;
+// A tile may take up to eight shares at once, one in each lane. So the largest reductions get more than usual.
+constexpr int64_t kMostShares = 1024, kWorkInLargeShare = 1 << 14;
 // If the results lie along the last axis, this many make enough work for one thread.
 constexpr int64_t kColumnsInShare = 64;
 
@@ -31,10 +33,11 @@ int64_t part_of_scan(const Dims& dims, int64_t axis) {
 }  // namespace
 
 int64_t parts_for_threads(int64_t independent_results, int64_t terms, int64_t work, int64_t extent) {
-  if (independent_results >= kMostParts / 2 ||
+  if (independent_results >= kUsualShares / 2 ||
       work < (independent_results < kFewestShares ? kLeastWork : kWorkForManyThreads))
     return 1;
-  const int64_t wanted = ceil_divide(kMostParts, std::max<int64_t>(independent_results, 1));
+  const int64_t shares = std::clamp(work / kWorkInLargeShare, kUsualShares, kMostShares);
+  const int64_t wanted = ceil_divide(shares, std::max<int64_t>(independent_results, 1));
   const int64_t most = std::min({wanted, terms / kLeastTermsInPart, work / kLeastWorkInPart, extent});
   const int64_t even = largest_divisor(extent, most);
   return std::max<int64_t>(even >= std::min(most, kFewestShares) ? even : most, 1);
@@ -103,7 +106,7 @@ Replacement in_parts(Builder& builder, const Node& original, const passes::Surro
 GraphPtr with_reductions_in_parts(const GraphPtr& graph) {
   const auto is_long = [](const Node& node) {
     return node.op == Op::Reduce && node.operand(0).type().size() >= kLeastWork &&
-           node.type().size() < kColumnsInShare * kMostParts / 2;
+           node.type().size() < kColumnsInShare * kUsualShares / 2;
   };
   return passes::expand_outermost(graph, is_long, &in_parts);
 }
