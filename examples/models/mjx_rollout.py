@@ -18,9 +18,10 @@ LEG = """
     <body pos="{x} {y} 0"> <joint name="knee{i}" axis="{y} {back} 0"/> <geom fromto="0 0 0 {x} {y} -0.3" contype="1"/>
     </body>
   </body>"""
+# The contact solver is left to converge. Cut short, it lets one ulp in the input move a path by 0.1, on XLA too.
 ROBOT = f"""
 <mujoco>
-  <option timestep="0.005" iterations="4" ls_iterations="8"/>
+  <option timestep="0.005"/>
   <default>
     <joint range="-40 40" damping="1" armature="0.1"/> <motor gear="10"/>
     <geom type="capsule" size="0.06" contype="0" conaffinity="0" density="200"/>

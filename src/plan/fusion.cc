@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "base/arithmetic.h"
 #include "ir/reducer.h"
 #include "plan/access.h"
 #include "plan/gemm.h"
@@ -498,12 +499,14 @@ class Fuser {
     for (const auto& [index, size] : piece.bounds) {
       inner.conditional = true;
       if (index.terms().size() != 1 || !index.is_linear()) continue;
-      const auto [variable, step] = index.terms().front();
-      if (step != 1 && step != -1) continue;
-      const int64_t start = step == 1 ? -index.constant() : index.constant() - size + 1;
-      for (const int64_t position : {start, start + size}) {
-        if (position > 0 && position <= variable->range.high)
-          stages_[use.stage].split_points.push_back({variable->number, position});
+      const Atom& variable = *index.terms().front().atom;
+      const int64_t step = index.stride(variable.number);
+      for (const int64_t edge : {int64_t{0}, size}) {
+        // The first value of the variable at which the index has crossed this edge of the piece.
+        const int64_t position = step > 0 ? -floor_divide(index.constant() - edge, step)
+                                          : floor_divide(index.constant() - edge, -step) + 1;
+        if (position > 0 && position <= variable.range.high)
+          stages_[use.stage].split_points.push_back({variable.number, position});
       }
     }
     const double share = static_cast<double>(operand.type().size()) / static_cast<double>(node.type().size());

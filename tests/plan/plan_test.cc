@@ -188,6 +188,18 @@ TEST(Schedule, ShortFloatSumsStayInOrder) {
   }
 }
 
+TEST(Schedule, ALoopIsSplitWhereAStridedReadLeavesItsPadding) {
+  // Elements 30 to 3029 are not padding. Every third from the front, those are 10 to 1009; from the back, 20 to 1019.
+  for (const auto& [source, first] : {std::pair("padded", 10), {"reversed", 20}}) {
+    const Planned planned(text(
+        "x = f32[3000] parameter(0)  padded = f32[3090] pad(x, f32[] constant(0)), padding=30_60 "
+        "reversed = f32[3090] reverse(padded), dimensions={{0}}  ROOT y = f32[1030] slice({}), slice={{[0:3090:3]}}",
+        source));
+    const std::vector<SplitPoint> expected = {{0, first}, {0, first + 1000}};
+    EXPECT_EQ(nests_of(planned.program.entry).at(0).stages.at(0).split_points, expected) << source;
+  }
+}
+
 TEST(Buffers, ALoopUpdatesInPlaceThoughItReadsFirst) {
   const Planned planned = loop_over("f32[9000]", R"(part = f32[100] dynamic-slice(x, j), dynamic_slice_sizes={100}
     next = f32[9000] dynamic-update-slice(x, part, i))");

@@ -1,5 +1,8 @@
 """Kinds of program on which compilers have blown up. Sizes stand in for times, which would vary."""
 
+import re
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +10,7 @@ import pytest
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
 
-from helpers import random, whole_numbers
+from helpers import command, random, whole_numbers
 
 
 def compiled(function, *arguments, **options):
@@ -117,3 +120,21 @@ def test_handlers_that_use_threads_do_not_wait_for_each_other():
     for _ in range(3):
         for scale, result in zip((1, 2, 4), determinants(a), strict=True):
             assert_allclose(result, np.linalg.slogdet(scale * a)[1], rtol=1e-5)
+
+
+@pytest.mark.generated_code
+@pytest.mark.usefixtures("in_empty_folder")
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_rolls_of_narrow_elements_need_no_masked_load(dtype):
+    """Without AVX-512, such a load takes a branch for each lane."""
+
+    def neighbours(xp, x):
+        return sum(xp.roll(x, (i, j), (0, 1)) for i in (-1, 0, 1) for j in (-70, -5, -1, 0, 1, 37))
+
+    board = np.random.default_rng(0).integers(0, 10, (50, 300)).astype(dtype)
+    function = jax.jit(lambda x: neighbours(jnp, x))
+    assert_array_equal(function(board), neighbours(np, board))
+    Path("rolls.mlir").write_text(function.lower(board).as_text())
+    kernels = command("show", "rolls.mlir", "--as=kernels", RABBET_ISA="avx2").stdout
+    operands = re.findall(r"load\.i\d+x\d+ (.*)", kernels)
+    assert max(each.count("%") for each in operands) == 2  # An address and an epoch.

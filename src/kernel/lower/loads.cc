@@ -54,6 +54,7 @@ class Loader {
     }
     if (stride_of(split.pattern) == 1) {
       const Index start = split.uniform + split.pattern[0];
+      if (is_slow_to_mask(mask)) return load_and_rotate(start, offset.lanes());
       return run_at(mask ? kept_near(start, offset.lanes()) : start, offset.lanes(), mask);
     }
     if (mask && !repeat_live_lane(split.pattern, mask)) return gather(split.uniform, offset - split.uniform, mask);
@@ -81,6 +82,30 @@ class Loader {
     Indexer& indexer = procedure_.indexer;
     const Val touches = indexer.holds({start + (lanes - 1), size_ + lanes - 1});
     return indexer.index_of(select(touches, indexer.value_of(start), 0), {1 - lanes, size_ - 1});
+  }
+
+  // Only AVX-512 has masked loads of elements under 32 bits. Elsewhere a mask that varies costs a branch for each lane.
+  bool is_slow_to_mask(Val mask) const {
+    return mask && !procedure_.target.has_cheap_masks && bit_width(scalar_) < 32 && mask.lanes() > 1 &&
+           mask.lanes() <= size_ && !builder_.extract(mask, 0).is_constant();
+  }
+
+  // Loads a run that may overhang the array, with no mask. It loads the nearest run that is inside, and rotates the
+  // lanes into place as a barrel shifter does, with one step for each bit of the overhang.
+  Val load_and_rotate(const Index& start, int64_t lanes) {
+    Indexer& indexer = procedure_.indexer;
+    const Index inside = indexer.space().clamp(start, size_ - lanes);
+    const int64_t least = std::clamp<int64_t>(start.range().low, 1 - lanes, 0);
+    const int64_t most = std::clamp(start.range().high, size_ - lanes, size_ - 1) - (size_ - lanes);
+    const auto rotated = [&](Val run, int64_t by) {
+      std::vector<int> pattern = lane_run(0, static_cast<int>(lanes));
+      std::ranges::rotate(pattern, pattern.begin() + floor_remainder(by, lanes));
+      return builder_.shuffle(run, {}, std::move(pattern));
+    };
+    const Val rest = indexer.value_of(start - inside - least);
+    Val run = rotated(run_at(inside, lanes), least);
+    for (int64_t bit = 1; bit <= most - least; bit *= 2) run = select(ne(rest & bit, 0), rotated(run, bit), run);
+    return run;
   }
 
   Val run_at(const Index& start, int64_t count, Val mask = {}) {
