@@ -503,8 +503,8 @@ class Fuser {
       const int64_t step = index.stride(variable.number);
       for (const int64_t edge : {int64_t{0}, size}) {
         // The first value of the variable at which the index has crossed this edge of the piece.
-        const int64_t position = step > 0 ? -floor_divide(index.constant() - edge, step)
-                                          : floor_divide(index.constant() - edge, -step) + 1;
+        const int64_t position =
+            step > 0 ? -floor_divide(index.constant() - edge, step) : floor_divide(index.constant() - edge, -step) + 1;
         if (position > 0 && position <= variable.range.high)
           stages_[use.stage].split_points.push_back({variable.number, position});
       }

@@ -57,7 +57,10 @@ class Loader {
       if (is_slow_to_mask(mask)) return load_and_rotate(start, offset.lanes());
       return run_at(mask ? kept_near(start, offset.lanes()) : start, offset.lanes(), mask);
     }
-    if (mask && !repeat_live_lane(split.pattern, mask)) return gather(split.uniform, offset - split.uniform, mask);
+    if (mask && !repeat_live_lane(split.pattern, mask)) {
+      const Val nearby = load_within_one_run(split.uniform, split.pattern);
+      return nearby ? nearby : gather(split.uniform, offset - split.uniform, mask);
+    }
     if (const Val strided = load_strided(split.uniform + split.pattern[0], split.pattern)) return strided;
     return load_scattered(split.uniform, split.pattern);
   }
@@ -130,6 +133,17 @@ class Loader {
     if (live == std::ssize(pattern)) return false;
     for (size_t lane = 0; lane < pattern.size(); ++lane) pattern[lane] = pattern[is_live[lane] ? lane : live];
     return true;
+  }
+
+  // Loads lanes that may be out of bounds, if one vector covers them all, as in a dilated or reversed array. It masks
+  // just what is outside the array. Otherwise it returns null.
+  Val load_within_one_run(const Index& base, const Dims& pattern) {
+    const auto [low, high] = std::ranges::minmax(pattern);
+    if (high - low >= std::ssize(pattern)) return {};
+    const Index run = base + low + procedure_.indexer.space().lane_numbers(std::ssize(pattern));
+    std::vector<int> lanes;
+    for (const int64_t position : pattern) lanes.push_back(static_cast<int>(position - low));
+    return builder_.shuffle(load(run, procedure_.indexer.holds({run, size_})), {}, std::move(lanes));
   }
 
   // Loads evenly spaced lanes as whole vectors and shuffles, or returns null. Neighbours start from the same loads and
