@@ -59,6 +59,8 @@ SCRIPTS = {
 }
 # PyTorch/XLA has an environment of its own.
 TORCH_XLA = "build/frameworks/bin/python", "examples/pytorch/compare.py"
+# How the lines start that XLA's Gloo and MuJoCo print among a script's own.
+CHATTER = "[Gloo]", "Failed to import"
 
 
 def kept(name: str, measure: Callable[[], str]) -> str:
@@ -92,7 +94,8 @@ def describe_machine() -> str:
 
 
 def listing(output: str) -> str:
-    return "\n".join(["```text", *(line.rstrip() for line in output.strip("\n").splitlines()), "```\n"])
+    lines = [line.rstrip() for line in output.splitlines() if line.strip() and not line.startswith(CHATTER)]
+    return "\n".join(["```text", *lines, "```\n"])
 
 
 def fill(page: Path, blocks: dict[str, str]) -> None:
