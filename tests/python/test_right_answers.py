@@ -191,3 +191,9 @@ def test_complex_arithmetic_on_pairs_is_exact(dtype, x64):
     a, b = (np.round(9 * random(5, 37, dtype=dtype, seed=seed)) for seed in (0, 1))
     for actual, expected in zip(jitted(function, a, b, a[0, 0]), function(a, b, a[0, 0]), strict=True):
         assert_array_equal(actual, expected)
+
+
+def test_a_loop_over_a_batch_may_have_a_barrier_on_a_scalar():
+    x = np.zeros((129, 1, 129), np.int32)
+    run = jax.jit(lambda x: lax.fori_loop(0, 3, lambda i, x: x + lax.optimization_barrier(i * 5), x))
+    np.testing.assert_array_equal(run(x), x + 15)

@@ -63,7 +63,8 @@ class Counter {
   // Whether each lane of the batch has only single numbers, or rows of less than two vectors.
   bool is_narrow(const Type& type) const {
     const auto last = std::find_if(type.dims.rbegin(), type.dims.rend(), [](int64_t size) { return size > 1; });
-    return type.size() == lanes_ || *last * census.element_bytes < 2 * core_.vector_bytes;
+    if (last == type.dims.rend() || type.size() == lanes_) return true;
+    return *last * census.element_bytes < 2 * core_.vector_bytes;
   }
 
   int64_t lanes_;

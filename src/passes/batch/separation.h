@@ -25,7 +25,8 @@ inline constexpr int64_t kWhole = -1;
 // The proof for one use of a graph: where the batch axis is in each of its values and nodes.
 struct Separation {
   struct Use {
-    // The batch's axis in each operand and then in each result, or kWhole. Empty if the node does not meet the batch.
+    // The batch's axis in each operand and then in each result, or kWhole. Empty if the node does not meet the batch,
+    // unless it is control flow or a barrier.
     Dims axes;
     std::vector<Separation> regions;
 
