@@ -194,6 +194,8 @@ def test_complex_arithmetic_on_pairs_is_exact(dtype, x64):
 
 
 def test_a_loop_over_a_batch_may_have_a_barrier_on_a_scalar():
-    x = np.zeros((129, 1, 129), np.int32)
-    run = jax.jit(lambda x: lax.fori_loop(0, 3, lambda i, x: x + lax.optimization_barrier(i * 5), x))
-    np.testing.assert_array_equal(run(x), x + 15)
+    x = expected = whole_numbers(129, 1, 129, dtype=np.int32)
+    run = jax.jit(lambda x: lax.fori_loop(0, 50, lambda i, x: x * x + lax.optimization_barrier(i * 5), x))
+    for i in range(50):
+        expected = expected * expected + i * 5
+    assert_array_equal(run(x), expected)
