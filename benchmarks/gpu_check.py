@@ -1,6 +1,6 @@
-"""Checks the CUDA back end on a GPU, with graphs on and off: the differential test, and then the workloads beside
-JAX's own CUDA back end. A missing library, a graph that is not built or updated, and whatever else fails or is left
-undone make the exit status 1. Run it as ./dev gpu-check."""
+"""Checks the CUDA back end on a GPU, with graphs on and off: the differential test, tests/python/on_card.py, and then
+the workloads beside JAX's own CUDA back end. A missing library, a graph that is not built or updated, and whatever else
+fails or is left undone make the exit status 1. Run it as ./dev gpu-check."""
 
 import argparse
 import contextlib
@@ -11,7 +11,6 @@ import multiprocessing
 import os
 import shutil
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -27,10 +26,15 @@ ROOT = Path(__file__).resolve().parent.parent
 GRAPHS = {"graphs": "1", "direct": "0"}
 # The differential test's share of the time, and how many of its processes a GPU can serve at once.
 DIFFERENTIAL_SHARE, MOST_SHARDS = 0.25, 8
-MOST_SECONDS_FOR_ONE = 30
+MOST_SECONDS_FOR_ONE = 45
 PACK = "rabbet.zip"
 # The files of each in CUDA 13 and in CUDA 12.
-LIBRARIES = {"cuBLASLt": ("libcublasLt.so.13", "libcublasLt.so.12"), "cuFFT": ("libcufft.so.12", "libcufft.so.11")}
+LIBRARIES = {
+    "cuBLASLt": ("libcublasLt.so.13", "libcublasLt.so.12"),
+    "cuFFT": ("libcufft.so.12", "libcufft.so.11"),
+    "cuSOLVER": ("libcusolver.so.12", "libcusolver.so.11"),
+}
+STRICT = {"RABBET_BACKEND": "cuda", "RABBET_CUDA_STRICT": "1"}
 
 
 def prepend(variable: str, *folders: Path) -> None:
@@ -56,6 +60,7 @@ def unpack(folder: Path, scratch: Path) -> Path:
         sys.exit(f"{folder} has no {PACK}, which ./dev gpu-check --pack makes")
     shutil.unpack_archive(folder / PACK, scratch)
     sys.path.insert(0, str(scratch))
+    prepend("PYTHONPATH", scratch)
     (scratch / "differential_test").chmod(0o700)
     return scratch / "differential_test"
 
@@ -78,9 +83,11 @@ def describe_machine() -> None:
                 break
         else:
             sys.exit(f"{library} is missing: none of {files[usable]} loads")
-        if library == "cuFFT":
-            loaded.cufftGetVersion(ctypes.byref(number))
-        print(library, number.value if library == "cuFFT" else loaded.cublasLtGetVersion())
+        if library == "cuBLASLt":
+            number.value = loaded.cublasLtGetVersion()
+        else:
+            getattr(loaded, f"{library.lower()}GetVersion")(ctypes.byref(number))
+        print(library, number.value)
 
 
 def check_machine() -> list[str]:
@@ -127,61 +134,89 @@ def check_differential(program: Path, programs: int, seconds: float) -> list[str
     return faults
 
 
-def start_sides(suite: Path, peer: str) -> list[compare.Side]:
-    """XLA is timed as its users have it, which is with TF32. The last side is XLA without, to check results against."""
-    # The second side would otherwise find the first one's machine code.
-    ours = {"RABBET_BACKEND": "cuda", "RABBET_CUDA_STRICT": "1", "CUDA_CACHE_DISABLE": "1"}
-    shares_card = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    return [
-        *(compare.Side("rabbet", suite, ours | {"RABBET_CUDA_GRAPHS": on}) for on in GRAPHS.values()),
-        compare.Side(peer, suite, shares_card),
-        compare.Side(peer, suite, shares_card | {"JAX_DEFAULT_MATMUL_PRECISION": "highest"}),
-    ]
+def check_from_python(is_stand_in: bool, seconds: float) -> list[str]:
+    command = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", str(ROOT / "tests/python/on_card.py")]
+    # The project's tests run the whole file on the stand-in anyway.
+    command += ["-k", "tridiagonal"] if is_stand_in else []
+    try:
+        done = subprocess.run(command, env=os.environ | STRICT, capture_output=True, text=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return ["on_card.py ran out of time"]
+    print(done.stdout + done.stderr if done.returncode else f"on_card.py, {done.stdout.splitlines()[-1]}: ok")
+    return ["on_card.py did not pass"] if done.returncode else []
 
 
-def measure(sides: list[compare.Side], name: str, tol: float, rounds: int) -> dict[str, list[float]]:
-    # They prepare at once, so the compile times are on a busy host.
-    with ThreadPoolExecutor(len(sides)) as threads:
-        compiling, _, results = zip(*threads.map(lambda side: side.ask((name, 0)), sides), strict=True)
-    for ours in results[: len(GRAPHS)]:
-        compare.check(ours, results[-1], tol)
-    times = [[side.ask("time") for side in sides[:-1]] for _ in range(rounds)]
-    return {"compile": list(compiling[:-1]), "run": [statistics.median(own) for own in zip(*times, strict=True)]}
+class Team:
+    """A process for each side: Rabbet with graphs on and off, XLA as its users have it, which is with TF32, and last
+    XLA without, to check results against. They start when first needed, and again after a failure."""
+
+    def __init__(self, suite: Path, peer: str) -> None:
+        # The second side would otherwise find the first one's machine code.
+        ours = STRICT | {"CUDA_CACHE_DISABLE": "1"}
+        shares_card = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        exact = {"JAX_DEFAULT_MATMUL_PRECISION": "highest", "XLA_FLAGS": "--xla_gpu_autotune_level=0"}
+        self.recipes = [("rabbet", suite, ours | {"RABBET_CUDA_GRAPHS": on}) for on in GRAPHS.values()]
+        self.recipes += [(peer, suite, shares_card), (peer, suite, shares_card | exact)]
+        self.sides: list[compare.Side] = []
+
+    def allow(self, deadline: float) -> None:
+        for side in self.sides:
+            side.deadline = deadline
+
+    def prepare(self, name: str, tol: float, deadline: float) -> list[float]:
+        """Compiles and checks a workload, and gives each side's time to compile."""
+        with ThreadPoolExecutor(len(self.recipes)) as threads:
+            self.sides = self.sides or list(threads.map(lambda recipe: compare.Side(*recipe), self.recipes))
+            self.allow(deadline)
+            compiling, _, results = zip(*threads.map(lambda side: side.ask((name, 0)), self.sides), strict=True)
+        for ours in results[: len(GRAPHS)]:
+            compare.check(ours, results[-1], tol)
+        return list(compiling[:-1])
+
+    def time(self, deadline: float) -> list[float]:
+        self.allow(deadline)
+        return [side.ask("time") for side in self.sides[:-1]]
+
+    def stop(self) -> None:
+        while self.sides:
+            self.sides.pop().process.kill()
 
 
 def check_workloads(suite: Path, only: list[str], is_gpu: bool, deadline: float) -> tuple[dict[str, Any], list[str]]:
-    """Gives the times, and what went wrong. Times on anything but a GPU mean nothing, and are dropped."""
+    """Gives the times, and what went wrong. Times on anything but a GPU mean nothing, and are dropped.
+
+    Several teams compile at once, so the compile times are on a busy host. Each side is then timed with the card to
+    itself."""
     chosen = {name: each for name, each in compare.load(suite).items() if not only or {name, each.group} & set(only)}
     faults = [] if chosen else [f"no workload or group is named {only}"]
     rows: dict[str, Any] = {}
-    sides: list[compare.Side] = []
+    teams = [Team(suite, "cuda,cpu" if is_gpu else "cpu") for _ in range(max(len(os.sched_getaffinity(0)) // 4, 1))]
     if is_gpu:
         columns = "".join(f"{name:>10}" for name in [*GRAPHS, "XLA"])
-        print(f"{'':24}{'compile ms':>30}{'run ms':>30}\n{'':24}{columns}{columns}")
+        print(f"{'':26}{'compile ms':>30}{'run ms':>30}\n{'':26}{columns}{columns}")
+
+    def limit() -> float:
+        return min(deadline, time.monotonic() + MOST_SECONDS_FOR_ONE) if is_gpu else deadline
+
     # Loops are last, as XLA's side can take long over them.
-    for name, workload in sorted(chosen.items(), key=lambda item: item[1].group == "loops"):
-        if time.monotonic() >= deadline:
-            faults.append(f"{name} was not reached in time")
-            continue
-        try:
-            sides = sides or start_sides(suite, "cuda,cpu" if is_gpu else "cpu")
-        except EOFError:
-            return rows, [*faults, "Rabbet, or JAX's CUDA back end (pip install 'jax[cuda13]'), could not start"]
-        for side in sides:
-            side.deadline = min(deadline, time.monotonic() + MOST_SECONDS_FOR_ONE) if is_gpu else deadline
-        try:
-            row = measure(sides, name, workload.tol, rounds=2 if is_gpu else 1)
-        except (RuntimeError, EOFError, OSError) as error:
-            faults.append(f"{name} failed: {str(error) or 'the process died'}")
-            print(f"{name:24}FAILED", flush=True)
-            while sides:
-                sides.pop().process.kill()
-            continue
-        if is_gpu:
-            rows[name] = row
-        times = "".join(f"{seconds * 1e3:10.2f}" for seconds in [*row["compile"], *row["run"]])
-        print(f"{name:24}{times if is_gpu else 'ok'}", flush=True)
-    return rows, faults
+    names = sorted(chosen, key=lambda name: chosen[name].group == "loops")
+    while names and time.monotonic() < deadline:
+        wave = [(team, names.pop(0)) for team in teams[: len(names)]]
+        with ThreadPoolExecutor(len(wave)) as threads:
+            prepared = [threads.submit(team.prepare, name, chosen[name].tol, limit()) for team, name in wave]
+        for (team, name), compiling in zip(wave, prepared, strict=True):
+            try:
+                row = {"group": chosen[name].group, "compile": compiling.result(), "run": team.time(limit())}
+            except (RuntimeError, EOFError, OSError) as error:
+                faults.append(f"{name} failed: {str(error) or 'a process died, or JAX has no CUDA back end'}")
+                print(f"{name:26}FAILED", flush=True)
+                team.stop()
+                continue
+            if is_gpu:
+                rows[name] = row
+            times = "".join(f"{seconds * 1e3:10.3f}" for seconds in [*row["compile"], *row["run"]])
+            print(f"{name:26}{times if is_gpu else 'ok'}", flush=True)
+    return rows, faults + [f"{name} was not reached in time" for name in names]
 
 
 def main() -> None:
@@ -204,7 +239,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         program = unpack(options.packed, Path(scratch)) if options.packed else ROOT / "build/tests/differential_test"
         programs = options.programs or (1 if options.stand_in else 200)
-        faults += check_differential(program, programs, DIFFERENTIAL_SHARE * options.seconds)
+        with ThreadPoolExecutor(1) as thread:
+            from_python = thread.submit(check_from_python, options.stand_in, DIFFERENTIAL_SHARE * options.seconds)
+            faults += check_differential(program, programs, DIFFERENTIAL_SHARE * options.seconds) + from_python.result()
         rows, more = check_workloads(suite, options.only, not options.stand_in, deadline)
     faults += more
     if options.json:

@@ -148,6 +148,24 @@ def factorisations(a: Any, batch: Any) -> Any:
     return jnp.linalg.cholesky(definite), jnp.linalg.qr(definite)[1], *solved
 
 
+@program(array(1024, 1024), array(4096, 16, 16))
+def spectra(a: Any, batch: Any) -> Any:
+    """The vectors are multiplied out, as their signs are each library's choice."""
+
+    def of(a: Any) -> Any:
+        values, vectors = jnp.linalg.eigh(a + a.mT)
+        u, singular, v = jnp.linalg.svd(a)
+        return vectors * jnp.abs(values[..., None, :]) @ vectors.mT, u * jnp.sqrt(singular[..., None, :]) @ v
+
+    return of(a), of(batch)
+
+
+@program(array(3, 4096, 256), array(4096, 256, 1))
+def tridiagonal_solves(diagonals: Any, b: Any) -> Any:
+    below, diagonal, above = diagonals
+    return lax.linalg.tridiagonal_solve(below.at[:, 0].set(0), diagonal + 12, above.at[:, -1].set(0), b)
+
+
 @program(array(4096, 4096))
 def stencil_loop(x: Any) -> Any:
     return lax.fori_loop(0, 100, lambda _, x: sum(jnp.roll(x, by, axis) for by in (1, -1) for axis in (0, 1)) / 4, x)

@@ -23,17 +23,25 @@ struct PassInfo {
 // In the order in which they first run.
 std::span<const PassInfo> all_passes();
 
-// What becomes of linear algebra on matrices that are not tiny.
+// What becomes of an op of linear algebra on matrices that are not tiny.
 enum class Matrices : uint8_t {
-  Kept,      // Factorisations and solves stay as ops, for the back end's routines.
-  Expanded,  // Cholesky, LU, QR and triangular solves become loops over blocks, and other calls of LAPACK remain.
+  Kept,      // It stays an op, for a routine of the back end's.
+  Expanded,  // It becomes loops of simpler ops. Eigh and Svd cannot.
+  Lapack,    // If JAX wrote it as a call of LAPACK, it stays one.
 };
+using MatrixPolicy = std::function<Matrices(Op op, const Type& matrices)>;
+
+// The policy of a back end that has no routines.
+inline Matrices expand_all(Op op, const Type& /*matrices*/) {
+  return op == Op::Eigh || op == Op::Svd ? Matrices::Lapack : Matrices::Expanded;
+}
 
 struct Controls {
   std::span<const std::string> disabled;
   // If set, this is called with the graph after each run of each pass.
   std::function<void(std::string_view pass, const GraphPtr& graph)> observer;
-  Matrices matrices = Matrices::Kept;
+  // If unset, all are kept, apart from eigenproblems and SVDs that are too large for the routines of src/support.
+  MatrixPolicy matrices;
 };
 
 // Throws InvalidArgument unless `pass` names one that can be disabled.

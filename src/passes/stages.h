@@ -11,10 +11,11 @@ namespace rabbet::passes {
 GraphPtr expand_composites(const GraphPtr& graph);
 
 // Replaces calls of LAPACK with ops, and drops the masks and loops round them that those ops make needless.
-GraphPtr replace_lapack(const GraphPtr& graph, Matrices matrices);
+GraphPtr replace_lapack(const GraphPtr& graph, const MatrixPolicy& policy);
 
-// Unrolls Cholesky, Lu and TriangularSolve of tiny matrices into elementwise ops on their entries.
-GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices);
+// Unrolls Cholesky, Lu and TriangularSolve of tiny matrices into elementwise ops on their entries, and makes loops of
+// the ops that `policy` expands.
+GraphPtr expand_matrices(const GraphPtr& graph, const MatrixPolicy& policy);
 
 // Makes products and long sums accumulate in a type that is wide enough.
 GraphPtr widen_accumulators(const GraphPtr& graph);

@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's driver, cuBLASLt and cuFFT, and the tests that run on them.
+# Stand-ins for NVIDIA's driver, cuBLASLt, cuFFT and cuSOLVER, and the tests that run on them.
 
 # ./dev installs NVIDIA's package of headers into .venv.
 file(GLOB packaged_headers ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cu13/include)
@@ -32,10 +32,12 @@ rabbet_stand_in(ptx STATIC)
 rabbet_stand_in(driver SHARED stand_in_ptx)
 rabbet_stand_in(blas SHARED stand_in_driver rabbet_ir)
 rabbet_stand_in(fft SHARED stand_in_driver rabbet_ir)
+rabbet_stand_in(solver SHARED stand_in_driver rabbet_eval)
+set_target_properties(stand_in_solver PROPERTIES OUTPUT_NAME cusolver SOVERSION 12)
 set_target_properties(stand_in_fft PROPERTIES OUTPUT_NAME cufft SOVERSION 12)
 set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_target_properties(stand_in_blas PROPERTIES OUTPUT_NAME cublasLt SOVERSION 13)
-add_custom_target(stand_in DEPENDS stand_in_driver stand_in_blas stand_in_fft)
+add_custom_target(stand_in DEPENDS stand_in_driver stand_in_blas stand_in_fft stand_in_solver)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(cuda_test ${sources})

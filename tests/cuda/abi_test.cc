@@ -9,12 +9,16 @@
 
 #include "backends/cuda/blas/abi.h"
 #include "backends/cuda/fft/abi.h"
+#include "backends/cuda/solver/abi.h"
 
 #if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
 #endif
 #if __has_include(<cufft.h>)
 #include <cufft.h>
+#endif
+#if __has_include(<cusolverDn.h>)
+#include <cusolverDn.h>
 #endif
 
 namespace rabbet::cuda {
@@ -193,6 +197,35 @@ RABBET_FFT_CALLS(CHECK_FFT_CALL)
 #else
 
 TEST(Abi, OfCufft) { GTEST_SKIP() << "cufft.h is not installed, so Rabbet's declarations of it are not checked"; }
+
+#endif
+
+#if __has_include(<cusolverDn.h>) && __has_include(<cublasLt.h>) && __has_include(<cufft.h>)
+
+OPAQUE(Solver, cusolverDnContext);
+OPAQUE(SolverOptions, cusolverDnParams);
+OPAQUE(JacobiOptions, gesvdjInfo);
+SAME_TYPE(SolverStatus, cusolverStatus_t);
+SAME_TYPE(Triangle, cublasFillMode_t);
+SAME_TYPE(Wanted, cusolverEigMode_t);
+SAME_VALUE(SolverStatus::Success, CUSOLVER_STATUS_SUCCESS);
+SAME_VALUE(SolverStatus::AllocationFailed, CUSOLVER_STATUS_ALLOC_FAILED);
+SAME_VALUE(SolverStatus::InvalidValue, CUSOLVER_STATUS_INVALID_VALUE);
+SAME_VALUE(SolverStatus::NotSupported, CUSOLVER_STATUS_NOT_SUPPORTED);
+SAME_VALUE(Triangle::Lower, CUBLAS_FILL_MODE_LOWER);
+SAME_VALUE(Wanted::Values, CUSOLVER_EIG_MODE_NOVECTOR);
+SAME_VALUE(Wanted::Vectors, CUSOLVER_EIG_MODE_VECTOR);
+
+#define CHECK_SOLVER_CALL(name, symbol, ...) \
+  static_assert(std::is_same_v<Theirs<abi::SolverStatus(__VA_ARGS__)>, decltype(symbol)>);
+RABBET_SOLVER_CALLS(CHECK_SOLVER_CALL)
+RABBET_ALL_JACOBI_CALLS(CHECK_SOLVER_CALL)
+
+#else
+
+TEST(Abi, OfCusolver) {
+  GTEST_SKIP() << "cusolverDn.h is not installed, so Rabbet's declarations of it are not checked";
+}
 
 #endif
 

@@ -250,11 +250,7 @@ TEST(Differential, CpuWithSlowSubnormals) {
 }
 #endif
 
-std::string check_cuda(const Program& program) {
-  // Rabbet makes these ops only for the CPU.
-  const auto is_for_cpu = [](const Node& node) { return node.op >= Op::TridiagonalSolve && node.op <= Op::Svd; };
-  return passes::any_node(*program.module.entry, is_for_cpu) ? "" : check_backend(*cuda::make_backend(), program);
-}
+std::string check_cuda(const Program& program) { return check_backend(*cuda::make_backend(), program); }
 
 // Whether there is no driver or no GPU. Any other fault in looking for them, a crash included, fails the test.
 bool lacks_gpu() {

@@ -101,7 +101,7 @@ class Portable : public ::testing::TestWithParam<Build> {
   static std::string check(const Program& program) {
     // These are refused.
     const bool needs_host = passes::any_node(*program.module.entry, [](const Node& node) {
-      return node.op == Op::CustomCall || (node.op >= Op::TridiagonalSolve && node.op <= Op::Svd);
+      return node.op == Op::CustomCall || node.op == Op::Eigh || node.op == Op::Svd;
     });
     return needs_host ? "" : check_backend(PortableBackend(GetParam()), program);
   }

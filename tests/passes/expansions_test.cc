@@ -13,7 +13,7 @@ namespace {
 
 using testing::difference;
 
-GraphPtr without(Op op, const GraphPtr& before, Matrices matrices = Matrices::Kept) {
+GraphPtr without(Op op, const GraphPtr& before, const MatrixPolicy& matrices = {}) {
   GraphPtr after = optimize(before, {.matrices = matrices});
   verify(*after);
   EXPECT_GT(count(*before, op), 0);
@@ -86,7 +86,7 @@ TEST(Cholesky, IsUnrolledOrBlocked) {
   for (const int64_t n : {1, 4, 21}) {
     for (const bool lower : {false, true}) {
       const GraphPtr before = program(text("f64[2,{0},{0}] a", n), text("r = cholesky(a), lower={}", lower));
-      const GraphPtr after = without(Op::Cholesky, before, Matrices::Expanded);
+      const GraphPtr after = without(Op::Cholesky, before, &expand_all);
       expect_close(before, after, {dominant_matrices(n)});
       expect_close(before, after, {Literal({ElementType::F64, {2, n, n}})});
     }
@@ -101,7 +101,7 @@ TEST(TriangularSolve, IsUnrolledOrBlocked) {
       const GraphPtr before = program(text("f64[2,{0},{0}] a, f64[{1}] b", n, join(sides, ",")),
                                       text("r = triangular-solve(a, b), left_side={}, lower={}, transpose_a={}", left,
                                            (options & 2) != 0, (options & 4) != 0 ? "TRANSPOSE" : "NO_TRANSPOSE"));
-      expect_close(before, without(Op::TriangularSolve, before, Matrices::Expanded),
+      expect_close(before, without(Op::TriangularSolve, before, &expand_all),
                    {dominant_matrices(n), random_array(sides)});
     }
   }
@@ -134,7 +134,7 @@ TEST(Lapack, SmallCholeskyIsInlined) {
 TEST(Lapack, ACallStaysIfNoOpGivesWhatIsUsed) {
   const GraphPtr factor = program("f64[2,50,50] a", potrf(50) + "r = get-tuple-element(c), index=0");
   EXPECT_EQ(count(*without(Op::CustomCall, factor), Op::Cholesky), 1);
-  EXPECT_EQ(count(*optimize(factor, {.matrices = Matrices::Expanded}), Op::CustomCall), 0);
+  EXPECT_EQ(count(*optimize(factor, {.matrices = &expand_all}), Op::CustomCall), 0);
   // Its `info` tells which pivot failed.
   EXPECT_EQ(count(*optimize(program("f64[2,50,50] a", potrf(50))), Op::CustomCall), 1);
 }

@@ -204,9 +204,16 @@ def test_a_callback_may_use_the_gpu_itself():
     assert_array_equal(run(np.zeros(LARGE, np.float32)), np.full(LARGE, 63))
 
 
-def test_lapack_goes_through_the_host():
-    a = random(40, 40) + 10 * np.eye(40, dtype=np.float32)
-    assert_allclose(jax.jit(lambda a: jnp.linalg.eigvalsh(a + a.T))(a), np.linalg.eigvalsh(a + a.T), rtol=1e-5)
+def test_spectra_go_to_cusolver():
+    a = jnp.asarray(random(3, 40, 40))
+    with counting("cusolverDnXsyevBatched", "cusolverDnXgesvd", "cuMemcpyDtoHAsync") as calls:
+        jax.block_until_ready(jax.jit(lambda a: (jnp.linalg.eigh(a), jnp.linalg.svd(a)))(a))
+    assert calls == [1, 3, 0]
+
+
+def test_the_rest_of_lapack_goes_through_the_host():
+    a = random(40, 40)
+    assert_allclose(np.sort(jnp.linalg.eigvals(a + a.T).real), np.linalg.eigvalsh(a + a.T), atol=1e-4)
 
 
 def test_a_large_product_goes_to_cublas():

@@ -48,8 +48,9 @@ def loop(tmp_path):
 
 
 @needs_stand_in
-def test_jax():
-    done = run_python("-m", "pytest", "-q", str(Path(__file__).with_name("on_stand_in.py")), **ON_STAND_IN)
+@pytest.mark.parametrize("tests", ["on_stand_in.py", "on_card.py"])
+def test_jax(tests):
+    done = run_python("-m", "pytest", "-q", str(Path(__file__).with_name(tests)), **ON_STAND_IN)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -115,7 +116,7 @@ def test_gpu_check_works_from_a_pack_alone(tmp_path):
     assert (tmp_path / "rabbet.zip").stat().st_size < 50e6
     done = run_python(check, "--stand-in", "--from", str(tmp_path), PYTHONPATH=os.devnull)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("ok\n") == 5
+    assert done.stdout.count("ok\n") == 6
 
 
 @needs_stand_in
@@ -130,3 +131,15 @@ def test_a_missing_library_is_named_once(tmp_path):
     assert done.stdout.split() == ["64.0", "65.0"]
     assert done.stderr.count("cuBLASLt is not installed") == 1
     assert "FAILED_PRECONDITION: cuBLASLt" in run_python("-c", script, **settings, RABBET_CUDA_STRICT="1").stderr
+
+
+@needs_stand_in
+def test_without_cusolver_factorisations_still_run(tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(STAND_IN / "libcuda.so.1")
+    settings = ON_STAND_IN | {"LD_LIBRARY_PATH": str(tmp_path), "STAND_IN_DRIVER": "12080", "JAX_PLATFORMS": "rabbet"}
+    script = "from jax.numpy import eye, linalg\nprint(linalg.cholesky(4 * eye(128))[9, 9], linalg.eigh(eye(40))[0][9])"
+    done = run_python("-c", script, **settings)
+    if ctypes.util.find_library("cusolver") == "libcusolver.so.11":
+        pytest.skip("cuSOLVER is installed")
+    assert done.stdout.split() == ["2.0", "1.0"]
+    assert done.stderr.count("cuSOLVER is not installed") == 1

@@ -67,6 +67,8 @@ def test_these_are_the_only_launches(name, patterns, tmp_path):
         ("long_sort", r"\bsort"),
         ("vocabulary_top_k", "digits"),
         ("factorisations", "on the host"),
+        ("spectra", "on the host"),
+        ("tridiagonal_solves", "on the host"),
         ("stencil_loop", r"each trip:(.|\n)*copy"),
     ],
 )

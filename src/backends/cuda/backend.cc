@@ -8,6 +8,8 @@
 #include "backends/cuda/executable.h"
 #include "backends/cuda/fft/fft.h"
 #include "backends/cuda/methods.h"
+#include "backends/cuda/prepare/rules.h"
+#include "backends/cuda/solver/solver.h"
 #include "passes/pipeline.h"
 
 namespace rabbet::cuda {
@@ -61,9 +63,14 @@ class Backend final : public runtime::Backend {
   Module optimize(const Module& module, const CompileOptions& options) const override {
     // Without a GPU this fails early, unless the caller asked to see the passes' output.
     if (!options.dump && !options.after_pass) hardware();
+    const auto policy = [](Op op, const Type& matrices) {
+      const bool suits = rules::suits_solver(op, matrices),
+                 is_missing = suits && has_hardware() && solver_version() == 0;
+      if (is_missing) report_missing("cuSOLVER");
+      return suits && !is_missing ? passes::Matrices::Kept : rules::without_solver(op, matrices);
+    };
     Module optimized = module;
-    optimized.entry =
-        passes::optimize(module.entry, {options.disabled_passes, options.after_pass, passes::Matrices::Expanded});
+    optimized.entry = passes::optimize(module.entry, {options.disabled_passes, options.after_pass, policy});
     return optimized;
   }
 
@@ -97,8 +104,9 @@ class Backend final : public runtime::Backend {
   std::string identity() const override {
     if (!has_hardware()) return "";
     const Hardware& found = hardware();
-    return text("{}, sm_{}, {} multiprocessors, driver {}, cuBLASLt {}, cuFFT {}", found.model, found.capability,
-                found.multiprocessors, found.driver_version, blas_version(), fft_version());
+    return text("{}, sm_{}, {} multiprocessors, driver {}, cuBLASLt {}, cuFFT {}, cuSOLVER {}", found.model,
+                found.capability, found.multiprocessors, found.driver_version, blas_version(), fft_version(),
+                solver_version());
   }
 
   runtime::RemoteMemory* memory(int ordinal) const override {

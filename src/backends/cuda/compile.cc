@@ -22,10 +22,9 @@ constexpr int64_t kMostCoveringWindows = 64;
 
 // Applies the rules of prepare/rules.h. The order matters, as a rule may build ops that later ones rewrite.
 GraphPtr prepare(const GraphPtr& original, const Setup& setup) {
-  for_each_node(*original, [](const Node& node) {
-    if (is_linear_algebra(node.op)) throw unimplemented(node.location, "the CUDA back end has no {}", node.op);
-  });
-  GraphPtr graph = rules::with_loops_by_lanes(passes::defer_to_last_trips(original));
+  GraphPtr graph = passes::expand_where(
+      original, [](const Node& node) { return is_linear_algebra(node.op); }, &rules::factorisation);
+  graph = rules::with_loops_by_lanes(passes::defer_to_last_trips(graph));
   graph = passes::attend_in_large_blocks(graph, kLeastBlockedScores);
   const auto apply = [&](Op op, auto rule, const auto&... arguments) {
     graph = passes::expand_where(

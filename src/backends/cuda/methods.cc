@@ -5,6 +5,7 @@
 #include "backends/cuda/blas/matmul.h"
 #include "backends/cuda/blas/tune.h"
 #include "backends/cuda/fft/fft.h"
+#include "backends/cuda/solver/solver.h"
 #include "backends/cuda/steps.h"
 #include "base/arithmetic.h"
 
@@ -33,6 +34,8 @@ class Chooser {
       } else if (auto* transform = std::get_if<Transform>(&step.action)) {
         const Access access(Gpu::of_device(0).context());
         transform->scratch = own.emplace_back(take_scratch(FftPlan(*transform).scratch_bytes()));
+      } else if (auto* factorisation = std::get_if<Factorisation>(&step.action)) {
+        factorisation->scratch = own.emplace_back(take_scratch(scratch_for(Gpu::of_device(0), *factorisation)));
       }
       for (Steps* region : regions_of(step)) std::ranges::copy(equip(*region), std::back_inserter(own));
       std::ranges::copy(own, std::back_inserter(step.writes));

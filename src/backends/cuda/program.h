@@ -81,6 +81,23 @@ struct Transform {
   Span scratch;  // Chosen after code generation.
 };
 
+// A batch of dense column-major matrices, which cuSOLVER factorises in place. The library may wait for the card as it
+// works, so this cannot be a node of a graph.
+struct Factorisation {
+  Op op = Op::Cholesky;  // Or Lu, Qr, Eigh or Svd. The matrices of an Svd have at least as many rows as columns.
+  ElementType element = ElementType::F32;
+  int64_t batch = 1, rows = 1, columns = 1;
+  bool vectors = false, full = false;  // As in SpectrumAttrs.
+  // The matrices, their s32 `info`, and then an Lu's s64 pivots, a Qr's taus, an Eigh's values, or an Svd's values and
+  // its two matrices of vectors.
+  std::vector<Span> arrays;
+  Span scratch;  // Chosen after code generation.
+
+  // Whether an Svd takes the whole batch at once, by Jacobi's method. That gives square U and V, where the other method
+  // gives the adjoint of V.
+  bool is_by_jacobi() const { return op == Op::Svd && rows <= 32; }
+};
+
 // A custom call, which runs on copies in host memory. Host calls keep their order.
 struct HostCall {
   GraphPtr holder;            // Its last node is the call.
@@ -104,7 +121,7 @@ struct Branch {
 };
 
 struct Step {
-  std::variant<Launch, Copy, Product, Transform, HostCall, Loop, Branch> action;
+  std::variant<Launch, Copy, Product, Transform, Factorisation, HostCall, Loop, Branch> action;
   std::vector<Span> reads, writes;  // These include the spans of the steps within it.
   std::string name;                 // Only for display.
   Location location;

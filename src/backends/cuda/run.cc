@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/solver/solver.h"
 #include "base/cancellation.h"
 
 namespace rabbet::cuda {
@@ -45,6 +46,12 @@ class Run {
 
   void perform(const Copy& copy, const Regions&) {
     driver().copy(addresses_[copy.to], addresses_[copy.from], copy.to.bytes, queue_.stream());
+  }
+
+  void perform(const Factorisation& factorisation, const Regions&) {
+    std::vector<abi::Address> arrays;
+    for (const Span& span : factorisation.arrays) arrays.push_back(addresses_[span]);
+    factorise(resident_.gpu(), factorisation, arrays, addresses_[factorisation.scratch], queue_);
   }
 
   void perform(const Loop& loop, const Regions& regions) {

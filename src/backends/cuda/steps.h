@@ -29,6 +29,10 @@ auto span_pointers_of(AnyStep& step) {
   if (auto* it = std::get_if<Product>(&step.action))
     spans = {&it->lhs.span, &it->rhs.span, &it->result.span, &it->added, &it->method.scratch};
   if (auto* it = std::get_if<Transform>(&step.action)) spans = {&it->operand, &it->result, &it->scratch};
+  if (auto* it = std::get_if<Factorisation>(&step.action)) {
+    add_all(it->arrays);
+    spans.push_back(&it->scratch);
+  }
   if (auto* loop = std::get_if<Loop>(&step.action)) spans = {&loop->goes_on};
   if (auto* branch = std::get_if<Branch>(&step.action)) spans = {&branch->index};
   return spans;
@@ -40,6 +44,7 @@ inline std::vector<Span> spans_of(const Step& step) {
   return spans;
 }
 
+// Whether `step` is a library's call that a graph can capture.
 inline bool calls_library(const Step& step) {
   return std::holds_alternative<Product>(step.action) || std::holds_alternative<Transform>(step.action);
 }

@@ -25,8 +25,7 @@ Term permuted(Term x, Term order) {
 
 // The first row from `diagonal` on that has the largest magnitude. A NaN loses to any number.
 Term pivot_of(Term column, Term diagonal) {
-  Term size = real_part(column).apply(Op::Abs);
-  if (is(column.element(), kComplex)) size = size + column.apply(Op::Imag).apply(Op::Abs);
+  Term size = pivot_size(column);
   size = size.is(Eq, size).select(size, size.filled(-1));
   size = where(size, row_axis(size), Ge, diagonal).select(size, size.filled(-2));
   const Term row = positions(size, row_axis(size));
@@ -91,11 +90,7 @@ Values lu_by_blocks(Term a) {
   };
   const Term factors = top_left(a.with(state[0]), rows(a), columns(a)), row = positions(factors, row_axis(a));
   const Term is_zero_pivot = row.is(Eq, positions(factors, column_axis(a))) & factors.is(Eq, 0);
-  const auto none = static_cast<double>(count + 1);
-  const Term first = a.with(
-      a.builder().reduce(Op::Minimum, is_zero_pivot.select(row + 1, row.filled(none)), {row_axis(a), column_axis(a)}));
-  return {factors, as_vectors(state[1], count), as_vectors(state[2], rows(a)),
-          first.is(Eq, none).select(first.filled(0), first)};
+  return {factors, as_vectors(state[1], count), as_vectors(state[2], rows(a)), first_zero_pivot(is_zero_pivot)};
 }
 
 }  // namespace rabbet::passes

@@ -20,6 +20,8 @@ Term cholesky_by_blocks(Term a);
 Values lu_by_blocks(Term a);
 Values qr_by_blocks(Term a);
 Term householder_product_by_blocks(Builder& builder, const Node& node);
+// The results of a TridiagonalSolve.
+Values solve_tridiagonal_by_rows(Builder& builder, const Node& node);
 
 // The rest are helpers for the functions above. A `row`, a `column` or a `bound` is an s32 scalar.
 
@@ -62,6 +64,21 @@ inline Term zero_padded(Term x, int64_t to_rows, int64_t to_columns) {
       more = {std::max<int64_t>(to_rows - rows(x), 0), std::max<int64_t>(to_columns - columns(x), 0)};
   return x.with(x.builder().pad(x, x.builder().splat(Type{x.element(), {}}, 0),
                                 {none, concatenated(Dims(row_axis(x), 0), more), none}));
+}
+
+// LAPACK's `info` for each matrix: the first row, counted from 1, in which `is_zero_pivot` is true anywhere, or else 0.
+inline Term first_zero_pivot(Term is_zero_pivot) {
+  const Term row = positions(is_zero_pivot, row_axis(is_zero_pivot));
+  const auto none = static_cast<double>(rows(row) + 1);
+  const Term first = row.with(row.builder().reduce(Op::Minimum, is_zero_pivot.select(row + 1, row.filled(none)),
+                                                   {row_axis(row), column_axis(row)}));
+  return first.is(Comparison::Eq, none).select(first.filled(0), first);
+}
+
+// The size by which LAPACK chooses pivots: the sum of the magnitudes of a number's parts.
+inline Term pivot_size(Term x) {
+  const Term real = real_part(x).apply(Op::Abs);
+  return is(x.element(), kComplex) ? real + x.apply(Op::Imag).apply(Op::Abs) : real;
 }
 
 // Reduces each column, so that each matrix becomes a single row.

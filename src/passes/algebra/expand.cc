@@ -47,6 +47,7 @@ int64_t avoidable_code(const Node& node) {
 Values expand(Builder& builder, const Node& node) {
   const Term a(builder, node.operand(0));
   if (node.op == Op::Lu) return suits_entries(node) ? lu_of_entries(a) : lu_by_blocks(a);
+  if (node.op == Op::TridiagonalSolve) return solve_tridiagonal_by_rows(builder, node);
   if (node.op == Op::Qr) return qr_by_blocks(a);
   if (node.op == Op::HouseholderProduct) return {householder_product_by_blocks(builder, node)};
   if (node.op == Op::Cholesky) return {expand_cholesky(a, node.attrs<CholeskyAttrs>())};
@@ -59,7 +60,7 @@ bool is_tiny_matrix(const Type& matrices) {
   return is(matrices.element, kFloat) && std::max(matrices.dims.end()[-2], matrices.dims.back()) <= kSmallMatrix;
 }
 
-GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices) {
+GraphPtr expand_matrices(const GraphPtr& graph, const MatrixPolicy& policy) {
   // Unrolled code grows as the cube of the rows, and saves a few hundred nanoseconds over a call of a routine. That is
   // worth compiling for a few inverses of 8 by 8, or for a dozen if a loop runs them.
   constexpr int64_t kBudget = 5000, kLoopsAllowance = 4;
@@ -69,10 +70,11 @@ GraphPtr expand_matrices(const GraphPtr& graph, Matrices matrices) {
     code += avoidable_code(node);
     has_loop |= node.op == Op::While;
   });
-  const bool is_over_budget = matrices != Matrices::Expanded && code > kBudget * (has_loop ? kLoopsAllowance : 1);
+  const bool is_over_budget = code > kBudget * (has_loop ? kLoopsAllowance : 1);
   const auto is_expanded = [&](const Node& node) {
-    const bool has_loops = node.op >= Op::Cholesky && node.op <= Op::HouseholderProduct;
-    return (has_loops && matrices == Matrices::Expanded) ||
+    if (!is_linear_algebra(node.op)) return false;
+    const Type& matrices = node.operand(node.op == Op::TridiagonalSolve ? 3 : 0).type();
+    return (policy && policy(node.op, matrices) == Matrices::Expanded) ||
            (suits_entries(node) && !(is_over_budget && avoidable_code(node) > 0));
   };
   return expand_where(graph, is_expanded, &expand);

@@ -80,15 +80,16 @@ bool are_usual(const std::vector<Type>& types, const std::vector<Dims>& layouts,
 // Translates one call. Each routine's method returns replacements for the call's results, or nothing to keep the call.
 class Call {
  public:
-  Call(Builder& builder, const Node& call, const Values& operands, const Uses& uses)
+  Call(Builder& builder, const Node& call, const Values& operands, const Uses& uses, const MatrixPolicy& policy)
       : builder_(builder),
         call_(call),
         operands_(operands),
         uses_(uses),
+        policy_(policy),
         routine_(routine_of(call)),
         a_(builder, operands[routine_ == "gtsv_ffi" ? operands.size() - 1 : 0]) {}
 
-  Values replacement(Matrices matrices) const {
+  Values replacement() const {
     const auto& attrs = call_.attrs<CustomCallAttrs>();
     const int64_t rank = a_.type().rank();
     if (rank < 2 || attrs.laid_out || !are_usual(types_of(operands_), attrs.operand_layouts, rank) ||
@@ -102,7 +103,6 @@ class Call {
     if (routine_ == "geqrf_ffi") return geqrf();
     if (routine_ == (is_complex ? "ungqr_ffi" : "orgqr_ffi")) return orgqr();
     if (routine_ == (is_complex ? "unmqr_ffi" : "ormqr_ffi")) return ormqr();
-    if (matrices == Matrices::Expanded) return {};
     if (routine_ == "gtsv_ffi") return gtsv();
     if (routine_ == (is_complex ? "heevd_ffi" : "syevd_ffi")) return syevd();
     return routine_ == "gesdd_ffi" ? gesdd() : Values();
@@ -166,13 +166,14 @@ class Call {
     const Type line = each({rows(a_)});
     if (!has_types({line, line, line, a_.type()}, {line, line, line, a_.type(), status()})) return {};
     if (uses_.is_used(call_, 0) || uses_.is_used(call_, 1) || uses_.is_used(call_, 2)) return {};
+    if (stays_a_call(Op::TridiagonalSolve, /*by_default=*/false)) return {};
     const Values solved = add(Op::TridiagonalSolve, operands_);
     return {operands_[0], operands_[1], operands_[2], solved[0], solved[1]};
   }
 
   Values syevd() const {
     if (!is_square() || !has_types({a_.type()}, {a_.type(), spectrum(), status()}) || option("mode") != 'V') return {};
-    if (rows(a_) > kLargestSpectrum || uses_.is_read(call_, 2)) return {};
+    if (stays_a_call(Op::Eigh, rows(a_) > kLargestSpectrum) || uses_.is_read(call_, 2)) return {};
     const bool vectors = uses_.is_used(call_, 0);
     const Values results = add(Op::Eigh, {option("uplo") == 'L' ? a_ : adjoint(a_)}, SpectrumAttrs{vectors});
     return {vectors ? results[1] : a_, results[0], failures(results[0])};
@@ -187,10 +188,15 @@ class Call {
                v = vectors ? each({full ? n : k, n}) : call_.types[3];
     if (!has_types({a_.type()}, {a_.type(), spectrum(), u, v, status()}) || (vectors && option("mode") == 'N'))
       return {};
-    if (k > kLargestSpectrum || std::max(m, n) * (full ? std::max(m, n) : k) > kMostSvdEntries) return {};
+    const int64_t entries = std::max(m, n) * (full ? std::max(m, n) : k);
+    if (stays_a_call(Op::Svd, k > kLargestSpectrum || entries > kMostSvdEntries)) return {};
     const Values results = add(Op::Svd, {a_}, SpectrumAttrs{vectors, full});
     return {a_, results[0], vectors ? results[1] : builder_.splat(u, 0), vectors ? results[2] : builder_.splat(v, 0),
             failures(results[0])};
+  }
+
+  bool stays_a_call(Op op, bool by_default) const {
+    return policy_ ? policy_(op, a_.type()) == Matrices::Lapack : by_default;
   }
 
   std::optional<int64_t> scalar(std::string_view name, ElementType element) const {
@@ -225,6 +231,7 @@ class Call {
   const Node& call_;
   const Values& operands_;
   const Uses& uses_;
+  const MatrixPolicy& policy_;
   std::string_view routine_;
   Term a_;  // The operand that says how large the matrices are.
 };
@@ -238,7 +245,7 @@ Value success_of(Value info) {
 
 }  // namespace
 
-GraphPtr replace_lapack(const GraphPtr& graph, Matrices matrices) {
+GraphPtr replace_lapack(const GraphPtr& graph, const MatrixPolicy& policy) {
   if (!any_node(*graph, [](const Node& node) { return !routine_of(node).empty() || is_linear_algebra(node.op); })) {
     return graph;
   }
@@ -249,7 +256,7 @@ GraphPtr replace_lapack(const GraphPtr& graph, Matrices matrices) {
                    builder.set_location(node.location);
                    Values results;
                    if (!routine_of(node).empty()) {
-                     results = Call(builder, node, operands, uses).replacement(matrices);
+                     results = Call(builder, node, operands, uses, policy).replacement();
                    } else if (node.op == Op::While) {
                      results = with_permutation_from_lu(builder, respecified(node, operands, regions));
                    } else {

@@ -36,7 +36,7 @@ GraphPtr without_routines(GraphPtr graph, const passes::Controls& controls) {
   };
   // The first round of passes turned JAX's LAPACK calls into ops, and this second round expands those into basic ops.
   if (passes::any_node(*graph, [](const Node& node) { return is_linear_algebra(node.op); }))
-    graph = passes::optimize(graph, {controls.disabled, controls.observer, passes::Matrices::Expanded});
+    graph = passes::optimize(graph, {controls.disabled, controls.observer, &passes::expand_all});
   for_each_node(*graph, [](const Node& node) {
     if (is_linear_algebra(node.op))
       throw unimplemented(node.location, "{}: portable code has no routine for this, of {}", node.op,

@@ -14,22 +14,6 @@ namespace {
 // What NVIDIA recommends for sm_90.
 constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;
 
-abi::DataType data_type_of(ElementType element) {
-  switch (element) {
-    case ElementType::S8: return abi::DataType::S8;
-    case ElementType::S32: return abi::DataType::S32;
-    case ElementType::F8E4M3FN: return abi::DataType::F8E4M3FN;
-    case ElementType::F8E5M2: return abi::DataType::F8E5M2;
-    case ElementType::F16: return abi::DataType::F16;
-    case ElementType::BF16: return abi::DataType::BF16;
-    case ElementType::F32: return abi::DataType::F32;
-    case ElementType::F64: return abi::DataType::F64;
-    case ElementType::C64: return abi::DataType::C64;
-    case ElementType::C128: return abi::DataType::C128;
-    default: throw unimplemented({}, "cuBLASLt does not multiply {}", element);
-  }
-}
-
 abi::ComputeType compute_type_of(const Product& product) {
   switch (real_type(sum_type(product.result.element))) {
     case ElementType::S32: return abi::ComputeType::S32;
@@ -60,6 +44,22 @@ void set(const auto& setter, const auto& descriptor, auto attribute, Value value
 }
 
 }  // namespace
+
+abi::DataType data_type_of(ElementType element) {
+  switch (element) {
+    case ElementType::S8: return abi::DataType::S8;
+    case ElementType::S32: return abi::DataType::S32;
+    case ElementType::F8E4M3FN: return abi::DataType::F8E4M3FN;
+    case ElementType::F8E5M2: return abi::DataType::F8E5M2;
+    case ElementType::F16: return abi::DataType::F16;
+    case ElementType::BF16: return abi::DataType::BF16;
+    case ElementType::F32: return abi::DataType::F32;
+    case ElementType::F64: return abi::DataType::F64;
+    case ElementType::C64: return abi::DataType::C64;
+    case ElementType::C128: return abi::DataType::C128;
+    default: throw unimplemented({}, "cuBLASLt does not multiply {}", element);
+  }
+}
 
 Matmul::Matmul(Gpu& gpu, const Product& product)
     : product_(product),

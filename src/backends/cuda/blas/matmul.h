@@ -35,6 +35,9 @@ class Matmul {
   Layout lhs_, rhs_, result_;
 };
 
+// Throws Unimplemented for a type that the libraries lack.
+abi::DataType data_type_of(ElementType element);
+
 // How many bytes, at any address, hold an aligned workspace.
 int64_t scratch_for(const abi::Suggestion& suggestion);
 

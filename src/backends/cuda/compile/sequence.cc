@@ -155,12 +155,34 @@ class Sequencer {
     return step_of(std::move(branch));
   }
 
-  Step make_library_call(const Node& node) {
+  // A step that reads the operands of a call and writes its results, with no action yet.
+  Step start_call(const Node& node, const std::vector<Alias>& aliases) {
     Step made;
-    for (const Value operand : node.operands) made.reads.push_back(memory_[launcher_.buffer_of(operand)]);
-    made.writes = {memory_[place_for(node.result())]};
+    for (const Value result : node.results()) {
+      const auto alias = std::ranges::find(aliases, result.index, &Alias::result);
+      made.writes.push_back(
+          memory_[alias == aliases.end() ? place_for(result) : place_for(result, node.operand(alias->operand))]);
+    }
+    for (int64_t i = 0; i < std::ssize(node.operands); ++i) {
+      const auto alias = std::ranges::find(aliases, i, &Alias::operand);
+      made.reads.push_back(alias == aliases.end() ? memory_[launcher_.buffer_of(node.operand(i))]
+                                                  : made.writes[alias->result]);
+    }
     launcher_.settle();
-    if (node.attrs<RoutineAttrs>().symbol == rules::kTransformRoutine) {
+    return made;
+  }
+
+  Step make_library_call(const Node& node) {
+    const auto& attrs = node.attrs<RoutineAttrs>();
+    Step made = start_call(node, attrs.aliases);
+    if (attrs.symbol == rules::kSolverRoutine) {
+      Factorisation factorisation = rules::factorisation_of(node);
+      factorisation.arrays = made.writes;
+      made.name = to_string(factorisation.op);
+      made.action = std::move(factorisation);
+      return made;
+    }
+    if (attrs.symbol == rules::kTransformRoutine) {
       Transform transform = rules::transform_of(node);
       transform.operand = made.reads[0];
       transform.result = made.writes[0];
@@ -184,18 +206,8 @@ class Sequencer {
 
   Step make_host_call(const Node& node) {
     const auto& attrs = node.attrs<CustomCallAttrs>();
-    Step made = {.name = attrs.target};
-    for (const Value result : node.results()) {
-      const auto alias = std::ranges::find(attrs.aliases, result.index, &Alias::result);
-      made.writes.push_back(
-          memory_[alias == attrs.aliases.end() ? place_for(result) : place_for(result, node.operand(alias->operand))]);
-    }
-    for (int64_t i = 0; i < std::ssize(node.operands); ++i) {
-      const auto alias = std::ranges::find(attrs.aliases, i, &Alias::operand);
-      made.reads.push_back(alias == attrs.aliases.end() ? memory_[launcher_.buffer_of(node.operand(i))]
-                                                        : made.writes[alias->result]);
-    }
-    launcher_.settle();
+    Step made = start_call(node, attrs.aliases);
+    made.name = attrs.target;
     HostCall call = {passes::holder_of(node), made.reads};
     call.buffers.insert(call.buffers.end(), made.writes.begin(), made.writes.end());
     made.action = std::move(call);

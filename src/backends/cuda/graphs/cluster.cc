@@ -67,8 +67,8 @@ class Clusterer {
 
  private:
   bool can_be_node(const Step& step) const {
-    return support_.kernels && !has<HostCall>(step) && (support_.loops || !has<Loop>(step)) &&
-           (support_.branches || !has<Branch>(step));
+    return support_.kernels && !has<HostCall>(step) && !has<Factorisation>(step) &&
+           (support_.loops || !has<Loop>(step)) && (support_.branches || !has<Branch>(step));
   }
 
   std::vector<Clusters> cluster_regions(const Step& step, bool is_node) {

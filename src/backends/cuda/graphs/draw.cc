@@ -15,6 +15,7 @@ std::string describe(const Product& it) {
               it.allows_tf32 ? "tf32" : to_string(it.lhs.element), kEpilogues[static_cast<int>(it.epilogue)]);
 }
 std::string describe(const Transform& it) { return text("cuFFT, {} of {}", it.batch, join(it.lengths, " x ")); }
+std::string describe(const Factorisation& it) { return text("cuSOLVER, {} of {} x {}", it.batch, it.rows, it.columns); }
 std::string describe(const HostCall&) { return "on the host"; }
 std::string describe(const Loop&) { return "loop"; }
 std::string describe(const Branch&) { return "branch"; }

@@ -87,7 +87,7 @@ struct Factor : passes::DotOperand {
 };
 
 // The numbers of a Product, which a Routine carries as its parameters.
-void visit_numbers(Product& it, const auto& visit) {
+void visit_numbers(Product& it, auto visit) {
   for (Matrices* matrices : {&it.lhs, &it.rhs, &it.result})
     visit(matrices->element, matrices->is_transposed, matrices->leading, matrices->stride);
   visit(it.batch, it.m, it.n, it.k, it.calls, it.allows_tf32, it.epilogue);
@@ -173,8 +173,7 @@ class LibraryCall {
     if (finish.added) call.operands.push_back(finish.added);
     call.types = {{finish.element, {sizes_.batch, batched, sizes_.m, n}}};
     RoutineAttrs routine = {std::string(kProductRoutine)};
-    visit_numbers(product,
-                  [&](auto... numbers) { (routine.parameters.push_back(static_cast<int64_t>(numbers)), ...); });
+    visit_numbers(product, packer_of(routine));
     call.attributes = std::move(routine);
     const Value partials = builder_.slice_axis(builder_.add(std::move(call)).result(), 3, 0, sizes_.n);
     return builder_.reshape(are_batched ? builder_.reduce(Op::Add, partials, {1}) : partials, dot_.type().dims);
@@ -306,9 +305,7 @@ std::optional<ElementType> widened_from(Value x) {
 
 Product product_of(const Node& routine) {
   Product product;
-  auto next = routine.attrs<RoutineAttrs>().parameters.begin();
-  visit_numbers(product,
-                [&]<typename... Numbers>(Numbers&... numbers) { ((numbers = static_cast<Numbers>(*next++)), ...); });
+  visit_numbers(product, unpacker_of(routine));
   return product;
 }
 

@@ -3,6 +3,7 @@
 #include "backends/cuda/compile.h"
 #include "ir/builder.h"
 #include "passes/decompose.h"
+#include "passes/pipeline.h"
 
 // Rewrites that give each op of a graph enough parallel work for a GPU, or hand it to one of NVIDIA's libraries. A rule
 // for a node builds its replacement, and that node's operands and regions are already those of the new graph.
@@ -10,7 +11,8 @@
 namespace rabbet::cuda::rules {
 
 // The kinds of Routine here. The others are the passes of a radix sort: see kernel/gpu/radix.h.
-inline constexpr std::string_view kProductRoutine = "cublasLtMatmul", kTransformRoutine = "cufftExec";
+inline constexpr std::string_view kProductRoutine = "cublasLtMatmul", kTransformRoutine = "cufftExec",
+                                  kSolverRoutine = "cusolverDn";
 
 // Runs each loop that treats the lanes of a batch alone as a ForAll, if one block can do a lane's work.
 GraphPtr with_loops_by_lanes(const GraphPtr& graph);
@@ -20,6 +22,14 @@ GraphPtr with_loops_by_lanes(const GraphPtr& graph);
 Values fft(Builder& builder, const Node& node, const Setup& setup);
 // The Transform that a cuFFT Routine describes, without its spans.
 Transform transform_of(const Node& routine);
+
+// Whether an op of linear algebra is best done by cuSOLVER, and what else becomes of it.
+bool suits_solver(Op op, const Type& matrices);
+passes::Matrices without_solver(Op op, const Type& matrices);
+// Lowers a Cholesky, Lu, Qr, Eigh or Svd to a call of cuSOLVER.
+Values factorisation(Builder& builder, const Node& node);
+// The Factorisation that a cuSOLVER Routine describes, without its spans.
+Factorisation factorisation_of(const Node& routine);
 
 // Lowers a Sort to a radix sort, or to a sorting network whose comparator breaks ties by position.
 Values sort(Builder& builder, const Node& node);
@@ -64,6 +74,17 @@ Values scan(Builder& builder, const Node& node, const plan::Card& card);
 
 // Rewrites a Case so that its index is an s32 and in range.
 Values branch(Builder& builder, const Node& node);
+
+// A Routine carries the numbers of a step as its parameters. These give visitors that append numbers to those, and that
+// read them back.
+inline auto packer_of(RoutineAttrs& attrs) {
+  return [&attrs](auto... numbers) { (attrs.parameters.push_back(static_cast<int64_t>(numbers)), ...); };
+}
+inline auto unpacker_of(const Node& routine) {
+  return [next = routine.attrs<RoutineAttrs>().parameters.begin()]<typename... Numbers>(Numbers&... numbers) mutable {
+    ((numbers = static_cast<Numbers>(*next++)), ...);
+  };
+}
 
 inline Values unchanged(Builder& builder, const Node& node) { return builder.copy(node, node.operands).results(); }
 
