@@ -79,6 +79,22 @@ def test_a_long_call_is_optimised_while_it_runs():
     assert "jit_settle, again" in spans_of(script, RABBET_TIERS="quick")
 
 
+def test_a_loop_of_unknown_length_starts_without_llvm_and_is_optimised_while_it_runs():
+    script = """
+        @jax.jit
+        def spin(trips):
+            def step(state):
+                count, x = state
+                return count + 1, (x * 1664525 + 1013904223 + jnp.roll(x, 1)) ^ (x >> 7)
+            return jax.lax.while_loop(lambda state: state[0] < trips, step, (0, jnp.arange(3, dtype="u4")))
+
+        assert spin(3)[0] == 3 and "LLVM" not in pathlib.Path("trace.json").read_text()
+        across_tiers = jax.device_get(spin(100_000_001))
+        assert across_tiers[0] == 100_000_001 and np.all(across_tiers[1] == spin(100_000_001)[1])
+    """
+    assert "jit_spin, again" in spans_of(script)
+
+
 def test_a_serialised_program_is_optimised_first():
     script = """
         from jax.experimental import serialize_executable

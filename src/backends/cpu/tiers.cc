@@ -23,9 +23,12 @@ constexpr Generator kBytecode = {0, 400, 60};
 constexpr double kMicrokernelLoss = 4;
 // The Full tier recompiles everything, so starting on a lower tier must save at least this fraction of the first run.
 constexpr double kLeastSaving = 0.15;
-// There is no on-stack replacement. So a function with an open-ended loop starts on the Quick tier only if it does at
+// A function is never left while it runs. So one with an open-ended loop starts on the Quick tier only if it does at
 // most this fraction of the work itself, and leaves the rest to its callees.
 constexpr double kMostStuckShare = 0.02;
+// A resumable loop runs on slow code only until better code is ready, so it loses less time than LLVM takes over it.
+// Its length is unknown, and this much of that time is taken as the loss.
+constexpr double kResumableLoss = 0.5;
 
 // The size of each function, including the math functions that it calls, which are compiled on the same tier.
 std::vector<double> sizes_of(const kernel::Program& program) {
@@ -68,7 +71,8 @@ Tier choose_first_tier(kernel::Program& program, const codegen::Machine& machine
     if (!function.cycles) continue;
     const auto cost_of = [&](const Generator& generator) {
       const double loss = (generator.slowdown - 1) * (function.is_microkernel ? kMicrokernelLoss : 1);
-      return sizes[i] * generator.per_instruction + *function.cycles * loss;
+      const double most = function.is_resumable ? kResumableLoss * sizes[i] * kLlvm.per_instruction : HUGE_VAL;
+      return sizes[i] * generator.per_instruction + std::min(*function.cycles * loss, most);
     };
     const Generator &full = function.cold ? kLlvmQuickly : kLlvm, &quick = suit_baseline[i] ? kBaseline : kLlvmQuickly;
     const bool may_stick = function.is_open_ended && *function.cycles > kMostStuckShare * work;

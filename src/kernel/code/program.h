@@ -149,7 +149,9 @@ struct Function {
   // calls. Math functions have no estimate of their own.
   std::optional<double> cycles;
   bool is_microkernel = false;
-  bool is_open_ended = false;  // Whether it has a loop whose number of trips is not known.
+  bool is_open_ended = false;  // Whether one call of it may run for any length of time.
+  // It runs a few trips of a long loop in each call, so better code can take over from it at any time.
+  bool is_resumable = false;
   // If not 0, the function is a GPU's kernel, and this many threads make a block.
   int64_t threads = 0;
   int64_t shared_bytes = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "base/arithmetic.h"
 #include "kernel/code/operators.h"
@@ -24,10 +25,7 @@ Procedure::Procedure(const plan::ProgramPlan& plan, const plan::Target& target, 
 
 Procedure::Procedure(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered)
     : Procedure(plan, target, lowered, kEntryName) {
-  arguments_ = builder.parameter(kPointer);
-  workspace_ = builder.parameter(kPointer);
-  context_ = builder.parameter(kPointer);
-  workspace_bytes_ = &lowered.workspace_bytes;
+  start_part_of_entry();
 }
 
 Procedure::Procedure(Procedure& caller, std::string name)
@@ -47,6 +45,17 @@ Val Procedure::start_trip(int64_t& workspace_bytes) {
   ++depth_;
   ++loop_depth;
   return trip_;
+}
+
+void Procedure::start_part_of_entry() {
+  arguments_ = builder.parameter(kPointer);
+  workspace_ = builder.parameter(kPointer);
+  context_ = builder.parameter(kPointer);
+  workspace_bytes_ = &lowered.workspace_bytes;
+  if (!caller_) return;
+  // The buffers go in order, so that the closure is the same in every compilation.
+  for (const auto [buffer, address] : std::map(caller_->relocated.begin(), caller_->relocated.end()))
+    relocated[buffer] = capture(address);
 }
 
 Val Procedure::context() { return context_ ? context_ : capture(caller_->context()); }

@@ -23,6 +23,12 @@ class Procedure {
   // `workspace_bytes`.
   Val start_trip(int64_t& workspace_bytes);
 
+  // Makes this function a part of the entry point, which reaches memory as that does. It is called with
+  // `entry_arguments()`, after its closure.
+  void start_part_of_entry();
+  bool is_entry() const { return arguments_ && !caller_; }
+  Vals entry_arguments() const { return {arguments_, workspace_, context_}; }
+
   Val context();
   // One of the entry point's buffers.
   Val argument(int64_t number);
@@ -86,7 +92,7 @@ class Procedure {
  private:
   Procedure* caller_ = nullptr;
   Val arguments_;
-  // Only the entry point and trips have these. Other functions use their caller's.
+  // Only the entry point, its parts and trips have these. Other functions use their caller's.
   Val workspace_, context_, trip_;
   int64_t* workspace_bytes_ = nullptr;
   int depth_ = 0;  // How many ForAlls are around this function.
