@@ -125,12 +125,12 @@ void add_case(Scope& scope) {
   scope.keep(scope.add(std::move(node)));
 }
 
-// Calls one function once or twice.
+// Calls one function a few times, which may be enough for it to be simplified before it is inlined.
 void add_call(Scope& scope) {
   if (scope.depth() >= kDeepest) return;
   Values state = pick_state(scope);
   const GraphPtr function = transition(scope, state);
-  for (int64_t calls = scope.random().between(1, 2); calls > 0; --calls) {
+  for (int64_t calls = scope.random().one_of({1, 1, 2, 4}); calls > 0; --calls) {
     state = scope.add({.op = Op::Call, .operands = state, .regions = {function}}).results();
   }
   for (const Value value : state) scope.keep(value);

@@ -34,6 +34,19 @@ TEST(Calls, AreInlinedAndSimplifiedWithTheirArguments) {
   expect_simplified("f32[] x", "r = call(negate(x)), to_apply=" + region("f32[] a", "b = negate(a)"), "r = copy(x)");
 }
 
+TEST(Calls, ThatShareAFunctionAreEachSimplifiedWithTheirOwnArguments) {
+  const GraphPtr function = program("f32[9] a, pred[9] p", "r = select(p, sine(a), negate(negate(a)))");
+  Builder builder;
+  Value x = builder.parameter({ElementType::F32, {9}});
+  for (const double is_taken : {0, 1, 0, 0, 1, 0}) {
+    const Value p = builder.splat(Type{ElementType::Pred, {9}}, is_taken);
+    x = builder.add({.op = Op::Call, .operands = {x, p}, .regions = {function}}).result();
+  }
+  const GraphPtr after = simplify(builder.finish({x}));
+  EXPECT_EQ(count(*after, Op::Sin), 2);
+  EXPECT_EQ(std::ssize(after->nodes), 3);
+}
+
 TEST(Calls, ThatWouldFillMemoryAreRefused) {
   GraphPtr graph = program("f32[] x", "r = negate(x)");
   for (int level = 0; level < 40; ++level) {

@@ -51,13 +51,14 @@ Values apply_rules(Simplifier& s, const Node& node, bool may_rewrite) {
   }
 }
 
-// How many nodes `graph` has once its calls are inlined.
-double inlined_size(const Graph& graph, std::unordered_map<const Graph*, double>& known) {
+// How many nodes `graph` has once its calls are inlined. It also counts the calls, in `shared`.
+double inlined_size(const Graph& graph, std::unordered_map<const Graph*, double>& known, Sweep& shared) {
   double& size = known[&graph];
   if (size > 0) return size;
   for (const auto& node : graph.nodes) {
     size += 1;
-    for (const GraphPtr& region : node->regions) size += inlined_size(*region, known);
+    if (node->op == Op::Call) ++shared.functions[node->regions[0].get()].calls;
+    for (const GraphPtr& region : node->regions) size += inlined_size(*region, known, shared);
   }
   return size;
 }
@@ -75,12 +76,12 @@ GraphPtr sweep_graph(Sweep& shared, const Graph& graph) {
 }  // namespace
 
 GraphPtr sweep(const GraphPtr& graph, bool has_rules) {
+  Sweep shared = {.has_rules = has_rules};
   std::unordered_map<const Graph*, double> sizes;
-  if (const double size = inlined_size(*graph, sizes); size > kMaxInlinedSize) {
+  if (const double size = inlined_size(*graph, sizes, shared); size > kMaxInlinedSize) {
     throw Error(ErrorCode::ResourceExhausted, text("'{}' has {} ops once its calls are inlined, and the limit is {}",
                                                    graph->name, size, kMaxInlinedSize));
   }
-  Sweep shared = {.has_rules = has_rules};
   return sweep_graph(shared, *graph);
 }
 
@@ -111,7 +112,7 @@ Values Simplifier::inline_graph(const Graph& graph, const Values& arguments) {
 // Calls and control flow are simplified before they are built, as a node with effects cannot be removed afterwards.
 void Simplifier::visit(const Node& node, Values operands, Value* results) {
   const auto give = [&](const Values& values) { std::ranges::copy(values, results); };
-  if (node.op == Op::Call) return give(inline_graph(*node.regions[0], operands));
+  if (node.op == Op::Call) return give(inline_graph(callee_of(node), operands));
   if (node.op == Op::While) return give(simplify_loop(*this, node, operands));
   if (node.op == Op::Case) return give(simplify_case(*this, node, operands));
 
@@ -119,6 +120,17 @@ void Simplifier::visit(const Node& node, Values operands, Value* results) {
   for (const GraphPtr& region : node.regions) regions.push_back(simplified_region(region));
   const Node& copy = builder_.copy(node, std::move(operands), std::move(regions));
   for (int i = 0; i < std::ssize(copy.types); ++i) results[i] = best(copy.result(i));
+}
+
+// A function that many calls share, such as a model's layer, is simplified once. What is left of it still passes the
+// rules at each call, where more is known of its arguments.
+const Graph& Simplifier::callee_of(const Node& call) {
+  constexpr int kFewestCalls = 4;
+  const GraphPtr& callee = call.regions[0];
+  Sweep::Function& function = sweep_.functions[callee.get()];
+  if (function.calls < kFewestCalls) return *callee;
+  if (!function.simplified) function.simplified = sweep_graph(sweep_, *callee);
+  return *function.simplified;
 }
 
 GraphPtr Simplifier::simplified_region(const GraphPtr& region) {

@@ -20,6 +20,12 @@ struct Sweep {
   // The simplified form of each region of scalars, and the one shared region for each plain combiner.
   std::unordered_map<GraphPtr, GraphPtr> regions;
   std::map<std::pair<Op, ElementType>, GraphPtr> combiners;
+
+  struct Function {
+    int calls = 0;
+    GraphPtr simplified;
+  };
+  std::unordered_map<const Graph*, Function> functions;
 };
 
 // What holds of every element of a value.
@@ -109,6 +115,7 @@ class Simplifier {
   Values best(const Node& node);
   void settle(const Node& node);
   void visit(const Node& node, Values operands, Value* results);
+  const Graph& callee_of(const Node& call);
   GraphPtr simplified_region(const GraphPtr& region);
 
   Sweep& sweep_;
