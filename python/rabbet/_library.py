@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p, py_object
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,9 @@ def _raise_message(message: Any, *_: object) -> Any:
 
 @functools.cache
 def load() -> ctypes.CDLL:
+    # OpenBLAS's threads spin for 2 to this power of cycles after each call. Its default of 28 halves the speed of
+    # whatever follows an `eigh`. It reads this when it is loaded, which JAX leaves until it needs LAPACK.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     library = ctypes.CDLL(str(PATH))
     for name, parameters in _CHECKED.items():
         function = getattr(library, name)

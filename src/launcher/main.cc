@@ -56,6 +56,9 @@ void hand_over_to_python(const char* folder, int count, char** arguments) {
 }  // namespace
 
 int main(int count, char** arguments) {
+  // OpenBLAS's threads would spin long after a call, on the cores that Rabbet's need. python/rabbet/_library.py has
+  // more.
+  setenv("OPENBLAS_THREAD_TIMEOUT", "18", /*overwrite=*/0);
   char folder[PATH_MAX] = ".";
   if (realpath("/proc/self/exe", folder) != nullptr) *std::strrchr(folder, '/') = '\0';
   if (void* const library = open_library(folder)) {

@@ -188,3 +188,18 @@ def test_no_function_shares_its_unwinding_entry_with_an_empty_one():
     frames = succeed("readelf", "--debug-dump=frames", ROOT / "python/rabbet/librabbet.so")
     starts = re.findall(r" FDE .* pc=(\w+)", frames)
     assert len(set(starts)) == len(starts) > 1000
+
+
+@pytest.mark.parametrize(("environment", "expected"), [({}, "18"), ({"OPENBLAS_THREAD_TIMEOUT": "25"}, "25")])
+def test_the_threads_of_openblas_soon_sleep(environment, expected, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT", raising=False)
+    script = """
+        import ctypes, re
+        jnp.linalg.eigh(jnp.eye(100))[0].block_until_ready()
+        with open("/proc/self/maps") as maps:
+            for path in set(re.findall(r"/\\S*/scipy.libs/\\S*openblas\\S*", maps.read())):
+                print(ctypes.CDLL(path).openblas_thread_timeout())
+    """
+    if not (timeouts := output(script, **environment).split()):
+        pytest.skip("this JAX does not take its LAPACK from SciPy")
+    assert timeouts == [expected]
