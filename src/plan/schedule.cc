@@ -18,6 +18,8 @@ constexpr double kInstructionsPerDoubling = 1500;
 constexpr int64_t kPageBytes = 4096;
 // Inner axes may be fully unrolled if they have at most this many points together.
 constexpr int64_t kShortAxes = 32;
+// Likewise for the axes outside the vector loop.
+constexpr int64_t kMostJammed = 9;
 // A loop is split at its cuts only if the stage stays within this many instructions, or concatenates many pieces.
 constexpr double kSplitInstructions = 300;
 // About as many instructions fill the queue in which a core's vector instructions wait for their operands.
@@ -212,12 +214,28 @@ class Search {
         consider(schedule, cost);
         loops[loop].unroll = 1;
       }
+      try_jamming(schedule, cost);
     }
     int64_t unroll_factor = 1;
     for (int64_t loop = std::ssize(loops); loop-- > 0;) {
       unroll_factor *= vectors_in(loops[loop]);
       if (unroll_factor > (vector >= 0 && loop > vector ? kShortAxes : 4)) break;
       loops[loop].unroll = vectors_in(loops[loop]);
+      consider(schedule, cost);
+    }
+  }
+
+  // Unroll-and-jam of the short axes outside the vector loop, which then share the work that does not depend on them. A
+  // slice with its batch last has such stages: for x[3,B], each lane solves one system and stores its three unknowns.
+  void try_jamming(Schedule schedule, const ScheduleCost& cost) {
+    std::vector<Loop>& loops = schedule.points.loops;
+    const Variables along = variable_bit(schedule.points.vector_loop());
+    int64_t unroll_factor = 1;
+    for (int64_t loop = schedule.points.vector_loop(); loop-- > 0;) {
+      const auto is_shared = [&](const Work& work) { return (work.variables & (along | variable_bit(loop))) == along; };
+      unroll_factor *= loops[loop].extent;
+      if (unroll_factor > kMostJammed || std::ranges::none_of(stage_.work, is_shared)) return;
+      loops[loop].unroll = loops[loop].extent;
       consider(schedule, cost);
     }
   }
