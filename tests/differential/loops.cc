@@ -56,6 +56,9 @@ Values add_batched_loop(Scope& scope, const std::vector<Batched>& arrays, Value 
   Random& random = scope.random();
   Values state;
   for (const Batched& x : arrays) state.push_back(x.array);
+  // The body may select by a copy of the mask, which now and then is not a true one.
+  const bool has_copy = has_mask && random.chance(0.4);
+  if (has_copy) state.push_back(Term(scope, limits) > (random.chance(0.8) ? 0 : -1));
   state.insert(state.end(), {scope.splat(limits.type(), 0), limits});
   const auto mask_of = [](Scope& region) {
     return region.compare(Comparison::Lt, region.parameters().end()[-2], region.parameters().back());
@@ -79,10 +82,15 @@ Values add_batched_loop(Scope& scope, const std::vector<Batched>& arrays, Value 
       next[1] = costly.to(carries[1].element());
     }
     next.end()[-2] = Term(body, counters) + 1;
-    for (size_t i = 0; i <= arrays.size() && has_mask; ++i) {
-      if (i < arrays.size() && random.chance(0.05)) continue;
-      next[i] = body.select(body.broadcast(mask_of(body), next[i].dims(), {i < arrays.size() ? arrays[i].axis : 0}),
-                            next[i], carries[i]);
+    if (!has_mask) return next;
+    const Term mask(body, has_copy ? carries[arrays.size()] : mask_of(body)), counted(body, next.end()[-2]);
+    if (has_copy)
+      next[arrays.size()] =
+          mask & counted.is(random.chance(0.8) ? Comparison::Lt : Comparison::Le, mask.with(carries.back()));
+    next.end()[-2] = mask.select(counted, mask.with(counters));
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (random.chance(0.95))
+        next[i] = body.select(mask.broadcast(next[i].dims(), {arrays[i].axis}), next[i], carries[i]);
     }
     return next;
   };

@@ -6,11 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import optax
+import optimistix
 import pytest
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
 
-from helpers import jitted, on_xla, random
+from helpers import command, jitted, on_xla, random
 
 
 @pytest.mark.parametrize("generator", ["threefry2x32", "rbg"])
@@ -20,6 +21,19 @@ def test_random_bits_are_xlas(generator):
         return jax.random.bits(first, (37,)), jax.random.permutation(second, 37)
 
     assert_array_equal(jitted(draw, 5), on_xla(draw, 5))
+
+
+@pytest.mark.generated_code
+def test_a_batch_of_optimistix_solves_runs_slice_by_slice(tmp_path):
+    @jax.jit
+    @jax.vmap
+    def cube_root(c):
+        return optimistix.root_find(lambda y, c: y**3 - c, optimistix.Newton(1e-5, 1e-5), c, c, throw=False).value
+
+    cubes = 1 + 50 * np.abs(random(4000, 3))
+    assert_allclose(cube_root(cubes), np.cbrt(cubes), rtol=1e-5)
+    (tmp_path / "program.mlir").write_text(cube_root.lower(cubes).as_text())
+    assert "\nfor-all" in command("show", str(tmp_path / "program.mlir"), "--as", "plan").stdout
 
 
 def test_diffrax_solves_differentiates_and_reports_failure():

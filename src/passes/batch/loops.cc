@@ -75,7 +75,8 @@ std::optional<Values> slice_along(Builder& builder, const Node& loop, const Valu
   return results;
 }
 
-std::optional<Values> slice_loop(Builder& builder, const Node& loop, const Surroundings& around, SlicingRule choose) {
+std::optional<Values> slice_loop(Builder& builder, const Node& loop, const Surroundings& around,
+                                 const MaskCopies& copies, SlicingRule choose) {
   const Value seed = seed_of(loop);
   Dims used;
   for (const Value result : loop.results()) {
@@ -86,7 +87,7 @@ std::optional<Values> slice_loop(Builder& builder, const Node& loop, const Surro
   for (int64_t axis = 0; axis < seed.type().rank(); ++axis) {
     const int64_t lanes = seed.dims()[axis];
     const std::optional<Separation> separation =
-        lanes > 1 ? separate(*holder, seed, axis, lanes, /*parameters_vary=*/false) : std::nullopt;
+        lanes > 1 ? separate(*holder, seed, axis, lanes, /*parameters_vary=*/false, copies) : std::nullopt;
     if (!separation) continue;
     if (auto results =
             slice_along(builder, loop, looked_up(around.table, loop.operands), used, *separation, lanes, choose))
@@ -106,10 +107,11 @@ GraphPtr slice_batched_loops(const GraphPtr& graph, const Core& core) {
 }
 
 GraphPtr slice_batched_loops(const GraphPtr& graph, SlicingRule choose) {
+  const MaskCopies copies = find_mask_copies(*graph);
   return expand_outermost(
       graph, [](const Node& node) { return node.op == Op::While; },
       [&](Builder& builder, const Node& loop, const Surroundings& around) {
-        return slice_loop(builder, loop, around, choose);
+        return slice_loop(builder, loop, around, copies, choose);
       });
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <deque>
 
-#include "passes/batch/mask.h"
 #include "passes/partition/factors.h"
 #include "passes/rewriting.h"
 
@@ -13,7 +12,7 @@ namespace {
 // Propagates the batch axis from value to value, through ops in both directions, and into and out of regions.
 class Prover {
  public:
-  Prover(Value seed, int64_t lanes) : seed_(seed), lanes_(lanes) {}
+  Prover(Value seed, int64_t lanes, const MaskCopies& copies) : seed_(seed), lanes_(lanes), copies_(copies) {}
 
   bool prove(Separation& proof, const Graph& graph, int64_t axis, bool parameters_vary) {
     Scope& scope = enter(proof, graph, std::vector(graph.parameters.size(), parameters_vary));
@@ -86,7 +85,8 @@ class Prover {
     return std::ranges::all_of(masked_loops_, [&](const auto& loop) {
       const auto& [scope, node] = loop;
       latest_ = node;
-      return lanes_hold_when_done(*node, std::span(scope->uses).subspan(node->first_value, node->types.size()));
+      return lanes_hold_when_done(*node, std::span(scope->uses).subspan(node->first_value, node->types.size()),
+                                  copies_);
     });
   }
 
@@ -220,6 +220,7 @@ class Prover {
 
   Value seed_;
   int64_t lanes_;
+  const MaskCopies& copies_;
   Place seed_place_;
   const Node* latest_ = nullptr;  // The last that was looked at, which is to blame if the proof fails.
   std::deque<Scope> scopes_;
@@ -230,12 +231,15 @@ class Prover {
 
 }  // namespace
 
-std::optional<Separation> separate(const Graph& graph, Value seed, int64_t axis, int64_t lanes, bool parameters_vary) {
+std::optional<Separation> separate(const Graph& graph, Value seed, int64_t axis, int64_t lanes, bool parameters_vary,
+                                   const MaskCopies& copies) {
   Separation proof;
-  return Prover(seed, lanes).prove(proof, graph, axis, parameters_vary) ? std::optional(std::move(proof))
-                                                                        : std::nullopt;
+  return Prover(seed, lanes, copies).prove(proof, graph, axis, parameters_vary) ? std::optional(std::move(proof))
+                                                                                : std::nullopt;
 }
 
-const Node* find_inseparable(const Graph& graph, int64_t lanes) { return Prover({}, lanes).find_inseparable(graph); }
+const Node* find_inseparable(const Graph& graph, int64_t lanes) {
+  return Prover({}, lanes, find_mask_copies(graph)).find_inseparable(graph);
+}
 
 }  // namespace rabbet::passes

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "passes/batch/mask.h"
 
 // Proves a graph separable along an axis: that each position along that axis, each *lane*, is independent. In
 //
@@ -43,7 +44,8 @@ struct Separation {
 
 // Proves `graph` separable into `lanes`, starting from `axis` of `seed`, a value of the graph or of a region in it.
 // Its parameters get axes only if `parameters_vary`.
-std::optional<Separation> separate(const Graph& graph, Value seed, int64_t axis, int64_t lanes, bool parameters_vary);
+std::optional<Separation> separate(const Graph& graph, Value seed, int64_t axis, int64_t lanes, bool parameters_vary,
+                                   const MaskCopies& copies = {});
 
 // Tries the same proof from every axis in `graph` that is a multiple of `lanes`, constants' too. Gives the node that
 // stops it, or null. `lanes` should be a prime that no other axis has as a factor.
