@@ -120,3 +120,8 @@ def test_dlpack_shares_arrays_with(name):
     back = jnp.from_dlpack(doubled)
     assert back.unsafe_buffer_pointer() == address(doubled)
     assert_array_equal(back - 2, 2 * np.arange(1e6))
+
+
+def test_a_crowded_scatter_multiplies_in_order():
+    factors = np.concatenate([[0], np.full(5000, 1e30)]).astype(np.float32)
+    assert_array_equal(jnp.ones(3, np.float32).at[np.ones(5001, int)].multiply(factors), [1, 0, 1])

@@ -204,7 +204,9 @@ Values crowded_scatter(Builder& builder, const Node& node) {
   const Graph& region = *node.regions.front();
   const std::optional<Op> op = combiner_of(region);
   const int64_t longest_run = updates.row_size() >= plan::kWarp ? kLongestRunOfRows : kLongestRun;
-  if (updates.most_that_meet() <= longest_run || (!op && !overwrites(region))) return unchanged(builder, node);
+  // A product of floats keeps its order, on which it depends whether an overflow meets a zero.
+  const bool regroups = op ? *op != Op::Multiply || !is(node.type().element, kFloat | kComplex) : overwrites(region);
+  if (updates.most_that_meet() <= longest_run || !regroups) return unchanged(builder, node);
 
   auto [keys, rows] = updates.sorted();
   if (op) rows = {scanned_in_runs(builder, keys, rows.front(), *op)};
