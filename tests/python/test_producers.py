@@ -245,3 +245,12 @@ def test_xlas_eigh_reads_one_triangle(size, lower, dtype):
     vectors, values = factorise(f"ROOT f = (T[{size},{size}], f32[{size}]) {call}", a)
     assert_allclose(values, np.linalg.eigvalsh(whole), atol=1e-4)
     assert_allclose(whole @ vectors, vectors * values, atol=1e-4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_xlas_eigh_is_accurate_near_the_identity(sign):
+    for size in range(50, 70):
+        a = np.where(np.eye(size), 2 * sign, -5 / 1024).astype(np.float32)
+        call = 'custom-call(a), custom_call_target="Eigh", backend_config="1,1,15,0.000001"'
+        values = factorise(f"ROOT f = (T[{size},{size}], f32[{size}]) {call}", a)[1]
+        assert_allclose(values, np.linalg.eigvalsh(a.astype(np.float64)), rtol=8 * np.finfo(np.float32).eps)

@@ -87,6 +87,22 @@ void reflect_both_sides(Rows<N> a, int64_t n, Rows<N> v, typename N::Entry tau, 
   }
 }
 
+// If the diagonal's entries are all within a factor of two, this subtracts the one nearest to zero from each, and
+// returns it. That is exact, and changes no reflector. Each reflector would otherwise add an error in proportion to
+// those entries, which for a matrix near the identity are far larger than the rest.
+template <typename N>
+typename N::Real shift_diagonal(Rows<N> a, int64_t n) {
+  using Real = typename N::Real;
+  Real low = real_part(*a.at(0, 0)), high = low;
+  for (int64_t i = 1; i < n; ++i) {
+    low = min(low, real_part(*a.at(i, i)));
+    high = max(high, real_part(*a.at(i, i)));
+  }
+  const Real shift = select(high <= low + low, low, select(low >= high + high, high, Real{}));
+  for (int64_t i = 0; i < n; ++i) *a.at(i, i) = from_real<typename N::Entry>(real_part(*a.at(i, i)) - shift);
+  return shift;
+}
+
 template <typename N>
 void decompose_hermitian(Group<N>& group) {
   using Entry = typename N::Entry;
@@ -98,6 +114,7 @@ void decompose_hermitian(Group<N>& group) {
     *a.at(i, i) = from_real<Entry>(real_part(*a.at(i, i)));
   }
   Normalized<N> normalized(a.data, n * n);
+  const typename N::Real shift = shift_diagonal(a, n);
 
   const auto t = TwoDiagonals<typename N::Scalar>::take(group, n, group.parameters.vectors != 0 ? 1 : 0);
   const Reflectors<N> q = {a.transposed().from(0, 1), n - 1, group.template take<Entry>(n)};
@@ -106,7 +123,7 @@ void decompose_hermitian(Group<N>& group) {
     t.beside[i] = q.make(i);
     reflect_both_sides(a.from(i + 1, i + 1), n - 1 - i, q.vectors.from(i, i), q.taus[i], spare);
   }
-  for (int64_t i = 0; i < n; ++i) t.diagonal[i] = real_part(*a.at(i, i));
+  for (int64_t i = 0; i < n; ++i) t.diagonal[i] = real_part(*a.at(i, i)) + shift;
 
   normalized.save_values(group, t, find_eigenvalues(t));
   if (group.parameters.vectors == 0) return;
