@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/export.h"
+#include "base/messages.h"
 #include "base/stack.h"
 #include "cli/page.h"
 #include "client/profile.h"
@@ -36,18 +37,13 @@ std::string page_of(const client::Profile& profile, const std::string& name, Pea
 // error's message, which lasts until the thread's next call.
 RABBET_EXPORT const char* rabbet_explain(const char* name, void (*run)(), double flops_per_second,
                                          double bytes_per_second, CopyLine copy_line, void (*take)(const char* page)) {
-  thread_local std::string message;
-  try {
+  return message_from([&] {
     client::Profile profile;
     profile.start();
     run();
     profile.stop();
     with_compiler_stack([&] { take(page_of(profile, name, {flops_per_second, bytes_per_second}, copy_line).c_str()); });
-    return nullptr;
-  } catch (...) {
-    message = current_error().what();
-    return message.c_str();
-  }
+  });
 }
 
 }  // namespace rabbet::cli

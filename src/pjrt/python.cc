@@ -1,6 +1,7 @@
 // The C functions that the Python package calls: see python/rabbet/_library.py.
 
 #include "base/export.h"
+#include "base/messages.h"
 #include "pjrt/callback_relay.h"
 #include "pjrt/objects.h"
 #include "runtime/ffi/call.h"
@@ -54,22 +55,10 @@ class PythonCallback final : public runtime::CustomCall {
   Location location_;
 };
 
-// Returns null, or the error's message, which lasts until the thread's next call.
-const char* report(FunctionRef<void()> work) {
-  thread_local std::string message;
-  try {
-    work();
-    return nullptr;
-  } catch (...) {
-    message = current_error().what();
-    return message.c_str();
-  }
-}
-
 }  // namespace
 
 RABBET_EXPORT const char* rabbet_connect_python(CallPython call) {
-  return report([&] {
+  return message_from([&] {
     for (const char* target : {"xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"}) {
       runtime::register_custom_call(target,
                                     [call](const Node& node) { return std::make_unique<PythonCallback>(node, call); });
@@ -78,15 +67,15 @@ RABBET_EXPORT const char* rabbet_connect_python(CallPython call) {
 }
 
 RABBET_EXPORT const char* rabbet_reply(Reply* reply, bool succeeded, const char* bytes, size_t size) {
-  return report([&] { *reply = {succeeded, std::string(bytes, size)}; });
+  return message_from([&] { *reply = {succeeded, std::string(bytes, size)}; });
 }
 
 RABBET_EXPORT const char* rabbet_register_handlers(const char* target, const runtime::ffi::Handlers* handlers) {
-  return report([&] { runtime::ffi::register_handlers(target, *handlers); });
+  return message_from([&] { runtime::ffi::register_handlers(target, *handlers); });
 }
 
 RABBET_EXPORT const char* rabbet_register_state_type(int64_t type_id, void (*deleter)(void*)) {
-  return report([&] { runtime::ffi::register_state_type(type_id, deleter); });
+  return message_from([&] { runtime::ffi::register_state_type(type_id, deleter); });
 }
 
 RABBET_EXPORT void rabbet_stop() { stop_clients(); }

@@ -4,6 +4,7 @@
 
 #include "formats/hlo/rules.h"
 #include "formats/hlo/spelling.h"
+#include "formats/precision.h"
 
 namespace rabbet::formats::hlo {
 namespace {
@@ -41,26 +42,24 @@ Value add_dot_by_algorithm(const Site& site, std::string_view name, DotAttrs att
   return builder.convert(builder.dot(operands[0], operands[1], std::move(attrs)), site.type().element);
 }
 
-// Whether subnormals must be kept, which is so if the instruction asks for a higher precision or an algorithm. The bf16
-// algorithms do not count, as bf16 matrix units flush subnormals to zero.
-bool keeps_subnormals(const Site& site) {
-  const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
-  return (algorithm != "unset" && !algorithm.starts_with("dot_bf16")) ||
-         std::ranges::any_of(site.get_or<Dims>("operand_precision"), [](int64_t precision) { return precision != 0; });
-}
-
-// Whether TF32 may be used. The operand precisions are default (0), high (1) and highest (2), and high means TF32.
-bool allows_tf32(const Site& site) {
-  const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
-  const Dims precisions = site.get_or<Dims>("operand_precision");
-  return algorithm == "unset" ? contains(precisions, 1) && !contains(precisions, 2) : algorithm == "dot_tf32_tf32_f32";
+Precision precision_of(const Site& site) {
+  using enum Precision::Algorithm;
+  const std::string name = site.get_or<std::string>("algorithm", "unset");
+  Precision precision = {.algorithm = name == "unset"                ? None
+                                      : name.starts_with("dot_bf16") ? Bf16
+                                      : name == "dot_tf32_tf32_f32"  ? SinglePassTf32
+                                                                     : Other};
+  // HLO numbers the levels as Precision does.
+  for (const int64_t level : site.get_or<Dims>("operand_precision"))
+    precision.level = std::max(precision.level, static_cast<Precision::Level>(std::clamp<int64_t>(level, 0, 2)));
+  return precision;
 }
 
 Item import_dot(const Site& site) {
   DotAttrs attrs = {site.get_or<Dims>("lhs_batch_dims"), site.get_or<Dims>("rhs_batch_dims"),
                     site.get_or<Dims>("lhs_contracting_dims"), site.get_or<Dims>("rhs_contracting_dims"),
-                    keeps_subnormals(site)};
-  attrs.allows_tf32 = allows_tf32(site);
+                    precision_of(site).keeps_subnormals()};
+  attrs.allows_tf32 = precision_of(site).allows_tf32();
   const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
   if (algorithm != "unset") return add_dot_by_algorithm(site, algorithm, std::move(attrs));
   if (site.source.shape) return import_typed(site, std::move(attrs));
@@ -122,8 +121,8 @@ ConvolutionAttrs convolution_of(const Site& site) {
           .output_spatial = spatial(2),
           .feature_groups = site.get_or<int64_t>("feature_group_count", 1),
           .batch_groups = site.get_or<int64_t>("batch_group_count", 1),
-          .keeps_subnormals = keeps_subnormals(site),
-          .allows_tf32 = allows_tf32(site)};
+          .keeps_subnormals = precision_of(site).keeps_subnormals(),
+          .allows_tf32 = precision_of(site).allows_tf32()};
 }
 
 std::span<const NamedRule> linear_algebra_rules() { return kRules; }

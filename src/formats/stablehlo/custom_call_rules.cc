@@ -86,22 +86,33 @@ std::vector<Dims> layouts_of(const Site& site, std::string_view name, size_t cou
   return layouts;
 }
 
-// The index of the array that the tuple indices in `path` lead to, among the flattened `types`.
-int64_t leaf_at(const Site& site, std::span<const mlir::DeclaredType* const> types, const Dims& path) {
-  int64_t leaf = 0;
-  for (int64_t index : path) {
-    if (index < 0 || index >= std::ssize(types)) throw site.invalid("an alias names no array at [{}]", join(path));
-    for (int64_t i = 0; i < index; ++i) leaf += types[i]->leaf_count;
-    types = types[index]->members;
+// Finds the array that a path of tuple indices leads to, among some flattened types, in time linear in the path.
+class Leaves {
+ public:
+  using Types = std::span<const mlir::DeclaredType* const>;
+
+  int64_t at(const Site& site, Types types, const Dims& path) {
+    int64_t leaf = 0;
+    for (const int64_t index : path) {
+      if (index < 0 || index >= std::ssize(types)) throw site.invalid("an alias names no array at [{}]", join(path));
+      Dims& firsts = firsts_.try_emplace(types.data(), Dims{0}).first->second;
+      while (std::ssize(firsts) <= index) firsts.push_back(firsts.back() + types[firsts.size() - 1]->leaf_count);
+      leaf += firsts[index];
+      types = types[index]->members;
+    }
+    return leaf;
   }
-  return leaf;
-}
+
+ private:
+  std::unordered_map<const void*, Dims> firsts_;  // For each list of types, the first leaf of each member.
+};
 
 std::vector<Alias> aliases_of(const Site& site) {
   const auto results = site.declared_results;
   std::vector<const mlir::DeclaredType*> operands;
   for (mlir::ValueId id : site.source.operands) operands.push_back(&site.importer.type_of(id));
 
+  Leaves leaves;
   std::vector<Alias> aliases;
   for (const mlir::NamedAttribute& member : site.array("output_operand_aliases")) {
     const AttributeReader alias = site.dictionary_in(*member.value);
@@ -109,7 +120,7 @@ std::vector<Alias> aliases_of(const Site& site) {
     if (results.size() == 1) result_path.insert(result_path.begin(), 0);
     Dims operand_path = alias.integers("operand_tuple_indices");
     operand_path.insert(operand_path.begin(), alias.integer("operand_index"));
-    aliases.push_back({leaf_at(site, results, result_path), leaf_at(site, operands, operand_path)});
+    aliases.push_back({leaves.at(site, results, result_path), leaves.at(site, operands, operand_path)});
   }
   return aliases;
 }

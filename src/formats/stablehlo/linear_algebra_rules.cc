@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/precision.h"
 #include "formats/stablehlo/rules.h"
 
 namespace rabbet::formats::stablehlo {
@@ -20,26 +21,17 @@ Dims free_axes(const Site& site, Value x, const Dims& batch, const Dims& contrac
   return other_axes(x.type().rank(), used);
 }
 
-// Whether subnormals must be kept, which is so if the op asks for a higher precision or an algorithm. The bf16
-// algorithms do not count, as bf16 matrix units flush subnormals to zero.
-bool keeps_subnormals(const Site& site) {
-  const mlir::Attribute* precisions = site.find("precision_config", mlir::Attribute::Kind::Array);
-  const auto is_raised = [](const mlir::NamedAttribute& precision) {
-    return precision.value->string.starts_with("HIGH");
-  };
-  return site.string("lhs_precision_type", "bf16") != "bf16" ||
-         (precisions != nullptr && std::ranges::any_of(precisions->members, is_raised));
-}
-
-// Whether TF32 may be used: the op asks for the single-pass TF32 algorithm, or its highest precision is HIGH.
-bool allows_tf32(const Site& site) {
-  if (site.string("lhs_precision_type", "") == "tf32" && site.string("rhs_precision_type", "") == "tf32")
-    return site.integer("num_primitive_operations") == 1;
-  const mlir::Attribute* precisions = site.find("precision_config", mlir::Attribute::Kind::Array);
-  const auto names = [&](std::string_view name) {
-    return std::ranges::any_of(precisions->members, [&](const auto& member) { return member.value->string == name; });
-  };
-  return precisions != nullptr && names("HIGH") && !names("HIGHEST");
+Precision precision_of(const Site& site) {
+  using enum Precision::Algorithm;
+  const auto lhs = site.string("lhs_precision_type", "");
+  const bool is_tf32 =
+      lhs == "tf32" && site.string("rhs_precision_type", "") == "tf32" && site.integer("num_primitive_operations") == 1;
+  Precision precision = {.algorithm = lhs.empty() ? None : lhs == "bf16" ? Bf16 : is_tf32 ? SinglePassTf32 : Other};
+  for (const mlir::NamedAttribute& level : site.array("precision_config")) {
+    if (level.value->string == "HIGH") precision.level = std::max(precision.level, Precision::Level::High);
+    if (level.value->string == "HIGHEST") precision.level = Precision::Level::Highest;
+  }
+  return precision;
 }
 
 ElementType algorithm_type(const Site& site, std::string_view attribute) {
@@ -167,8 +159,8 @@ ConvolutionAttrs convolution_axes(const Site& site) {
           .output_spatial = site.integers("output_spatial_dimensions"),
           .feature_groups = site.integer("feature_group_count"),
           .batch_groups = site.integer("batch_group_count"),
-          .keeps_subnormals = keeps_subnormals(site),
-          .allows_tf32 = allows_tf32(site)};
+          .keeps_subnormals = precision_of(site).keeps_subnormals(),
+          .allows_tf32 = precision_of(site).allows_tf32()};
 }
 
 // Also imports dynamic_conv, whose third operand is the padding.
@@ -239,8 +231,8 @@ Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType 
   const Dims lhs_free = free_axes(site, lhs, dot.lhs_batch, dot.lhs_contracting);
   const Dims rhs_free = free_axes(site, rhs, dot.rhs_batch, dot.rhs_contracting);
   Dims dims = concatenated(pick(lhs.dims(), concatenated(dot.lhs_batch, lhs_free)), pick(rhs.dims(), rhs_free));
-  dot.keeps_subnormals = keeps_subnormals(site);
-  dot.allows_tf32 = allows_tf32(site);
+  dot.keeps_subnormals = precision_of(site).keeps_subnormals();
+  dot.allows_tf32 = precision_of(site).allows_tf32();
   return site.builder
       .add({.op = Op::Dot, .operands = {lhs, rhs}, .types = {{element, std::move(dims)}}, .attributes = std::move(dot)})
       .result();
