@@ -13,6 +13,7 @@
 #include "passes/batch/loops.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "passes/batch/for_all.h"
 #include "passes/batch/mask.h"
