@@ -32,7 +32,7 @@ def assert_orthonormal(columns):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("shape", [(40, 40), (3, 40, 40), (70, 5, 5)])
+@pytest.mark.parametrize("shape", [(40, 40), (3, 40, 40), (70, 5, 5), (33_000, 2, 2)])
 def test_eigh(shape, dtype):
     a = matrices(shape, dtype)
     whole = a + adjoint(a)
@@ -45,7 +45,7 @@ def test_eigh(shape, dtype):
 
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("full", [False, True])
-@pytest.mark.parametrize("shape", [(2, 45, 38), (36, 44), (70, 7, 4), (70, 3, 6)])
+@pytest.mark.parametrize("shape", [(2, 45, 38), (36, 44), (70, 7, 4), (70, 3, 6), (33_000, 2, 2)])
 def test_svd(shape, full, dtype):
     a, k = matrices(shape, dtype), min(shape[-2:])
     a[..., 1, :] = a[..., 0, :]

@@ -82,7 +82,8 @@ struct Transform {
 };
 
 // A batch of dense column-major matrices, which cuSOLVER factorises in place. The library may wait for the card as it
-// works, so this cannot be a node of a graph.
+// works, so this cannot be a node of a graph. A Cholesky reads the lower triangle. An Eigh reads the upper, as some
+// releases of the library fail now and then on the lower one of c64.
 struct Factorisation {
   Op op = Op::Cholesky;  // Or Lu, Qr, Eigh or Svd. The matrices of an Svd have at least as many rows as columns.
   ElementType element = ElementType::F32;

@@ -107,7 +107,8 @@ Values qr(Term a, const Node& node) {
 Values eigh(Term a, const Node& node) {
   const auto& attrs = node.attrs<SpectrumAttrs>();
   const Term lower = lower_triangle(a), finite = is_finite(lower);
-  const std::vector<Term> results = SolverCall(Op::Eigh, only_where(finite, lower, 0), attrs).build({node.type()});
+  const std::vector<Term> results =
+      SolverCall(Op::Eigh, only_where(finite, passes::adjoint(lower), 0), attrs).build({node.type()});
   const Term is_good = finite & results[1].is(Eq, 0), values = only_where(is_good, results[2], kNan);
   return attrs.vectors ? Values{values, only_where(is_good, results[0], kNan)} : Values{values};
 }

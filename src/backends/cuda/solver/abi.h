@@ -12,7 +12,7 @@ struct SolverOptions;
 struct JacobiOptions;
 
 enum class SolverStatus : int { Success = 0, AllocationFailed = 2, InvalidValue = 3, NotSupported = 9 };
-enum class Triangle : int { Lower = 0 };
+enum class Triangle : int { Lower = 0, Upper = 1 };
 enum class Wanted : int { Values = 0, Vectors = 1 };
 
 }  // namespace rabbet::cuda::abi

@@ -1,5 +1,7 @@
 #include "backends/cuda/solver/solver.h"
 
+#include <algorithm>
+
 #include "backends/cuda/blas/matmul.h"
 #include "base/arithmetic.h"
 
@@ -47,6 +49,21 @@ Spares<Handle>::Loan borrow_handle(Gpu& gpu) {
   return handles->of(gpu.device()).borrow();
 }
 
+// How many matrices one call takes. The batched routines fail from about 32,000 matrices or 2 GB on, and their
+// workspace grows with the batch.
+int64_t matrices_in_call(const Factorisation& it) {
+  constexpr int64_t kMostMatrices = 8192;
+  if (it.op != Op::Eigh && !it.is_by_jacobi()) return 1;
+  return std::clamp<int64_t>(INT32_MAX / (it.rows * it.columns * byte_width(it.element)), 1,
+                             std::min(it.batch, kMostMatrices));
+}
+
+// LAPACK's letter for the vectors of an SVD: none, all, or as many as there are values.
+signed char job_of(const Factorisation& it) {
+  if (!it.vectors) return 'N';
+  return it.full ? 'A' : 'S';
+}
+
 // A Factorisation in cuSOLVER's terms. Its functions need an Access.
 class Solve {
  public:
@@ -57,10 +74,9 @@ class Solve {
         real_(data_type_of(real_type(it.element))),
         m_(it.rows),
         n_(it.columns),
+        in_call_(matrices_in_call(it)),
         wanted_(it.vectors ? abi::Wanted::Vectors : abi::Wanted::Values),
-        job_(!it.vectors ? 'N'
-             : it.full   ? 'A'
-                         : 'S') {
+        job_(job_of(it)) {
     find_sizes();
   }
 
@@ -69,12 +85,12 @@ class Solve {
   void run(std::span<const abi::Address> arrays, abi::Address scratch, Queue& queue) const {
     solver().set_stream(handle_->handle, queue.stream());
     std::vector<std::byte> host(host_bytes_);
-    const int64_t calls = it_.op == Op::Eigh || it_.is_by_jacobi() ? 1 : it_.batch;
-    for (int64_t call = 0; call < calls; ++call) {
+    for (int64_t first = 0; first < it_.batch; first += in_call_) {
       std::vector<void*> own;
       for (size_t i = 0; i < arrays.size(); ++i)
-        own.push_back(block_at(arrays[i] + call * it_.arrays[i].bytes / calls));
-      enqueue(own, block_at(round_up(scratch, abi::kWorkspaceAlignment)), host.data());
+        own.push_back(block_at(arrays[i] + it_.arrays[i].bytes / it_.batch * first));
+      enqueue(own, std::min(in_call_, it_.batch - first), block_at(round_up(scratch, abi::kWorkspaceAlignment)),
+              host.data());
     }
     // The handle and the host's workspace are in use until the work is done.
     queue.wait();
@@ -99,7 +115,7 @@ class Solve {
       int elements = 0;
       with_jacobi_calls([&](const auto& size, const auto&) {
         size(handle, wanted_, m_, n_, nullptr, m_, nullptr, nullptr, m_, nullptr, n_, &elements, jacobi_options,
-             it_.batch);
+             in_call_);
       });
       card_bytes_ = static_cast<size_t>(elements) * byte_width(it_.element);
       return;
@@ -110,15 +126,15 @@ class Solve {
       case Op::Lu: return calls.size_lu(handle, options, m_, n_, type_, nullptr, m_, type_, card, host);
       case Op::Qr: return calls.size_qr(handle, options, m_, n_, type_, nullptr, m_, type_, nullptr, type_, card, host);
       case Op::Eigh:
-        return calls.size_eigh(handle, options, wanted_, abi::Triangle::Lower, n_, type_, nullptr, n_, real_, nullptr,
-                               type_, card, host, it_.batch);
+        return calls.size_eigh(handle, options, wanted_, abi::Triangle::Upper, n_, type_, nullptr, n_, real_, nullptr,
+                               type_, card, host, in_call_);
       default:
         return calls.size_svd(handle, options, job_, job_, m_, n_, type_, nullptr, m_, real_, nullptr, type_, nullptr,
                               m_, type_, nullptr, n_, type_, card, host);
     }
   }
 
-  void enqueue(const std::vector<void*>& arrays, void* card, void* host) const {
+  void enqueue(const std::vector<void*>& arrays, int64_t count, void* card, void* host) const {
     const Calls& calls = solver();
     const auto& [handle, options, jacobi_options] = *handle_;
     void* const a = arrays[0];
@@ -130,7 +146,7 @@ class Solve {
               const Call<abi::SolverStatus, abi::Solver*, abi::Wanted, int, int, T*, int, Real*, Rest...>& svd) {
             svd(handle, wanted_, m_, n_, static_cast<T*>(a), m_, static_cast<Real*>(arrays[2]),
                 static_cast<T*>(arrays[3]), m_, static_cast<T*>(arrays[4]), n_, static_cast<T*>(card),
-                card_bytes_ / byte_width(it_.element), info, jacobi_options, it_.batch);
+                card_bytes_ / byte_width(it_.element), info, jacobi_options, count);
           });
     }
     switch (it_.op) {
@@ -144,8 +160,8 @@ class Solve {
         return calls.qr(handle, options, m_, n_, type_, a, m_, type_, arrays[2], type_, card, card_bytes_, host,
                         host_bytes_, info);
       case Op::Eigh:
-        return calls.eigh(handle, options, wanted_, abi::Triangle::Lower, n_, type_, a, n_, real_, arrays[2], type_,
-                          card, card_bytes_, host, host_bytes_, info, it_.batch);
+        return calls.eigh(handle, options, wanted_, abi::Triangle::Upper, n_, type_, a, n_, real_, arrays[2], type_,
+                          card, card_bytes_, host, host_bytes_, info, count);
       default:
         return calls.svd(handle, options, job_, job_, m_, n_, type_, a, m_, real_, arrays[2], type_, arrays[3], m_,
                          type_, arrays[4], n_, type_, card, card_bytes_, host, host_bytes_, info);
@@ -155,9 +171,9 @@ class Solve {
   const Factorisation& it_;
   Spares<Handle>::Loan handle_;
   abi::DataType type_, real_;
-  int64_t m_, n_;
+  int64_t m_, n_, in_call_;
   abi::Wanted wanted_;
-  signed char job_;  // LAPACK's letter for the vectors of an SVD: none, all, or as many as there are values.
+  signed char job_;
   size_t card_bytes_ = 0, host_bytes_ = 0;
 };
 

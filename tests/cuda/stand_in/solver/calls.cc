@@ -57,6 +57,7 @@ SolverStatus launch(const char* function, api::Solver* handle, const Problem& pr
                     FunctionRef<std::vector<Output>(Term a)> describe) {
   if (note(function)) return SolverStatus::NotSupported;
   if (problem.leading != problem.rows) return misuse("the stand-in has only dense matrices");
+  if (problem.batch > 32 << 10) return misuse("a batch has at most 32,768 matrices");
   if (problem.workspace_bytes < kCardBytes) return misuse("the workspace must be as large as was asked for");
   Builder builder;
   const Type stored = {problem.element, {problem.batch, problem.columns, problem.rows}};
@@ -175,11 +176,13 @@ SolverStatus cusolverDnXsyevBatched_bufferSize(api::Solver*, api::SolverOptions*
   return give_sizes(card, host);
 }
 
-SolverStatus cusolverDnXsyevBatched(api::Solver* handle, api::SolverOptions*, api::Wanted wanted, api::Triangle,
-                                    int64_t n, DataType type, void* matrices, int64_t leading, DataType, void* values,
-                                    DataType, void* card, size_t bytes, void*, size_t, int* info, int64_t batch) {
+SolverStatus cusolverDnXsyevBatched(api::Solver* handle, api::SolverOptions*, api::Wanted wanted,
+                                    api::Triangle triangle, int64_t n, DataType type, void* matrices, int64_t leading,
+                                    DataType, void* values, DataType, void* card, size_t bytes, void*, size_t,
+                                    int* info, int64_t batch) {
   return launch(__func__, handle, {element_of(type), batch, n, n, leading, matrices, card, bytes}, [&](Term a) {
-    const Values results = results_of(Op::Eigh, a, SpectrumAttrs());
+    const Values results =
+        results_of(Op::Eigh, triangle == api::Triangle::Lower ? a : passes::adjoint(a), SpectrumAttrs());
     std::vector<Output> outputs = {{values, results[0]}, {info, info_for(a, 0)}};
     if (wanted == api::Wanted::Vectors) outputs.push_back({matrices, results[1]});
     return outputs;
