@@ -1,3 +1,4 @@
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
@@ -11,6 +12,27 @@ using kernel::Opcode;
 using kernel::Scalar;
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
+
+namespace {
+
+// LLVM's x86 target may take the lanes of a truncated vector straight from the memory that the wide one came from, but
+// at the offsets of narrow lanes (findEltLoadSrc). It leaves a volatile load alone. This looks through the ops that
+// LLVM might drop from between the two.
+void hide_loads_behind(Value* wide) {
+  llvm::SmallSetVector<Value*, 8> sources;
+  sources.insert(wide);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    auto* source = llvm::dyn_cast<llvm::Instruction>(sources[i]);
+    if (source == nullptr) continue;
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(source)) load->setVolatile(true);
+    const bool may_go = llvm::isa<llvm::BitCastInst, llvm::TruncInst, llvm::ZExtInst, llvm::SExtInst,
+                                  llvm::ShuffleVectorInst, llvm::InsertElementInst>(source) ||
+                        (source->isBitwiseLogicOp() && llvm::isa<llvm::Constant>(source->getOperand(1)));
+    if (may_go) sources.insert(source->op_begin(), source->op_end());
+  }
+}
+
+}  // namespace
 
 Emitter::Emitter(llvm::Module& module, const Machine& machine, const Options& options, Effort effort)
     : IRBuilder(module.getContext()),
@@ -190,7 +212,9 @@ Value* Emitter::convert(const kernel::Instruction& instruction, Value* x) {
   llvm::Type* to = type_of(instruction.kind);
   switch (instruction.opcode) {
     case Opcode::Bitcast: return CreateBitOrPointerCast(x, to);
-    case Opcode::Truncate: return CreateTrunc(x, to);
+    case Opcode::Truncate:
+      if (to->isVectorTy() && !target_.card) hide_loads_behind(x);
+      return CreateTrunc(x, to);
     case Opcode::SignExtend: return CreateSExt(x, to);
     case Opcode::ZeroExtend: return CreateZExt(x, to);
     case Opcode::SignedToFloat: return CreateSIToFP(x, to);

@@ -375,5 +375,25 @@ TEST(LoadedCode, ReplaceableCodeCallsTheFunctionsThatItIsRedirectedTo) {
   }
 }
 
+// LLVM 19 would load such lanes from the wide vector's memory, at the offsets of narrow ones.
+TEST(Truncation, OfALoadKeepsItsLanesWhenTheyAreSpread) {
+  using kernel::Scalar;
+  for (const Mode mode : runnable_modes()) {
+    for (const auto& [wide, narrow] : {std::pair(Scalar::I32, Scalar::I16), std::pair(Scalar::I16, Scalar::I8),
+                                       std::pair(Scalar::I64, Scalar::I32), std::pair(Scalar::I64, Scalar::I16)}) {
+      SCOPED_TRACE(text("{} to {}, {}", wide, narrow, to_string(mode)));
+      CheckedFunction f;
+      const kernel::Val pair = f.b.resize(f.input(wide, {0x1111, 0x2222}), narrow, false);
+      const kernel::Val first = f.b.splat(f.b.extract(pair, 0), 8), second = f.b.splat(f.b.extract(pair, 1), 8);
+      const uint64_t a = 0x1111 & all_ones(narrow), b = 0x2222 & all_ones(narrow);
+      f.expect(f.b.extract(pair, 0), {a}, "first");
+      f.expect(f.b.extract(pair, 1), {b}, "second");
+      f.expect(f.b.shuffle(first, second, {0, 8, 1, 9, 2, 10, 3, 11}), {a, b, a, b, a, b, a, b}, "low");
+      f.expect(f.b.shuffle(first, second, {4, 12, 5, 13, 6, 14, 7, 15}), {a, b, a, b, a, b, a, b}, "high");
+      EXPECT_EQ(f.mismatches(mode), "");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace rabbet::codegen
