@@ -1,6 +1,8 @@
 """JAX on the CUDA back end, with whichever driver the process finds. test_cuda.py runs these on the stand-in, and
 ./dev gpu-check on a GPU."""
 
+import ctypes
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -106,6 +108,8 @@ def test_tridiagonal_solves_pivot(shape, dtype):
 
 @pytest.mark.parametrize("name", ["torch", "cupy"])
 def test_dlpack_shares_arrays_with(name):
+    if hasattr(ctypes.CDLL("libcuda.so.1"), "stand_in_count"):
+        pytest.skip("the stand-in serves only Rabbet")
     library = pytest.importorskip(name)
     if not library.cuda.is_available():
         pytest.skip(f"{name} sees no GPU")
