@@ -211,6 +211,17 @@ def test_spectra_go_to_cusolver():
     assert calls == [1, 3, 0]
 
 
+def test_cusolver_keeps_its_scratch_when_cublas_refuses_a_product():
+    a = random(70, 70)
+    on_card = jnp.asarray(a)
+    driver.stand_in_fail(b"cublasLtMatmulAlgoGetHeuristic", ctypes.c_int64(1))
+    with counting("cublasLtMatmul", "cusolverDnXsyevBatched") as calls:
+        values = jax.jit(lambda a: jnp.linalg.eigvalsh(a @ a.T))(on_card).block_until_ready()
+    assert calls == [0, 1]
+    assert_array_equal(on_card, a)
+    assert_allclose(values, np.linalg.eigvalsh(a @ a.T), atol=1e-3)
+
+
 def test_the_rest_of_lapack_goes_through_the_host():
     a = random(40, 40)
     assert_allclose(np.sort(jnp.linalg.eigvals(a + a.T).real), np.linalg.eigvalsh(a + a.T), atol=1e-4)

@@ -88,13 +88,18 @@ class Backend final : public runtime::Backend {
       is_provisional = true;
     };
     Program program = compile(optimized, setup, options);
-    try {
+    const auto equip = [&] {
       const size_t workspace = optimized.parameters.size() + optimized.results.size() + program.constants.size();
-      is_provisional |= !choose_methods(program, workspace, options);
+      return choose_methods(program, workspace, options);
+    };
+    try {
+      is_provisional |= !equip();
     } catch (const Error& error) {
       if (error.code() != ErrorCode::Unimplemented || is_strict()) throw;
       warn(text("{} does without NVIDIA's libraries ({})", optimized.name, error.message()));
       program = compile(optimized, {.card = setup.card, .has_branches = setup.has_branches}, options);
+      // The calls of cuSOLVER remain, and need their scratch. If that library was what refused, this throws again.
+      equip();
       is_provisional = true;
     }
     dump_clusters(program, support, options);
