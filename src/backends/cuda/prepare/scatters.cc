@@ -204,7 +204,7 @@ Values crowded_scatter(Builder& builder, const Node& node) {
   const Graph& region = *node.regions.front();
   const std::optional<Op> op = combiner_of(region);
   const int64_t longest_run = updates.row_size() >= plan::kWarp ? kLongestRunOfRows : kLongestRun;
-  // A product of floats keeps its order, on which it depends whether an overflow meets a zero.
+  // A product of floats keeps its order: regrouped, it might overflow before a zero factor, and give NaN for 0.
   const bool regroups = op ? *op != Op::Multiply || !is(node.type().element, kFloat | kComplex) : overwrites(region);
   if (updates.most_that_meet() <= longest_run || !regroups) return unchanged(builder, node);
 
