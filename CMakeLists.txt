@@ -35,9 +35,6 @@ rabbet_folder(cli USES rabbet_replay PRIVATE cli11_headers)
 # Exported libraries are built from the sources of this folder, without a C++ runtime.
 rabbet_embed(rabbet_backends_cpu support)
 target_compile_options(rabbet_support PRIVATE -fno-exceptions -fno-rtti -fno-threadsafe-statics -O2)
-# These are vectorised and unrolled by hand, and the compiler's own attempts would only make them large.
-file(GLOB algebra_sources src/support/algebra/*.cc)
-set_property(SOURCE ${algebra_sources} PROPERTY COMPILE_OPTIONS -fno-tree-vectorize -fno-tree-slp-vectorize -fno-unroll-loops)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(src/cli/main.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_property(SOURCE src/client/client.cc PROPERTY COMPILE_DEFINITIONS RABBET_VERSION="${PROJECT_VERSION}")

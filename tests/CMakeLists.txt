@@ -31,10 +31,10 @@ set_property(SOURCE formats/hlo_text_test.cc formats/stablehlo_bytecode_test.cc 
 rabbet_test(eval rabbet_eval rabbet_formats)
 rabbet_test(passes rabbet_passes rabbet_formats)
 rabbet_test(plan rabbet_plan rabbet_formats)
-rabbet_test(kernel rabbet_codegen rabbet_eval)
-rabbet_test(support rabbet_support rabbet_base)
+rabbet_test(kernel rabbet_codegen rabbet_eval rabbet_support)
 # It works through every entry of many matrices.
-set_source_files_properties(support/matrices.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(kernel/algebra/matrices.cc PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+rabbet_test(support rabbet_support rabbet_base)
 rabbet_test(codegen rabbet_codegen llvm_static)
 if(RABBET_SANITIZE MATCHES address)
   set_property(SOURCE codegen/codegen_test.cc PROPERTY COMPILE_DEFINITIONS RABBET_FINDS_LEAKS)

@@ -5,8 +5,13 @@
 using rabbet::support::Context;
 
 void rabbet_parallel_for(Context* context, rabbet::support::Task task, void* closure, int64_t count) {
-  if (count > 1 && context->threads > 1) {
-    context->parallel_for(context, task, closure, count, context->threads);
+  rabbet_share(context, task, closure, count, context->threads);
+}
+
+void rabbet_share(Context* context, rabbet::support::Task task, void* closure, int64_t count, int64_t most_threads) {
+  const int64_t threads = most_threads < context->threads ? most_threads : context->threads;
+  if (count > 1 && threads > 1) {
+    context->parallel_for(context, task, closure, count, threads);
   } else if (count > 0) {
     task(closure, 0, 0, count);
   }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// This folder is the library that generated code calls: the thread pool, sorts, FFTs, factorisations and copies. It is
+// This folder is the library that generated code calls: the thread pool, sorts, FFTs and copies. It is
 // freestanding and allocates nothing. This file is the contract between generated code and whatever hosts it.
 
 namespace rabbet::support {
@@ -66,6 +66,9 @@ void* find_symbol(const char* name);
 
 extern "C" {
 void rabbet_parallel_for(rabbet::support::Context* context, rabbet::support::Task task, void* closure, int64_t count);
+// The same with at most `most_threads`, for a task that uses none of the context's scratch.
+void rabbet_share(rabbet::support::Context* context, rabbet::support::Task task, void* closure, int64_t count,
+                  int64_t most_threads);
 // Each trip has the first `workspace_bytes` of its worker's scratch. Trips are skipped once the run is cancelled.
 void rabbet_for_all(rabbet::support::Context* context, rabbet::support::Trip trip, void* closure, int64_t count,
                     int64_t workspace_bytes);

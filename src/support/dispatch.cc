@@ -1,7 +1,6 @@
 #include "support/dispatch.h"
 
 #include <cstring>
-#include <initializer_list>
 
 #include "support/fft.h"
 #include "support/fork.h"
@@ -22,35 +21,6 @@ const Routines* routines_at(Level level) {
   return level == Level::Baseline ? &kBaselineRoutines : nullptr;
 }
 
-const AlgebraRoutines* algebra_at(Level level) {
-  if (routines_at(level) == nullptr) return nullptr;
-#ifdef __x86_64__
-  if (level != Level::Baseline) return level == Level::Avx2 ? &kAvx2Algebra : &kAvx512Algebra;
-#endif
-  return &kBaselineAlgebra;
-}
-
-// What follows `prefix` in `name`, or null.
-static const char* after(const char* name, const char* prefix) {
-  const size_t length = std::strlen(prefix);
-  return name != nullptr && std::strncmp(name, prefix, length) == 0 ? name + length : nullptr;
-}
-
-// These calls may be very short, so the level is picked as code is linked and not at each call.
-static Routine find_algebra(const char* name) {
-  const AlgebraRoutines* best = nullptr;
-  for (const Level level : {Level::Avx512, Level::Avx2, Level::Baseline})
-    best = best != nullptr ? best : algebra_at(level);
-  for (const char* const& routine : kAlgebraNames) {
-    const char* const rest = after(after(after(name, kAlgebraPrefix), routine), "_");
-    for (const char* const& numbers : kNumbersNames) {
-      if (rest != nullptr && std::strcmp(rest, numbers) == 0)
-        return best->of[&numbers - kNumbersNames].of[&routine - kAlgebraNames];
-    }
-  }
-  return nullptr;
-}
-
 void* find_symbol(const char* name) {
   struct Symbol {
     const char* name;
@@ -58,6 +28,7 @@ void* find_symbol(const char* name) {
   };
   const Symbol symbols[] = {
       {"rabbet_parallel_for", reinterpret_cast<void*>(rabbet_parallel_for)},
+      {"rabbet_share", reinterpret_cast<void*>(rabbet_share)},
       {"rabbet_fork", reinterpret_cast<void*>(rabbet_fork)},
       {"rabbet_join", reinterpret_cast<void*>(rabbet_join)},
       {"rabbet_for_all", reinterpret_cast<void*>(rabbet_for_all)},
@@ -75,7 +46,7 @@ void* find_symbol(const char* name) {
   for (const Symbol& symbol : symbols) {
     if (std::strcmp(symbol.name, name) == 0) return symbol.address;
   }
-  return reinterpret_cast<void*>(find_algebra(name));
+  return nullptr;
 }
 
 static const Routines& best_routines() {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "support/algebra.h"
 #include "support/context.h"
 
 // The routines are compiled once for each level of vector instructions, and the machine picks at run time.
@@ -17,9 +16,7 @@ struct Routines {
 
 // Null if this machine lacks the level.
 const Routines* routines_at(Level level);
-const AlgebraRoutines* algebra_at(Level level);
 
 extern const Routines kBaselineRoutines, kAvx2Routines, kAvx512Routines;
-extern const AlgebraRoutines kBaselineAlgebra, kAvx2Algebra, kAvx512Algebra;
 
 }  // namespace rabbet::support

@@ -1,9 +1,11 @@
-// Lowers the steps that hand whole arrays to precompiled code: custom calls, routines and sorts.
+// Lowers the steps that hand whole arrays to other code: custom calls, routines and sorts.
 
 #include <cmath>
 #include <cstddef>
+#include <cstring>
 
 #include "base/arithmetic.h"
+#include "kernel/lower/algebra/algebra.h"
 #include "kernel/lower/graph.h"
 #include "support/merge_sort.h"
 
@@ -44,6 +46,20 @@ std::pair<Val, Val> make_comparator(Procedure& caller, const plan::Plan& region,
   return {caller.builder.function_address(number), comparator.closure()};
 }
 
+// Generates the code of a factorisation or a solve, unless an equal one has it, and calls that.
+void call_algebra(Procedure& procedure, const Dims& words, Val buffers) {
+  Spending& spending = procedure.lowered.algebra[words];
+  if (spending.empty()) {
+    algebra::Parameters parameters;
+    std::memcpy(static_cast<void*>(&parameters), words.data(), sizeof(parameters));
+    spending = algebra::generate(parameters, procedure.target, procedure.lowered.program);
+  }
+  double cycles = 0;
+  for (const auto& share : spending) cycles += share.second;
+  procedure.spend_in_callees(spending, cycles);
+  procedure.builder.call(spending.back().first, {buffers, procedure.context()});
+}
+
 }  // namespace
 
 void lower_custom_call(Frame& frame, const Node& node) {
@@ -59,9 +75,14 @@ void lower_custom_call(Frame& frame, const Node& node) {
 void lower_routine(Frame& frame, const Node& node) {
   Builder& builder = frame.procedure.builder;
   const auto& routine = node.attrs<RoutineAttrs>();
-  const Val parameters = builder.data(
-      {reinterpret_cast<const char*>(routine.parameters.data()), routine.parameters.size() * sizeof(int64_t)});
-  builder.call_external(routine.symbol, {}, {parameters, pass_buffers(frame, node), frame.procedure.context()});
+  const Val buffers = pass_buffers(frame, node);
+  if (routine.symbol.starts_with(algebra::kPrefix)) {
+    call_algebra(frame.procedure, routine.parameters, buffers);
+  } else {
+    const Val parameters = builder.data(
+        {reinterpret_cast<const char*>(routine.parameters.data()), routine.parameters.size() * sizeof(int64_t)});
+    builder.call_external(routine.symbol, {}, {parameters, buffers, frame.procedure.context()});
+  }
   frame.procedure.return_if_cancelled();
   publish_tiny_results(frame, node.results());
 }

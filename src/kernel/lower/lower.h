@@ -36,6 +36,8 @@ struct Lowered {
   std::unordered_map<const plan::Plan*, int64_t> sites_of_copies;
   // For each form of nest and way of calling it, its own function first and then its microkernels.
   std::map<Dims, Spending> nests;
+  // Likewise for the parameters of each factorisation or solve, but with its own function last.
+  std::map<Dims, Spending> algebra;
 };
 
 void lower(const plan::ProgramPlan& plan, const plan::Target& target, Lowered& lowered);

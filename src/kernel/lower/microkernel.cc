@@ -44,6 +44,15 @@ Val prefetch_share(const RegisterTile& tile, Val ahead, Val step) {
   return tile.prefetches == 0 ? ahead : builder.offset(ahead, step);
 }
 
+int call_microkernel(const RegisterTile& tile, MicrokernelArguments arguments) {
+  Builder& builder = arguments.rhs.builder();
+  Vals values;
+  for (const Val* field : fields_of(arguments)) values.push_back(*field);
+  const int number = microkernel_for(builder.program(), tile, arguments);
+  builder.call(number, values);
+  return number;
+}
+
 void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Multiply& call, Val is_whole) {
   Procedure& procedure = frame.procedure;
   Builder& builder = procedure.builder;
@@ -88,10 +97,7 @@ void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Mu
                                     .depth = word(call.depth),
                                     .block = word(call.block)};
   for (const Index& row : call.lhs) arguments.lhs_rows.push_back(address(lhs, row));
-  Vals values;
-  for (const Val* field : fields_of(arguments)) values.push_back(*field);
-  const int number = microkernel_for(procedure.lowered.program, tile, arguments);
-  builder.call(number, values);
+  const int number = call_microkernel(tile, arguments);
   // Credits the microkernel with its share of the GEMM's cycles. One for the right edge gets only the edge's columns.
   const int64_t columns = call.columns < sizes.panel ? call.columns : sizes.columns;
   const double whole = plan::multiply_cycles(sizes, sizes.batch * sizes.rows, procedure.target);

@@ -35,6 +35,9 @@ struct MicrokernelArguments {
   Val last_row, panels, depth, block;
 };
 
+// Emits a call of the microkernel for `tile`, and returns that function's number.
+int call_microkernel(const RegisterTile& tile, MicrokernelArguments arguments);
+
 // These build a microkernel's body: the first for a unit that works on vectors, and the second for AMX.
 void multiply_in_vectors(const RegisterTile& tile, const MicrokernelArguments& arguments);
 void multiply_in_tiles(const RegisterTile& tile, const MicrokernelArguments& arguments);

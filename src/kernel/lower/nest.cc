@@ -96,22 +96,16 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest, KeptPack 
   Lowered& lowered = caller.lowered;
   const auto known = nest.form < 0 ? lowered.nests.end() : lowered.nests.find(key);
   Spending spending = known != lowered.nests.end() ? known->second : Spending();
-  const bool is_cold = caller.loop_depth == 0 && is_negligible(caller.plan, nest.cycles);
   if (spending.empty()) {
     const size_t imported = task.closure_size();
     lower_tiles(frame, nest, kept, worker, begin, end);
     std::unique_ptr<Function> function = task.finish();
-    function->cold = is_cold;
+    function->cold = true;  // Until a caller says otherwise.
     spending = {{lowered.program.add_function(std::move(function)), cycles_outside_microkernels(nest, caller.target)}};
     spending.insert(spending.end(), task.in_microkernels.begin(), task.in_microkernels.end());
     if (nest.form >= 0 && task.closure_size() == imported) lowered.nests.emplace(key, spending);
   }
-  for (const auto [callee, cycles] : spending) {
-    Function& function = *lowered.program.functions[callee];
-    function.cycles = function.cycles.value_or(0) + cycles * caller.runs;
-    function.cold &= is_cold;
-  }
-
+  caller.spend_in_callees(spending, nest.cycles);
   launch(caller, step, task, spending.front().first);
 }
 

@@ -116,6 +116,15 @@ void Procedure::spend(double code_cycles) {
   total_cycles_ += code_cycles * runs;
 }
 
+void Procedure::spend_in_callees(const Spending& spending, double whole) {
+  const bool is_cold = loop_depth == 0 && is_negligible(plan, whole);
+  for (const auto [callee, callee_cycles] : spending) {
+    Function& function = *lowered.program.functions[callee];
+    function.cycles = function.cycles.value_or(0) + callee_cycles * runs;
+    function.cold &= is_cold;
+  }
+}
+
 std::unique_ptr<Function> Procedure::finish(Val result) {
   std::unique_ptr<Function> function = builder.finish(result);
   function->cycles = total_cycles_;

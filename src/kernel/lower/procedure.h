@@ -50,6 +50,9 @@ class Procedure {
 
   // Counts the cycles of code that has just been built.
   void spend(double code_cycles);
+  // Counts the cycles of one call from here, which `spending` divides among functions. They stay cold only if
+  // the `whole` call is negligible.
+  void spend_in_callees(const Spending& spending, double whole);
   // Ends the function, and gives it its estimate of cycles.
   std::unique_ptr<Function> finish(Val result = {});
 

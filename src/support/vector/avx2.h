@@ -5,5 +5,5 @@
 #include "support/vector/level.h"
 
 RABBET_BEGIN_TARGET("avx2,fma,bmi,bmi2,popcnt")
-#include RABBET_ROUTINES
+#include "support/vector/routines.h"
 RABBET_END_TARGET

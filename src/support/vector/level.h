@@ -10,7 +10,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "support/algebra.h"
 #include "support/dispatch.h"
 #include "support/fft.h"
 #include "support/processor.h"
@@ -20,11 +19,6 @@
 #ifndef RABBET_LEVEL
 #define RABBET_LEVEL baseline
 #define RABBET_VECTOR_BYTES 16
-#endif
-
-// The header that avx2.h or avx512.h compiles.
-#ifndef RABBET_ROUTINES
-#define RABBET_ROUTINES "support/vector/routines.h"
 #endif
 
 #if RABBET_VECTOR_BYTES > 16

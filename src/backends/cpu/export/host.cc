@@ -4,9 +4,7 @@
 
 #include "backends/cpu/export/calls.h"
 #include "backends/cpu/export/header.h"
-#include "backends/cpu/routines/algebra.h"
 #include "backends/cpu/routines/call.h"
-#include "support/algebra.h"
 
 namespace rabbet::cpu {
 namespace {
@@ -52,16 +50,9 @@ constexpr std::string_view kLapack = R"(int32_t call_site_{}(Context* context, i
 }}
 )";
 
-constexpr std::string_view kAlgebra = R"(
-extern "C" void {}_{}(const int64_t* parameters, void* const* buffers, rabbet::support::Context* context) {{
-  using namespace rabbet::support::{}::algebra;
-  {}<{}>(parameters, buffers, context);
-}}
-)";
-
 // The C names of src/support, apart from those of the vector routines.
-constexpr std::string_view kCore[] = {"parallel_for", "fork", "join",         "for_all", "custom_call",
-                                      "copy",         "fill", "sort_indices", "bucket",  "find_segments"};
+constexpr std::string_view kCore[] = {"parallel_for", "share", "fork",         "join",   "for_all",      "custom_call",
+                                      "copy",         "fill",  "sort_indices", "bucket", "find_segments"};
 constexpr std::string_view kRoutines[] = {"sort", "top_k", "fft_pass", "fft_untangle"};
 
 // Macros that prefix the support code's symbols, so that several exported libraries can link into one program.
@@ -150,21 +141,6 @@ std::string routines_text(const NativeLibrary& native) {
   if (functions.empty()) return {};
   return text("{}#include \"support/vector/{}.h\"\n{}", renamings(native.library),
               level == "baseline" ? "routines" : level, functions);
-}
-
-std::string algebra_text(const NativeLibrary& native) {
-  const std::string_view level = level_of(native.requirements);
-  std::string functions;
-  for (const char* routine : support::kAlgebraNames) {
-    for (const char* numbers : support::kNumbersNames) {
-      const std::string symbol = routines::algebra_symbol(routine, numbers);
-      if (native.calls(symbol)) functions += text(kAlgebra, native.library.identifier, symbol, level, routine, numbers);
-    }
-  }
-  if (functions.empty()) return {};
-  const std::string header = level == "baseline" ? "RABBET_ROUTINES" : text("\"support/vector/{}.h\"", level);
-  return text("{}#define RABBET_ROUTINES \"support/algebra/routines.h\"\n#include {}\n{}", renamings(native.library),
-              header, functions);
 }
 
 }  // namespace rabbet::cpu

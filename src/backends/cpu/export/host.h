@@ -39,7 +39,5 @@ std::string launch_text(size_t number);
 
 // The source of the sort and FFT routines, for the target's vector ISA. Empty if the library calls none.
 std::string routines_text(const NativeLibrary& native);
-// Likewise for linear algebra.
-std::string algebra_text(const NativeLibrary& native);
 
 }  // namespace rabbet::cpu

@@ -90,8 +90,7 @@ Words write_objects(const NativeLibrary& native, const Toolchain& tools, const T
   if (!native.library.has_weights_file) tools.write(kWeightsFile, native.library.weights.bytes());
 
   Words objects;
-  for (const auto& [name, source] :
-       {std::pair("host", host_text(native)), {"routines", routines_text(native)}, {"algebra", algebra_text(native)}}) {
+  for (const auto& [name, source] : {std::pair("host", host_text(native)), {"routines", routines_text(native)}}) {
     if (source.empty()) continue;
     tools.write(text("{}.cc", name), source);
     tools.run(compiler,

@@ -4,18 +4,19 @@
 
 #include "backends/cpu/routines/call.h"
 #include "base/arithmetic.h"
+#include "kernel/lower/algebra/algebra.h"
 #include "passes/algebra/matrices.h"
 #include "passes/rewriting.h"
-#include "support/algebra.h"
+#include "support/context.h"
 
 namespace rabbet::cpu::routines {
 namespace {
 
+namespace algebra = kernel::algebra;
+using algebra::Parameters;
 using passes::columns;
 using passes::is_transposed;
 using passes::rows;
-using support::Algebra;
-using support::AlgebraParameters;
 
 constexpr int64_t kAllRows = std::numeric_limits<int64_t>::max();
 
@@ -26,34 +27,34 @@ constexpr int64_t kMatrixGrain = 100'000;
 
 // The most entries for which a batch is quicker with one matrix in each vector lane. Beyond that, the lanes' matrices
 // leave the cache.
-int64_t most_entries_in_a_lane(Algebra routine, const AlgebraParameters& p) {
-  switch (routine) {
-    case Algebra::Cholesky: return 56 * 56;
-    case Algebra::TriangularSolve: return p.columns > 1 && p.columns < 8 ? 48 * 48 : 24 * 24;
-    case Algebra::Lu: return 28 * 28;
-    case Algebra::Qr:
-    case Algebra::HouseholderProduct: return 64 * 64;
+int64_t most_entries_in_a_lane(Op op, const Parameters& p) {
+  switch (op) {
+    case Op::Cholesky: return 56 * 56;
+    case Op::TriangularSolve: return p.columns > 1 && p.columns < 8 ? 48 * 48 : 24 * 24;
+    case Op::Lu: return 28 * 28;
+    case Op::Qr:
+    case Op::HouseholderProduct: return 64 * 64;
     default: return p.columns < 4 ? 1 << 16 : 0;
   }
 }
 
-bool has_lanes(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
-  if (routine == Algebra::Eigh || routine == Algebra::Svd) return true;
-  const int64_t entries = p.rows * std::max(p.columns, routine == Algebra::TriangularSolve ? p.rows : p.reflectors);
-  return 4 * p.batch >= 3 * round_up(p.batch, lanes) && entries <= most_entries_in_a_lane(routine, p);
+bool has_lanes(Op op, const Parameters& p, int64_t lanes) {
+  if (op == Op::Eigh || op == Op::Svd) return true;
+  const int64_t entries = p.rows * std::max(p.columns, op == Op::TriangularSolve ? p.rows : p.reflectors);
+  return 4 * p.batch >= 3 * round_up(p.batch, lanes) && entries <= most_entries_in_a_lane(op, p);
 }
 
 // Roughly the cycles for one matrix: its copies, the chain of its pivots, and its multiply-adds.
-int64_t cycles_of(Algebra routine, const AlgebraParameters& p, int64_t lanes) {
+int64_t cycles_of(Op op, const Parameters& p, int64_t lanes) {
   const int64_t shorter = p.reflectors > 0 ? p.reflectors : std::min(p.rows, p.columns);
   const int64_t entries = p.rows * p.columns, per_cycle = 2 * lanes;
-  switch (routine) {
-    case Algebra::Cholesky: return entries + 50 * p.rows + entries * p.rows / 6 / per_cycle;
-    case Algebra::TriangularSolve: return entries + p.rows * p.rows / 2 + entries * p.rows / 2 / per_cycle;
-    case Algebra::Lu: return 3 * entries + entries * shorter / 3 / per_cycle;
-    case Algebra::TridiagonalSolve: return (30 * p.rows + 10 * entries) / lanes;
-    case Algebra::Eigh:
-    case Algebra::Svd: return (300 * shorter * shorter + 4 * entries * shorter) / lanes;
+  switch (op) {
+    case Op::Cholesky: return entries + 50 * p.rows + entries * p.rows / 6 / per_cycle;
+    case Op::TriangularSolve: return entries + p.rows * p.rows / 2 + entries * p.rows / 2 / per_cycle;
+    case Op::Lu: return 3 * entries + entries * shorter / 3 / per_cycle;
+    case Op::TridiagonalSolve: return (30 * p.rows + 10 * entries) / lanes;
+    case Op::Eigh:
+    case Op::Svd: return (300 * shorter * shorter + 4 * entries * shorter) / lanes;
     default: return 2 * (entries + p.rows * p.reflectors) + 50 * shorter + entries * shorter / per_cycle;
   }
 }
@@ -81,7 +82,7 @@ bool drop_symmetrizing(Value& x) {
 }
 
 // x a = b is the transpose of a' x' = b'.
-void describe_solve(const TriangularSolveAttrs& attrs, Values& operands, AlgebraParameters& p) {
+void describe_solve(const TriangularSolveAttrs& attrs, Values& operands, Parameters& p) {
   const bool flips = (attrs.transposition != Transposition::None) == attrs.left_side;
   if (!attrs.left_side) std::swap(p.rows, p.columns);
   p.lower = attrs.lower != flips;
@@ -93,10 +94,6 @@ void describe_solve(const TriangularSolveAttrs& attrs, Values& operands, Algebra
 }
 
 }  // namespace
-
-std::string algebra_symbol(std::string_view routine, std::string_view numbers) {
-  return text("{}{}_{}", support::kAlgebraPrefix, routine, numbers);
-}
 
 AlgebraCalls::AlgebraCalls(const Graph& graph, std::span<const int> uses, const plan::Target& target, int threads)
     : uses_(uses), target_(target), threads_(threads), rows_read_(graph.value_count) {
@@ -117,12 +114,14 @@ bool AlgebraCalls::may_overwrite(Value operand) const {
 }
 
 Values AlgebraCalls::build(Builder& builder, const Node& node, Values operands) const {
-  static_assert(static_cast<int>(Op::Svd) - static_cast<int>(Op::Cholesky) == static_cast<int>(Algebra::Svd));
-  const auto routine = static_cast<Algebra>(static_cast<int>(node.op) - static_cast<int>(Op::Cholesky));
   // The operand that gives the sizes: b, in a solve or a product.
   const int64_t main = node.op == Op::HouseholderProduct && operands.size() == 2 ? 0 : std::ssize(operands) - 1;
   const Value a = operands[main];
-  AlgebraParameters p = {.batch = product(passes::batch_of(a)), .rows = rows(a), .columns = columns(a)};
+  Parameters p = {.op = static_cast<int64_t>(node.op),
+                  .element = static_cast<int64_t>(a.element()),
+                  .batch = product(passes::batch_of(a)),
+                  .rows = rows(a),
+                  .columns = columns(a)};
   std::vector<Type> results = node.types;
   switch (node.op) {
     case Op::Cholesky:
@@ -151,25 +150,21 @@ Values AlgebraCalls::build(Builder& builder, const Node& node, Values operands) 
     default: break;
   }
 
-  const int64_t real_bytes = byte_width(real_type(a.element())), lanes = target_.vector_bytes / real_bytes;
-  const bool is_complex = is(a.element(), kComplex), in_lanes = has_lanes(routine, p, lanes);
-  const int numbers = (in_lanes ? 4 : 0) + (is_complex ? 2 : 0) + (real_bytes == 8 ? 1 : 0);
-  const bool is_serial =
-      in_lanes || routine == Algebra::TridiagonalSolve || support::solves_in_place(p, in_lanes, real_bytes == 4);
-  const int64_t cycles = cycles_of(routine, p, lanes) * (is_complex ? 4 : 1);
+  const int64_t lanes = target_.vector_bytes / byte_width(real_type(a.element()));
+  const bool in_lanes = has_lanes(node.op, p, lanes);
+  p.has_lanes = in_lanes;
+  const bool is_serial = in_lanes || node.op == Op::TridiagonalSolve || algebra::solves_in_place(p);
+  const int64_t cycles = cycles_of(node.op, p, lanes) * (is(a.element(), kComplex) ? 4 : 1);
   // Each thread has scratch for the columns that it takes, so those that would get few are left out.
-  const int64_t sharers = std::max<int64_t>(2, ceil_divide(2 * p.columns, support::kColumnsPerJob));
+  const int64_t sharers = std::max<int64_t>(2, ceil_divide(2 * p.columns, algebra::kColumnsPerJob));
   p.matrix_workers = is_serial ? 1 : std::min(useful_threads(cycles, kMatrixGrain, threads_), sharers);
-  p.flushes_subnormals = target_.has_slow_subnormals;
   p.scratch_buffer = std::ssize(operands) + std::ssize(results);
-  p.scratch_per_worker = support::scratch_per_worker(routine, static_cast<support::Numbers>(numbers), p);
-  const int64_t groups = ceil_divide(p.batch, in_lanes ? lanes : 1);
-  p.batch_workers = affordable_workers(std::min(useful_threads(cycles * p.batch, kBatchGrain, threads_), groups),
-                                       p.scratch_per_worker);
-  results.push_back(scratch_type(p.batch_workers * p.scratch_per_worker + support::kScratchAlignment));
+  const int64_t scratch = algebra::scratch_per_worker(p, target_), groups = ceil_divide(p.batch, in_lanes ? lanes : 1);
+  p.batch_workers =
+      affordable_workers(std::min(useful_threads(cycles * p.batch, kBatchGrain, threads_), groups), scratch);
+  results.push_back(scratch_type(p.batch_workers * scratch + support::kScratchAlignment));
 
-  RoutineAttrs attrs = {
-      algebra_symbol(support::kAlgebraNames[static_cast<int>(routine)], support::kNumbersNames[numbers]), words_of(p)};
+  RoutineAttrs attrs = {text("{}{}", algebra::kPrefix, node.op), words_of(p)};
   if (operands[main] == a && results[0] == a.type() && may_overwrite(node.operand(main))) attrs.aliases = {{0, main}};
   Values values = call(builder, std::move(attrs), std::move(operands), std::move(results));
   values.pop_back();

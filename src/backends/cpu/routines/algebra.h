@@ -1,18 +1,13 @@
 #pragma once
 
 #include <span>
-#include <string>
-#include <string_view>
 
 #include "ir/builder.h"
 #include "plan/target.h"
 
 namespace rabbet::cpu::routines {
 
-// The symbol of a routine, from its name and that of its kind of numbers, both as in support/algebra.h.
-std::string algebra_symbol(std::string_view routine, std::string_view numbers);
-
-// Lowers the linear algebra of one graph to calls of the routines of support/algebra.h.
+// Lowers the linear algebra of one graph to routines, whose code kernel/lower/algebra generates.
 class AlgebraCalls {
  public:
   // `uses` is the graph's count_uses.

@@ -4,41 +4,42 @@
 
 #include <numeric>
 
-#include "support/matrices.h"
+#include "base/text.h"
+#include "codegen/unit.h"
+#include "kernel/algebra/matrices.h"
 
-namespace rabbet::support {
+namespace rabbet::kernel::matrices {
 namespace {
 
 using Sizes = std::vector<std::pair<int64_t, int64_t>>;
 
 // They lie on both sides of a vector, a register tile and a block.
 const Sizes kSmall = {{1, 1}, {2, 2}, {3, 3}, {4, 1}, {1, 5}, {5, 4}, {8, 9}, {12, 7}, {13, 13}, {7, 20}, {25, 24}};
-const Sizes kLarge = {{49, 50}, {96, 1}, {97, 30}, {20, 101}, {194, 193}};
+const Sizes kLarge = {{49, 50}, {96, 1}, {97, 30}, {20, 101}, {130, 96}, {100, 200}, {194, 193}};
 
 class Factorisations : public testing::TestWithParam<Numbers> {
  protected:
-  bool has_lanes() const { return GetParam() >= Numbers::F32Lanes; }
+  bool has_lanes() const { return GetParam().has_lanes; }
 
   template <typename Check>
   void for_each_size(const Check& check, const Sizes& more = {}) {
     for (const Sizes& sizes : {kSmall, has_lanes() ? Sizes() : kLarge, more}) {
       for (const auto& [rows, columns] : sizes) {
         SCOPED_TRACE(testing::Message() << rows << " by " << columns);
+        trial_.change_target();
         check(rows, columns);
       }
     }
   }
 
-  // Calls `check(flavor, results)` with the results for each matrix, at each level.
+  // Calls `check(flavor, results)` with the results for each matrix.
   template <typename Check>
-  static void for_each_matrix(const std::vector<std::vector<Batch>>& at_levels, const Check& check) {
-    for (const std::vector<Batch>& results : at_levels) {
-      for (int flavor = 0; flavor < kFlavors; ++flavor) {
-        SCOPED_TRACE(testing::Message() << "flavour " << flavor << " at level " << &results - at_levels.data());
-        Batch own;
-        for (const Batch& result : results) own.push_back(result[flavor]);
-        check(Flavor(flavor), own);
-      }
+  static void for_each_matrix(const std::vector<Batch>& results, const Check& check) {
+    for (int flavor = 0; flavor < kFlavors; ++flavor) {
+      SCOPED_TRACE(testing::Message() << "flavour " << flavor);
+      Batch own;
+      for (const Batch& result : results) own.push_back(result[flavor]);
+      check(Flavor(flavor), own);
     }
   }
 
@@ -65,7 +66,7 @@ int64_t integer(const Matrix& a, int64_t j = 0) { return static_cast<int64_t>(a(
 
 TEST_P(Factorisations, Cholesky) {
   for_each_size([&](int64_t n, int64_t) {
-    AlgebraParameters p = {.rows = n, .columns = n, .lower = trial_.coin(), .keeps_zeros = trial_.coin()};
+    Parameters p = {.rows = n, .columns = n, .lower = trial_.coin(), .keeps_zeros = trial_.coin()};
     p.symmetrizes = !trial_.is_complex() && trial_.coin();
     Batch whole, operand;
     for (int flavor = 0; flavor < kFlavors; ++flavor) {
@@ -81,7 +82,7 @@ TEST_P(Factorisations, Cholesky) {
             return rounded(i, j) * (i == j ? 1.0L : (i < j) == ((i + j) % 2 == 0) ? 2 : 0);
           }));
     }
-    for_each_matrix(trial_.run(Algebra::Cholesky, p, {operand}, {{n, n}}, 0), [&](Flavor flavor, const Batch& results) {
+    for_each_matrix(trial_.run(Op::Cholesky, p, {operand}, {{n, n}}, 0), [&](Flavor flavor, const Batch& results) {
       const Matrix lower = p.lower != 0 ? results[0] : results[0].adjoint();
       const bool fails = flavor == kSingular || flavor == kZero || flavor >= kWithNan;
       for (int64_t k = 0; k < n * n; ++k) {
@@ -98,14 +99,14 @@ TEST_P(Factorisations, Cholesky) {
 
 TEST_P(Factorisations, TriangularSolve) {
   const auto check = [&](int64_t n, int64_t columns) {
-    const AlgebraParameters p = {.rows = n,
-                                 .columns = columns,
-                                 .lower = trial_.coin(),
-                                 .transposes_a = trial_.coin(),
-                                 .transposes_b = trial_.coin(),
-                                 .transposes_x = trial_.coin(),
-                                 .conjugates_a = trial_.coin(),
-                                 .unit_diagonal = trial_.coin() && trial_.coin()};
+    const Parameters p = {.rows = n,
+                          .columns = columns,
+                          .lower = trial_.coin(),
+                          .transposes_a = trial_.coin(),
+                          .transposes_b = trial_.coin(),
+                          .transposes_x = trial_.coin(),
+                          .conjugates_a = trial_.coin(),
+                          .unit_diagonal = trial_.coin() && trial_.coin()};
     Batch a, b, stored_a, stored_b;
     for (int flavor = 0; flavor < kFlavors; ++flavor) {
       // A random triangle's condition grows exponentially, and would soon overflow.
@@ -122,7 +123,7 @@ TEST_P(Factorisations, TriangularSolve) {
     }
     const Shape shape = p.transposes_x != 0 ? Shape{columns, n} : Shape{n, columns};
     const int overwritten = p.transposes_b == p.transposes_x ? 1 : -1;
-    for_each_matrix(trial_.run(Algebra::TriangularSolve, p, {stored_a, stored_b}, {shape}, overwritten),
+    for_each_matrix(trial_.run(Op::TriangularSolve, p, {stored_a, stored_b}, {shape}, overwritten),
                     [&](Flavor flavor, const Batch& results) {
                       const Matrix x = results[0].transposed(p.transposes_x);
                       if (flavor >= kWithNan || (p.unit_diagonal == 0 && (flavor == kSingular || flavor == kZero))) {
@@ -142,7 +143,7 @@ TEST_P(Factorisations, Lu) {
     const std::vector<Shape> shapes = {
         {m, n}, {1, k, Shape::kInteger}, {1, m, Shape::kInteger}, {1, 1, Shape::kInteger}};
     for_each_matrix(
-        trial_.run(Algebra::Lu, {.rows = m, .columns = n}, {a}, shapes, 0), [&](Flavor flavor, const Batch& results) {
+        trial_.run(Op::Lu, {.rows = m, .columns = n}, {a}, shapes, 0), [&](Flavor flavor, const Batch& results) {
           std::vector<int64_t> sources(m);
           std::iota(sources.begin(), sources.end(), 0);
           int64_t first_zero = 0;
@@ -169,42 +170,39 @@ TEST_P(Factorisations, QrAndItsProduct) {
   const auto check = [&](int64_t m, int64_t n) {
     const int64_t k = std::min(m, n), kept = std::min(k + (trial_.coin() ? 5 : 0), m);
     const Batch a = trial_.batch(m, n);
-    const auto at_levels = trial_.run(Algebra::Qr, {.rows = m, .columns = n, .kept_rows = m}, {a}, {{m, n}, {1, k}}, 0);
-    const auto top = trial_.run(Algebra::Qr, {.rows = m, .columns = n, .kept_rows = k}, {a}, {{k, n}, {1, k}});
-    for (size_t level = 0; level < at_levels.size(); ++level) {
-      const std::vector<Batch>& factors = at_levels[level];
-      EXPECT_EQ(top[level][0][kPlain].entries, Matrix::of(k, n, factors[0][kPlain]).entries);
-      Batch reflectors, whole_r;
-      for (const Matrix& packed : factors[0]) {
-        whole_r.push_back(triangle(packed, m, n, false));
-        reflectors.push_back(Matrix::of(m, kept, [&](int64_t i, int64_t j) { return j < k ? packed(i, j) : NAN; }));
-      }
-      AlgebraParameters p = {.rows = m, .columns = kept, .reflectors = k, .packed_columns = kept};
-      const auto products = trial_.run(Algebra::HouseholderProduct, p, {reflectors, factors[1]}, {{m, kept}}, 0);
-      p = {.rows = m,
-           .columns = n,
-           .reflectors = k,
-           .packed_columns = n,
-           .has_multiplicand = 1,
-           .by_adjoint = trial_.coin()};
-      const auto multiplied = trial_.run(Algebra::HouseholderProduct, p,
-                                         {factors[0], factors[1], p.by_adjoint != 0 ? a : whole_r}, {{m, n}}, 2);
-      for_each_matrix({products[level]}, [&](Flavor flavor, const Batch& q) {
-        const Matrix r = triangle(factors[0][flavor], kept, n, false);
-        ASSERT_EQ(std::isfinite(r.norm()), flavor < kWithNan);
-        if (flavor >= kWithNan) return;
-        for (int64_t i = 0; i < k; ++i) ASSERT_EQ(r(i, i).imag(), 0);
-        if (m > 1) EXPECT_LE(r(0, 0).real() * a[flavor](0, 0).real(), 0);
-        if (flavor == kZero) EXPECT_EQ(factors[1][flavor].norm(), 0);
-        trial_.expect_orthonormal_columns(q[0]);
-        trial_.expect_product({q[0], r}, a[flavor], a[flavor].norm(), 16);
-        // Q* takes `a` to R, and Q takes that back.
-        trial_.expect_product({multiplied[level][0][flavor]}, (p.by_adjoint != 0 ? whole_r : a)[flavor],
-                              a[flavor].norm(), 16);
-      });
+    const auto factors = trial_.run(Op::Qr, {.rows = m, .columns = n, .kept_rows = m}, {a}, {{m, n}, {1, k}}, 0);
+    const auto top = trial_.run(Op::Qr, {.rows = m, .columns = n, .kept_rows = k}, {a}, {{k, n}, {1, k}});
+    EXPECT_EQ(top[0][kPlain].entries, Matrix::of(k, n, factors[0][kPlain]).entries);
+    Batch reflectors, whole_r;
+    for (const Matrix& packed : factors[0]) {
+      whole_r.push_back(triangle(packed, m, n, false));
+      reflectors.push_back(Matrix::of(m, kept, [&](int64_t i, int64_t j) { return j < k ? packed(i, j) : NAN; }));
     }
+    Parameters p = {.rows = m, .columns = kept, .reflectors = k, .packed_columns = kept};
+    const auto products = trial_.run(Op::HouseholderProduct, p, {reflectors, factors[1]}, {{m, kept}}, 0);
+    p = {.rows = m,
+         .columns = n,
+         .reflectors = k,
+         .packed_columns = n,
+         .has_multiplicand = 1,
+         .by_adjoint = trial_.coin()};
+    const auto multiplied =
+        trial_.run(Op::HouseholderProduct, p, {factors[0], factors[1], p.by_adjoint != 0 ? a : whole_r}, {{m, n}}, 2);
+    for_each_matrix(products, [&](Flavor flavor, const Batch& q) {
+      const Matrix r = triangle(factors[0][flavor], kept, n, false);
+      ASSERT_EQ(std::isfinite(r.norm()), flavor < kWithNan);
+      if (flavor >= kWithNan) return;
+      for (int64_t i = 0; i < k; ++i) ASSERT_EQ(r(i, i).imag(), 0);
+      if (m > 1) EXPECT_LE(r(0, 0).real() * a[flavor](0, 0).real(), 0);
+      if (flavor == kZero) EXPECT_EQ(factors[1][flavor].norm(), 0);
+      trial_.expect_orthonormal_columns(q[0]);
+      trial_.expect_product({q[0], r}, a[flavor], a[flavor].norm(), 16);
+      // Q* takes `a` to R, and Q takes that back.
+      trial_.expect_product({multiplied[0][flavor]}, (p.by_adjoint != 0 ? whole_r : a)[flavor], a[flavor].norm(), 16);
+    });
   };
-  for_each_size(check, {{has_lanes() ? 300 : 4500, 2}});
+  // The last is large enough for whole blocks of reflectors to go to the GEMM microkernel.
+  for_each_size(check, has_lanes() ? Sizes{{300, 2}} : Sizes{{4500, 2}, {301, trial_.is_f32() ? 197 : 310}});
 }
 
 TEST_P(Factorisations, TridiagonalSolve) {
@@ -220,10 +218,10 @@ TEST_P(Factorisations, TridiagonalSolve) {
         }));
       }
     }
-    const auto at_levels =
-        trial_.run(Algebra::TridiagonalSolve, {.rows = n, .columns = columns},
-                   {diagonals[0], diagonals[1], diagonals[2], b}, {{n, columns}, {1, 1, Shape::kInteger}}, 3);
-    for_each_matrix(at_levels, [&](Flavor flavor, const Batch& results) {
+    const auto solved =
+        trial_.run(Op::TridiagonalSolve, {.rows = n, .columns = columns}, {diagonals[0], diagonals[1], diagonals[2], b},
+                   {{n, columns}, {1, 1, Shape::kInteger}}, 3);
+    for_each_matrix(solved, [&](Flavor flavor, const Batch& results) {
       EXPECT_EQ(integer(results[1]), flavor == kZero ? 1 : flavor == kSingular ? n / 2 + 1 : 0);
       if (flavor == kWithInfinity) return;
       ASSERT_EQ(results[0].is_all_nan(), flavor == kZero || flavor == kSingular || flavor == kWithNan);
@@ -257,18 +255,16 @@ TEST_P(Spectra, Eigh) {
       operand.push_back(only_triangle(a, true));
     }
     const Shape values = {1, n, Shape::kReal};
-    const auto alone = trial_.run(Algebra::Eigh, {.rows = n, .columns = n}, {operand}, {values});
-    const auto both = trial_.run(Algebra::Eigh, {.rows = n, .columns = n, .vectors = 1}, {operand}, {values, {n, n}});
-    for (size_t level = 0; level < both.size(); ++level) {
-      for_each_matrix({both[level]}, [&](Flavor flavor, const Batch& results) {
-        check_values(flavor, results, alone[level][0][flavor], 1);
-        if (flavor >= kWithNan) return;
-        const Matrix& v = results[1];
-        trial_.expect_orthonormal_columns(v);
-        trial_.expect_product({v, diagonal_matrix(results[0], n, n), v.adjoint()}, whole[flavor], whole[flavor].norm(),
-                              16);
-      });
-    }
+    const auto alone = trial_.run(Op::Eigh, {.rows = n, .columns = n}, {operand}, {values});
+    const auto both = trial_.run(Op::Eigh, {.rows = n, .columns = n, .vectors = 1}, {operand}, {values, {n, n}});
+    for_each_matrix(both, [&](Flavor flavor, const Batch& results) {
+      check_values(flavor, results, alone[0][flavor], 1);
+      if (flavor >= kWithNan) return;
+      const Matrix& v = results[1];
+      trial_.expect_orthonormal_columns(v);
+      trial_.expect_product({v, diagonal_matrix(results[0], n, n), v.adjoint()}, whole[flavor], whole[flavor].norm(),
+                            16);
+    });
   });
 }
 
@@ -278,31 +274,59 @@ TEST_P(Spectra, Svd) {
     const bool full = trial_.coin();
     const int64_t k = std::min(m, n), left = full ? m : k, right = full ? n : k;
     const Shape values = {1, k, Shape::kReal};
-    const auto alone = trial_.run(Algebra::Svd, {.rows = m, .columns = n}, {a}, {values});
-    const auto both = trial_.run(Algebra::Svd, {.rows = m, .columns = n, .vectors = 1, .full = full}, {a},
+    const auto alone = trial_.run(Op::Svd, {.rows = m, .columns = n}, {a}, {values});
+    const auto both = trial_.run(Op::Svd, {.rows = m, .columns = n, .vectors = 1, .full = full}, {a},
                                  {values, {m, left}, {right, n}});
-    for (size_t level = 0; level < both.size(); ++level) {
-      for_each_matrix({both[level]}, [&](Flavor flavor, const Batch& results) {
-        check_values(flavor, results, alone[level][0][flavor], -1);
-        if (flavor >= kWithNan) return;
-        EXPECT_GE(results[0](0, k - 1).real(), 0);
-        trial_.expect_orthonormal_columns(results[1]);
-        trial_.expect_orthonormal_columns(results[2].adjoint());
-        // As in LAPACK, couplings of up to 50 roundings count as zero.
-        trial_.expect_product({results[1], diagonal_matrix(results[0], left, right), results[2]}, a[flavor],
-                              a[flavor].norm(), 64);
-      });
-    }
+    for_each_matrix(both, [&](Flavor flavor, const Batch& results) {
+      check_values(flavor, results, alone[0][flavor], -1);
+      if (flavor >= kWithNan) return;
+      EXPECT_GE(results[0](0, k - 1).real(), 0);
+      trial_.expect_orthonormal_columns(results[1]);
+      trial_.expect_orthonormal_columns(results[2].adjoint());
+      // As in LAPACK, couplings of up to 50 roundings count as zero.
+      trial_.expect_product({results[1], diagonal_matrix(results[0], left, right), results[2]}, a[flavor],
+                            a[flavor].norm(), 64);
+    });
   };
   for_each_size(check, {{40, 3}, {3, 40}, {9, 5}, {5, 9}, {3, 2}, {2, 3}});
 }
 
-std::string name_of(const testing::TestParamInfo<Numbers>& info) { return kNumbersNames[static_cast<int>(info.param)]; }
+std::string name_of(const testing::TestParamInfo<Numbers>& info) { return text("{}", info.param.element); }
 
-using enum Numbers;
-INSTANTIATE_TEST_SUITE_P(Single, Factorisations, testing::Values(F32, F64, C64, C128), name_of);
-INSTANTIATE_TEST_SUITE_P(Lanes, Factorisations, testing::Values(F32Lanes, F64Lanes, C64Lanes, C128Lanes), name_of);
-INSTANTIATE_TEST_SUITE_P(Lanes, Spectra, testing::Values(F32Lanes, F64Lanes, C64Lanes, C128Lanes), name_of);
+auto each_element(bool has_lanes) {
+  using enum ElementType;
+  return testing::Values(Numbers{F32, has_lanes}, Numbers{F64, has_lanes}, Numbers{C64, has_lanes},
+                         Numbers{C128, has_lanes});
+}
+
+INSTANTIATE_TEST_SUITE_P(Single, Factorisations, each_element(false), name_of);
+INSTANTIATE_TEST_SUITE_P(Lanes, Factorisations, each_element(true), name_of);
+INSTANTIATE_TEST_SUITE_P(Lanes, Spectra, each_element(true), name_of);
+
+TEST(GeneratedAlgebra, CodeDoesNotGrowWithTheMatrix) {
+  const auto size_of = [](Op op, int64_t n, bool has_lanes) {
+    Program program;
+    algebra::generate({.op = static_cast<int64_t>(op),
+                       .element = static_cast<int64_t>(ElementType::F32),
+                       .has_lanes = has_lanes,
+                       .batch = 8,
+                       .rows = n,
+                       .columns = n,
+                       .kept_rows = n,
+                       .reflectors = n,
+                       .packed_columns = n,
+                       .vectors = 1},
+                      {}, program);
+    int64_t size = 0;
+    for (const auto& function : program.functions) size += codegen::size_of(*function);
+    return size;
+  };
+  // The sizes leave the same ragged edges.
+  for (const Op op : {Op::Cholesky, Op::TriangularSolve, Op::Lu, Op::Qr, Op::HouseholderProduct, Op::TridiagonalSolve})
+    EXPECT_LE(size_of(op, 20 * 96 + 37, false), size_of(op, 4 * 96 + 37, false) * 1.05) << text("{}", op);
+  for (const Op op : {Op::Cholesky, Op::Lu, Op::Eigh, Op::Svd})
+    EXPECT_LE(size_of(op, 61, true), size_of(op, 13, true) * 1.05) << text("{}", op);
+}
 
 }  // namespace
-}  // namespace rabbet::support
+}  // namespace rabbet::kernel::matrices

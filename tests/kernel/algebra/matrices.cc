@@ -1,13 +1,15 @@
-#include "support/matrices.h"
+#include "kernel/algebra/matrices.h"
 
 #include <deque>
 #include <utility>
 
+#include "codegen/codegen.h"
 #include "support/harness.h"
 
-namespace rabbet::support {
+namespace rabbet::kernel::matrices {
 namespace {
 
+using support::Fenced;
 using Bytes = std::vector<char>;
 
 // How the elements of an array are stored.
@@ -29,6 +31,17 @@ struct Format {
     return bytes;
   }
 
+  // Tiers may differ in a NaN's sign.
+  void unify_nans(Bytes& bytes) const {
+    const auto unify = [&](auto x) {
+      for (size_t at = 0; at < bytes.size(); at += sizeof(x)) {
+        std::memcpy(&x, &bytes[at], sizeof(x));
+        if (std::isnan(x)) std::memset(&bytes[at], 0xff, sizeof(x));
+      }
+    };
+    if (!is_integer) is_f32 ? unify(float{}) : unify(double{});
+  }
+
   Batch decode(const Bytes& bytes, Shape shape) const {
     const char* next = bytes.data();
     const auto get = [&](auto x) -> long double {
@@ -44,6 +57,27 @@ struct Format {
     return batch;
   }
 };
+
+// SSE, NEON, AVX2 and AVX-512.
+const plan::Target kTargets[] = {{.vector_bytes = 16, .vector_registers = 16},
+                                 {.vector_bytes = 16, .vector_registers = 32},
+                                 {.vector_bytes = 32, .vector_registers = 16},
+                                 {.vector_bytes = 64, .vector_registers = 32}};
+
+void generate_and_run(const Parameters& parameters, const plan::Target& target, bool is_quick, void* const* buffers) {
+  Program program;
+  const int number = algebra::generate(parameters, target, program).back().first;
+  for (const auto& function : program.functions) {
+    function->cold = false;
+    function->is_provisional = is_quick;
+  }
+  const codegen::LoadedCode code(codegen::compile(program, codegen::host_machine()), &support::find_symbol);
+  const int32_t never = 0;
+  support::Context context = support::threaded_context();
+  context.cancelled = &never;
+  using Routine = void(void* const*, support::Context*);
+  reinterpret_cast<Routine*>(code.address_of(program.functions[number]->name))(buffers, &context);
+}
 
 // The batch in reverse.
 Bytes reversed(const Bytes& bytes, int64_t count) {
@@ -121,60 +155,53 @@ Batch Trial::batch(int64_t rows, int64_t columns) {
   return batch;
 }
 
-std::vector<std::vector<Batch>> Trial::run(Algebra routine, AlgebraParameters parameters,
-                                           const std::vector<Batch>& operands, const std::vector<Shape>& results,
-                                           int overwritten) const {
+std::vector<Batch> Trial::run(Op op, Parameters parameters, const std::vector<Batch>& operands,
+                              const std::vector<Shape>& results, int overwritten) const {
   const auto format_of = [&](Shape::Element element) {
     return Format{element == Shape::kInteger, is_f32(), is_complex() && element == Shape::kEntry};
   };
   const int64_t count = parameters.batch = std::ssize(operands[0]);
+  parameters.op = static_cast<int64_t>(op);
+  parameters.element = static_cast<int64_t>(numbers_.element);
+  parameters.has_lanes = numbers_.has_lanes;
+  const plan::Target& target = kTargets[changes_ % std::size(kTargets)];
   parameters.scratch_buffer = std::ssize(operands) + std::ssize(results);
   std::vector<Bytes> inputs;
   for (const Batch& operand : operands) inputs.push_back(format_of(Shape::kEntry).encode(operand));
 
   // Any run with threads is also in reverse and in place.
-  const auto run_with = [&](const AlgebraRoutines& routines, int64_t batch_workers, int64_t matrix_workers) {
+  const auto run_with = [&](int64_t batch_workers, int64_t matrix_workers) {
     const bool is_plain = batch_workers * matrix_workers == 1;
-    AlgebraParameters p = parameters;
+    Parameters p = parameters;
     p.batch_workers = batch_workers;
     p.matrix_workers = matrix_workers;
-    p.scratch_per_worker = scratch_per_worker(routine, numbers_, p);
     std::deque<Fenced<char>> arrays;
     for (const Bytes& input : inputs) arrays.emplace_back(is_plain ? input : reversed(input, count));
     for (const Shape& shape : results)
       arrays.emplace_back(count * shape.rows * shape.columns * format_of(shape.element).bytes());
-    arrays.emplace_back(batch_workers * p.scratch_per_worker + kScratchAlignment);
+    arrays.emplace_back(batch_workers * algebra::scratch_per_worker(p, target) + support::kScratchAlignment);
     const auto array = [&](int64_t i) -> Fenced<char>& {
       return arrays[i == std::ssize(inputs) && !is_plain && overwritten >= 0 ? overwritten : i];
     };
     std::vector<void*> buffers;
     for (int64_t i = 0; i <= p.scratch_buffer; ++i) buffers.push_back(array(i).data());
-    const int32_t never = 0;
-    Context context = threaded_context();
-    context.cancelled = &never;
-    routines.of[static_cast<int>(numbers_)].of[static_cast<int>(routine)](parameters_of(p).data(), buffers.data(),
-                                                                          &context);
+    // LLVM would take minutes over all of them.
+    generate_and_run(p, target, /*is_quick=*/!is_plain || changes_ % 5 != 0, buffers.data());
     std::vector<Bytes> outputs;
     for (int64_t i = std::ssize(inputs); i < p.scratch_buffer; ++i) {
       outputs.push_back(is_plain ? array(i).take() : reversed(array(i).take(), count));
+      format_of(results[outputs.size() - 1].element).unify_nans(outputs.back());
     }
     return outputs;
   };
 
-  std::vector<std::vector<Batch>> at_levels;
-  for (const Level level : {Level::Baseline, Level::Avx2, Level::Avx512}) {
-    const AlgebraRoutines* routines = algebra_at(level);
-    if (routines == nullptr) continue;
-    const std::vector<Bytes> outputs = run_with(*routines, 1, 1);
-    EXPECT_TRUE(run_with(*routines, 3, 1) == outputs)
-        << "with the batch shared out, at level " << static_cast<int>(level);
-    EXPECT_TRUE(run_with(*routines, 1, 3) == outputs)
-        << "with each matrix shared out, at level " << static_cast<int>(level);
-    std::vector<Batch>& decoded = at_levels.emplace_back();
-    for (size_t i = 0; i < results.size(); ++i)
-      decoded.push_back(format_of(results[i].element).decode(outputs[i], results[i]));
-  }
-  return at_levels;
+  const std::vector<Bytes> outputs = run_with(1, 1);
+  EXPECT_TRUE(run_with(3, 1) == outputs) << "with the batch shared out";
+  if (!numbers_.has_lanes) EXPECT_TRUE(run_with(1, 3) == outputs) << "with each matrix shared out";
+  std::vector<Batch> decoded;
+  for (size_t i = 0; i < results.size(); ++i)
+    decoded.push_back(format_of(results[i].element).decode(outputs[i], results[i]));
+  return decoded;
 }
 
 // Both sides multiply a random vector, which shows any error and takes no cubic time.
@@ -191,4 +218,4 @@ void Trial::expect_orthonormal_columns(const Matrix& q) {
   expect_product({q.adjoint(), q}, identity, identity.norm(), 16);
 }
 
-}  // namespace rabbet::support
+}  // namespace rabbet::kernel::matrices

@@ -4,12 +4,13 @@
 #include <random>
 #include <vector>
 
-#include "support/algebra.h"
+#include "kernel/lower/algebra/algebra.h"
 
 // Matrices in a type with more digits and a wider range than the routines have, and a way to run the routines on them.
 
-namespace rabbet::support {
+namespace rabbet::kernel::matrices {
 
+using algebra::Parameters;
 using Wide = std::complex<long double>;
 
 struct Matrix {
@@ -50,12 +51,17 @@ struct Shape {
   Element element = kEntry;
 };
 
+struct Numbers {
+  ElementType element;
+  bool has_lanes;
+};
+
 class Trial {
  public:
   Trial(Numbers numbers, uint64_t seed) : numbers_(numbers), random_(seed) {}
 
-  bool is_complex() const { return static_cast<int>(numbers_) % 4 >= 2; }
-  bool is_f32() const { return static_cast<int>(numbers_) % 2 == 0; }
+  bool is_complex() const { return is(numbers_.element, kComplex); }
+  bool is_f32() const { return real_type(numbers_.element) == ElementType::F32; }
   bool coin() { return random_() % 2 == 0; }
   long double epsilon() const { return is_f32() ? 0x1p-23L : 0x1p-52L; }
 
@@ -66,10 +72,12 @@ class Trial {
   Matrix scaled(Flavor flavor, Matrix matrix) const;
   Batch batch(int64_t rows, int64_t columns);
 
-  // The results at each level of the machine. It expects the same bits from one thread and from several, from the batch
-  // in reverse, and with the first result written over operand `overwritten`.
-  std::vector<std::vector<Batch>> run(Algebra routine, AlgebraParameters parameters, const std::vector<Batch>& operands,
-                                      const std::vector<Shape>& results, int overwritten = -1) const;
+  // Moves on to another kind of target, which has other vectors and register tiles.
+  void change_target() { ++changes_; }
+  // Generates the routine and returns its results. It expects the same bits from one thread and from several, from each
+  // tier, from the batch in reverse, and with the first result written over operand `overwritten`.
+  std::vector<Batch> run(Op op, Parameters parameters, const std::vector<Batch>& operands,
+                         const std::vector<Shape>& results, int overwritten = -1) const;
 
   // Expects the product of `factors` to be `a`, but for `roundings` relative to `size`, and as many underflows.
   void expect_product(const std::vector<Matrix>& factors, const Matrix& a, long double size, int64_t roundings);
@@ -78,6 +86,7 @@ class Trial {
  private:
   Numbers numbers_;
   std::mt19937_64 random_;
+  size_t changes_ = random_();
 };
 
-}  // namespace rabbet::support
+}  // namespace rabbet::kernel::matrices
