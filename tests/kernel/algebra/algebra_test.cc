@@ -169,23 +169,27 @@ TEST_P(Factorisations, Lu) {
 TEST_P(Factorisations, QrAndItsProduct) {
   const auto check = [&](int64_t m, int64_t n) {
     const int64_t k = std::min(m, n), kept = std::min(k + (trial_.coin() ? 5 : 0), m);
+    const bool packs = !has_lanes() && k >= 48 && trial_.coin();
     const Batch a = trial_.batch(m, n);
-    const auto factors = trial_.run(Op::Qr, {.rows = m, .columns = n, .kept_rows = m}, {a}, {{m, n}, {1, k}}, 0);
-    const auto top = trial_.run(Op::Qr, {.rows = m, .columns = n, .kept_rows = k}, {a}, {{k, n}, {1, k}});
+    const auto factors = trial_.run(Op::Qr, {.rows = m, .columns = n, .kept_rows = m, .packs_reflectors = packs}, {a},
+                                    {{m, n}, {1, k}}, 0);
+    const auto top =
+        trial_.run(Op::Qr, {.rows = m, .columns = n, .kept_rows = k, .packs_reflectors = packs}, {a}, {{k, n}, {1, k}});
     EXPECT_EQ(top[0][kPlain].entries, Matrix::of(k, n, factors[0][kPlain]).entries);
     Batch reflectors, whole_r;
     for (const Matrix& packed : factors[0]) {
       whole_r.push_back(triangle(packed, m, n, false));
       reflectors.push_back(Matrix::of(m, kept, [&](int64_t i, int64_t j) { return j < k ? packed(i, j) : NAN; }));
     }
-    Parameters p = {.rows = m, .columns = kept, .reflectors = k, .packed_columns = kept};
+    Parameters p = {.rows = m, .columns = kept, .reflectors = k, .packed_columns = kept, .packs_reflectors = packs};
     const auto products = trial_.run(Op::HouseholderProduct, p, {reflectors, factors[1]}, {{m, kept}}, 0);
     p = {.rows = m,
          .columns = n,
          .reflectors = k,
          .packed_columns = n,
          .has_multiplicand = 1,
-         .by_adjoint = trial_.coin()};
+         .by_adjoint = trial_.coin(),
+         .packs_reflectors = packs};
     const auto multiplied =
         trial_.run(Op::HouseholderProduct, p, {factors[0], factors[1], p.by_adjoint != 0 ? a : whole_r}, {{m, n}}, 2);
     for_each_matrix(products, [&](Flavor flavor, const Batch& q) {
@@ -201,8 +205,7 @@ TEST_P(Factorisations, QrAndItsProduct) {
       trial_.expect_product({multiplied[0][flavor]}, (p.by_adjoint != 0 ? whole_r : a)[flavor], a[flavor].norm(), 16);
     });
   };
-  // The last is large enough for whole blocks of reflectors to go to the GEMM microkernel.
-  for_each_size(check, has_lanes() ? Sizes{{300, 2}} : Sizes{{4500, 2}, {301, trial_.is_f32() ? 197 : 310}});
+  for_each_size(check, {{has_lanes() ? 300 : 4500, 2}});
 }
 
 TEST_P(Factorisations, TridiagonalSolve) {
@@ -315,6 +318,7 @@ TEST(GeneratedAlgebra, CodeDoesNotGrowWithTheMatrix) {
                        .kept_rows = n,
                        .reflectors = n,
                        .packed_columns = n,
+                       .packs_reflectors = !has_lanes,
                        .vectors = 1},
                       {}, program);
     int64_t size = 0;

@@ -44,6 +44,14 @@ bool has_lanes(Op op, const Parameters& p, int64_t lanes) {
   return 4 * p.batch >= 3 * round_up(p.batch, lanes) && entries <= most_entries_in_a_lane(op, p);
 }
 
+// Products take more flops than bundles of reflectors do, and only win that back on a matrix far beyond the caches.
+// They add their subtotals one after another, so their sums would drift if the columns were very long.
+bool pays_to_pack_reflectors(Op op, const Parameters& p) {
+  constexpr int64_t kFewest = 1200, kLongest = 50'000;
+  const int64_t reflectors = op == Op::Qr ? std::min(p.rows, p.columns) : p.reflectors;
+  return std::min(reflectors, p.columns) >= kFewest && p.rows <= kLongest;
+}
+
 // Roughly the cycles for one matrix: its copies, the chain of its pivots, and its multiply-adds.
 int64_t cycles_of(Op op, const Parameters& p, int64_t lanes) {
   const int64_t shorter = p.reflectors > 0 ? p.reflectors : std::min(p.rows, p.columns);
@@ -155,8 +163,9 @@ Values AlgebraCalls::build(Builder& builder, const Node& node, Values operands) 
   p.has_lanes = in_lanes;
   const bool is_serial = in_lanes || node.op == Op::TridiagonalSolve || algebra::solves_in_place(p);
   const int64_t cycles = cycles_of(node.op, p, lanes) * (is(a.element(), kComplex) ? 4 : 1);
-  // Each thread has scratch for the columns that it takes, so those that would get few are left out.
-  const int64_t sharers = std::max<int64_t>(2, ceil_divide(2 * p.columns, algebra::kColumnsPerJob));
+  p.packs_reflectors = !in_lanes && pays_to_pack_reflectors(node.op, p);
+  // A job has at least a register tile's columns.
+  const int64_t sharers = std::max<int64_t>(2, ceil_divide(p.columns, 2 * lanes));
   p.matrix_workers = is_serial ? 1 : std::min(useful_threads(cycles, kMatrixGrain, threads_), sharers);
   p.scratch_buffer = std::ssize(operands) + std::ssize(results);
   const int64_t scratch = algebra::scratch_per_worker(p, target_), groups = ceil_divide(p.batch, in_lanes ? lanes : 1);

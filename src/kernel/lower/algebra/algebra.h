@@ -43,6 +43,8 @@ struct Parameters {
   // A HouseholderProduct's reflectors are the first of its packed columns. Its multiplicand counts as b.
   int64_t reflectors = 0, packed_columns = 0;
   int64_t has_multiplicand = 0, by_adjoint = 0;
+  // Whether it, or a Qr, applies whole blocks of reflectors as products. That needs one matrix in a vector.
+  int64_t packs_reflectors = 0;
 
   int64_t vectors = 0, full = 0;  // As in SpectrumAttrs.
 
@@ -50,9 +52,6 @@ struct Parameters {
   int64_t batch_workers = 1, matrix_workers = 1;
   int64_t scratch_buffer = 0;  // The index of the scratch among the buffers.
 };
-
-// A thread takes this many columns at a time. It is a multiple of every register tile's width.
-inline constexpr int64_t kColumnsPerJob = 48;
 
 // Whether a triangular solve has one column, and takes neither scratch nor threads for it.
 bool solves_in_place(const Parameters& solve);

@@ -5,12 +5,6 @@
 
 namespace rabbet::kernel::algebra {
 
-bool BlockReflector::pays(const Format& format, int64_t length, int64_t count, int64_t columns) {
-  // A dot product adds its subtotals one after another, so there must not be so many that it drifts.
-  constexpr int64_t kShortest = 300, kLongest = 512 * kBlock;
-  return !format.has_lanes() && length > kShortest && length <= kLongest && count >= kSize && columns >= 4 * kSize;
-}
-
 BlockReflector::BlockReflector(const Reflectors& reflectors, int64_t columns)
     : q_(reflectors),
       group_(reflectors.group),

@@ -12,9 +12,6 @@ class BlockReflector {
   // A multiple of every register tile's width. The vectors must have zeros back to the start of their block.
   static constexpr int64_t kSize = kColumnsPerJob;
 
-  // Whether it is quicker than bundles, for `count` reflectors of `length` and this many columns.
-  static bool pays(const Format& format, int64_t length, int64_t count, int64_t columns);
-
   BlockReflector(const Reflectors& reflectors, int64_t columns);
 
   // Packs the block that starts at `first`. The block before it may still be in use.

@@ -52,19 +52,19 @@ class Cholesky final : public Algorithm {
 
   // Applies the block of rows that ends at `k`, if there is one, and factors the block that starts there.
   void advance(Val k) {
-    const auto done = [&] { return Range{k - block_, k}; };
+    Val width = group_.job_width(n_ - k, group_.whole_panels());
     group_.when(k > 0, [&] {
-      group_.split("solve", group_.range(k, n_), kColumnsPerJob, {k}, [&](Range columns) {
-        solve_tiles(group_, adjoint_, u_, done(), columns);
+      group_.split("solve", group_.range(k, n_), width, {k}, [&](Range columns) {
+        solve_tiles(group_, adjoint_, u_, {k - block_, k}, columns);
         pack_negated(group_, left_.transposed(), u_.from(k - block_, 0), group_.range(0, kBlock), columns, true);
       });
     });
     // Lookahead: the first job updates and factors the next diagonal block. The others start with the longest columns,
     // so that all end together.
-    Val jobs = select(k > 0, (max(n_ - block_ - k, 0) + (kColumnsPerJob - 1)) / kColumnsPerJob + 1, 1);
-    group_.share("update", jobs, {k, jobs}, [&](Val, Val job) {
+    Val jobs = select(k > 0, ceil_divide(max(n_ - block_ - k, 0), width) + 1, 1);
+    group_.share("update", jobs, {k, jobs, width}, [&](Val, Val job) {
       const Range all = group_.range(0, n_), next = all.piece(k, block_);
-      const Range later = all.piece(next.end + (jobs - 1 - job) * kColumnsPerJob, kColumnsPerJob);
+      const Range later = all.piece(next.end + (jobs - 1 - job) * width, width);
       const Val is_first = eq(job, 0);
       const Range columns = {select(is_first, next.begin, later.begin), select(is_first, next.end, later.end), n_};
       group_.when(k > 0, [&] {

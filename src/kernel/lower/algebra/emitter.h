@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "kernel/code/operators.h"
 #include "kernel/lower/lower.h"
 
@@ -31,6 +32,13 @@ class Int {
   Val value_;
 };
 
+using rabbet::ceil_divide;
+// `a` is not negative.
+inline Val ceil_divide(Val a, Int b) {
+  const Val divisor = b.in(a.builder());
+  return (a + (divisor - 1)) / divisor;
+}
+
 // Some rows or columns, out of `limit`. They are whole tiles, or else are ragged just as all `limit` of them would be.
 // So the size of a ragged last tile is known while generating.
 struct Range {
@@ -39,7 +47,7 @@ struct Range {
 
   Val size() const { return end - begin; }
   // The `length` places from `first`, as far as they lie in this range.
-  Range piece(Val first, int64_t length) const { return {first, min(first + length, end), limit}; }
+  Range piece(Val first, Int length) const { return {first, min(first + length.in(first.builder()), end), limit}; }
 };
 
 // The C++ variables that a body assigns to, or that an outlined one reads. A type takes part by overloading `collect`.

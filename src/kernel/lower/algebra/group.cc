@@ -109,26 +109,35 @@ Array Group::take_array(Kind kind, int64_t size) {
   return {this, kind, take(size * kind.lanes * bit_width(kind.scalar) / 8)};
 }
 
+Val Group::job_width(Int columns, JobWidths widths) const {
+  constexpr int64_t kJobsPerThread = 4;
+  if (parameters.matrix_workers == 1 || widths.least == widths.most) return index(widths.most);
+  const Val team = globals().team, units = index(columns) / (team * (kJobsPerThread * widths.least));
+  return select(team > 1, min(max(units, 1) * widths.least, widths.most), widths.most);
+}
+
 void Group::share(std::string name, Int jobs, const Variables& arguments, Job body) {
   parallel_for(std::move(name), jobs, parameters.matrix_workers > 1 ? globals().team : Val(), arguments, body);
 }
 
-void Group::split(std::string name, Range range, int64_t length, Variables arguments, FunctionRef<void(Range)> body) {
+void Group::split(std::string name, Range range, Int length, Variables arguments, FunctionRef<void(Range)> body) {
   if (format.has_lanes()) return body(range);
-  arguments.add(range);
-  share(std::move(name), (range.size() + (length - 1)) / length, arguments,
-        [&](Val, Val job) { body(range.piece(range.begin + job * length, length)); });
+  Val size = index(length);
+  arguments.add(range, size);
+  share(std::move(name), ceil_divide(range.size(), size), arguments,
+        [&](Val, Val job) { body(range.piece(range.begin + job * size, size)); });
 }
 
 // The first trip has nothing to apply, and only factors. So the code of `factor` is emitted once.
-void Group::factor_in_blocks(int64_t pivots, int64_t columns, int64_t block_width, int64_t job_width,
+void Group::factor_in_blocks(int64_t pivots, int64_t columns, int64_t block_width, JobWidths widths,
                              FunctionRef<void(Range)> factor, FunctionRef<void(Range, Range)> apply) {
   loop(0, std::min(pivots + block_width, columns), block_width, {}, [&](Val k) {
-    const int64_t rounding = job_width - 1;
-    const Val jobs = select(eq(k, 0), 1, (max(columns - block_width - k, 0) + rounding) / job_width + 1);
-    share("update", jobs, {k}, [&](Val, Val job) {
+    const Val rest = max(columns - block_width - k, 0);
+    Val width = job_width(rest, widths);
+    const Val jobs = select(k > 0, ceil_divide(rest, width) + 1, 1);
+    share("update", jobs, {k, width}, [&](Val, Val job) {
       const Range all = range(0, columns), next = all.piece(k, block_width);
-      const Range later = all.piece(next.end + (job - 1) * job_width, job_width);
+      const Range later = all.piece(next.end + (job - 1) * width, width);
       const Val is_first = eq(job, 0);
       when(k > 0, [&] {
         apply({k - block_width, min(k, pivots), pivots},

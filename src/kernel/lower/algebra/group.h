@@ -9,6 +9,14 @@ namespace rabbet::kernel::algebra {
 // Two panels of this height fit a first-level cache.
 inline constexpr int64_t kBlock = 96;
 
+// A thread takes up to this many columns at a time. It is a multiple of every register tile's width.
+inline constexpr int64_t kColumnsPerJob = 48;
+
+// The fewest and the most columns in a job. The first divides the second.
+struct JobWidths {
+  int64_t least, most;
+};
+
 // The matrices that are worked on at once: one, or one for each lane. An algorithm gets its operands, its scratch and
 // its threads from here. A job's result never depends on which thread runs it.
 class Group : public Emitter {
@@ -35,14 +43,17 @@ class Group : public Emitter {
   Array take_array(Kind kind, int64_t size);
   int64_t scratch_bytes() const { return scratch_bytes_; }
 
+  // How many of `columns` make a job. Wide jobs are more efficient, but each thread of the team should get several.
+  Val job_width(Int columns, JobWidths widths) const;
+  JobWidths whole_panels() const { return {format.tile_columns(), kColumnsPerJob}; }
   // As parallel_for, on the threads of this group's team.
   void share(std::string name, Int jobs, const Variables& arguments, Job body);
   // Shares out pieces of `range` that are `length` long. With lanes there is one piece.
-  void split(std::string name, Range range, int64_t length, Variables arguments, FunctionRef<void(Range)> body);
+  void split(std::string name, Range range, Int length, Variables arguments, FunctionRef<void(Range)> body);
   // A right-looking factorisation of the first `pivots` columns, with lookahead. `factor(block)` finishes a block of
   // columns, and `apply(block, columns)` brings later ones up to date with it. The first job factors the next block
   // while the other threads go on updating.
-  void factor_in_blocks(int64_t pivots, int64_t columns, int64_t block_width, int64_t job_width,
+  void factor_in_blocks(int64_t pivots, int64_t columns, int64_t block_width, JobWidths widths,
                         FunctionRef<void(Range)> factor, FunctionRef<void(Range, Range)> apply);
 
   Val real(double x) const { return builder().splat(builder().real(format.scalar, x), format.matrices); }

@@ -30,7 +30,7 @@ class Lu final : public Algorithm {
     group_.split("load", group_.range(0, n_), block_, {},
                  [&](Range columns) { copy(group_, a_, group_.operand(0, m_, n_), group_.range(0, m_), columns); });
     group_.factor_in_blocks(
-        diagonal_, n_, block_, kColumnsPerJob, [&](Range block) { factor(block); },
+        diagonal_, n_, block_, group_.whole_panels(), [&](Range block) { factor(block); },
         [&](Range done, Range columns) { apply(done, columns); });
     group_.split("save", group_.range(0, n_), block_, {}, [&](Range columns) {
       swap(group_.range(columns.end, diagonal_), columns);
@@ -67,7 +67,7 @@ class Lu final : public Algorithm {
           const Val pivot = find_pivot(j);
           pivots_.set(j, pivot);
           swap_rows(group_, a_, j, pivot, block);
-          const Val chunks = (panel.end + (format_.width - 1)) / format_.width - j / format_.width;
+          const Val chunks = ceil_divide(panel.end, format_.width) - j / format_.width;
           group_.specialize(chunks, std::min(format_.tile_chunks, ceil_divide(n_, format_.width)),
                             [&](int64_t count) { eliminate(j, count); });
         });

@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "base/arithmetic.h"
 #include "kernel/lower/algebra/algorithm.h"
 #include "kernel/lower/algebra/block_reflector.h"
 #include "kernel/lower/algebra/copy.h"
@@ -31,13 +30,13 @@ class WithReflectors : public Algorithm {
         // For fewer columns than a bundle has, its Gram matrix would cost more than it saves.
         q_(group, take_columns(group, packed), packed.rows, count,
            columns < group.format.tile_rows() ? 1 : group.format.tile_rows()) {
-    if (BlockReflector::pays(group.format, packed.rows, count, columns)) blocks_.emplace(q_, columns);
+    if (p_.packs_reflectors != 0) blocks_.emplace(q_, columns);
   }
 
   // Without the microkernel, a block of reflectors stays in the second-level cache while it is applied to a job's
   // columns, which stay in the first. All these numbers are multiples of any bundle.
   int64_t block_size() const { return blocks_ ? BlockReflector::kSize : 24; }
-  int64_t job_size() const { return blocks_ ? 24 : 12; }
+  JobWidths job_widths() const { return {12, blocks_ ? 24 : 12}; }
 
   // Where the leading zeros of reflector r start.
   Val head(Val r) const {
@@ -72,7 +71,7 @@ class Qr final : public WithReflectors {
   void emit() override {
     copy_columns(group_, q_.vectors, group_.operand(0, p_.rows, n_).transposed(), n_);
     group_.factor_in_blocks(
-        count_, n_, block_size(), job_size(), [&](Range block) { factor(block); },
+        count_, n_, block_size(), job_widths(), [&](Range block) { factor(block); },
         [&](Range done, Range columns) { apply(done, Order::Forward, q_.vectors, columns); });
     group_.loop(0, count_, [&](Val r) {
       group_.loop(head(r), r + 1, [&](Val j) { q_.vectors.set(r, j, heads_.entry(r, j - head(r))); });
@@ -159,12 +158,14 @@ class HouseholderProduct final : public WithReflectors {
   // A column of the identity is unchanged by the reflectors after its own. Late columns take longest, so they go first.
   void multiply(Range block) {
     const bool is_identity = p_.has_multiplicand == 0;
-    const int64_t n = p_.columns, last = (n - 1) / job_size() * job_size();
-    const Val jobs = ceil_divide(n, job_size()) - (is_identity ? block.begin / job_size() : group_.index(0));
-    group_.share("multiply", jobs, {block}, [&](Val, Val job) {
-      const Range columns = group_.range(0, n).piece(last - job * job_size(), job_size());
+    const int64_t n = p_.columns;
+    Val width = group_.job_width(n, job_widths());
+    const Val jobs = ceil_divide(group_.index(n), width) - (is_identity ? block.begin / width : group_.index(0));
+    group_.share("multiply", jobs, {block, width}, [&](Val, Val job) {
+      const Val start = ((n - 1) / width - job) * width;
+      const Range columns = group_.range(0, n).piece(start, width);
       if (!is_identity || blocks_) return apply(block, order_, product_, columns);
-      const Range needed = {block.begin, min(block.end, columns.end + (job_size() - columns.size())), count_};
+      const Range needed = {block.begin, min(block.end, start + width), count_};
       group_.loop(0, needed.end, q_.bundle, {}, [&](Val done) {
         const Val first = (needed.end - 1) / q_.bundle * q_.bundle - done;
         q_.apply(needed.piece(first, q_.bundle), order_, product_, {max(first, columns.begin), columns.end, n});

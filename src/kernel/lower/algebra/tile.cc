@@ -68,7 +68,7 @@ void Tile::substitute(const Coefficients& a, Order order) {
 
 void for_each_panel(Group& group, Range columns, FunctionRef<void(Val, int64_t)> visit) {
   const int64_t width = group.format.width;
-  const Range padded = {columns.begin, (columns.end + (width - 1)) / width * width, round_up(columns.limit, width)};
+  const Range padded = {columns.begin, ceil_divide(columns.end, width) * width, round_up(columns.limit, width)};
   group.for_each_piece(padded, group.format.tile_columns(), visit);
 }
 

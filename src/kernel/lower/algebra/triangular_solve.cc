@@ -30,21 +30,21 @@ class TriangularSolve final : public Algorithm {
                  /*is_transposed=*/true, p_.conjugates_a != 0};
     if (p_.unit_diagonal == 0) diagonal_.divisors = Divisors::take(group, n_, /*has_scales=*/true);
     if (n_ > block_) left_ = group.take_panels(n_, n_, kBlock);
-    x_ = has_lanes ? group.take_panels(b_) : group.take_panels(n_, p_.matrix_workers * widest_job(), panel);
+    // Jobs are one panel wide, or else those of all the threads have under half of the columns, or there is one thread.
+    const int64_t at_once = std::max(
+        {p_.matrix_workers * panel, p_.matrix_workers > 1 ? p_.columns / 2 : 0, std::min(p_.columns, kColumnsPerJob)});
+    x_ = has_lanes ? group.take_panels(b_) : group.take_panels(n_, at_once, panel);
   }
 
   void emit() override {
     group_.split("load", group_.range(0, n_), block_, {}, [&](Range block) { load(block); });
-    // Each thread should get several jobs.
-    const int64_t panel = group_.format.tile_columns();
-    const Val team = group_.globals().team;
-    Val width = group_.index(group_.format.has_lanes() ? p_.columns : widest_job());
-    if (p_.matrix_workers > 1)
-      width = select(team > 1, min(max(p_.columns / (team * (4 * panel)), 1) * panel, width), width);
-    group_.share("solve", (width + (p_.columns - 1)) / width, {width}, [&](Val member, Val job) {
+    Val width = group_.index(p_.columns);
+    if (!group_.format.has_lanes() && p_.columns > group_.format.tile_columns())
+      width = group_.job_width(p_.columns, group_.whole_panels());
+    group_.share("solve", ceil_divide(group_.index(p_.columns), width), {width}, [&](Val member, Val job) {
       const Val first = job * width;
       const Range rows = group_.range(0, n_), columns = {group_.index(0), min(p_.columns - first, width), p_.columns};
-      const Matrix x = x_.from(0, member * widest_job());
+      const Matrix x = x_.from(0, member * width);
       copy(group_, x, b_.from(0, first), rows, columns);
       solve(x, columns);
       copy(group_, group_.operand(2, n_, p_.columns, p_.transposes_x != 0).from(0, first), x, rows, columns);
@@ -52,8 +52,6 @@ class TriangularSolve final : public Algorithm {
   }
 
  private:
-  int64_t widest_job() const { return std::min(round_up(p_.columns, group_.format.tile_columns()), kColumnsPerJob); }
-
   // The blocks on the diagonal lie side by side. This one is moved so that it has the indices that it has in `a`.
   Coefficients diagonal_of(Range block) const {
     Coefficients moved = diagonal_;
