@@ -54,6 +54,10 @@ add_subdirectory(cuda)
 add_test(NAME differential_avx2_test COMMAND differential_test --gtest_brief=1 --gtest_filter=Differential.Cpu)
 set_property(TEST differential_avx2_test PROPERTY ENVIRONMENT RABBET_ISA=avx2 RABBET_TEST_SEEDS=500:500)
 
+# Many threads take the smallest tiles of a grid.
+add_test(NAME differential_threads_test COMMAND differential_test --gtest_brief=1 --gtest_filter=*Gemms*)
+set_property(TEST differential_threads_test PROPERTY ENVIRONMENT RABBET_THREADS=64 RABBET_TEST_SEEDS=500:15)
+
 if(TARGET stand_in)
   add_dependencies(differential_test stand_in)
   add_test(NAME differential_cuda_test COMMAND differential_test --gtest_filter=Differential.Cuda*)

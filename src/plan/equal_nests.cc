@@ -40,6 +40,7 @@ void copy_tiles(const Nest& from, Nest& to) {
   rename(to.body = from.body, renaming);
   std::ranges::for_each(to.scratch = from.scratch, renaming);
   to.tiles = from.tiles;
+  to.grid = from.grid;
   to.cycles = from.cycles;
   to.is_parallel = from.is_parallel;
   to.form = from.form;

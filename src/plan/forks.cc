@@ -8,15 +8,13 @@
 namespace rabbet::plan {
 namespace {
 
-constexpr int64_t kTilesForAnyMachine = 128;
-
 bool are_tiny(const Values& values) {
   return std::ranges::all_of(values, [](Value value) { return is_tiny(value.type()); });
 }
 
 // A nest with a tiny result may not fork, as the steps that follow would load that result before the join.
 bool may_fork(const Step& step) {
-  return step.nest && step.nest->is_parallel && step.nest->tiles < kTilesForAnyMachine && step.regions.empty() &&
+  return step.nest && step.nest->is_parallel && step.nest->tiles < kManyThreads && step.regions.empty() &&
          std::ranges::none_of(step.writes, [](Value value) { return is_tiny(value.type()); });
 }
 

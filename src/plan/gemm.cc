@@ -74,6 +74,12 @@ bool gathers_rows(const Gemm& gemm, const Target& target) {
   return gemm.lhs_stride == gemm.terms && gemm.terms >= 2 * gemm.columns && is_tall(gemm, gemm.terms, target);
 }
 
+bool is_cheap_pack(const Stage& pack) {
+  double instructions = 0;
+  for (const Work& work : pack.work) instructions += work.instructions;
+  return instructions <= kCheapPackInstructions;
+}
+
 bool packs_in_tiles(const Node& gemm, int operand, const Stage& pack, const Target& target) {
   const Gemm sizes(gemm);
   const Type& packed = gemm.operand(operand).type();
@@ -81,11 +87,9 @@ bool packs_in_tiles(const Node& gemm, int operand, const Stage& pack, const Targ
       packed.dims[1] != sizes.blocks) {
     return false;
   }
-  double instructions = 0;
-  for (const Work& work : pack.work) instructions += work.instructions;
   const bool is_packed_once = (operand == 0 ? sizes.columns : sizes.rows) <= kLongestTileSide;
   // A whole copy that outgrows the caches costs more than packing twice.
-  return is_packed_once || (instructions <= kCheapPackInstructions && packed.bytes() > 16 * target.l2_bytes);
+  return is_packed_once || (is_cheap_pack(pack) && packed.bytes() > 16 * target.l2_bytes);
 }
 
 std::optional<Stage> as_epilogue(const Stage& stage, const Node& gemm, IndexSpace& space) {

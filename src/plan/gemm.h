@@ -52,6 +52,8 @@ bool spreads_rows(const Gemm& gemm, const Target& target);
 // at a time, in the nest that writes it.
 bool gathers_rows(const Gemm& gemm, const Target& target);
 
+// Whether a pack takes so few instructions that it may be repeated.
+bool is_cheap_pack(const Stage& pack);
 // Whether `pack`, which makes `operand` of the GEMM and nothing else, should run inside its tiles.
 bool packs_in_tiles(const Node& gemm, int operand, const Stage& pack, const Target& target);
 // `stage` re-indexed over the points of `gemm`, so that it can be the GEMM's epilogue. It must read each element of the
@@ -69,7 +71,7 @@ std::vector<Nest> other_gemm_tilings(const Nest& nest, const Target& target, Ind
 // These two serve a GEMM in a nest that is tiled by rows, whose operands are packed elsewhere. The first gives its
 // loops as the tiler's cost model sees them. The second gives its part of the tree, for a box that spans all columns.
 Schedule gemm_schedule(const Stage& stage, const Dims& extents, const Target& target);
-Block multiply_rows(const Nest& nest, size_t stage, const Point& origin, const Dims& extents, const Target& target,
-                    IndexSpace& space);
+Block multiply_rows(const Nest& nest, size_t stage, const Point& origin, int64_t matrices, const Index& rows,
+                    const Target& target, IndexSpace& space);
 
 }  // namespace rabbet::plan

@@ -1,29 +1,21 @@
-// Chooses a GEMM's tile sizes and writes its tree of loops. gemm.h shows such a tree.
+// Writes a GEMM's tree of loops, for the tile sizes that gemm_sizes.h chooses. gemm.h shows such a tree.
 
 #include <algorithm>
-#include <limits>
+#include <tuple>
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "plan/gemm.h"
+#include "plan/gemm_sizes.h"
 
 namespace rabbet::plan {
 namespace {
 
-// In cycles for each element, on one core of a Zen 3: packing it, and first reading it from beyond L2.
-constexpr double kPack = 0.5, kFetch = 0.2;
-constexpr double kTileCycles = 200;
 // How many rows ahead a pack prefetches its source. From 4 to 8 were about as fast.
 constexpr int64_t kRowsAhead = 6;
 
 // The counters of the loops.
 enum Counter : int64_t { kTile, kBatch, kDepth, kColumns, kRows };
-
-// A block of the right operand takes half of L2, and leaves the rest to what streams past it.
-int64_t most_panels(const Gemm& gemm, const Target& target) {
-  const int64_t bytes = gemm.depth * gemm.panel * byte_width(gemm.rhs_element);
-  return std::clamp<int64_t>(target.l2_bytes / 2 / bytes, 1, gemm.panels);
-}
+static_assert(kRows < Grid::first_variable(0));
 
 void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
 
@@ -32,6 +24,12 @@ Block with_ragged_end(int64_t variable, int64_t count, bool is_ragged, FunctionR
   if (!is_ragged || count == 1) return body(false);
   return {If{variable, count - 1, body(false), body(true)}};
 }
+
+// Whole panels from the one numbered `first`, and then perhaps the first columns of another.
+struct Columns {
+  Index first, panels;
+  int64_t rest = 0;
+};
 
 // Writes the calls of the microkernel for one block of the three axes.
 class Multiplier {
@@ -58,21 +56,20 @@ class Multiplier {
 
   // Register tiles that all have one height waste the rows that overhang. Where that waste matters, the last few tiles
   // are one row shorter: 32 rows are 2 tiles of 6 and 4 of 5.
-  Block multiply(const Index& batch, const Index& first_row, const Index& rows, const Index& panel,
-                 int64_t columns) const {
+  Block multiply(const Index& batch, const Index& first_row, const Index& rows, const Columns& columns) const {
     const int64_t count = ceil_divide(rows.range().high, height_);
     const int64_t height = round_up(ceil_divide(rows.range().high, count), gemm_.unit.rows);
     const int64_t lower = count * height - rows.range().high;
-    const Index next = next_block_offset(batch, panel, ceil_divide(columns, gemm_.panel));
+    const Index next = next_block_offset(batch, columns.first, columns.panels + (columns.rest > 0 ? 1 : 0));
     const auto sweep = [&](const Index& first, const Index& extent, int64_t tall, int64_t earlier_trips) {
       const Index trips = space_.quotient(extent + (tall - 1), tall);
       const Index row = space_.variable(kRows, trips.range().high) * tall;
       const Index last_row = space_.clamp(extent - row - 1, tall - 1);
-      For loop = {kRows, trips, across(batch, first + row, tall, last_row, panel, columns)};
+      For loop = {kRows, trips, across(batch, first + row, tall, last_row, columns)};
       // Each trip prefetches an equal share of the right operand's next block.
       Multiply& call = std::get<Multiply>(loop.body.front());
-      const int64_t share = ceil_divide(call.panels * gemm_.depth * gemm_.panel, count);
-      call.rhs_ahead = next + (space_.variable(kRows, trips.range().high) + earlier_trips) * share;
+      call.rhs_ahead = next;
+      call.share = space_.variable(kRows, trips.range().high) + earlier_trips;
       call.shares = count;
       return loop;
     };
@@ -85,21 +82,24 @@ class Multiplier {
  private:
   // The offset of the right operand's next block of k, for a tile of `panels` panels. After a tile's last block comes
   // the first block of the tile to its right.
-  Index next_block_offset(const Index& batch, const Index& panel, int64_t panels) const {
+  Index next_block_offset(const Index& batch, const Index& panel, const Index& panels) const {
     const Index wraps = space_.quotient(block() + 1, gemm_.blocks);
-    return rhs_offset(batch, panel + wraps * panels) +
+    // This is wraps * panels, but indices have no products.
+    const int64_t most = panels.range().high;
+    const Index skipped = space_.clamp(panels + (wraps - 1) * most, most);
+    return rhs_offset(batch, panel + skipped) +
            (Index(1) - wraps * gemm_.blocks) * (gemm_.panels * gemm_.depth * gemm_.panel);
   }
 
   // The microkernel calls for one row of register tiles: the whole panels, and then any partial one at the right edge.
-  Block across(const Index& batch, const Index& row, int64_t rows, const Index& last_row, const Index& panel,
-               int64_t columns) const {
-    const int64_t group = gemm_.unit.group, whole = columns / gemm_.panel;
+  Block across(const Index& batch, const Index& row, int64_t rows, const Index& last_row,
+               const Columns& columns) const {
+    const int64_t group = gemm_.unit.group;
     const Index depth = space_.clamp(Index(gemm_.terms / group) - block() * (gemm_.depth / group), gemm_.depth / group);
     std::vector<Index> lhs;
     for (int64_t i = 0; i < (gemm_.unit.has_tiles() ? 1 : rows); ++i)
       lhs.push_back(lhs_offset(batch, row + space_.clamp(last_row, i)));
-    const auto call = [&](const Index& first, int64_t width, int64_t panels) {
+    const auto call = [&](const Index& first, int64_t width, const Index& panels) {
       return Multiply{.stage = stage_,
                       .rows = rows,
                       .columns = width,
@@ -113,8 +113,8 @@ class Multiplier {
                       .block = block()};
     };
     Block calls;
-    if (whole > 0) calls.emplace_back(call(panel, gemm_.panel, whole));
-    if (columns % gemm_.panel != 0) calls.emplace_back(call(panel + whole, columns % gemm_.panel, 1));
+    if (columns.panels != 0) calls.emplace_back(call(columns.first, gemm_.panel, columns.panels));
+    if (columns.rest > 0) calls.emplace_back(call(columns.first + columns.panels, columns.rest, 1));
     return calls;
   }
 
@@ -133,14 +133,6 @@ bool is_gathered(const Stage& stage, const Index& offset) {
   });
 }
 
-size_t find_stage(const Nest& nest, FunctionRef<bool(const Stage&)> is_it) {
-  return std::ranges::find_if(nest.stages, is_it) - nest.stages.begin();
-}
-
-struct GemmTile {
-  int64_t rows = 0, panels = 0;
-};
-
 class GemmTiler {
  public:
   GemmTiler(Nest& nest, double price, const Target& target, IndexSpace& space)
@@ -148,118 +140,89 @@ class GemmTiler {
         price_(price),
         target_(target),
         space_(space),
-        product_(find_stage(nest, [](const Stage& stage) { return stage.root->op == Op::Gemm; })),
+        sizes_(nest, target),
+        product_(sizes_.product()),
         node_(*nest.stages[product_].root),
         gemm_(node_),
         multiplier_(nest, product_, target, space) {}
 
-  // The tile with the lowest estimated cost.
-  GemmTile choose_tile() const {
-    const int64_t height = register_rows(gemm_, target_);
-    GemmTile best;
-    double least = std::numeric_limits<double>::infinity();
-    for (int64_t down = 1; down <= ceil_divide(gemm_.rows, height); down += ceil_divide(down, 4)) {
-      const int64_t even = ceil_divide(gemm_.rows, down);
-      const int64_t rows = gemm_.rows % down == 0 ? even : round_up(even, height);
-      for (int64_t panels = most_panels(gemm_, target_); panels > 0; --panels) {
-        const double cycles = cycles_with(rows, panels);
-        const double share =
-            static_cast<double>(rows * panels) / static_cast<double>(gemm_.batch * gemm_.rows * gemm_.panels);
-        const double waiting =
-            cycles < kParallelCycles ? 0 : imbalance(count_tiles(rows, panels), share, cycles, target_);
-        // A ragged edge doubles the code.
-        const double score = cycles * (1 + waiting) * (gemm_.panels % panels == 0 ? 1 : 1.01);
-        if (score >= least) continue;
-        least = score;
-        best = {rows, panels};
-      }
-    }
-    return best;
-  }
-
   void write(GemmTile size) {
-    rows_ = std::clamp<int64_t>(size.rows, 1, gemm_.rows);
-    panels_ = std::clamp<int64_t>(size.panels, 1, gemm_.panels);
-    nest_.cycles = cycles_with(rows_, panels_);
-    const Dims counts = {ceil_divide(gemm_.panels, panels_), gemm_.batch, ceil_divide(gemm_.rows, rows_)};
-    nest_.tiles = product(counts);
-    nest_.is_parallel = nest_.tiles > 1 && nest_.cycles >= kParallelCycles;
-    place_ = unflatten(space_, space_.variable(kTile, nest_.tiles), counts);
-    const int64_t columns = std::min(panels_ * gemm_.panel, gemm_.columns), rest = gemm_.columns % columns;
-    if (rest == 0) {
-      nest_.body = tile(columns, false);
+    size = {std::clamp<int64_t>(size.rows, 1, gemm_.rows), std::clamp<int64_t>(size.panels, 1, gemm_.panels)};
+    std::tie(cell_, nest_.grid) = sizes_.refine(size);
+    nest_.cycles = sizes_.cycles_with(size);
+    const Dims cells = {ceil_divide(gemm_.panels, cell_.panels), gemm_.batch, ceil_divide(gemm_.rows, cell_.rows)};
+    const int64_t columns = std::min(cell_.panels * gemm_.panel, gemm_.columns), rest = gemm_.columns % columns;
+    Cells across;
+    Cells* const axes[] = {&across, &batch_, &down_};
+    If edge;
+    if (const std::optional<Grid>& grid = nest_.grid) {
+      nest_.tiles = grid->count_tiles(grid->sizes.front());
+      for (int axis = 0; axis < Grid::kAxes; ++axis) *axes[axis] = grid->cells_of_tile(axis, space_);
+      edge = {Grid::first_variable(0), cells[0] - 1};
     } else {
-      nest_.body = {If{kTile, nest_.tiles - counts[1] * counts[2], tile(columns, false), tile(rest, true)}};
+      nest_.tiles = product(cells);
+      const Point place = unflatten(space_, space_.variable(kTile, nest_.tiles), cells);
+      for (int axis = 0; axis < Grid::kAxes; ++axis) *axes[axis] = {place[axis], 1, cells[axis]};
+      edge = {kTile, nest_.tiles - cells[1] * cells[2]};
     }
+    nest_.is_parallel = nest_.tiles > 1 && nest_.cycles >= kParallelCycles;
+    nest_.body = tile(across, columns, false);
+    if (rest == 0) return;
+    edge.below = std::move(nest_.body);
+    edge.rest = tile({across.first}, rest, true);
+    nest_.body = {std::move(edge)};
   }
 
  private:
-  std::optional<size_t> pack_of(int operand) const {
-    const size_t found =
-        find_stage(nest_, [&](const Stage& stage) { return stage.root == node_.operand(operand).node; });
-    return found < nest_.stages.size() ? std::optional(found) : std::nullopt;
+  Index rows_of_tile() const {
+    const Index whole_cells = down_.count * cell_.rows;
+    const int64_t overhang = down_.total * cell_.rows - gemm_.rows;
+    const Index excess = space_.clamp(down_.first * cell_.rows + whole_cells - gemm_.rows, overhang);
+    return (whole_cells - excess).within({cell_.rows - overhang, std::min(whole_cells.range().high, gemm_.rows)});
   }
 
-  int64_t count_tiles(int64_t rows, int64_t panels) const {
-    return gemm_.batch * ceil_divide(gemm_.rows, rows) * ceil_divide(gemm_.panels, panels);
-  }
-
-  // Each tile reads, or packs, its rows of one operand and its columns of the other.
-  double cycles_with(int64_t rows, int64_t panels) const {
-    const auto reading = [&](int operand, int64_t times) {
-      double cycles = kFetch;
-      if (const std::optional<size_t> pack = pack_of(operand)) {
-        cycles = kPack;
-        for (const Work& work : nest_.stages[*pack].work) cycles += work.instructions / 16;
-      }
-      return cycles * static_cast<double>(node_.operand(operand).type().size()) * static_cast<double>(times);
-    };
-    const double cycles = multiply_cycles(gemm_, gemm_.batch * gemm_.rows, target_) +
-                          reading(0, ceil_divide(gemm_.panels, panels)) + reading(1, ceil_divide(gemm_.rows, rows)) +
-                          static_cast<double>(count_tiles(rows, panels) * gemm_.blocks) * kTileCycles;
-    // What does not stay in L2 beside the block of the right operand is fetched again for each block.
-    const int64_t kept =
-        rows * (panels * gemm_.panel + (pack_of(0) ? gemm_.depth : 0)) * byte_width(gemm_.unit.accumulator);
-    const double spilled = std::max(0.0, 1 - static_cast<double>(target_.l2_bytes) / 2 / static_cast<double>(kept));
-    const double elements = static_cast<double>(node_.type().size()) * static_cast<double>(gemm_.blocks);
-    return (cycles + spilled * kFetch * elements) * (kept > kMostScratchBytes ? 2 : 1);
-  }
-
-  Block tile(int64_t columns, bool is_ragged) {
-    const Index &batch = place_[1], panel = place_[0] * panels_, row = place_[2] * rows_;
-    const Index rows = gemm_.rows % rows_ == 0 ? Index(rows_) : space_.clamp(Index(gemm_.rows) - row, rows_);
+  // A tile whose cells each have `width` columns. Only a lone cell may end in a partial panel.
+  Block tile(const Cells& across, int64_t width, bool is_ragged) {
+    const Index panel = across.first * cell_.panels, row = down_.first * cell_.rows, rows = rows_of_tile();
+    const Index cell_panel = across.each(kColumns, space_) * cell_.panels;
+    const int64_t cell_panels = ceil_divide(width, gemm_.panel), most_panels = across.count.range().high * cell_panels;
+    const int64_t most_rows = rows.range().high;
+    const Index& batch = batch_.first;
     Block inner;
-    if (const std::optional<size_t> pack = pack_of(0)) {
-      // At the bottom edge the pack shifts up to overlap the previous tile's rows, and so needs no ragged version.
-      const Index first = space_.clamp(row, gemm_.rows - rows_);
-      inner.emplace_back(Allocate{node_.operand(0), rows_ * gemm_.depth, multiplier_.lhs_offset(batch, first)});
-      append(inner, packing(*pack, batch, first, rows_, false));
+    if (const std::optional<size_t> pack = sizes_.pack_of(0)) {
+      // At the bottom edge the pack shifts up to overlap the previous cell's rows, and so needs no ragged version.
+      const auto shifted = [&](const Index& first) { return space_.clamp(first, gemm_.rows - cell_.rows); };
+      inner.emplace_back(Allocate{node_.operand(0), down_.count.range().high * cell_.rows * gemm_.depth,
+                                  multiplier_.lhs_offset(batch, shifted(row))});
+      append(inner, packing(*pack, down_, shifted(down_.each(kColumns, space_) * cell_.rows), cell_.rows, false));
     }
-    if (const std::optional<size_t> pack = pack_of(1)) {
-      const int64_t panels = ceil_divide(columns, gemm_.panel);
-      const Allocate block = {node_.operand(1), panels * gemm_.panel * gemm_.depth,
+    if (const std::optional<size_t> pack = sizes_.pack_of(1)) {
+      const Allocate block = {node_.operand(1), most_panels * gemm_.panel * gemm_.depth,
                               multiplier_.rhs_offset(batch, panel)};
-      inner.emplace_back(Pack{block, packing(*pack, batch, panel, panels, is_ragged)});
+      inner.emplace_back(Pack{block, packing(*pack, across, cell_panel, cell_panels, is_ragged)});
     }
-    append(inner, multiplier_.multiply(batch, row, rows, panel, columns));
+    append(inner,
+           multiplier_.multiply(batch, row, rows, {panel, across.count * (width / gemm_.panel), width % gemm_.panel}));
 
     Block block;
     if (std::ranges::count(nest_.scratch, node_.result()) > 0) {
       // A pitch that is no multiple of a large power of two keeps the rows from mapping to the same cache set.
-      const int64_t pitch = (ceil_divide(columns, gemm_.panel) | 1) * gemm_.panel;
-      block.emplace_back(Allocate{node_.result(), rows_ * pitch, multiplier_.result_offset(batch, row, panel), pitch});
+      const int64_t pitch = (most_panels | 1) * gemm_.panel;
+      block.emplace_back(
+          Allocate{node_.result(), most_rows * pitch, multiplier_.result_offset(batch, row, panel), pitch});
     }
     block.emplace_back(For{kDepth, gemm_.blocks, std::move(inner)});
     if (const size_t epilogue = product_ + 1; epilogue < nest_.stages.size()) {
-      schedule(epilogue, {1, 1, columns}, is_ragged);
-      const Point origin = {batch, row + space_.variable(kRows, rows_), panel * gemm_.panel};
-      block.emplace_back(For{kRows, rows, {Compute{epilogue, origin, is_ragged}}});
+      schedule(epilogue, {1, 1, width}, is_ragged);
+      const Point origin = {batch, row + space_.variable(kRows, most_rows), cell_panel * gemm_.panel};
+      block.emplace_back(For{kRows, rows, {across.loop(kColumns, {Compute{epilogue, origin, is_ragged}})}});
     }
     return block;
   }
 
-  // Packs `count` rows or panels from `first`, which are the third axis of either layout.
-  Block packing(size_t pack, const Index& batch, const Index& first, int64_t count, bool is_ragged) {
+  // For each of `cells`, packs `count` rows or panels from `first`, which are the third axis of either layout.
+  Block packing(size_t pack, const Cells& cells, const Index& first, int64_t count, bool is_ragged) {
+    const Index& batch = batch_.first;
     const TiledStage& stage = nest_.stages[pack];
     Dims extents = stage.dims;
     extents[0] = extents[1] = 1;
@@ -292,7 +255,7 @@ class GemmTiler {
       });
     };
     return with_ragged_end(kDepth, gemm_.blocks, std::ranges::any_of(stage.reads, tests_block),
-                           [&](bool) { return Block{For{kRows, trips, block}}; });
+                           [&](bool) { return Block{For{kRows, trips, {cells.loop(kColumns, block)}}}; });
   }
 
   void schedule(size_t number, const Dims& extents, bool is_ragged) {
@@ -305,12 +268,13 @@ class GemmTiler {
   double price_;
   const Target& target_;
   IndexSpace& space_;
+  GemmSizes sizes_;
   size_t product_;  // The index of the GEMM's stage. The packs come before it, and the epilogue after.
   const Node& node_;
   Gemm gemm_;
   Multiplier multiplier_;
-  int64_t rows_ = 0, panels_ = 0;  // The size of a tile.
-  Point place_;                    // The tile's position along the columns, the batch and the rows.
+  GemmTile cell_;       // Without a grid, a tile is one cell.
+  Cells batch_, down_;  // The tile's cells along the batch and the rows.
 };
 
 }  // namespace
@@ -321,17 +285,16 @@ double multiply_cycles(const Gemm& gemm, int64_t rows, const Target& target) {
 }
 
 void tile_gemm(Nest& nest, double price, const Target& target, IndexSpace& space) {
-  GemmTiler tiler(nest, price, target, space);
-  tiler.write(tiler.choose_tile());
+  GemmTiler(nest, price, target, space).write(GemmSizes(nest, target).choose_tile());
 }
 
 std::vector<Nest> other_gemm_tilings(const Nest& nest, const Target& target, IndexSpace& space) {
   std::vector<Nest> tilings = {nest};
+  const GemmTile chosen = GemmSizes(nest, target).choose_tile();
   // Each pair scales the rows and panels of the cost model's tile, in halves: {2, 2} would be that tile.
   for (const auto& [rows, panels] : {std::pair(1, 2), {2, 1}, {4, 2}, {2, 4}, {4, 1}, {1, 4}, {1, 1}}) {
     Nest other = nest;
     GemmTiler tiler(other, /*price=*/0, target, space);
-    const GemmTile chosen = tiler.choose_tile();
     tiler.write({chosen.rows * rows / 2, chosen.panels * panels / 2});
     const auto is_same = [&](const Nest& known) { return known.cycles == other.cycles; };
     if (std::ranges::none_of(tilings, is_same)) tilings.push_back(std::move(other));
@@ -347,17 +310,18 @@ Schedule gemm_schedule(const Stage& stage, const Dims& extents, const Target& ta
           .cycles = multiply_cycles(gemm, extents[0] * extents[1], target)};
 }
 
-Block multiply_rows(const Nest& nest, size_t stage, const Point& origin, const Dims& extents, const Target& target,
-                    IndexSpace& space) {
+Block multiply_rows(const Nest& nest, size_t stage, const Point& origin, int64_t matrices, const Index& rows,
+                    const Target& target, IndexSpace& space) {
   const Gemm gemm(*nest.stages[stage].root);
   const Multiplier multiplier(nest, stage, target, space);
   const int64_t count = ceil_divide(gemm.panels, most_panels(gemm, target)), panels = ceil_divide(gemm.panels, count);
   const int64_t columns = std::min(panels * gemm.panel, gemm.columns), trips = ceil_divide(gemm.columns, columns);
-  const Index batch = origin[0] + space.variable(kBatch, extents[0]), panel = space.variable(kColumns, trips) * panels;
+  const Index batch = origin[0] + space.variable(kBatch, matrices), panel = space.variable(kColumns, trips) * panels;
   Block across = with_ragged_end(kColumns, trips, gemm.columns % columns != 0, [&](bool is_last) {
-    return multiplier.multiply(batch, origin[1], extents[1], panel, is_last ? gemm.columns % columns : columns);
+    const int64_t width = is_last ? gemm.columns % columns : columns;
+    return multiplier.multiply(batch, origin[1], rows, {panel, width / gemm.panel, width % gemm.panel});
   });
-  return {For{kBatch, extents[0], {For{kDepth, gemm.blocks, {For{kColumns, trips, std::move(across)}}}}}};
+  return {For{kBatch, matrices, {For{kDepth, gemm.blocks, {For{kColumns, trips, std::move(across)}}}}}};
 }
 
 }  // namespace rabbet::plan

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "plan/grid.h"
 #include "plan/schedule.h"
 #include "plan/stage.h"
 #include "plan/threads.h"
@@ -11,6 +13,8 @@ namespace rabbet::plan {
 
 // A nest of fewer cycles than this runs on one thread, as it would end before other threads could help.
 inline constexpr double kParallelCycles = 24'000;
+// A nest that could give this many threads that much each should have a tile for each of them.
+inline constexpr int64_t kManyThreads = 128;
 // Each worker has scratch of its own. Beyond this much, a value is stored whole instead.
 inline constexpr int64_t kMostScratchBytes = 4 << 20;
 
@@ -46,9 +50,10 @@ struct Nest {
   int64_t rows = 1;
   bool is_gemm = false;
   int64_t tiles = 1;
-  Block body;          // What a CPU does for a tile.
-  Values scratch;      // Outputs that nothing else reads. Only the current tile of each is stored.
-  int kept_pack = -1;  // The index of its GEMM's right operand in ProgramPlan::kept_packs, or -1.
+  std::optional<Grid> grid;  // If it has one, `tiles` is for few threads, and there are more for many.
+  Block body;                // What a CPU does for a tile.
+  Values scratch;            // Outputs that nothing else reads. Only the current tile of each is stored.
+  int kept_pack = -1;        // The index of its GEMM's right operand in ProgramPlan::kept_packs, or -1.
   double cycles = 0;
   bool is_parallel = false;
   // Nests with the same `form` differ only in their `values`, which correspond one to one. `form` is -1 if it is not

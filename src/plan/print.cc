@@ -76,7 +76,11 @@ class Printer {
 
   void print(const Plan& plan, const Nest& nest, const For& loop) {
     if (loop.count == 1) return print(plan, nest, loop.body, 0);
-    line("for t{} < {}:", loop.variable, in_tree(loop.count));
+    if (loop.limit > 0) {
+      line("for t{} from {} to {}:", loop.variable, in_tree(loop.first), in_tree(loop.first + loop.count - 1));
+    } else {
+      line("for t{} < {}:", loop.variable, in_tree(loop.count));
+    }
     print(plan, nest, loop.body);
   }
 
@@ -114,7 +118,7 @@ class Printer {
     const TiledStage& stage = nest.stages[call.stage];
     const Gemm gemm(*stage.root);
     line("multiply into {} at {}", describe_outputs(plan, stage.outputs), in_tree(call.result));
-    line("  {} register tiles of {} by {}, {} terms deep, with {}", call.panels, call.rows, call.columns,
+    line("  {} register tiles of {} by {}, {} terms deep, with {}", in_tree(call.panels), call.rows, call.columns,
          in_tree(call.depth * gemm.unit.group), gemm.unit.name);
     if (stage.flush != Flush::None) line("  flushes subnormals throughout");
     line("  reads %{} at {}", stage.reads[0].source.id(), in_tree(call.lhs.front()));
@@ -127,9 +131,23 @@ class Printer {
     depth_ -= indent;
   }
 
+  void print(const Grid& grid) {
+    std::vector<std::string> sizes, variables;
+    for (const Grid::Size& size : std::span(grid.sizes).subspan(1))
+      sizes.push_back(text("{} from {} threads", grid.count_tiles(size), size.least_threads));
+    for (int axis = 0; axis < Grid::kAxes; ++axis) {
+      if (grid.extent(axis) == 1) continue;
+      const bool has_more = grid.sizes.front().cells[axis] > 1;
+      variables.push_back(
+          text("t{}{}", Grid::first_variable(axis), has_more ? text(" and t{} more", Grid::more_variable(axis)) : ""));
+    }
+    line("  // There are {}. Each has the cells {}.", join(sizes, ", "), join(variables, ", by "));
+  }
+
   void print(const Plan& plan, const Nest& nest) {
     if (nest.threads == 0) {
       line("{}for t0 < {}:  // about {:.0f} cycles", nest.is_parallel ? "parallel " : "", nest.tiles, nest.cycles);
+      if (nest.grid) print(*nest.grid);
       print(plan, nest, nest.body);
       return;
     }

@@ -25,6 +25,8 @@ constexpr int64_t kFewestRows = 4, kFewestGpuRows = 64;
 // A stage does not join a nest if its rows would then be too long for the cache.
 constexpr int64_t kMostRowBytes = 128 << 10;
 constexpr int64_t kFewRows = 16;
+// A stage with this many multiply-adds takes some 300,000 cycles, and is usually one of several in its nest.
+constexpr int64_t kLongStageTerms = 4 << 20;
 constexpr size_t kMostStages = 32;
 
 bool is_large(const Stage& stage) {
@@ -108,7 +110,7 @@ class Grouper {
       int64_t rows = step.nest->rows;
       for (const int writer : candidates) rows = std::gcd(rows, shared_rows(step.nest->stages.back(), writer));
       if (rows < (target_.card ? kFewestGpuRows : kFewestRows) || candidates.empty()) return false;
-      if (target_.card && idles_card(rows, candidates)) return false;
+      if (target_.card ? idles_card(rows, candidates) : idles_cores(rows, step, candidates, merged)) return false;
       const auto has_longer_rows = [&](const Step& other) {
         const auto is_long = [&](Value value) { return value.type().bytes() / rows > kMostRowBytes; };
         return rows < other.nest->rows && std::ranges::any_of(other.writes, is_long);
@@ -143,6 +145,22 @@ class Grouper {
                  const std::optional<Nest>& nest = groups_[writer].step.nest;
                  return nest && std::ranges::any_of(nest->stages, is_long);
                });
+  }
+
+  // Whether a merge would leave a large product with too few `rows` for many threads. That happens if it takes in the
+  // stage that makes its other operand, such as attention's keys, of which each row needs a whole matrix.
+  bool idles_cores(int64_t rows, const Step& step, std::span<const int> writers, std::span<const int> merged) const {
+    const auto loses_rows = [&](const Step& other) {
+      const auto is_long = [](const Stage& stage) {
+        const int64_t terms = stage.root->op == Op::Gemm ? Gemm(*stage.root).terms : product(stage.terms);
+        return product(stage.dims) * terms >= kLongStageTerms;
+      };
+      return other.nest->rows > rows && std::ranges::any_of(other.nest->stages, is_long);
+    };
+    const auto writer_loses_rows = [&](int writer) { return loses_rows(groups_[writer].step); };
+    return !target_.is_serial && rows < kManyThreads &&
+           (loses_rows(step) || std::ranges::any_of(writers, writer_loses_rows) ||
+            std::ranges::any_of(merged, writer_loses_rows));
   }
 
   std::vector<Step> finish() {

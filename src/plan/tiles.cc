@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "plan/access.h"
@@ -22,6 +23,8 @@ constexpr double kL2Speedup = 5.3;
 // A ragged tile doubles the code.
 constexpr double kRaggedPenalty = 1.04;
 constexpr double kUnfitPenalty = 16;
+// What a large nest is charged for having too few tiles for many threads, and again for each halving.
+constexpr double kFewTilesPenalty = 0.1;
 
 // A tile's extents, for each stage.
 using Shapes = std::vector<Dims>;
@@ -55,6 +58,19 @@ std::optional<Dims> box_of(const Dims& dims, int64_t size) {
   return tile;
 }
 
+// The box that holds one of `outer` slabs of the leading axes, and `rows` out of `period` along the next axis.
+std::optional<Dims> box_within(const Dims& dims, int64_t outer, int64_t rows, int64_t period) {
+  Dims tile = dims;
+  int64_t slabs = 1;
+  for (size_t axis = 0; axis < dims.size(); slabs *= std::exchange(tile[axis++], 1)) {
+    if (slabs != outer || dims[axis] == 1) continue;
+    if (dims[axis] % period != 0) break;
+    tile[axis] = dims[axis] / period * rows;
+    return tile;
+  }
+  return std::nullopt;
+}
+
 // Candidate tile sizes for an axis of `extent`: its divisors, and multiples of `block`.
 Dims tile_sizes(int64_t extent, int64_t block) {
   Dims candidates;
@@ -84,13 +100,16 @@ class Tiler {
       overhead += static_cast<double>(product(stage.dims) * stage.element_bytes) / 2 * costs_.from_memory /
                   static_cast<double>(nest_.stages.size());
     }
+    best_ = whole;
     if (nest_.cycles >= overhead) {
       consider(whole);
       nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
+      if (lacks_tiles(best_)) nest_.stages.size() == 1 ? try_smaller_boxes() : try_ragged_rows();
       if (best_ != whole) adopt();
     }
     nest_.is_parallel = nest_.tiles > 1;
     keep_scratch_that_fits();
+    if (lacks_tiles(best_)) cut_into_cells();
     write_tree();
   }
 
@@ -148,6 +167,45 @@ class Tiler {
     }
   }
 
+  // Whether the nest has work for many threads, but too few tiles.
+  bool lacks_tiles(const Shapes& shapes) const {
+    return !target_.is_serial && nest_.cycles >= kManyThreads * kParallelCycles &&
+           count_tiles(nest_.stages.front().dims, shapes.front()) < kManyThreads;
+  }
+
+  // Cuts the best box so far along any further axis, for as long as that helps.
+  void try_smaller_boxes() {
+    const TiledStage& stage = nest_.stages.front();
+    for (Dims box; box != best_.front() && lacks_tiles(best_);) {
+      box = best_.front();
+      for (size_t axis = 0; axis < box.size(); ++axis) {
+        for (const int64_t extent : stage.axes[axis].is_parallel ? tile_sizes(box[axis], 1) : Dims{}) {
+          Dims tile = box;
+          tile[axis] = extent;
+          if (ragged_axes(stage.dims, tile).size() < 2) consider({tile});
+        }
+      }
+    }
+  }
+
+  // Tries runs of rows that start afresh at each step of an outer axis, so that each head of an attention over 197
+  // tokens ends in a ragged tile.
+  void try_ragged_rows() {
+    int64_t outer = 1;
+    for (const int64_t extent : nest_.stages.front().dims) {
+      outer *= extent;
+      if (extent == 1 || nest_.rows % outer != 0) continue;
+      const int64_t period = nest_.rows / outer;
+      for (const int64_t rows : tile_sizes(period, 4)) {
+        Shapes shapes;
+        for (const TiledStage& stage : nest_.stages) {
+          if (auto box = box_within(stage.dims, outer, rows, period)) shapes.push_back(*std::move(box));
+        }
+        if (shapes.size() == nest_.stages.size()) consider(shapes);
+      }
+    }
+  }
+
   void consider(const Shapes& shapes) {
     const Dims& dims = nest_.stages.front().dims;
     const auto tiles = static_cast<double>(count_tiles(dims, shapes.front()));
@@ -169,6 +227,7 @@ class Tiler {
     // Scratch that does not fit is stored whole, which takes a workspace of its full size and two trips to memory.
     if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
     cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, cycles, target_);
+    if (lacks_tiles(shapes)) cycles *= 1 + kFewTilesPenalty * (1 + std::log2(kManyThreads / tiles));
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
     best_cycles_ = cycles;
@@ -179,10 +238,12 @@ class Tiler {
   // splits.
   static double waste(const TiledStage& stage, const Dims& tile) {
     const std::vector<Loop>& loops = stage.full.schedule.points.loops;
+    // Each tile reads the whole of a GEMM's right operand, so a tile with less than a register tile's rows is slow.
+    if (stage.root->op == Op::Gemm) return tile[1] < std::min(loops[1].unroll, loops[1].extent) ? 2 : 1;
     double waste = 1;
     for (size_t i = 0; i < loops.size(); ++i) {
       const int64_t extent = i + 1 == loops.size() ? product(std::span(tile).subspan(i)) : tile[i];
-      if (extent == loops[i].extent || stage.root->op == Op::Gemm) continue;
+      if (extent == loops[i].extent) continue;
       // A partly used unroll factor only loses some reuse, whereas unused lanes are wasted in full.
       const auto padded = [&](int64_t unit) {
         return static_cast<double>(round_up(extent, unit)) / static_cast<double>(extent);
@@ -273,7 +334,7 @@ class Tiler {
   // How many elements of `output` a full tile writes, if there are several stages.
   int64_t tile_size(Value output) const {
     const TiledStage& first = nest_.stages.front();
-    return output.type().size() / nest_.rows * (product(first.full.extents) / (product(first.dims) / nest_.rows));
+    return output.type().size() / nest_.rows * (product(best_.front()) / (product(first.dims) / nest_.rows));
   }
 
   void keep_scratch_that_fits() {
@@ -284,43 +345,82 @@ class Tiler {
     });
   }
 
-  // Tiles are numbered with the ragged axis slowest, so that the ragged ones come last.
-  Point origin_of(const TiledStage& stage, const Index& tile) const {
-    const Dims &extents = stage.full.extents, ragged = ragged_axes(stage.dims, extents);
-    const Dims order = concatenated(ragged, other_axes(std::ssize(extents), ragged));
+  static int64_t first_long_axis(const Dims& tile) {
+    return std::ranges::find_if(tile, [](int64_t extent) { return extent > 1; }) - tile.begin();
+  }
+
+  // A GEMM keeps tiles of rows from being small enough for many threads. So they get a grid (grid.h), whose cells are
+  // parts of those tiles. The GEMM takes all the rows of a tile at once, and the other stages one cell at a time.
+  void cut_into_cells() {
+    const auto is_gemm = [](const Stage& stage) { return stage.root->op == Op::Gemm; };
+    if (nest_.tiles == 1 || ragged_tiles_ > 0 || std::ranges::none_of(nest_.stages, is_gemm)) return;
+    int64_t common = nest_.rows / nest_.tiles;
+    for (const TiledStage& stage : nest_.stages) {
+      const Dims& tile = stage.full.extents;
+      if (product(tile) == 1 || (is_gemm(stage) && first_long_axis(tile) != 1)) return;
+      common = std::gcd(common, tile[first_long_axis(tile)]);
+    }
+    // A cell has at least two rows.
+    const int64_t wanted = std::min(ceil_divide(kManyThreads, nest_.tiles), nest_.rows / nest_.tiles / 2);
+    const int64_t cells = largest_divisor(common, wanted);
+    if (cells == 1) return;
+    nest_.grid = {{1, nest_.tiles, cells}, false, {{1, {1, 1, cells}}, {nest_.tiles / 2 + 1, {1, 1, 1}}}};
+    for (size_t i = 0; i < best_.size(); ++i) {
+      Dims cell = best_[i];
+      cell[first_long_axis(cell)] /= cells;
+      nest_.stages[i].full = nest_.stages[i].ragged = scheduled(nest_.stages[i], cell);
+    }
+  }
+
+  // The full tiles are numbered first, and then the ragged ones, each in row-major order.
+  Point origin_of(size_t number_of_stage, bool is_ragged) const {
+    const TiledStage& stage = nest_.stages[number_of_stage];
+    const Dims& extents = best_[number_of_stage];
     Dims counts;
-    for (const int64_t axis : order) counts.push_back(ceil_divide(stage.dims[axis], extents[axis]));
-    const Point place = unflatten(space_, tile, counts);
+    for (size_t axis = 0; axis < extents.size(); ++axis) counts.push_back(stage.dims[axis] / extents[axis]);
+    const int64_t full_tiles = product(counts);
     Point origin(extents.size());
-    for (size_t i = 0; i < place.size(); ++i) origin[order[i]] = place[i] * extents[order[i]];
+    for (const int64_t axis : is_ragged ? ragged_axes(stage.dims, extents) : Dims{})
+      origin[axis] = std::exchange(counts[axis], 1) * extents[axis];
+    const Index number =
+        space_.variable(nest_.grid ? Grid::first_variable(1) : 0, nest_.tiles) - (is_ragged ? full_tiles : 0);
+    const Point place = unflatten(space_, number.within({0, product(counts) - 1}), counts);
+    for (size_t axis = 0; axis < place.size(); ++axis) origin[axis] = origin[axis] + place[axis] * extents[axis];
     return origin;
   }
 
-  Block run_stages(const Index& tile, bool is_ragged) const {
+  Block run_stages(bool is_ragged) const {
     Block block;
+    for (const Value value : nest_.scratch) {
+      const TiledStage& first = nest_.stages.front();
+      const Index row = space_.quotient(flatten(origin_of(0, is_ragged), first.dims), product(first.dims) / nest_.rows);
+      block.emplace_back(Allocate{value, tile_size(value), row * (value.type().size() / nest_.rows)});
+    }
+    const Cells cells = nest_.grid ? nest_.grid->cells_of_tile(2, space_) : Cells();
     for (size_t i = 0; i < nest_.stages.size(); ++i) {
       const TiledStage& stage = nest_.stages[i];
-      Point origin = origin_of(stage, tile);
+      const Dims& extents = (is_ragged ? stage.ragged : stage.full).extents;
+      Point origin = origin_of(i, is_ragged);
+      const auto advance = [&](const Index& cell) {
+        const int64_t axis = first_long_axis(best_[i]);
+        if (nest_.grid) origin[axis] = origin[axis] + cell * extents[axis];
+      };
       if (stage.root->op == Op::Gemm) {
-        const Dims& extents = (is_ragged ? stage.ragged : stage.full).extents;
-        std::ranges::move(multiply_rows(nest_, i, origin, extents, target_, space_), std::back_inserter(block));
+        advance(cells.first);
+        std::ranges::move(multiply_rows(nest_, i, origin, extents[0], cells.count * extents[1], target_, space_),
+                          std::back_inserter(block));
       } else {
-        block.emplace_back(Compute{i, std::move(origin), is_ragged});
+        advance(cells.each(1, space_));
+        Compute compute = {i, std::move(origin), is_ragged};
+        block.push_back(nest_.grid ? Statement(cells.loop(1, {std::move(compute)})) : std::move(compute));
       }
     }
     return block;
   }
 
   void write_tree() {
-    const Index tile = space_.variable(0, nest_.tiles);
-    Block& body = nest_.body;
-    for (const Value value : nest_.scratch)
-      body.emplace_back(Allocate{value, tile_size(value), tile * tile_size(value)});
-    if (ragged_tiles_ > 0) {
-      body.emplace_back(If{0, nest_.tiles - ragged_tiles_, run_stages(tile, false), run_stages(tile, true)});
-    } else {
-      std::ranges::move(run_stages(tile, false), std::back_inserter(body));
-    }
+    nest_.body = run_stages(false);
+    if (ragged_tiles_ > 0) nest_.body = {If{0, nest_.tiles - ragged_tiles_, std::move(nest_.body), run_stages(true)}};
   }
 
   Nest& nest_;
@@ -348,7 +448,7 @@ double imbalance(int64_t tiles, double share, double cycles, const Target& targe
     return std::log((std::max(ideal + tile / 2, tile) + waiting) / (ideal + kHandOffCycles));
   };
   return 0.6 * (static_cast<double>(round_up(tiles, 2)) * share - 1) + 0.2 * share + 0.06 * slowdown(8) +
-         0.07 * slowdown(128);
+         0.07 * slowdown(kManyThreads);
 }
 
 void choose_tiles(Nest& nest, double price, const Target& target, IndexSpace& space) {

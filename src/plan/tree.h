@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -30,6 +31,9 @@ struct For {
   int64_t variable = 0;
   Index count;
   Block body;
+  // If `limit` is set, the variable runs from `first` and stays below that. Otherwise it runs from 0.
+  Index first = 0;
+  int64_t limit = 0;
 };
 
 // Each branch knows on which side of `limit` the variable is, so tests for edges fold away in it.
@@ -74,13 +78,14 @@ struct Prefetch {
 // Calls a GEMM's microkernel, for a row of `panels` register tiles of `rows` by `columns`.
 struct Multiply {
   size_t stage = 0;
-  int64_t rows = 0, columns = 0, panels = 1;
+  int64_t rows = 0, columns = 0;
+  Index panels;
   int64_t lhs_stride = 0;  // The usual stride between rows. For AMX it is exact, and `lhs` has only the first row.
   std::vector<Index> lhs;  // Where each row starts. At the bottom edge, rows past the last repeat the last.
   Index rhs, result;       // The offsets of their first elements.
-  // The next block of the right operand is prefetched in this many `shares`, of which this call's starts at
-  // `rhs_ahead`.
-  Index rhs_ahead;
+  // The next block of the right operand is prefetched from `rhs_ahead`, in this many `shares`. This call takes the one
+  // numbered `share`.
+  Index rhs_ahead, share;
   int64_t shares = 0;
   Index last_row;
   Index depth;  // How many of the unit's groups of terms there are.
@@ -89,6 +94,18 @@ struct Multiply {
 
 struct Statement : std::variant<For, If, Allocate, Pack, Compute, Prefetch, Multiply> {
   using variant::variant;
+};
+
+// A tile's cells along an axis of a Grid. The loop over them counts from the grid's edge, and not from the tile's, so
+// that the index algebra knows that the counter stays within the array.
+struct Cells {
+  Index each(int64_t variable, IndexSpace& space) const { return count == 1 ? first : space.variable(variable, total); }
+  For loop(int64_t variable, Block body) const {
+    return {variable, count, std::move(body), first, count == 1 ? 0 : total};
+  }
+
+  Index first = 0, count = 1;
+  int64_t total = 1;
 };
 
 template <typename Visitor>

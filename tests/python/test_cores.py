@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from helpers import command, jitted, output_of, random, whole_numbers
+from helpers import command, jitted, on_xla, output_of, random, whole_numbers
 
 pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.generated_code]
 
@@ -25,21 +26,64 @@ def convolve(x, kernel):
     return lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
 
+def attend(q, k, v):
+    return jnp.einsum("hqk,hkd->hqd", jax.nn.softmax(jnp.einsum("hqd,hkd->hqk", q, k)), v)
+
+
+def mlp(x, a, b):
+    return jnp.tanh(jax.nn.standardize(x) @ a) @ b
+
+
+def depthwise_gradient(x, kernel, y, stride=1, dilation=1):
+    options = {"rhs_dilation": (dilation,) * 2, "feature_group_count": x.shape[-1] // kernel.shape[2]}
+    layout = "NHWC", "HWIO", "NHWC"
+    return jax.grad(
+        lambda k: jnp.vdot(y, lax.conv_general_dilated(x, k, (stride,) * 2, "SAME", dimension_numbers=layout, **options))
+    )(kernel)
+
+
 @pytest.mark.parametrize(
     ("function", "shapes"),
     [
         (jnp.dot, [(4096, 4096), (4096, 4096)]),
+        (jnp.dot, [(64, 4096), (4096, 4096)]),
+        (jnp.dot, [(128, 1536), (1536, 570)]),
+        (lambda a: a.T @ a, [(1_000_000, 24)]),
         (convolve, [(32, 56, 56, 128), (3, 3, 128, 128)]),
+        (convolve, [(1, 14, 14, 512), (3, 3, 512, 512)]),
+        (convolve, [(1, 224, 224, 3), (7, 7, 3, 64)]),
+        (attend, [(6, 197, 64)] * 3),
+        (attend, [(2, 512, 64)] * 3),
+        (mlp, [(512, 128), (128, 512), (512, 128)]),
         (jnp.cumsum, [(16_000_000,)]),
         (jnp.argmax, [(16_000_000,)]),
         (lambda x: x.sum(1), [(8, 2_000_000)]),
+        (lambda x: jnp.zeros(50).at[x.astype(int)].add(x), [(16_000_000,)]),
         (jax.nn.softmax, [(4096, 4096)]),
     ],
 )
 def test_the_longest_nest_has_tiles_for_128_threads(function, shapes):
     plan = command("show", "--as=plan", write(function, *shapes)).stdout
-    nests = [(int(cycles), int(tiles)) for tiles, cycles in re.findall(r"for t0 < (\d+):  // about (\d+)", plan)]
-    assert max(nests)[1] >= 128
+    nests = re.findall(r"for t0 < (\d+):  // about (\d+) cycles\n(?:.* (\d+) from \d+ threads\.)?", plan)
+    assert max((int(cycles), int(most or tiles)) for tiles, cycles, most in nests)[1] >= 128
+
+
+@pytest.mark.parametrize(("inputs", "stride", "dilation"), [(1, 1, 1), (1, 2, 1), (1, 1, 2), (16, 1, 1)])
+def test_a_kernels_gradient_is_summed_in_parts(inputs, stride, dilation):
+    shapes = (16, 48 * stride, 40 * stride, 64), (5, 3, inputs, 64), (16, 48, 40, 64)
+    function = partial(depthwise_gradient, stride=stride, dilation=dilation)
+    plan = command("show", "--as=plan", write(function, *shapes))
+    assert int(re.search(r"for.all -> %\d+ f32\[(\d+),", plan.stdout)[1]) >= 128
+    arrays = [whole_numbers(*shape, seed=seed) for seed, shape in enumerate(shapes)]
+    np.testing.assert_array_equal(jitted(function, *arrays), on_xla(function, *arrays))
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"), [(attend, [(6, 197, 64)] * 3), (mlp, [(512, 128), (128, 512), (512, 128)])]
+)
+def test_nests_of_rows_with_ragged_tiles_or_cells_are_right(function, shapes):
+    arrays = [random(*shape, seed=seed) / 4 for seed, shape in enumerate(shapes)]
+    np.testing.assert_allclose(jitted(function, *arrays), on_xla(function, *arrays), atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(300_007,), (2, 1 << 18), (100_003, 3)], ids=str)
@@ -74,7 +118,9 @@ def test_bits_do_not_depend_on_the_threads():
             factors = jnp.linalg.solve(a, b), jnp.linalg.cholesky(b), jnp.linalg.qr(a[0])
             sums = jnp.cumsum(flat), flat.sum(), jnp.zeros(99).at[jnp.int32(abs(flat) * 9)].add(flat)
             forks = [jnp.tanh(x[:60] @ a[0]) for x in a]
-            return factors, sums, forks, jnp.sort(flat), jnp.argsort(a.reshape(3, -1)), jnp.fft.fft2(a)
+            hidden = jnp.tanh(jax.nn.standardize(flat[:65536].reshape(512, 128)) @ b.ravel()[:65536].reshape(128, 512))
+            chain = hidden @ flat[-65536:].reshape(512, 128), a[0].T @ a[1][:, :333] + b[2, 0, :333]
+            return factors, sums, forks, chain, jnp.sort(flat), jnp.argsort(a.reshape(3, -1)), jnp.fft.fft2(a)
         print(hashlib.sha256(b"".join(np.asarray(x).tobytes() for x in jax.tree.leaves(jax.jit(work)(a)))).hexdigest())
     """
     settings = {"JAX_PLATFORMS": "rabbet", "RABBET_CACHE": "off"}

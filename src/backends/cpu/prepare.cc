@@ -38,7 +38,7 @@ GraphPtr with_bf16_passes(const GraphPtr& graph, const plan::Target& target) {
 GraphPtr with_better_nests(const GraphPtr& graph, const plan::Target& target, bool shares_constants) {
   return passes::expand_where(graph, &has_rule, [&](Builder& builder, const Node& node) -> rules::Replacement {
     switch (node.op) {
-      case Op::Convolution: return rules::convolution(builder, node);
+      case Op::Convolution: return rules::convolution(builder, node, target);
       case Op::Dot: {
         const rules::Replacement packed =
             shares_constants ? rules::gemm_of_constant(builder, node, target) : std::nullopt;

@@ -235,7 +235,8 @@ class Loader {
 Index position_in(Procedure& procedure, const Array& array, const Index& offset) {
   const Index local = offset - array.origin;
   if (array.pitch == 0) return local;
-  return local + procedure.indexer.space().quotient(local, array.row_length) * (array.pitch - array.row_length);
+  const auto row_of = [&](const Index& index) { return procedure.indexer.space().quotient(index, array.row_length); };
+  return local + (row_of(offset) - row_of(array.origin)) * (array.pitch - array.row_length);
 }
 
 std::optional<Index> parts_of_run(Procedure& procedure, const Index& offset) {

@@ -83,8 +83,11 @@ void call_microkernel(Frame& frame, const plan::TiledStage& gemm, const plan::Mu
   };
   const auto word = [&](const Index& index) { return procedure.indexer.value_of(index); };
   // With nothing to prefetch, the microkernel keeps prefetching a line that is already in the cache.
-  const Val distance = ahead_step == 0 ? builder.index(0)
-                                       : select(is_whole, word((call.rhs_ahead - call.rhs) * byte_width(rhs.type)), 0);
+  Val distance = builder.index(0);
+  if (ahead_step > 0) {
+    const Val share = word(call.panels) * ceil_divide(sizes.depth * sizes.panel, call.shares);
+    distance = select(is_whole, (word(call.rhs_ahead - call.rhs) + word(call.share) * share) * byte_width(rhs.type), 0);
+  }
   MicrokernelArguments arguments = {.rhs = address(rhs, call.rhs),
                                     .rhs_ahead = builder.offset(address(rhs, call.rhs), distance),
                                     .result = address(result, call.result),

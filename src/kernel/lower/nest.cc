@@ -61,7 +61,7 @@ Dims import_values(Frame& frame, const plan::Step& step, const Nest& nest) {
 // Runs the tiles of `step`, whose function is `number`, or leaves them to the join.
 void launch(Procedure& caller, const plan::Step& step, Procedure& task, int number) {
   Builder& builder = caller.builder;
-  const Val tiles = builder.index(step.nest->tiles);
+  const Val tiles = count_tiles(caller, *step.nest);
   if (step.branching != plan::Branching::None) {
     if (!caller.fork) {
       caller.fork = builder.stack(sizeof(support::Fork));

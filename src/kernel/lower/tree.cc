@@ -17,6 +17,16 @@ namespace {
 
 constexpr int64_t kAbsent = support::KeptPack::kAbsent, kFilled = support::KeptPack::kFilled;
 
+// What `of` gives for the size of tile that suits the context's threads.
+Val for_threads(Procedure& procedure, const plan::Grid& grid, FunctionRef<int64_t(const plan::Grid::Size&)> of) {
+  Builder& builder = procedure.builder;
+  const Val threads = builder.load({Scalar::I64}, procedure.context(), offsetof(support::Context, threads), {});
+  Val chosen = builder.index(of(grid.sizes.front()));
+  for (const plan::Grid::Size& size : std::span(grid.sizes).subspan(1))
+    chosen = select(threads >= size.least_threads, of(size), chosen);
+  return chosen;
+}
+
 class TreeLowering {
  public:
   TreeLowering(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker)
@@ -26,11 +36,31 @@ class TreeLowering {
     scratch_ = builder_.load({Scalar::Ptr}, builder_.offset(table, worker * int64_t{sizeof(char*)}), 0, {});
   }
 
-  void loop(int64_t variable, Val begin, Val end, int64_t most_trips, const plan::Block& body) {
-    if (most_trips == 1) return lower_with(variable, {builder_.index(0), {}}, body);
+  void loop(int64_t variable, Val begin, Val end, int64_t limit, const plan::Block& body) {
+    if (limit == 1) return lower_with(variable, {builder_.index(0), {}}, body);
     builder_.counted_loop(begin, end, 1, {}, [&](Val counter, const Vals&) {
       if (procedure_.is_in_long_tile) procedure_.return_if_cancelled();
-      lower_with(variable, {counter, {0, most_trips - 1}}, body);
+      lower_with(variable, {counter, {0, limit - 1}}, body);
+      return Vals();
+    });
+  }
+
+  void loop_over_grid(const plan::Grid& grid, Val begin, Val end) {
+    using plan::Grid;
+    builder_.counted_loop(begin, end, 1, {}, [&](Val tile, const Vals&) {
+      if (procedure_.is_in_long_tile) procedure_.return_if_cancelled();
+      for (int axis = Grid::kAxes; axis-- > 0;) {
+        const Val span = for_threads(procedure_, grid, [&](const Grid::Size& size) { return size.cells[axis]; });
+        const Val tiles =
+            for_threads(procedure_, grid, [&](const Grid::Size& size) { return grid.tiles_along(size)[axis]; });
+        const Val place = axis == 0 ? tile : apply(Opcode::URem, tile, tiles);
+        tile = apply(Opcode::UDiv, tile, tiles);
+        const int64_t cells = grid.cells[axis];
+        const Val first = min(place * span, cells);
+        counters_[Grid::first_variable(axis)] = {first, {0, grid.extent(axis) - 1}};
+        counters_[Grid::more_variable(axis)] = {min(cells - first, span) - 1, {0, grid.sizes.front().cells[axis] - 1}};
+      }
+      lower(nest_.body);
       return Vals();
     });
   }
@@ -73,7 +103,9 @@ class TreeLowering {
 
   void lower(const plan::For& statement) {
     const Index count = here(statement.count);
-    loop(statement.variable, builder_.index(0), procedure_.indexer.value_of(count), count.range().high, statement.body);
+    const Val first = procedure_.indexer.value_of(statement.limit > 0 ? here(statement.first) : 0);
+    loop(statement.variable, first, first + procedure_.indexer.value_of(count),
+         statement.limit > 0 ? statement.limit : count.range().high, statement.body);
   }
 
   void lower(const plan::If& statement) {
@@ -127,7 +159,8 @@ class TreeLowering {
   void lower(plan::Multiply call) {
     locate_scratch(nest_.stages[call.stage]);
     for (Index& row : call.lhs) row = here(row);
-    for (Index* index : {&call.rhs, &call.rhs_ahead, &call.result, &call.last_row, &call.depth, &call.block})
+    for (Index* index : {&call.panels, &call.rhs, &call.rhs_ahead, &call.share, &call.result, &call.last_row,
+                         &call.depth, &call.block})
       *index = here(*index);
     // The next block can be prefetched only if the whole operand is packed, and that pays only if the operand is large.
     const Value rhs = nest_.stages[call.stage].root->operand(1);
@@ -168,7 +201,13 @@ class TreeLowering {
 }  // namespace
 
 void lower_tiles(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker, Val begin, Val end) {
-  TreeLowering(frame, nest, kept, worker).loop(0, begin, end, nest.tiles, nest.body);
+  TreeLowering lowering(frame, nest, kept, worker);
+  nest.grid ? lowering.loop_over_grid(*nest.grid, begin, end) : lowering.loop(0, begin, end, nest.tiles, nest.body);
+}
+
+Val count_tiles(Procedure& procedure, const plan::Nest& nest) {
+  if (!nest.grid) return procedure.builder.index(nest.tiles);
+  return for_threads(procedure, *nest.grid, [&](const plan::Grid::Size& size) { return nest.grid->count_tiles(size); });
 }
 
 }  // namespace rabbet::kernel

@@ -11,5 +11,6 @@ struct KeptPack {
 
 // Runs the tiles of `nest` from `begin` to `end`, in the scratch memory of `worker`.
 void lower_tiles(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker, Val begin, Val end);
+Val count_tiles(Procedure& procedure, const plan::Nest& nest);
 
 }  // namespace rabbet::kernel

@@ -1,5 +1,11 @@
+#include <algorithm>
+
 #include "backends/cpu/prepare/rules.h"
+#include "base/arithmetic.h"
 #include "ir/cost.h"
+#include "ir/term.h"
+#include "passes/rewriting.h"
+#include "plan/nest.h"
 
 namespace rabbet::cpu::rules {
 namespace {
@@ -15,6 +21,64 @@ Value with_outputs_last(Builder& builder, Value kernel, const Type& result, Conv
   attrs.kernel_input = last - 1;
   attrs.kernel_output = last;
   return stored(builder, builder.transpose(kernel, order));
+}
+
+// A kernel's gradient is a convolution with few results, each of which sums over every image and pixel. These are the
+// parts that threads can share such a sum in: so many runs of the input features, by so many of the window's rows.
+struct Parts {
+  int64_t features = 1, rows = 1;
+};
+
+Parts parts_of(const Node& node, const plan::Target& target) {
+  constexpr int64_t kLeastWork = 1 << 24, kResultsInTile = 256, kLeastTermsInPart = 64;
+  const auto& attrs = node.attrs<ConvolutionAttrs>();
+  const Type& kernel = node.operand(1).type();
+  const int64_t results = node.type().size(), features = kernel.dims[attrs.kernel_input];
+  if (target.is_serial || results == 0 || results >= plan::kManyThreads * kResultsInTile || attrs.window.empty())
+    return {};
+  const int64_t terms = kernel.size() / kernel.dims[attrs.kernel_output];
+  if (!is(node.type().element, kFloat | kComplex) || terms < kLeastWork / results) return {};
+  const int64_t most = std::clamp<int64_t>(terms / kLeastTermsInPart, 1, 2 * plan::kManyThreads);
+  Parts parts;
+  if (attrs.feature_groups == 1) parts.features = largest_divisor(features, most);
+  const WindowAxis& down = attrs.window.front();
+  if (!down.reversed) parts.rows = largest_divisor(down.size, most / parts.features);
+  return parts.features * parts.rows * kResultsInTile > results ? parts : Parts();
+}
+
+// Each part is a trip of a ForAll, whose slices of the operands stay in the cache. The input must be padded already.
+Value convolve_in_parts(Builder& builder, Node node, Parts parts) {
+  ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
+  WindowAxis& down = attrs.window.front();
+  down.size /= parts.rows;
+  const int64_t features = node.operand(1).dims()[attrs.kernel_input] / parts.features;
+  const int64_t outputs_down = node.type().dims[attrs.output_spatial.front()];
+
+  Builder trip("part");
+  const Term number(trip, trip.convert(trip.parameter({ElementType::S32, {}}), ElementType::S64));
+  const Term run = number / static_cast<double>(parts.rows),
+             row = (number - run * static_cast<double>(parts.rows)) * static_cast<double>(down.size);
+  const auto slice = [&](Value whole, int64_t feature_axis, int64_t row_axis, int64_t dilation, int64_t rows) {
+    Values starts(whole.type().rank(), number.filled(0));
+    Dims sizes = whole.dims();
+    starts[feature_axis] = run * static_cast<double>(features);
+    sizes[feature_axis] /= parts.features;
+    starts[row_axis] = row * static_cast<double>(dilation);
+    sizes[row_axis] = rows;
+    return trip.dynamic_slice(trip.parameter(whole.type()), starts, sizes);
+  };
+  const int64_t reach = (outputs_down - 1) * down.stride + (down.size - 1) * down.window_dilation + 1;
+  const Value input =
+      slice(node.operand(0), attrs.input_feature, attrs.input_spatial.front(), down.window_dilation, reach);
+  const Value kernel = slice(node.operand(1), attrs.kernel_input, attrs.kernel_spatial.front(), 1, down.size);
+  const Values sums =
+      trip.add({.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs})
+          .results();
+
+  const Type stack = {node.type().element, passes::prepended(parts.features * parts.rows, node.type().dims)};
+  const Node& loop = builder.add(
+      {.op = Op::ForAll, .operands = std::move(node.operands), .types = {stack}, .regions = {trip.finish(sums)}});
+  return builder.reduce(Op::Add, loop.result(), {0});
 }
 
 }  // namespace
@@ -47,12 +111,14 @@ Values as_product(Builder& builder, const Node& convolution) {
   return {passes::convolve_by_patches(builder, convolution, [&](Value input) { return stored(builder, input); })};
 }
 
-Replacement convolution(Builder& builder, const Node& node) {
+Replacement convolution(Builder& builder, const Node& node, const plan::Target& target) {
   ConvolutionAttrs attrs = node.attrs<ConvolutionAttrs>();
   const Value input = passes::with_explicit_padding(builder, node.operand(0), attrs);
   const Value kernel = with_outputs_last(builder, node.operand(1), node.type(), attrs);
-  return builder.add({.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs})
-      .results();
+  Node plain = {.op = Op::Convolution, .operands = {input, kernel}, .types = node.types, .attributes = attrs};
+  const Parts parts = parts_of(plain, target);
+  if (parts.features * parts.rows == 1) return builder.add(std::move(plain)).results();
+  return Values{convolve_in_parts(builder, std::move(plain), parts)};
 }
 
 }  // namespace rabbet::cpu::rules

@@ -32,7 +32,7 @@ constexpr int64_t kRowsToConvertInRegisters = 128;
 // Blocks of K are added up one after another, and so count towards the longest chain of roundings.
 constexpr int64_t kMostBlocks = 512;
 constexpr int64_t kFewPanels = 4;
-constexpr int64_t kMostParts = 64, kLeastTermsInPart = 512;
+constexpr int64_t kMostParts = 2 * plan::kManyThreads, kLeastTermsInPart = 512;
 
 struct Factor : passes::DotOperand {
   using DotOperand::DotOperand;

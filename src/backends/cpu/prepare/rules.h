@@ -29,7 +29,7 @@ Replacement gemm(Builder& builder, const Node& node, const plan::Target& target)
 // The same if one operand is a large constant, however few rows the other has. The pack does not depend on them.
 Replacement gemm_of_constant(Builder& builder, const Node& node, const plan::Target& target);
 // These adjust ops that stay ordinary reductions, so that the planner makes better loops of them.
-Replacement convolution(Builder& builder, const Node& node);
+Replacement convolution(Builder& builder, const Node& node, const plan::Target& target);
 Replacement dot(Builder& builder, const Node& node, const plan::Target& target);
 Replacement scan(Builder& builder, const Node& node);
 
