@@ -15,8 +15,11 @@ constexpr double kTileCycles = 200;
 
 // A grid's sizes are chosen for each of these numbers of threads, and serve from half that number on.
 constexpr int64_t kThreadsOfSizes[] = {12, 32, kManyThreads};
-// The cost of starting a job on many threads, and the least speed-up there that is worth the loops over cells.
-constexpr double kHandOffCycles = 20'000, kLeastGain = 1.2;
+// The cost of starting a job on many threads.
+constexpr double kHandOffCycles = 20'000;
+// The least predicted speed-up that is worth another size of tile, and the same if there is a tile for each thread
+// already.
+constexpr double kLeastGain = 1.05, kLeastGainWithEnoughTiles = 1.2;
 
 size_t find_stage(const Nest& nest, FunctionRef<bool(const Stage&)> is_it) {
   return std::ranges::find_if(nest.stages, is_it) - nest.stages.begin();
@@ -138,7 +141,7 @@ std::pair<GemmTile, std::optional<Grid>> GemmSizes::refine(GemmTile tile) const 
   if (target_.is_serial || count_tiles(tile) == 1) return {tile, std::nullopt};
   const GemmTile cell = choose_cell(tile);
   const double gain = time_on(kManyThreads, tile) / time_on(kManyThreads, cell);
-  if (gain < (count_tiles(tile) < kManyThreads ? 1.05 : kLeastGain)) return {tile, std::nullopt};
+  if (gain < (count_tiles(tile) < kManyThreads ? kLeastGain : kLeastGainWithEnoughTiles)) return {tile, std::nullopt};
 
   const int64_t width = std::min(cell.panels * gemm_.panel, gemm_.columns);
   Grid grid = {{gemm_.columns / width, gemm_.batch, ceil_divide(gemm_.rows, cell.rows)}, gemm_.columns % width != 0};
@@ -155,7 +158,7 @@ std::pair<GemmTile, std::optional<Grid>> GemmSizes::refine(GemmTile tile) const 
       }
     }
     if (threads == kManyThreads) best = {1, 1, 1};
-    if (best != larger && (threads == kManyThreads || 1.05 * time_with(best) < time_with(larger)))
+    if (best != larger && (threads == kManyThreads || kLeastGain * time_with(best) < time_with(larger)))
       grid.sizes.push_back({threads / 2, best});
   }
   if (grid.sizes.size() == 1) return {tile, std::nullopt};

@@ -121,13 +121,18 @@ TEST(HloText, ARoundTripKeepsCustomCalls) {
   for (const int i : {1, 2}) EXPECT_TRUE(again->nodes[i]->attributes == graph->nodes[i]->attributes);
 }
 
-TEST(HloText, ARoundTripKeepsWhatHloLacks) {
+TEST(HloText, ABackEndsRoutineIsPrintedButNotRead) {
   Builder builder;
   const RoutineAttrs routine = {"sort_rows", {4, -1}, {{0, 0}}};
   const Value x = builder.parameter({ElementType::F32, {4}});
   const Node& call = builder.add({.op = Op::Routine, .operands = {x}, .types = {x.type()}, .attributes = routine});
-  EXPECT_TRUE(expect_round_trip(builder.finish(call.results()))->results[0]->attrs<RoutineAttrs>() == routine);
+  const std::string printed = print_hlo_text(module_of(builder.finish(call.results())));
+  EXPECT_THAT(printed, HasSubstr("rabbet_routine=\"4, -1\""));
+  EXPECT_THAT(error_of([&] { read_hlo_text(printed, "f"); }, ErrorCode::InvalidArgument),
+              HasSubstr("cannot be read back"));
+}
 
+TEST(HloText, ARoundTripKeepsWhatHloLacks) {
   for (const std::string_view shape : {"s32[5]", "s32[5,2]"}) {
     const GraphPtr scan = graph_of(text(
         "x = {} parameter(0)  y = scan(x, s32[] constant(7)), dimensions={{0}}, is_reverse=true, to_apply=add", shape));

@@ -119,11 +119,15 @@ def test_gpu_check_works_from_a_pack_alone(tmp_path):
     assert done.stdout.count("ok\n") == 6
 
 
+def with_driver_alone(folder):
+    (folder / "libcuda.so.1").symlink_to(STAND_IN / "libcuda.so.1")
+    # A driver for CUDA 12 cannot use the libraries of the toolkit that may be installed here.
+    return ON_STAND_IN | {"LD_LIBRARY_PATH": str(folder), "STAND_IN_DRIVER": "12080", "JAX_PLATFORMS": "rabbet"}
+
+
 @needs_stand_in
 def test_a_missing_library_is_named_once(tmp_path):
-    (tmp_path / "libcuda.so.1").symlink_to(STAND_IN / "libcuda.so.1")
-    # A driver for CUDA 12 cannot use the libraries of the toolkit that may be installed here.
-    settings = ON_STAND_IN | {"LD_LIBRARY_PATH": str(tmp_path), "STAND_IN_DRIVER": "12080", "JAX_PLATFORMS": "rabbet"}
+    settings = with_driver_alone(tmp_path)
     script = "import numpy, jax\nfor n in 64, 65: print(jax.jit(lambda x: x @ x)(numpy.ones((n, n)))[0, 0])"
     done = run_python("-c", script, **settings)
     if "not installed" not in done.stderr and ctypes.util.find_library("cublasLt") == "libcublasLt.so.12":
@@ -135,8 +139,7 @@ def test_a_missing_library_is_named_once(tmp_path):
 
 @needs_stand_in
 def test_without_cusolver_factorisations_still_run(tmp_path):
-    (tmp_path / "libcuda.so.1").symlink_to(STAND_IN / "libcuda.so.1")
-    settings = ON_STAND_IN | {"LD_LIBRARY_PATH": str(tmp_path), "STAND_IN_DRIVER": "12080", "JAX_PLATFORMS": "rabbet"}
+    settings = with_driver_alone(tmp_path)
     script = "from jax.numpy import eye, linalg\nprint(linalg.cholesky(4 * eye(128))[9, 9], linalg.eigh(eye(40))[0][9])"
     done = run_python("-c", script, **settings)
     if ctypes.util.find_library("cusolver") == "libcusolver.so.11":

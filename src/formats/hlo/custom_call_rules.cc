@@ -27,17 +27,6 @@ std::vector<Alias> aliases_of(const Site& site) {
   return aliases;
 }
 
-RoutineAttrs routine_of(const Site& site, const std::string& parameters) {
-  RoutineAttrs routine = {.symbol = site.get<std::string>("custom_call_target"), .aliases = aliases_of(site)};
-  if (parameters.empty()) return routine;
-  for (const std::string_view digits : split(parameters, ',')) {
-    if (!parse_number(digits, routine.parameters.emplace_back())) {
-      throw site.invalid("{} must list integers, got {}", kRoutineKey, quote(parameters));
-    }
-  }
-  return routine;
-}
-
 CustomCallAttrs call_of(const Site& site) {
   CustomCallAttrs call = {.target = site.get<std::string>("custom_call_target"),
                           .typed_ffi = site.get_or<std::string>("api_version") == kTypedFfi,
@@ -78,10 +67,10 @@ Item import_custom_call(const Site& site) {
   const std::string_view formula = formula_for_target(target);
   if (!formula.empty()) return add_formula(site.builder, formula, site.arrays(), site.source.location);
   Node node = {.op = Op::CustomCall, .operands = site.leaves(), .types = site.leaf_types()};
-  if (const std::string* parameters = site.frontend_attribute(kRoutineKey)) {
-    node.op = Op::Routine;
-    node.attributes = routine_of(site, *parameters);
-  } else if (const std::optional<Op> op = own_op_of(target)) {
+  // Nothing checks a routine's parameters against its buffers, so only a back end may make one.
+  if (site.frontend_attribute(kRoutineKey) != nullptr)
+    throw site.invalid("{} marks a back end's own call, which cannot be read back", kRoutineKey);
+  if (const std::optional<Op> op = own_op_of(target)) {
     node.op = *op;
     const auto has_flag = [&](std::string_view key) { return site.frontend_attribute(key) != nullptr; };
     if (op == Op::Eigh || op == Op::Svd) node.attributes = SpectrumAttrs{has_flag(kVectorsKey), has_flag(kFullKey)};

@@ -56,10 +56,11 @@ Precision precision_of(const Site& site) {
 }
 
 Item import_dot(const Site& site) {
+  const Precision precision = precision_of(site);
   DotAttrs attrs = {site.get_or<Dims>("lhs_batch_dims"), site.get_or<Dims>("rhs_batch_dims"),
                     site.get_or<Dims>("lhs_contracting_dims"), site.get_or<Dims>("rhs_contracting_dims"),
-                    precision_of(site).keeps_subnormals()};
-  attrs.allows_tf32 = precision_of(site).allows_tf32();
+                    precision.keeps_subnormals()};
+  attrs.allows_tf32 = precision.allows_tf32();
   const std::string algorithm = site.get_or<std::string>("algorithm", "unset");
   if (algorithm != "unset") return add_dot_by_algorithm(site, algorithm, std::move(attrs));
   if (site.source.shape) return import_typed(site, std::move(attrs));
@@ -109,6 +110,7 @@ ConvolutionAttrs convolution_of(const Site& site) {
   if (site.find<std::string>("sparsity_config") != nullptr) throw site.unimplemented("no support for sparsity");
   const auto& labels = site.get<std::vector<Dims>>("dim_labels");
   const auto spatial = [&](int array) { return Dims(labels[array].begin() + 2, labels[array].end()); };
+  const Precision precision = precision_of(site);
   return {.window = site.get_or<Window>("window"),
           .input_batch = labels[0][0],
           .input_feature = labels[0][1],
@@ -121,8 +123,8 @@ ConvolutionAttrs convolution_of(const Site& site) {
           .output_spatial = spatial(2),
           .feature_groups = site.get_or<int64_t>("feature_group_count", 1),
           .batch_groups = site.get_or<int64_t>("batch_group_count", 1),
-          .keeps_subnormals = precision_of(site).keeps_subnormals(),
-          .allows_tf32 = precision_of(site).allows_tf32()};
+          .keeps_subnormals = precision.keeps_subnormals(),
+          .allows_tf32 = precision.allows_tf32()};
 }
 
 std::span<const NamedRule> linear_algebra_rules() { return kRules; }

@@ -148,6 +148,7 @@ Values import_einsum(Site& site) {
 }
 
 ConvolutionAttrs convolution_axes(const Site& site) {
+  const Precision precision = precision_of(site);
   return {.input_batch = site.integer("input_batch_dimension"),
           .input_feature = site.integer("input_feature_dimension"),
           .input_spatial = site.integers("input_spatial_dimensions"),
@@ -159,8 +160,8 @@ ConvolutionAttrs convolution_axes(const Site& site) {
           .output_spatial = site.integers("output_spatial_dimensions"),
           .feature_groups = site.integer("feature_group_count"),
           .batch_groups = site.integer("batch_group_count"),
-          .keeps_subnormals = precision_of(site).keeps_subnormals(),
-          .allows_tf32 = precision_of(site).allows_tf32()};
+          .keeps_subnormals = precision.keeps_subnormals(),
+          .allows_tf32 = precision.allows_tf32()};
 }
 
 // Also imports dynamic_conv, whose third operand is the padding.
@@ -231,8 +232,9 @@ Value add_dot(const Site& site, Value lhs, Value rhs, DotAttrs dot, ElementType 
   const Dims lhs_free = free_axes(site, lhs, dot.lhs_batch, dot.lhs_contracting);
   const Dims rhs_free = free_axes(site, rhs, dot.rhs_batch, dot.rhs_contracting);
   Dims dims = concatenated(pick(lhs.dims(), concatenated(dot.lhs_batch, lhs_free)), pick(rhs.dims(), rhs_free));
-  dot.keeps_subnormals = precision_of(site).keeps_subnormals();
-  dot.allows_tf32 = precision_of(site).allows_tf32();
+  const Precision precision = precision_of(site);
+  dot.keeps_subnormals = precision.keeps_subnormals();
+  dot.allows_tf32 = precision.allows_tf32();
   return site.builder
       .add({.op = Op::Dot, .operands = {lhs, rhs}, .types = {{element, std::move(dims)}}, .attributes = std::move(dot)})
       .result();

@@ -4,7 +4,7 @@
 
 #include "passes/algebra/matrices.h"
 
-// Factorisations and solves as loops over blocks, for a back end with no library routines for them. Shapes are static,
+// Factorisations and solves as loops over blocks, for a back end with no routines for them. Shapes are static,
 // so each iteration works on the whole width, and masks select the part that counts.
 
 namespace rabbet::passes {

@@ -1,5 +1,5 @@
 // Lowers factorisations and solves to simpler ops. Tiny matrices are unrolled into elementwise ops on their entries
-// (tiny.h). Larger ones become loops over blocks if the back end has no library routines for them (blocks.h).
+// (tiny.h). Larger ones become loops over blocks if the back end has no routines for them (blocks.h).
 
 #include <algorithm>
 #include <limits>
@@ -36,7 +36,7 @@ bool suits_entries(const Node& node) {
          is_tiny_matrix(node.operand(0).type());
 }
 
-// Roughly how many ops `node` unrolls to, or zero if a library routine is no alternative. Up to 4 rows, a call costs
+// Roughly how many ops `node` unrolls to, or zero if a routine is no alternative. Up to 4 rows, a call costs
 // too much.
 int64_t avoidable_code(const Node& node) {
   if (!suits_entries(node) || rows(node.operand(0)) <= 4) return 0;

@@ -97,6 +97,15 @@ TEST_P(Factorisations, Cholesky) {
   });
 }
 
+TEST_P(Factorisations, CholeskyFailsOnAZeroPivotOfEitherSign) {
+  for (const int64_t n : {1, 10}) {
+    for (const long double zero : {0.0L, -0.0L}) {
+      const Matrix a = Matrix::of(n, n, [&](int64_t i, int64_t j) { return i != j ? 0 : i + 1 < n ? 1 : zero; });
+      EXPECT_TRUE(trial_.run(Op::Cholesky, {.rows = n, .columns = n}, {{a}}, {{n, n}})[0][0].is_all_nan());
+    }
+  }
+}
+
 TEST_P(Factorisations, TriangularSolve) {
   const auto check = [&](int64_t n, int64_t columns) {
     const Parameters p = {.rows = n,

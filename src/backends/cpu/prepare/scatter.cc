@@ -31,7 +31,7 @@ namespace rabbet::cpu::rules {
 namespace {
 
 constexpr int64_t kLeastUpdatedElements = 4096, kLeastOrderedRow = 16;
-constexpr int64_t kLeastUpdatesInPart = 8192, kMostParts = 128, kMostOrderingParts = 64;
+constexpr int64_t kLeastUpdatesInPart = 8192, kMostParts = 128;
 // How many updates each element of a part's own copy must get, to pay for filling and combining it.
 constexpr int64_t kLeastCopyUse = 8;
 
@@ -145,8 +145,7 @@ Value by_ordered_segments(Builder& builder, const Node& node, const RowScatter& 
   const Values operands = passes::looked_up(around.table, node.operands);
   const int64_t rows = form.rows(), count = form.count();
   const support::Segments shape = {
-      count, rows,
-      std::clamp<int64_t>(std::min(count / (4 * rows), count / (2 * kLeastUpdatesInPart)), 1, kMostOrderingParts)};
+      count, rows, std::clamp<int64_t>(std::min(count / (4 * rows), count / (2 * kLeastUpdatesInPart)), 1, kMostParts)};
   const Values bucketed = routines::call(
       builder, {"rabbet_bucket", routines::words_of(shape)}, {form.row_numbers(builder, operands[1])},
       {{ElementType::S32, {rows + 1}}, {ElementType::U32, {count}}, {ElementType::S32, {shape.parts, rows + 1}}});

@@ -8,11 +8,11 @@
 
 #include "ir/builder.h"
 
-// This folder lowers sorts, FFTs and linear algebra to Op::Routine: calls of the precompiled code in src/support. This
-// file has what those lowerings share.
+// This folder lowers sorts and FFTs to Op::Routines that call the precompiled code in src/support, and linear algebra
+// to ones whose code kernel/lower/algebra generates. This file has what those lowerings share.
 namespace rabbet::cpu::routines {
 
-// One of src/support's structs of parameters, as the 64-bit words that a RoutineAttrs holds.
+// A routine's struct of parameters, as the 64-bit words that a RoutineAttrs holds.
 template <typename Fields>
 Dims words_of(const Fields& fields) {
   static_assert(std::has_unique_object_representations_v<Fields> && sizeof(Fields) % sizeof(int64_t) == 0);

@@ -26,7 +26,7 @@ Transform transform_of(const Node& routine);
 // Whether an op of linear algebra is best done by cuSOLVER, and what else becomes of it.
 bool suits_solver(Op op, const Type& matrices);
 passes::Matrices without_solver(Op op, const Type& matrices);
-// Lowers a Cholesky, Lu, Qr, Eigh or Svd to a call of cuSOLVER.
+// Lowers a Cholesky, Lu, Qr, Eigh or Svd to a call of cuSOLVER, and a TridiagonalSolve to a loop over its rows.
 Values factorisation(Builder& builder, const Node& node);
 // The Factorisation that a cuSOLVER Routine describes, without its spans.
 Factorisation factorisation_of(const Node& routine);

@@ -120,7 +120,7 @@ class Cholesky final : public Algorithm {
   void save(Range columns) {
     // A pivot that is not positive puts infinities or NaNs in its row, and from there in every later pivot. So the last
     // one tells. Its reciprocal is read, as another thread may be overwriting the root.
-    const Val last = (*adjoint_.divisors)[n_ - 1].reciprocal.re, fails = ~(last < INFINITY);
+    const Val last = (*adjoint_.divisors)[n_ - 1].reciprocal.re, fails = ~(abs(last) < INFINITY);
     const Number failure = group_.chunk_of(group_.not_a_number()), zero = group_.chunk_of(group_.entry(0));
     const Number outside = p_.keeps_zeros != 0 ? zero : select(fails, failure, zero);
     const Range rows = down_to_diagonal(columns);

@@ -44,6 +44,7 @@ class WithReflectors : public Algorithm {
     return r / unit * unit / width * width;
   }
 
+  // A shorter last block is not packed, and is applied in bundles.
   void prepare(Range block) const {
     if (blocks_) group_.when(eq(block.size(), block_size()), [&] { blocks_->prepare(block.begin); });
   }
