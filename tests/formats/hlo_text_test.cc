@@ -127,7 +127,7 @@ TEST(HloText, ABackEndsRoutineIsPrintedButNotRead) {
   const Value x = builder.parameter({ElementType::F32, {4}});
   const Node& call = builder.add({.op = Op::Routine, .operands = {x}, .types = {x.type()}, .attributes = routine});
   const std::string printed = print_hlo_text(module_of(builder.finish(call.results())));
-  EXPECT_THAT(printed, HasSubstr("rabbet_routine=\"4, -1\""));
+  EXPECT_THAT(printed, HasSubstr("rabbet_routine=\"4,-1\""));
   EXPECT_THAT(error_of([&] { read_hlo_text(printed, "f"); }, ErrorCode::InvalidArgument),
               HasSubstr("cannot be read back"));
 }

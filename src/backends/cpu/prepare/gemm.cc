@@ -32,8 +32,8 @@ constexpr int64_t kRowsToConvertInRegisters = 128;
 // Blocks of K are added up one after another, and so count towards the longest chain of roundings.
 constexpr int64_t kMostBlocks = 512;
 constexpr int64_t kFewPanels = 4;
-// The number of parts should divide K, so it may fall a little short of this.
-constexpr int64_t kMostParts = 5 * plan::kManyThreads / 4, kLeastTermsInPart = 512;
+// The number of parts should divide K, so it may be as little as half of this.
+constexpr int64_t kMostParts = 2 * plan::kManyThreads, kLeastTermsInPart = 512;
 
 struct Factor : passes::DotOperand {
   using DotOperand::DotOperand;
