@@ -38,7 +38,9 @@ def depthwise_gradient(x, kernel, y, stride=1, dilation=1):
     options = {"rhs_dilation": (dilation,) * 2, "feature_group_count": x.shape[-1] // kernel.shape[2]}
     layout = "NHWC", "HWIO", "NHWC"
     return jax.grad(
-        lambda k: jnp.vdot(y, lax.conv_general_dilated(x, k, (stride,) * 2, "SAME", dimension_numbers=layout, **options))
+        lambda k: jnp.vdot(
+            y, lax.conv_general_dilated(x, k, (stride,) * 2, "SAME", dimension_numbers=layout, **options)
+        )
     )(kernel)
 
 

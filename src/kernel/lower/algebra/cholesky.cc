@@ -6,6 +6,8 @@
 //     parallel for the columns to the right:  solve for the block's rows of U, and pack them
 //     parallel for the same columns:          subtract those rows' product from the triangle beneath
 
+#include <cmath>
+
 #include "base/arithmetic.h"
 #include "kernel/lower/algebra/algorithm.h"
 #include "kernel/lower/algebra/copy.h"

@@ -5,6 +5,8 @@
 //     solve with the block on the diagonal, in register tiles
 //     subtract the product of the block's columns of `a` and that solution from the rows still to come
 
+#include <algorithm>
+
 #include "base/arithmetic.h"
 #include "kernel/lower/algebra/algorithm.h"
 #include "kernel/lower/algebra/copy.h"
