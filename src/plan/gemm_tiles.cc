@@ -174,6 +174,7 @@ class GemmTiler {
   }
 
  private:
+  // The last cell may overhang the bottom edge.
   Index rows_of_tile() const {
     const Index whole_cells = down_.count * cell_.rows;
     const int64_t overhang = down_.total * cell_.rows - gemm_.rows;

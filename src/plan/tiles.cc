@@ -1,5 +1,5 @@
 // Tiles every nest but a GEMM's. A single stage is cut into boxes, and several stages into runs of the same rows. A
-// cost model weighs each tiling's memory traffic, wasted lanes and idle threads. tree.h shows the result for a softmax.
+// cost model weighs each tiling's memory traffic, wasted lanes and idle threads. tile_tree.h writes the loops.
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include "base/arithmetic.h"
 #include "plan/access.h"
 #include "plan/gemm.h"
-#include "plan/nest.h"
+#include "plan/tile_tree.h"
 
 namespace rabbet::plan {
 namespace {
@@ -25,24 +25,6 @@ constexpr double kRaggedPenalty = 1.04;
 constexpr double kUnfitPenalty = 16;
 // What a large nest is charged for having too few tiles for many threads, and again for each halving.
 constexpr double kFewTilesPenalty = 0.1;
-
-// A tile's extents, for each stage.
-using Shapes = std::vector<Dims>;
-
-int64_t count_tiles(const Dims& dims, const Dims& tile) {
-  int64_t tiles = 1;
-  for (size_t axis = 0; axis < dims.size(); ++axis) tiles *= ceil_divide(dims[axis], tile[axis]);
-  return tiles;
-}
-
-// The axes that `tile` does not divide.
-Dims ragged_axes(const Dims& dims, const Dims& tile) {
-  Dims axes;
-  for (int64_t axis = 0; axis < std::ssize(dims); ++axis) {
-    if (dims[axis] % tile[axis] != 0) axes.push_back(axis);
-  }
-  return axes;
-}
 
 // The box that holds `size` consecutive points from any multiple of `size`, if there is such a box.
 std::optional<Dims> box_of(const Dims& dims, int64_t size) {
@@ -93,7 +75,7 @@ class Tiler {
     Shapes whole;
     double overhead = kParallelCycles;
     for (TiledStage& stage : nest_.stages) {
-      stage.full = scheduled(stage, stage.dims);
+      stage.full = schedule_tile(stage, stage.dims, price_, target_, space_);
       nest_.cycles += stage.full.schedule.cycles + traffic(stage, stage.dims) * costs_.from_memory;
       whole.push_back(stage.dims);
       // If the nest is shared, a second core has to fetch its half of the data.
@@ -104,21 +86,12 @@ class Tiler {
     if (nest_.cycles >= overhead) {
       consider(whole);
       nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
-      if (lacks_tiles(best_)) nest_.stages.size() == 1 ? try_smaller_boxes() : try_ragged_rows();
-      if (best_ != whole) adopt();
+      if (lacks_tiles(nest_, best_, target_)) nest_.stages.size() == 1 ? try_smaller_boxes() : try_ragged_rows();
     }
-    nest_.is_parallel = nest_.tiles > 1;
-    keep_scratch_that_fits();
-    if (lacks_tiles(best_)) cut_into_cells();
-    write_tree();
+    write_tiles(nest_, best_, price_, target_, space_);
   }
 
  private:
-  TileSchedule scheduled(const Stage& stage, const Dims& tile) const {
-    return {tile, stage.root->op == Op::Gemm ? gemm_schedule(stage, tile, target_)
-                                             : choose_schedule(stage, tile, price_, target_, space_)};
-  }
-
   void try_rows() {
     int64_t block = 1;
     for (const TiledStage& stage : nest_.stages) {
@@ -167,16 +140,10 @@ class Tiler {
     }
   }
 
-  // Whether the nest has work for many threads, but too few tiles.
-  bool lacks_tiles(const Shapes& shapes) const {
-    return !target_.is_serial && nest_.cycles >= kManyThreads * kParallelCycles &&
-           count_tiles(nest_.stages.front().dims, shapes.front()) < kManyThreads;
-  }
-
   // Cuts the best box so far along any further axis, for as long as that helps.
   void try_smaller_boxes() {
     const TiledStage& stage = nest_.stages.front();
-    for (Dims box; box != best_.front() && lacks_tiles(best_);) {
+    for (Dims box; box != best_.front() && lacks_tiles(nest_, best_, target_);) {
       box = best_.front();
       for (size_t axis = 0; axis < box.size(); ++axis) {
         for (const int64_t extent : stage.axes[axis].is_parallel ? tile_sizes(box[axis], 1) : Dims{}) {
@@ -227,7 +194,7 @@ class Tiler {
     // Scratch that does not fit is stored whole, which takes a workspace of its full size and two trips to memory.
     if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
     cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, cycles, target_);
-    if (lacks_tiles(shapes)) cycles *= 1 + kFewTilesPenalty * (1 + std::log2(kManyThreads / tiles));
+    if (lacks_tiles(nest_, shapes, target_)) cycles *= 1 + kFewTilesPenalty * (1 + std::log2(kManyThreads / tiles));
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
     best_cycles_ = cycles;
@@ -315,114 +282,6 @@ class Tiler {
                                [&](const Stage& stage) { return std::ranges::count(stage.outputs, value) > 0; });
   }
 
-  void adopt() {
-    for (size_t i = 0; i < best_.size(); ++i) {
-      TiledStage& stage = nest_.stages[i];
-      const Dims& tile = best_[i];
-      stage.full = scheduled(stage, tile);
-      stage.ragged = stage.full;
-      nest_.tiles = count_tiles(stage.dims, tile);
-      for (const int64_t axis : ragged_axes(stage.dims, tile)) {
-        Dims rest = tile;
-        rest[axis] = stage.dims[axis] % tile[axis];
-        stage.ragged = scheduled(stage, rest);
-        ragged_tiles_ = nest_.tiles / ceil_divide(stage.dims[axis], tile[axis]);
-      }
-    }
-  }
-
-  // How many elements of `output` a full tile writes, if there are several stages.
-  int64_t tile_size(Value output) const {
-    const TiledStage& first = nest_.stages.front();
-    return output.type().size() / nest_.rows * (product(best_.front()) / (product(first.dims) / nest_.rows));
-  }
-
-  void keep_scratch_that_fits() {
-    int64_t bytes = 0;
-    std::erase_if(nest_.scratch, [&](Value value) {
-      bytes += tile_size(value) * byte_width(value.element());
-      return nest_.tiles == 1 || bytes > kMostScratchBytes;
-    });
-  }
-
-  static int64_t first_long_axis(const Dims& tile) {
-    return std::ranges::find_if(tile, [](int64_t extent) { return extent > 1; }) - tile.begin();
-  }
-
-  // A GEMM keeps tiles of rows from being small enough for many threads. So they get a grid (grid.h), whose cells are
-  // parts of those tiles. The GEMM takes all the rows of a tile at once, and the other stages one cell at a time.
-  void cut_into_cells() {
-    const auto is_gemm = [](const Stage& stage) { return stage.root->op == Op::Gemm; };
-    if (nest_.tiles == 1 || ragged_tiles_ > 0 || std::ranges::none_of(nest_.stages, is_gemm)) return;
-    int64_t common = nest_.rows / nest_.tiles;
-    for (const TiledStage& stage : nest_.stages) {
-      const Dims& tile = stage.full.extents;
-      if (product(tile) == 1 || (is_gemm(stage) && first_long_axis(tile) != 1)) return;
-      common = std::gcd(common, tile[first_long_axis(tile)]);
-    }
-    // A cell has at least two rows.
-    const int64_t wanted = std::min(ceil_divide(kManyThreads, nest_.tiles), nest_.rows / nest_.tiles / 2);
-    const int64_t cells = largest_divisor(common, wanted);
-    if (cells == 1) return;
-    nest_.grid = {{1, nest_.tiles, cells}, false, {{1, {1, 1, cells}}, {nest_.tiles / 2 + 1, {1, 1, 1}}}};
-    for (size_t i = 0; i < best_.size(); ++i) {
-      Dims cell = best_[i];
-      cell[first_long_axis(cell)] /= cells;
-      nest_.stages[i].full = nest_.stages[i].ragged = scheduled(nest_.stages[i], cell);
-    }
-  }
-
-  // The full tiles are numbered first, and then the ragged ones, each in row-major order.
-  Point origin_of(size_t number_of_stage, bool is_ragged) const {
-    const TiledStage& stage = nest_.stages[number_of_stage];
-    const Dims& extents = best_[number_of_stage];
-    Dims counts;
-    for (size_t axis = 0; axis < extents.size(); ++axis) counts.push_back(stage.dims[axis] / extents[axis]);
-    const int64_t full_tiles = product(counts);
-    Point origin(extents.size());
-    for (const int64_t axis : is_ragged ? ragged_axes(stage.dims, extents) : Dims{})
-      origin[axis] = std::exchange(counts[axis], 1) * extents[axis];
-    const Index number =
-        space_.variable(nest_.grid ? Grid::first_variable(1) : 0, nest_.tiles) - (is_ragged ? full_tiles : 0);
-    const Point place = unflatten(space_, number.within({0, product(counts) - 1}), counts);
-    for (size_t axis = 0; axis < place.size(); ++axis) origin[axis] = origin[axis] + place[axis] * extents[axis];
-    return origin;
-  }
-
-  Block run_stages(bool is_ragged) const {
-    Block block;
-    for (const Value value : nest_.scratch) {
-      const TiledStage& first = nest_.stages.front();
-      const Index row = space_.quotient(flatten(origin_of(0, is_ragged), first.dims), product(first.dims) / nest_.rows);
-      block.emplace_back(Allocate{value, tile_size(value), row * (value.type().size() / nest_.rows)});
-    }
-    const Cells cells = nest_.grid ? nest_.grid->cells_of_tile(2, space_) : Cells();
-    for (size_t i = 0; i < nest_.stages.size(); ++i) {
-      const TiledStage& stage = nest_.stages[i];
-      const Dims& extents = (is_ragged ? stage.ragged : stage.full).extents;
-      Point origin = origin_of(i, is_ragged);
-      const auto advance = [&](const Index& cell) {
-        const int64_t axis = first_long_axis(best_[i]);
-        if (nest_.grid) origin[axis] = origin[axis] + cell * extents[axis];
-      };
-      if (stage.root->op == Op::Gemm) {
-        advance(cells.first);
-        std::ranges::move(multiply_rows(nest_, i, origin, extents[0], cells.count * extents[1], target_, space_),
-                          std::back_inserter(block));
-      } else {
-        advance(cells.each(1, space_));
-        Compute compute = {i, std::move(origin), is_ragged};
-        block.push_back(nest_.grid ? Statement(cells.loop(1, {std::move(compute)})) : std::move(compute));
-      }
-    }
-    return block;
-  }
-
-  void write_tree() {
-    nest_.body = run_stages(false);
-    if (ragged_tiles_ > 0) nest_.body = {If{0, nest_.tiles - ragged_tiles_, std::move(nest_.body), run_stages(true)}};
-  }
-
   Nest& nest_;
   double price_;
   const Target& target_;
@@ -430,7 +289,6 @@ class Tiler {
   IndexSpace& space_;
   Shapes best_;
   double best_cycles_ = std::numeric_limits<double>::infinity();
-  int64_t ragged_tiles_ = 0;
 };
 
 }  // namespace

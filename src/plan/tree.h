@@ -16,8 +16,8 @@
 //     compute exp and sum over [16] at [16*t0]
 //     compute divide over [16, 900] at [16*t0, 0]
 //
-// tiles.cc and gemm_tiles.cc write these trees, and kernel/lower/tree.cc turns them into code. Indices here are in the
-// variables of the enclosing loops, and in those of the nest's grid (grid.h) if it has one.
+// tile_tree.cc and gemm_tiles.cc write these trees, and kernel/lower/tree.cc turns them into code. Indices here are in
+// the variables of the enclosing loops, and in those of the nest's grid (grid.h) if it has one.
 
 namespace rabbet::plan {
 

@@ -29,6 +29,7 @@ struct Parts {
   int64_t features = 1, rows = 1;
 };
 
+// Parts are used only if there are more of them than the tiles that the results alone would make.
 Parts parts_of(const Node& node, const plan::Target& target) {
   constexpr int64_t kLeastWork = 1 << 24, kResultsInTile = 256, kLeastTermsInPart = 64;
   const auto& attrs = node.attrs<ConvolutionAttrs>();
