@@ -104,3 +104,13 @@ def test_the_gradient_of_a_strided_convolution_with_features_first():
 
     arrays = whole_numbers(4, 33, 19, 20), whole_numbers(40, 33, 3, 3, seed=1), whole_numbers(4, 40, 10, 10, seed=2)
     jax.tree.map(np.testing.assert_array_equal, jitted(gradient, *arrays), on_xla(gradient, *arrays))
+
+
+@pytest.mark.parametrize("name", ["bitwise_xor", "bitwise_or", "bitwise_and"])
+@pytest.mark.parametrize("dtype", [jnp.uint2, jnp.uint4, jnp.int4])
+def test_bitwise_reductions_of_narrow_integers_compile(name, dtype):
+    x = np.random.default_rng(0).integers(0, 4, (128, 33), np.int8)
+    # JAX has no such reduction of its own for these types, so the op is wrapped.
+    start = np.array(3 if name == "bitwise_and" else 0).astype(dtype)
+    actual = jitted(lambda x: lax.reduce(x, start, lambda a, b: getattr(lax, name)(b, a), (1,)), x.astype(dtype))
+    np.testing.assert_array_equal(actual.astype(np.int8), getattr(np, name).reduce(x, 1))

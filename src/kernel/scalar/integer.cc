@@ -119,7 +119,12 @@ Val low_bits(ElementType type, Val x) { return spare_bits(type, x) > 0 ? x & ((1
 Val wrap(ElementType type, Val x) { return is(type, kSigned) ? sign_extend_low_bits(type, x) : low_bits(type, x); }
 
 Val integer_op(Op op, ElementType type, Val x, Val y) {
-  return type == ElementType::Pred ? pred_op(op, x, y) : wrap(type, before_wrapping(op, type, x, y));
+  if (type == ElementType::Pred) return pred_op(op, x, y);
+  // These keep the spare bits as they should be. In a tree of them and of shuffles, masks would send LLVM 19's x86
+  // target into an endless loop.
+  const bool is_wrapped = op == Op::And || op == Op::Or || op == Op::Xor;
+  const Val result = before_wrapping(op, type, x, y);
+  return is_wrapped ? result : wrap(type, result);
 }
 
 }  // namespace rabbet::kernel
