@@ -8,9 +8,8 @@
 
 // Tiles whose size is chosen when the program runs. A GEMM packs less with large tiles, but many threads need small
 // ones, and one plan has to serve any machine. So its result is cut into *cells*, which are as small as 128 threads
-// want, and a tile is a block of cells. For 64 rows by 4,096 columns:
-//
-//   cells of 64 by 32          with 2 threads, 16 tiles of 8 cells          with 128 threads, 128 tiles of 1 cell
+// want, and a tile is a block of cells. For example, a result of 64 rows by 4,096 columns may have 128 cells of 64 by
+// 32. Two threads then take 16 tiles of 8 cells each, and 128 threads take one cell each.
 //
 // No tiling of a GEMM changes the order of a sum, so results do not depend on the choice.
 

@@ -13,7 +13,7 @@ namespace rabbet::plan {
 
 // A nest of fewer cycles than this runs on one thread, as it would end before other threads could help.
 inline constexpr double kParallelCycles = 24'000;
-// A nest that could give this many threads that much each should have a tile for each of them.
+// The most threads that plans are made for. A nest with kParallelCycles of work for each should have as many tiles.
 inline constexpr int64_t kManyThreads = 128;
 // Each worker has scratch of its own. Beyond this much, a value is stored whole instead.
 inline constexpr int64_t kMostScratchBytes = 4 << 20;

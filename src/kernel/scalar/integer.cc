@@ -120,8 +120,8 @@ Val wrap(ElementType type, Val x) { return is(type, kSigned) ? sign_extend_low_b
 
 Val integer_op(Op op, ElementType type, Val x, Val y) {
   if (type == ElementType::Pred) return pred_op(op, x, y);
-  // These keep the spare bits as they should be. In a tree of them and of shuffles, masks would send LLVM 19's x86
-  // target into an endless loop.
+  // A bitwise op on properly extended operands gives a properly extended result, so it needs no mask. With masks, a
+  // reduction's tree of such ops and shuffles sends LLVM 19's x86 target into an endless loop.
   const bool is_wrapped = op == Op::And || op == Op::Or || op == Op::Xor;
   const Val result = before_wrapping(op, type, x, y);
   return is_wrapped ? result : wrap(type, result);

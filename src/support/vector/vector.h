@@ -125,12 +125,6 @@ RABBET_INLINE unsigned lanes_less(V a, V b) {
 #endif
 }
 
-#if RABBET_VECTOR_BYTES > 16 || defined(__aarch64__)
-inline constexpr bool kFusesMultiplyAdd = true;
-#else
-inline constexpr bool kFusesMultiplyAdd = false;
-#endif
-
 // a * b + c, fused where that is quick.
 template <typename V>
 RABBET_INLINE V multiply_add(V a, V b, V c) {

@@ -21,7 +21,8 @@ void copy(Group& group, const Matrix& to, const Matrix& from);
 void fill(Group& group, const Matrix& result, Range rows, Range columns, Number chunk);
 void set_to_identity(Group& group, const Matrix& matrix, Range rows, int64_t columns);
 
-// Swaps row `i` with row `other`, which is not above it, and may differ from lane to lane.
+// Swaps row `i` with row `other`, which is not above it, and may differ from lane to lane. Without lanes, it
+// swaps the whole of each panel that starts within `columns`.
 void swap_rows(Group& group, const Matrix& matrix, Val i, Val other, Range columns);
 
 }  // namespace rabbet::kernel::algebra

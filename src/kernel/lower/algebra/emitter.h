@@ -39,8 +39,9 @@ inline Val ceil_divide(Val a, Int b) {
   return (a + (divisor - 1)) / divisor;
 }
 
-// Some rows or columns, out of `limit`. They are whole tiles, or else are ragged just as all `limit` of them would be.
-// So the size of a ragged last tile is known while generating.
+// A run of the rows or columns of a matrix that has `limit` of them. When it is cut into tiles, any remainder must be
+// the same as the whole matrix's: of 21 columns in tiles of 8, a range leaves 5 or none. So the size of a ragged last
+// tile is known while generating, though the bounds are not.
 struct Range {
   Val begin, end;
   int64_t limit = 0;
@@ -64,9 +65,6 @@ class Variables {
     if (x) all.places_.push_back(&x);
   }
   friend void collect(Variables& all, Range& range) { all.add(range.begin, range.end); }
-  friend void collect(Variables& all, Variables& more) {
-    all.places_.insert(all.places_.end(), more.places_.begin(), more.places_.end());
-  }
   template <typename T>
   friend void collect(Variables& all, std::vector<T>& items) {
     for (T& item : items) collect(all, item);
@@ -82,6 +80,10 @@ class Variables {
 
 // What every function can reach without being given it.
 struct Globals {
+  Val buffer(int64_t number) const {
+    return buffers.builder().load({Scalar::Ptr}, buffers, number * int64_t{sizeof(void*)}, {});
+  }
+
   Val context, buffers;
   Val scratch;       // This group's.
   Val first, count;  // The group's matrices within the batch.

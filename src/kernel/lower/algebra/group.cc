@@ -8,15 +8,6 @@
 #include "support/context.h"
 
 namespace rabbet::kernel::algebra {
-namespace {
-
-constexpr int64_t kLine = 64;
-
-Val buffer_address(const Globals& globals, int64_t buffer) {
-  return globals.buffers.builder().load({Scalar::Ptr}, globals.buffers, buffer * int64_t{sizeof(void*)}, {});
-}
-
-}  // namespace
 
 Group::Group(const Parameters& parameters, const plan::Target& target)
     : parameters(parameters),
@@ -29,7 +20,7 @@ Spending Group::emit_for_each(Program& program, Body work) {
   const int64_t groups = ceil_divide(p.batch, format.matrices);
   const auto run_group = [&](Val member, Val job) {
     Globals own = globals();
-    const Val scratch = buffer_address(own, p.scratch_buffer);
+    const Val scratch = own.buffer(p.scratch_buffer);
     const Val padding = -bitcast(scratch, Scalar::I64) & (support::kScratchAlignment - 1);
     own.scratch = builder().offset(scratch, builder().opaque(padding + member * scratch_bytes_));
     own.first = job * format.matrices;
@@ -67,7 +58,7 @@ Matrix Group::operand(const Format& of, int64_t buffer, int64_t rows, int64_t co
 }
 
 Val Group::integer_result(int64_t buffer, int64_t size, Val lane, Int i) {
-  return builder().offset(buffer_address(globals(), buffer), ((globals().first + lane) * size + index(i)) * 4);
+  return builder().offset(globals().buffer(buffer), ((globals().first + lane) * size + index(i)) * 4);
 }
 
 // Lanes without a matrix of their own repeat the last.
@@ -77,14 +68,18 @@ void Group::write_info(int64_t buffer, Val info) {
     store(builder().extract(narrow, lane), integer_result(buffer, 1, min(globals().count - 1, lane), 0));
 }
 
-int64_t Group::take(int64_t bytes) { return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, kLine)); }
+int64_t Group::take(int64_t bytes) {
+  return std::exchange(scratch_bytes_, scratch_bytes_ + round_up(bytes, plan::kCacheLine));
+}
 
 Matrix Group::take_rows(const Format& of, int64_t rows, int64_t columns) {
   Matrix matrix = {.emitter = this, .format = of, .rows = rows, .columns = columns};
   matrix.across = matrix.entry_bytes();
   // With an odd number of cache lines to a row, a column spreads over all the cache's sets.
-  matrix.down = of.has_lanes() ? columns * matrix.across
-                               : (ceil_divide(round_up(columns, of.tile_columns()) * matrix.across, kLine) | 1) * kLine;
+  matrix.down = of.has_lanes()
+                    ? columns * matrix.across
+                    : (ceil_divide(round_up(columns, of.tile_columns()) * matrix.across, plan::kCacheLine) | 1) *
+                          plan::kCacheLine;
   matrix.start = take(rows * matrix.down);
   return matrix;
 }

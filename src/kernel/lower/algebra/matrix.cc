@@ -31,10 +31,7 @@ Matrix Matrix::transposed(bool condition) const {
 Val Matrix::address(Int i, Int j) const {
   Builder& builder = emitter->builder();
   const Globals& globals = emitter->globals();
-  const Val base =
-      is_operand() ? builder.offset(builder.load({Scalar::Ptr}, globals.buffers, buffer * int64_t{sizeof(void*)}, {}),
-                                    globals.first * next)
-                   : globals.scratch;
+  const Val base = is_operand() ? builder.offset(globals.buffer(buffer), globals.first * next) : globals.scratch;
   return builder.offset(base, panel_at(i, j).shift + start);
 }
 

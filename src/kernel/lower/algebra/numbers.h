@@ -38,9 +38,9 @@ struct Format {
   bool has_lanes() const { return matrices > 1; }
   int64_t scalar_bytes() const { return bit_width(scalar) / 8; }
   Kind real_kind() const { return {scalar, matrices}; }
-  // A row's number, for each matrix.
+  // The type of a row's number, such as a pivot's, with a lane for each matrix.
   Kind index_kind() const { return {has_lanes() ? integer_scalar(bit_width(scalar)) : Scalar::I64, matrices}; }
-  // The same, for the real parts alone.
+  // The format of real numbers that fill the same vectors.
   Format real() const;
 
   // The columns of a register tile, and its rows, which divide them.

@@ -68,8 +68,9 @@ void multiply_panel(Group& group, const Product& product, Range rows, Val j) {
 }  // namespace
 
 void add_product(Group& group, Product product) {
-  auto& [result, left, right, rows, columns, depth, is_upper] = product;
-  group.outline("add_product", {result, left, right, rows, columns, depth}, [&] {
+  const Variables arguments = {product.result, product.left,    product.right,
+                               product.rows,   product.columns, product.depth};
+  group.outline("add_product", arguments, [&] {
     const int64_t width = group.format.tile_columns();
     group.loop(product.rows.begin, product.rows.end, kStrip, {}, [&](Val top) {
       group.loop(product.columns.begin, product.columns.end, width, {}, [&](Val j) {

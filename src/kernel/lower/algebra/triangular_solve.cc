@@ -32,7 +32,8 @@ class TriangularSolve final : public Algorithm {
                  /*is_transposed=*/true, p_.conjugates_a != 0};
     if (p_.unit_diagonal == 0) diagonal_.divisors = Divisors::take(group, n_, /*has_scales=*/true);
     if (n_ > block_) left_ = group.take_panels(n_, n_, kBlock);
-    // Jobs are one panel wide, or else those of all the threads have under half of the columns, or there is one thread.
+    // The most columns that the threads hold at once. Group::job_width gives each thread one panel, or all of them
+    // together at most half of the columns, or a lone thread a whole job.
     const int64_t at_once = std::max(
         {p_.matrix_workers * panel, p_.matrix_workers > 1 ? p_.columns / 2 : 0, std::min(p_.columns, kColumnsPerJob)});
     x_ = has_lanes ? group.take_panels(b_) : group.take_panels(n_, at_once, panel);

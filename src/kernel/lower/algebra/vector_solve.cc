@@ -30,11 +30,12 @@ class VectorSolve final : public Algorithm {
       });
     };
     set_x(group_.operand(1, 1, n_));
-    // The unknowns that are left over are solved at the end where their sums are empty.
-    const bool is_rest_first = a_.has_contiguous_rows() == is_forward_;
+    // If four does not divide the rows, the short group of unknowns goes where it has no products to take: first by
+    // rows, and last by columns. for_each_piece puts it at the bottom, so to have it at the top the rows are mirrored.
+    const bool is_mirrored = a_.has_contiguous_rows() == is_forward_;
     group_.for_each_piece(
-        group_.range(0, n_), kUnknowns, [&](Val i, int64_t count) { solve(is_rest_first ? n_ - count - i : i, count); },
-        is_rest_first == is_forward_ ? Order::Backward : Order::Forward);
+        group_.range(0, n_), kUnknowns, [&](Val i, int64_t count) { solve(is_mirrored ? n_ - count - i : i, count); },
+        a_.has_contiguous_rows() ? Order::Backward : Order::Forward);
     if (conjugates) set_x(x_);
   }
 
