@@ -33,6 +33,7 @@ def assert_product(result, w):
 
 
 def unshared(w):
+    """A copy in Rabbet's own memory. A NumPy array that happens to be aligned is borrowed, and so never packed."""
     return jnp.asarray(w) * 1
 
 
@@ -55,7 +56,8 @@ def test_programs_share_a_copy():
 
 
 def test_a_constant_is_packed_by_the_first_run():
-    before, closure = packed_bytes(), jax.jit(lambda x: x @ W)
+    before, w = packed_bytes(), unshared(W)
+    closure = jax.jit(lambda x: x @ w)
     # JAX 0.12 passes the constant as an argument, and those are packed by their second run.
     for _ in range(1 if jax.__version_info__ < (0, 12) else 2):
         closure(X).block_until_ready()
