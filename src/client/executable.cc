@@ -8,7 +8,6 @@
 #include "base/cancellation.h"
 #include "base/trace.h"
 #include "ir/cost.h"
-#include "passes/rewriting.h"
 
 namespace rabbet::client {
 namespace {
@@ -38,7 +37,7 @@ bool has_exchanges(const Graph& entry) {
 
 bool has_other_effects(const Graph& entry) {
   return entry.has_effects &&
-         passes::any_node(entry, [](const Node& node) { return node.op == Op::CustomCall && node.has_effects(); });
+         any_node(entry, [](const Node& node) { return node.op == Op::CustomCall && node.has_effects(); });
 }
 
 // The largest computed value of at most `bytes` bytes. A larger one cannot have been stored in that much memory.

@@ -3,7 +3,7 @@
 namespace rabbet::codegen {
 namespace {
 
-// These lower constructs that kernel IR never produces.
+// LLVM's passes that lower constructs which kernel IR never produces.
 constexpr std::string_view kNothingToDo[] = {
     "Type-Based Alias Analysis",
     "Scoped NoAlias Alias Analysis",
@@ -54,7 +54,7 @@ constexpr std::string_view kNothingToDo[] = {
     "X86 Atom pad short functions",
 };
 
-// These serve debugging, instrumentation or hardening, none of which is asked for.
+// Those that serve debugging, instrumentation or hardening, none of which is asked for.
 constexpr std::string_view kNotAskedFor[] = {
     "X86 speculative load hardening",
     "X86 Load Value Injection (LVI) Load Hardening",
@@ -77,7 +77,7 @@ constexpr std::string_view kNotAskedFor[] = {
     "Pseudo Probe Inserter",
 };
 
-// Kernel IR's builder has done their work, or they cost more than they gain.
+// Those whose work kernel IR's builder has done, or that cost more than they gain.
 constexpr std::string_view kDoNotPay[] = {
     "Canonicalize Freeze Instructions in Loops",
     "Loop Strength Reduction",

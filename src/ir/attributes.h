@@ -221,7 +221,8 @@ struct CustomCallAttrs {
   bool operator==(const CustomCallAttrs&) const = default;
 };
 
-// A call of `symbol`, a support::Routine. Its working memory, if any, is one more result, which nothing reads.
+// A call of `symbol`, which only the back end that made the node can resolve. Its working memory, if any, is one more
+// result, which nothing reads.
 struct RoutineAttrs {
   std::string symbol;
   Dims parameters;

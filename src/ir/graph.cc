@@ -85,19 +85,27 @@ std::vector<Type> types_of(const Values& values) {
   return types;
 }
 
-void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit) {
+bool any_node(const Graph& graph, NodeFilter filter) {
   std::vector<const Graph*> pending = {&graph};
   std::unordered_set<const Graph*> seen;
   while (!pending.empty()) {
     const Graph& next = *pending.back();
     pending.pop_back();
     for (const auto& node : next.nodes) {
-      visit(*node);
+      if (filter(*node)) return true;
       for (const GraphPtr& region : node->regions) {
         if (seen.insert(region.get()).second) pending.push_back(region.get());
       }
     }
   }
+  return false;
+}
+
+void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit) {
+  any_node(graph, [&](const Node& node) {
+    visit(node);
+    return false;
+  });
 }
 
 std::vector<int> count_uses(const Graph& graph) {

@@ -117,6 +117,9 @@ inline bool is_mapped(const Node& for_all, size_t operand) {
 std::vector<Type> types_of(const Values& values);
 // Visits the nodes of `graph` and of all regions within it, a shared region once.
 void for_each_node(const Graph& graph, FunctionRef<void(const Node&)> visit);
+using NodeFilter = FunctionRef<bool(const Node&)>;
+// Whether `filter` accepts a node of `graph` or of a region within it.
+bool any_node(const Graph& graph, NodeFilter filter);
 // For each value id, how many operands and results of the graph name it.
 std::vector<int> count_uses(const Graph& graph);
 // The scalar constant of which `value` is a broadcast or reshape, if it is one.

@@ -84,7 +84,7 @@ enum class Op : uint8_t {
   ForAll,      // Typed; one region, of (s32 i, operands...), whose results are stacked for each i. Where an operand has
                // one more axis than its parameter, it is *mapped*: the region gets its element i.
   CustomCall,  // CustomCallAttrs; typed.
-  Routine,     // RoutineAttrs; typed. A back end's call into src/support.
+  Routine,     // RoutineAttrs; typed. A back end's call of a library's function, or of code that it generates.
   Barrier,
   AfterAll,
 

@@ -1,7 +1,6 @@
 #include "passes/rewriting.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace rabbet::passes {
 namespace {
@@ -49,22 +48,6 @@ GraphPtr expand_within(const GraphPtr& graph, const Node* owner, NodeFilter filt
 }
 
 }  // namespace
-
-bool any_node(const Graph& graph, NodeFilter filter) {
-  std::unordered_set<const Graph*> seen;
-  std::vector<const Graph*> pending{&graph};
-  while (!pending.empty()) {
-    const Graph& next = *pending.back();
-    pending.pop_back();
-    for (const auto& node : next.nodes) {
-      if (filter(*node)) return true;
-      for (const GraphPtr& region : node->regions) {
-        if (seen.insert(region.get()).second) pending.push_back(region.get());
-      }
-    }
-  }
-  return false;
-}
 
 GraphPtr expand_where(const GraphPtr& graph, NodeFilter filter, Expander expand) {
   if (!any_node(*graph, filter)) return graph;

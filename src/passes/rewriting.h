@@ -12,11 +12,6 @@ namespace rabbet::passes {
 
 inline bool is_control_flow(const Node& node) { return node.op == Op::While || node.op == Op::Case; }
 
-using NodeFilter = FunctionRef<bool(const Node&)>;
-
-// Whether `filter` accepts a node of `graph` or of a region within it.
-bool any_node(const Graph& graph, NodeFilter filter);
-
 // Builds the replacement for `node`, whose operands and regions are already those of the new graph, or returns
 // nothing to keep it.
 using Expander = FunctionRef<std::optional<Values>(Builder& builder, const Node& node)>;

@@ -4,7 +4,6 @@
 
 #include "eval/evaluate.h"
 #include "ir/builder.h"
-#include "passes/rewriting.h"
 
 namespace rabbet::replay {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 bool has_shardings(const Module& module) {
   const auto is_sharded = [](const Port& port) { return port.sharding != Sharding(); };
   return std::ranges::any_of(module.parameters, is_sharded) || std::ranges::any_of(module.results, is_sharded) ||
-         passes::any_node(*module.entry, [](const Node& node) { return has(node.op, kAnnotation); });
+         any_node(*module.entry, [](const Node& node) { return has(node.op, kAnnotation); });
 }
 
 // Visits each contiguous run of elements that the shard `piece`, placed at `origin`, shares with `whole`. Offsets and

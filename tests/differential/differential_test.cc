@@ -36,9 +36,7 @@ void check_long_sums(uint64_t modest_count, uint64_t huge_count, Check check) {
 }
 
 bool uses(const Program& program, Op op) {
-  bool found = false;
-  for_each_node(*program.module.entry, [&](const Node& node) { found = found || node.op == op; });
-  return found;
+  return any_node(*program.module.entry, [&](const Node& node) { return node.op == op; });
 }
 
 // The interpreter, on a program whose maxima have become minima.

@@ -8,7 +8,6 @@
 #include "backends/cpu/export/signature.h"
 #include "backends/cpu/export/toolchain.h"
 #include "differential/seeds.h"
-#include "passes/rewriting.h"
 
 namespace rabbet::differential {
 namespace {
@@ -100,7 +99,7 @@ class Portable : public ::testing::TestWithParam<Build> {
  protected:
   static std::string check(const Program& program) {
     // These are refused.
-    const bool needs_host = passes::any_node(*program.module.entry, [](const Node& node) {
+    const bool needs_host = any_node(*program.module.entry, [](const Node& node) {
       return node.op == Op::CustomCall || node.op == Op::Eigh || node.op == Op::Svd;
     });
     return needs_host ? "" : check_backend(PortableBackend(GetParam()), program);

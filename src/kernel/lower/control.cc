@@ -42,18 +42,12 @@ std::vector<Tiny> tinies_of(Frame& frame, std::span<const Value> values) {
   return tinies;
 }
 
-bool has_within(const GraphPtr& region, FunctionRef<bool(const Node&)> filter) {
-  bool found = false;
-  for_each_node(*region, [&](const Node& node) { found = found || filter(node); });
-  return found;
-}
-
 // Whether a loop is so short that it may leave polling for cancellation to the loop around it. Its long steps poll by
 // themselves.
 bool is_brief(const Node& loop, std::optional<int64_t> trips) {
   constexpr int64_t kMostTrips = 1024;
   const auto has_loop = [](const GraphPtr& region) {
-    return has_within(region, [](const Node& node) { return node.op == Op::While; });
+    return any_node(*region, [](const Node& node) { return node.op == Op::While; });
   };
   return trips && *trips <= kMostTrips && std::ranges::none_of(loop.regions, has_loop);
 }
@@ -65,11 +59,11 @@ constexpr int64_t kFewestTrips = 16;
 bool should_resume(const Procedure& procedure, const Node& loop) {
   // The condition is evaluated again on resuming, which a callback would see.
   if (!procedure.is_entry() || procedure.runs > kFewestTrips ||
-      has_within(loop.regions[0], [](const Node& node) { return node.op == Op::CustomCall; }))
+      any_node(*loop.regions[0], [](const Node& node) { return node.op == Op::CustomCall; }))
     return false;
   const std::optional<int64_t> trips = trip_count(loop);
   const auto is_open_ended = [](const Node& node) { return node.op == Op::While && !trip_count(node); };
-  return !trips || (*trips >= kFewestTrips && has_within(loop.regions[1], is_open_ended));
+  return !trips || (*trips >= kFewestTrips && any_node(*loop.regions[1], is_open_ended));
 }
 
 // What a loop carries, in memory. Each value has a line of its own, which any vector fits.

@@ -35,7 +35,7 @@ GraphPtr without_routines(GraphPtr graph, const passes::Controls& controls) {
     graph = passes::expand_where(graph, [op](const Node& node) { return node.op == op; }, rule);
   };
   // The first round of passes turned JAX's LAPACK calls into ops, and this second round expands those into basic ops.
-  if (passes::any_node(*graph, [](const Node& node) { return is_linear_algebra(node.op); }))
+  if (any_node(*graph, [](const Node& node) { return is_linear_algebra(node.op); }))
     graph = passes::optimize(graph, {controls.disabled, controls.observer, &passes::expand_all});
   for_each_node(*graph, [](const Node& node) {
     if (is_linear_algebra(node.op))
@@ -88,7 +88,7 @@ class Planner {
     function.slices.push_back(std::move(main));
     // A larger slice only helps by amortising the reading of weights, so it needs a GEMM.
     const bool has_gemm =
-        passes::any_node(*function.slices.front().module.entry, [](const Node& node) { return node.op == Op::Gemm; });
+        any_node(*function.slices.front().module.entry, [](const Node& node) { return node.op == Op::Gemm; });
     for (const int64_t other : rows <= 1 ? Dims() : has_gemm ? Dims{rows * kLargeSliceFactor, 1} : Dims{1}) {
       if (Slice slice = with_rows(other); sum_order_of(slice.plan) == order)
         function.slices.push_back(std::move(slice));

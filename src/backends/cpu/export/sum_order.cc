@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/reducer.h"
-#include "passes/rewriting.h"
 #include "plan/gemm.h"
 
 namespace rabbet::cpu {
@@ -83,7 +82,7 @@ std::optional<SumOrder> sum_order_of(const plan::ProgramPlan& plan) {
 // Eigh and Svd iterate until every matrix in a vector's lanes has converged, and a scatter's updates are split into
 // parts according to their total count. In both cases one row's bits depend on the others.
 bool rows_may_sway_each_other(const Graph& optimized) {
-  return passes::any_node(optimized, [](const Node& node) {
+  return any_node(optimized, [](const Node& node) {
     const bool adds_updates = node.op == Op::Scatter && !node.attrs<ScatterAttrs>().unique && rounds(node);
     return adds_updates || node.op == Op::Eigh || node.op == Op::Svd;
   });

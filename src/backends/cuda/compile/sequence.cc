@@ -135,7 +135,7 @@ class Sequencer {
     const std::optional<int64_t> trips = trip_count(node);
     // Only innermost loops alternate. Nested ones would double in size at each level, and gain little.
     const bool alternates = test && !swaps.empty() && (trips || compilation_.has_branches) &&
-                            !passes::any_node(*body.graph, [](const Node& inner) { return inner.op == Op::While; });
+                            !any_node(*body.graph, [](const Node& inner) { return inner.op == Op::While; });
     Loop loop = {.goes_on = memory_[verdict], .body = run_region(body, {carried, carried}, test, alternates)};
     if (alternates) return alternate(std::move(loop), swaps, trips);
     if (!test) loop.condition = run_region(condition, {carried, {verdict}, {false}});

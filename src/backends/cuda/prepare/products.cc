@@ -283,7 +283,7 @@ bool suits_blas(const ProductSizes& sizes, ElementType element, ElementType lhs,
 }
 
 GraphPtr with_library_products(const GraphPtr& graph, const Setup& setup) {
-  if (!passes::any_node(*graph, [](const Node& node) { return node.op == Op::Dot; })) return graph;
+  if (!any_node(*graph, [](const Node& node) { return node.op == Op::Dot; })) return graph;
   return passes::expand_outermost(
       graph, [](const Node& node) { return node.op == Op::Dot || node.op == Op::Convert || node.op == Op::Add; },
       [&](Builder& builder, const Node& node, const passes::Surroundings& around) -> std::optional<Values> {
