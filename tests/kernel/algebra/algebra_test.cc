@@ -146,7 +146,7 @@ TEST_P(Factorisations, TriangularSolve) {
 }
 
 TEST_P(Factorisations, Lu) {
-  for_each_size([&](int64_t m, int64_t n) {
+  const auto check = [&](int64_t m, int64_t n) {
     const int64_t k = std::min(m, n);
     const Batch a = trial_.batch(m, n);
     const std::vector<Shape> shapes = {
@@ -172,7 +172,9 @@ TEST_P(Factorisations, Lu) {
           const Matrix permuted = Matrix::of(m, n, [&](int64_t i, int64_t j) { return a[flavor](sources[i], j); });
           trial_.expect_product({lower, upper}, permuted, permuted.norm(), 4 + k / 4);
         });
-  });
+  };
+  // Threads share the rows of these.
+  for_each_size(check, has_lanes() ? Sizes() : Sizes{{1541, 101}, {12'301, 19}});
 }
 
 TEST_P(Factorisations, QrAndItsProduct) {
@@ -214,7 +216,7 @@ TEST_P(Factorisations, QrAndItsProduct) {
       trial_.expect_product({multiplied[0][flavor]}, (p.by_adjoint != 0 ? whole_r : a)[flavor], a[flavor].norm(), 16);
     });
   };
-  for_each_size(check, {{has_lanes() ? 300 : 4500, 2}});
+  for_each_size(check, has_lanes() ? Sizes{{300, 2}} : Sizes{{4500, 2}, {32'311, 6}});
 }
 
 TEST_P(Factorisations, TridiagonalSolve) {

@@ -24,6 +24,7 @@ constexpr int64_t kAllRows = std::numeric_limits<int64_t>::max();
 constexpr int64_t kBatchGrain = 20'000;
 // Threads that share one matrix pass it between their caches, and wait for each other at each block.
 constexpr int64_t kMatrixGrain = 100'000;
+constexpr int64_t kRowsPerSharer = 4096;
 
 // The most entries for which a batch is quicker with one matrix in each vector lane. Beyond that, the lanes' matrices
 // leave the cache.
@@ -164,8 +165,10 @@ Values AlgebraCalls::build(Builder& builder, const Node& node, Values operands) 
   const bool is_serial = in_lanes || node.op == Op::TridiagonalSolve || algebra::solves_in_place(p);
   const int64_t cycles = cycles_of(node.op, p, lanes) * (is(a.element(), kComplex) ? 4 : 1);
   p.packs_reflectors = !in_lanes && pays_to_pack_reflectors(node.op, p);
-  // A job has at least a register tile's columns.
-  const int64_t sharers = std::max<int64_t>(2, ceil_divide(p.columns, 2 * lanes));
+  // A job has at least a register tile's columns. An LU or a QR also shares out the rows of a tall matrix.
+  const bool shares_rows = node.op == Op::Lu || node.op == Op::Qr || node.op == Op::HouseholderProduct;
+  const int64_t sharers =
+      std::max<int64_t>(2, ceil_divide(p.columns, 2 * lanes)) * (shares_rows ? ceil_divide(p.rows, kRowsPerSharer) : 1);
   p.matrix_workers = is_serial ? 1 : std::min(useful_threads(cycles, kMatrixGrain, threads_), sharers);
   p.scratch_buffer = std::ssize(operands) + std::ssize(results);
   const int64_t scratch = algebra::scratch_per_worker(p, target_), groups = ceil_divide(p.batch, in_lanes ? lanes : 1);

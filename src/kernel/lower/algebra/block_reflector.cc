@@ -15,12 +15,15 @@ BlockReflector::BlockReflector(const Reflectors& reflectors, int64_t columns)
       minus_y_(group_.take_rows(columns, kSize)) {}
 
 void BlockReflector::prepare(Val first) const {
-  const Matrix block = q_.vectors.from(first, 0);
-  const Range all = group_.range(0, kSize), places = group_.range(first, q_.length);
-  copy(group_, own(vectors_, first), block, all, places);
-  copy(group_, own(conjugates_, first), block.transposed(), places, all,
-       [](Number x, const Matrix&) { return conjugate(x); });
-  find_dots(own(gram_, first), first, block, all);
+  group_.split("pack_reflectors", group_.range(first, q_.length), 4 * kBlock, {first}, [&](Range places) {
+    const Matrix block = q_.vectors.from(first, 0);
+    const Range all = group_.range(0, kSize);
+    copy(group_, own(vectors_, first), block, all, places);
+    copy(group_, own(conjugates_, first), block.transposed(), places, all,
+         [](Number x, const Matrix&) { return conjugate(x); });
+  });
+  group_.split("gram", group_.range(0, kSize), kSize / 2, {first},
+               [&](Range rows) { find_dots(own(gram_, first), first, q_.vectors.from(first, 0), rows); });
 }
 
 // dots[k, r] = v[first + r]* c[k]

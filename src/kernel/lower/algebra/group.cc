@@ -123,6 +123,12 @@ void Group::split(std::string name, Range range, Int length, Variables arguments
         [&](Val, Val job) { body(range.piece(range.begin + job * size, size)); });
 }
 
+void Group::split_if_long(std::string name, Range range, int64_t length, const Variables& arguments,
+                          FunctionRef<void(Range)> body) {
+  if (parameters.matrix_workers == 1 || !is_long(range.limit, length)) return body(range);
+  split(std::move(name), range, length, arguments, body);
+}
+
 // The first trip has nothing to apply, and only factors. So the code of `factor` is emitted once.
 void Group::factor_in_blocks(int64_t pivots, int64_t columns, int64_t block_width, JobWidths widths,
                              FunctionRef<void(Range)> factor, FunctionRef<void(Range, Range)> apply) {

@@ -12,6 +12,9 @@ inline constexpr int64_t kBlock = 96;
 // A thread takes up to this many columns at a time. It is a multiple of every register tile's width.
 inline constexpr int64_t kColumnsPerJob = 48;
 
+// A tall matrix has few jobs of columns, so they are cut into pieces of this many rows.
+inline constexpr int64_t kTallPiece = 84 * kBlock;
+
 // The fewest and the most columns in a job. The first divides the second.
 struct JobWidths {
   int64_t least, most;
@@ -50,6 +53,11 @@ class Group : public Emitter {
   void share(std::string name, Int jobs, const Variables& arguments, Job body);
   // Shares out pieces of `range` that are `length` long. With lanes there is one piece.
   void split(std::string name, Range range, Int length, Variables arguments, FunctionRef<void(Range)> body);
+  // The same within a job, for work that is usually too short to share. It is a plain call of `body` unless the matrix
+  // has several such pieces.
+  void split_if_long(std::string name, Range range, int64_t length, const Variables& arguments,
+                     FunctionRef<void(Range)> body);
+  bool is_long(int64_t size, int64_t piece) const { return !format.has_lanes() && size >= 4 * piece; }
   // A right-looking factorisation of the first `pivots` columns, with lookahead. `factor(block)` finishes a block of
   // columns, and `apply(block, columns)` brings later ones up to date with it. The first job factors the next block
   // while the other threads go on updating.

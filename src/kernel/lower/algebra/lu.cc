@@ -1,6 +1,8 @@
 // LU with partial pivoting. A finished range of columns is applied to later ones in three steps: swap their rows, solve
 // for the range's rows of U, and subtract the product from the rows beneath. That is done at two levels: right-looking
 // from block to block, and left-looking from panel to panel within a block.
+//
+// Each block waits for the one before it, so threads that have run out of columns help with that block's rows.
 
 #include "base/arithmetic.h"
 #include "kernel/lower/algebra/algorithm.h"
@@ -10,6 +12,9 @@
 
 namespace rabbet::kernel::algebra {
 namespace {
+
+// The rows in a job that works on a whole block, and in one that works on a single column.
+constexpr int64_t kRowsOfBlock = 4 * kBlock, kRowsOfColumn = 32 * kBlock;
 
 class Lu final : public Algorithm {
  public:
@@ -24,17 +29,18 @@ class Lu final : public Algorithm {
         lower_{a_},
         pivots_(group.take_array(format_.index_kind(), diagonal_)) {
     if (diagonal_ > block_) left_ = group.take_rows(2 * m_, kBlock);
+    if (group.is_long(m_, kRowsOfColumn)) candidates_ = group.take_array(format_.index_kind(), m_ / kRowsOfColumn + 1);
   }
 
   void emit() override {
     group_.split("load", group_.range(0, n_), block_, {},
-                 [&](Range columns) { copy(group_, a_, group_.operand(0, m_, n_), group_.range(0, m_), columns); });
+                 [&](Range columns) { copy_columns(a_, group_.operand(0, m_, n_), columns); });
     group_.factor_in_blocks(
         diagonal_, n_, block_, group_.whole_panels(), [&](Range block) { factor(block); },
         [&](Range done, Range columns) { apply(done, columns); });
     group_.split("save", group_.range(0, n_), block_, {}, [&](Range columns) {
       swap(group_.range(columns.end, diagonal_), columns);
-      copy(group_, group_.operand(1, m_, n_), a_, group_.range(0, m_), columns);
+      copy_columns(group_.operand(1, m_, n_), a_, columns);
     });
     write_pivots();
     write_info();
@@ -43,6 +49,11 @@ class Lu final : public Algorithm {
  private:
   // The negated multipliers of `block`. Two blocks take turns, as one is packed while the previous one is in use.
   Matrix left_of(Range block) const { return left_.from((block.begin / kBlock & 1) * m_, 0); }
+
+  void copy_columns(const Matrix& to, const Matrix& from, Range columns) {
+    group_.split_if_long("copy_rows", group_.range(0, m_), kRowsOfColumn, {columns},
+                         [&](Range rows) { copy(group_, to, from, rows, columns); });
+  }
 
   void swap(Range done, Range columns) {
     group_.loop(columns.begin, columns.end, format_.tile_columns(), {}, [&](Val j) {
@@ -54,8 +65,9 @@ class Lu final : public Algorithm {
     swap(done, columns);
     solve_tiles(group_, lower_, a_, done, columns);
     if (!left_) return;
-    add_product(group_, {a_, left_of(done), a_.from(done.begin, 0), group_.range(done.end, m_), columns,
-                         group_.range(0, kBlock)});
+    group_.split_if_long("update_rows", group_.range(done.end, m_), kRowsOfColumn, {done, columns}, [&](Range rows) {
+      add_product(group_, {a_, left_of(done), a_.from(done.begin, 0), rows, columns, group_.range(0, kBlock)});
+    });
   }
 
   void factor(Range block) {
@@ -67,47 +79,68 @@ class Lu final : public Algorithm {
           const Val pivot = find_pivot(j);
           pivots_.set(j, pivot);
           swap_rows(group_, a_, j, pivot, block);
-          const Val chunks = ceil_divide(panel.end, format_.width) - j / format_.width;
-          group_.specialize(chunks, std::min(format_.tile_chunks, ceil_divide(n_, format_.width)),
-                            [&](int64_t count) { eliminate(j, count); });
+          Val chunks = ceil_divide(panel.end, format_.width) - j / format_.width;
+          group_.split_if_long("eliminate", group_.range(j + 1, m_), kRowsOfColumn, {j, chunks}, [&](Range rows) {
+            group_.specialize(chunks, std::min(format_.tile_chunks, ceil_divide(n_, format_.width)),
+                              [&](int64_t count) { eliminate(j, rows, count); });
+          });
         });
       });
     });
     if (!left_) return;
     group_.when(block.end < n_, [&] {
-      pack_negated(group_, left_of(block), a_.from(0, block.begin), group_.range(block.end, m_),
-                   group_.range(0, kBlock), false);
+      group_.split_if_long("pack", group_.range(block.end, m_), kRowsOfBlock, {block}, [&](Range rows) {
+        pack_negated(group_, left_of(block), a_.from(0, block.begin), rows, group_.range(0, kBlock), false);
+      });
     });
   }
 
   // Within a block, each entry takes its terms in order, as in an unblocked algorithm. So equal rows cancel exactly.
   void update_panel(Range done, Range panel) {
     solve_tiles(group_, lower_, a_, done, panel);
-    for_each_panel(group_, panel, [&](Val j, int64_t width) {
-      group_.for_each_piece(group_.range(done.end, m_), format_.tile_rows(), [&](Val i, int64_t rows) {
-        Tile tile(group_, a_, i, j, rows, width);
-        tile.subtract(lower_, done);
-        tile.save();
+    group_.split_if_long("update_panel", group_.range(done.end, m_), kRowsOfBlock, {done, panel}, [&](Range beneath) {
+      for_each_panel(group_, panel, [&](Val j, int64_t width) {
+        group_.for_each_piece(beneath, format_.tile_rows(), [&](Val i, int64_t rows) {
+          Tile tile(group_, a_, i, j, rows, width);
+          tile.subtract(lower_, done);
+          tile.save();
+        });
       });
     });
   }
 
-  // The first row, from the diagonal down, whose entry in column `j` has the largest magnitude.
+  // The first row, from the diagonal down, whose entry in column `j` has the largest magnitude. In a tall matrix, each
+  // job finds a candidate.
   Val find_pivot(Val j) {
+    if (!group_.is_long(m_, kRowsOfColumn)) return find_pivot(j, group_.range(j + 1, m_));
+    group_.split("find_pivot", group_.range(j + 1, m_), kRowsOfColumn, {j},
+                 [&](Range rows) { candidates_.set((rows.begin - j) / kRowsOfColumn, find_pivot(j, rows)); });
     const Matrix column = a_.panel_at(0, j);
-    Val largest = magnitude(column.entry(j, 0)), row = group_.index_in_lanes(j), pivot = row;
-    group_.loop(j + 1, m_, {largest, row, pivot}, [&](Val i) {
+    Val pivot = j;
+    group_.loop(0, ceil_divide(m_ - 1 - j, kRowsOfColumn), {pivot}, [&](Val job) {
+      const Val row = candidates_[job];
+      pivot = select(magnitude(column.entry(row, 0)) > magnitude(column.entry(pivot, 0)), row, pivot);
+    });
+    return pivot;
+  }
+
+  // The same among the diagonal and `rows`.
+  Val find_pivot(Val j, Range rows) {
+    const Matrix column = a_.panel_at(0, j);
+    Val largest = magnitude(column.entry(j, 0)), row = group_.index_in_lanes(rows.begin),
+        pivot = group_.index_in_lanes(j);
+    group_.loop(rows.begin, rows.end, {largest, row, pivot}, [&](Val i) {
       const Val size = magnitude(column.entry(i, 0));
-      row = row + 1;
       pivot = select(size > largest, row, pivot);
       largest = max(size, largest);
+      row = row + 1;
     });
     return pivot;
   }
 
   // Turns column j into multipliers, and updates the rest of its panel, which has `chunks` from the one that holds j.
   // A column of zeros stays as it is.
-  void eliminate(Val j, int64_t chunks) {
+  void eliminate(Val j, Range rows, int64_t chunks) {
     const int64_t width = format_.width;
     const Val place = kernel::apply(Opcode::URem, j, width);
     const Matrix rest = a_.panel_at(0, j - place);
@@ -115,7 +148,7 @@ class Lu final : public Algorithm {
     const Divisor divisor = Divisor::of(select(eq(magnitude(pivot), 0), group_.entry(1), pivot));
     Numbers top;
     for (int64_t c = 0; c < chunks; ++c) top.push_back(rest.chunk(j, c * width));
-    group_.loop(j + 1, m_, [&](Val i) {
+    group_.loop(rows.begin, rows.end, [&](Val i) {
       const Number multiplier = divisor.divide(rest.entry(i, place));
       for (int64_t c = 0; c < chunks; ++c) {
         const Number old = rest.chunk(i, c * width);
@@ -163,7 +196,7 @@ class Lu final : public Algorithm {
   int64_t m_, n_, diagonal_, block_;
   Matrix a_;
   Coefficients lower_;
-  Array pivots_;
+  Array pivots_, candidates_;
   Matrix left_;
 };
 

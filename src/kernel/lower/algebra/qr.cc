@@ -9,6 +9,10 @@
 namespace rabbet::kernel::algebra {
 namespace {
 
+// Each block of a QR waits for the one before it. From this many rows, threads that have run out of columns help with
+// that block's own.
+constexpr int64_t kLeastSharedRows = 3000;
+
 Matrix take_columns(Group& group, const Matrix& a) {
   return group.format.has_lanes() ? group.take_panels(a.transposed()) : group.take_rows(a.columns, a.rows);
 }
@@ -16,8 +20,10 @@ Matrix take_columns(Group& group, const Matrix& a) {
 // Copies the first `count` rows between scratch and the transpose of an operand.
 void copy_columns(Group& group, const Matrix& to, const Matrix& from, int64_t count) {
   const int64_t length = (to.is_operand() ? to : from).columns;
-  group.split("copy_columns", group.range(0, count), kColumnsPerJob, {},
-              [&](Range which) { copy(group, to, from, which, group.range(0, length)); });
+  group.split("copy_columns", group.range(0, count), kColumnsPerJob, {}, [&](Range which) {
+    group.split_if_long("copy_places", group.range(0, length), kTallPiece, {which},
+                        [&](Range places) { copy(group, to, from, which, places); });
+  });
 }
 
 // What the two algorithms share: `count` reflectors in the columns of `packed`, which are applied to `columns` others.
@@ -29,7 +35,7 @@ class WithReflectors : public Algorithm {
         count_(count),
         // For fewer columns than a bundle has, its Gram matrix would cost more than it saves.
         q_(group, take_columns(group, packed), packed.rows, count,
-           columns < group.format.tile_rows() ? 1 : group.format.tile_rows()) {
+           columns < group.format.tile_rows() ? 1 : group.format.tile_rows(), columns) {
     if (p_.packs_reflectors != 0) blocks_.emplace(q_, columns);
   }
 
@@ -92,11 +98,14 @@ class Qr final : public WithReflectors {
           if (q_.bundle > 1) q_.apply_one(r, q_.vectors, {r + 1, bundle.end, q_.bundle - 1});
         });
         // The last bundle of a matrix that is not wide has no columns after it.
-        const Range applied = {first, bundle.end, n_ > count_ ? count_ : 0};
+        Range applied = {first, bundle.end, n_ > count_ ? count_ : 0};
         group_.when(bundle.end < n_, [&] {
           group_.for_each_piece(applied, q_.bundle,
                                 [&](Val, int64_t size) { q_.find_gram(first, size, Order::Forward); });
-          q_.apply(applied, Order::Forward, q_.vectors, {bundle.end, block.end, n_});
+          const auto reflect = [&](Range columns) { q_.apply(applied, Order::Forward, q_.vectors, columns); };
+          const Range later = {bundle.end, block.end, n_};
+          if (p_.rows < kLeastSharedRows || p_.matrix_workers == 1) return reflect(later);
+          group_.split("reflect_block", later, group_.format.tile_chunks, {applied}, reflect);
         });
       });
       group_.when(block.end < n_, [&] { prepare(own); });
@@ -130,7 +139,7 @@ class HouseholderProduct final : public WithReflectors {
     if (p_.has_multiplicand != 0) {
       copy_columns(group_, product_, group_.operand(2, m, n, p_.transposes_b != 0).transposed(), n);
     } else {
-      group_.split("identity", group_.range(0, n), kColumnsPerJob, {},
+      group_.split("identity", group_.range(0, n), group_.is_long(m, kTallPiece) ? 1 : kColumnsPerJob, {},
                    [&](Range columns) { set_to_identity(group_, product_, columns, m); });
     }
     // A packed block serves all the columns at once. Otherwise each job takes all the reflectors.
