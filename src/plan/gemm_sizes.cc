@@ -50,6 +50,11 @@ int64_t GemmSizes::count_tiles(GemmTile tile) const {
   return gemm_.batch * ceil_divide(gemm_.rows, rows) * ceil_divide(gemm_.panels, panels);
 }
 
+bool GemmSizes::lacks_tiles(GemmTile tile) const {
+  return count_tiles(tile) < kManyThreads &&
+         multiply_cycles(gemm_, gemm_.batch * gemm_.rows, target_) >= kManyThreads * kParallelCycles;
+}
+
 // Each tile reads, or packs, its rows of one operand and its columns of the other.
 double GemmSizes::cycles_with(GemmTile tile) const {
   const int64_t rows = tile.rows, panels = tile.panels;
@@ -127,11 +132,11 @@ GemmTile GemmSizes::choose_cell(GemmTile tile) const {
     return panels == tile.panels ||
            (tile.panels % panels == 0 && panels >= fewest_panels && !(adds_tiles && pack_of(0) && across < 8));
   };
+  const auto rank = [&](GemmTile cell) { return std::pair(lacks_tiles(cell), time_on(kManyThreads, cell)); };
   GemmTile best = tile;
   for (const int64_t rows : heights) {
     for (int64_t panels = tile.panels; panels > 0; --panels) {
-      if (divides_well(panels) && time_on(kManyThreads, {rows, panels}) < time_on(kManyThreads, best))
-        best = {rows, panels};
+      if (divides_well(panels) && rank({rows, panels}) < rank(best)) best = {rows, panels};
     }
   }
   return best;
@@ -141,7 +146,9 @@ std::pair<GemmTile, std::optional<Grid>> GemmSizes::refine(GemmTile tile) const 
   if (target_.is_serial || count_tiles(tile) == 1) return {tile, std::nullopt};
   const GemmTile cell = choose_cell(tile);
   const double gain = time_on(kManyThreads, tile) / time_on(kManyThreads, cell);
-  if (gain < (count_tiles(tile) < kManyThreads ? kLeastGain : kLeastGainWithEnoughTiles)) return {tile, std::nullopt};
+  const bool is_needed = lacks_tiles(tile) && !lacks_tiles(cell);
+  if (!is_needed && gain < (count_tiles(tile) < kManyThreads ? kLeastGain : kLeastGainWithEnoughTiles))
+    return {tile, std::nullopt};
 
   const int64_t width = std::min(cell.panels * gemm_.panel, gemm_.columns);
   Grid grid = {{gemm_.columns / width, gemm_.batch, ceil_divide(gemm_.rows, cell.rows)}, gemm_.columns % width != 0};

@@ -32,6 +32,7 @@ class GemmSizes {
 
  private:
   int64_t count_tiles(GemmTile tile) const;
+  bool lacks_tiles(GemmTile tile) const;
   double share_of(GemmTile tile) const;
   double time_on(int64_t threads, GemmTile tile) const;
   GemmTile choose_cell(GemmTile tile) const;

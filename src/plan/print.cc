@@ -107,7 +107,13 @@ class Printer {
     const TileSchedule& tile = compute.is_ragged ? stage.ragged : stage.full;
     std::vector<std::string> origin;
     for (const Index& index : compute.origin) origin.push_back(in_tree(index));
-    print(plan, stage, tile.schedule, text("[{}] at [{}]", join(tile.extents), join(origin, ", ")));
+    std::string box = text("[{}] at [{}]", join(tile.extents), join(origin, ", "));
+    const Share& share = compute.share;
+    if (share.kind == Share::Kind::Trips)
+      box += text(", for {} points of loop {} from {}", in_tree(share.count), share.loop, in_tree(share.first));
+    if (share.kind == Share::Kind::Destinations)
+      box += text(", for each update that lands in {} cells from {}", in_tree(share.count), in_tree(share.first));
+    print(plan, stage, tile.schedule, box);
   }
 
   void print(const Plan&, const Nest&, const Prefetch& run) {

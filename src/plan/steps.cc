@@ -24,7 +24,7 @@ constexpr int64_t kLargeBytes = 32 << 10;
 constexpr int64_t kFewestRows = 4, kFewestGpuRows = 64;
 // A stage does not join a nest if its rows would then be too long for the cache.
 constexpr int64_t kMostRowBytes = 128 << 10;
-constexpr int64_t kFewRows = 16;
+constexpr int64_t kFewRows = 16, kFewPieces = 4;
 // A stage with this many multiply-adds takes some 300,000 cycles, and is usually one of several in its nest.
 constexpr int64_t kLongStageTerms = 4 << 20;
 constexpr size_t kMostStages = 32;
@@ -41,6 +41,9 @@ int64_t rows_of(const Stage& stage, const Target& target) {
   if (stage.root->op == Op::Gemm) return stage.dims[0] * stage.dims[1];
   // A product of a few rows is better cut along its columns, as each tile of rows would read all of a large matrix.
   int64_t axes = stage.scanned_axis();
+  // A run of rows would have to test for each piece of a long concatenation.
+  if (stage.root->op == Op::Concatenate && std::ssize(stage.split_points) > kFewPieces)
+    axes = stage.root->attrs<AxisAttrs>().axis;
   for (const Read& read : stage.reads) {
     if (!stage.anchor || !is_product(stage.anchor->op) || read.source.type().bytes() <= 2 * target.l2_bytes) continue;
     const int64_t users = product(stage.dims) * product(stage.terms) / read.source.type().size();

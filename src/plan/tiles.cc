@@ -11,6 +11,7 @@
 #include "base/arithmetic.h"
 #include "plan/access.h"
 #include "plan/gemm.h"
+#include "plan/shares.h"
 #include "plan/tile_tree.h"
 
 namespace rabbet::plan {
@@ -23,8 +24,9 @@ constexpr double kL2Speedup = 5.3;
 // A ragged tile doubles the code.
 constexpr double kRaggedPenalty = 1.04;
 constexpr double kUnfitPenalty = 16;
-// What a large nest is charged for having too few tiles for many threads, and again for each halving.
-constexpr double kFewTilesPenalty = 0.1;
+// What a large nest is charged for having too few tiles for many threads, and again for each halving. If the first
+// penalty is not enough, the search is repeated with the second.
+constexpr double kFewTilesPenalty = 0.1, kLastFewTilesPenalty = 0.5;
 
 // The box that holds `size` consecutive points from any multiple of `size`, if there is such a box.
 std::optional<Dims> box_of(const Dims& dims, int64_t size) {
@@ -84,14 +86,25 @@ class Tiler {
     }
     best_ = whole;
     if (nest_.cycles >= overhead) {
-      consider(whole);
-      nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
-      if (lacks_tiles(nest_, best_, target_)) nest_.stages.size() == 1 ? try_smaller_boxes() : try_ragged_rows();
+      search(whole, kFewTilesPenalty);
+      if (try_shares(nest_, best_.front(), price_, target_, space_)) return;
+      // A nest with a GEMM gets cells instead (tile_tree.cc), which cost nothing on few threads.
+      const auto is_gemm = [](const Stage& stage) { return stage.root->op == Op::Gemm; };
+      if (lacks_tiles(nest_, best_, target_) && std::ranges::none_of(nest_.stages, is_gemm))
+        search(whole, kLastFewTilesPenalty);
     }
     write_tiles(nest_, best_, price_, target_, space_);
   }
 
  private:
+  void search(const Shapes& whole, double few_tiles_penalty) {
+    few_tiles_penalty_ = few_tiles_penalty;
+    best_cycles_ = std::numeric_limits<double>::infinity();
+    consider(whole);
+    nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
+    if (lacks_tiles(nest_, best_, target_)) nest_.stages.size() == 1 ? try_smaller_boxes() : try_ragged_rows();
+  }
+
   void try_rows() {
     int64_t block = 1;
     for (const TiledStage& stage : nest_.stages) {
@@ -99,7 +112,12 @@ class Tiler {
       const auto outermost = std::ranges::find_if(loops, [](const Loop& loop) { return loop.extent > 1; });
       if (outermost != loops.end() && outermost->extent == nest_.rows) block = std::lcm(block, outermost->block());
     }
-    for (const int64_t rows : tile_sizes(nest_.rows, block == 1 ? 16 : block)) {
+    Dims sizes = tile_sizes(nest_.rows, block == 1 ? 16 : block);
+    // A large nest may need tiles as small as a GEMM's register tile.
+    for (const TiledStage& stage : nest_.stages) {
+      if (stage.root->op == Op::Gemm) sizes.push_back(std::min(stage.full.schedule.points.loops[1].unroll, nest_.rows));
+    }
+    for (const int64_t rows : sizes) {
       Shapes shapes;
       for (const TiledStage& stage : nest_.stages) {
         if (auto box = box_of(stage.dims, product(stage.dims) / nest_.rows * rows)) shapes.push_back(*std::move(box));
@@ -194,7 +212,7 @@ class Tiler {
     // Scratch that does not fit is stored whole, which takes a workspace of its full size and two trips to memory.
     if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
     cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, cycles, target_);
-    if (lacks_tiles(nest_, shapes, target_)) cycles *= 1 + kFewTilesPenalty * (1 + std::log2(kManyThreads / tiles));
+    if (lacks_tiles(nest_, shapes, target_)) cycles *= 1 + few_tiles_penalty_ * (1 + std::log2(kManyThreads / tiles));
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
     best_cycles_ = cycles;
@@ -216,6 +234,8 @@ class Tiler {
         return static_cast<double>(round_up(extent, unit)) / static_cast<double>(extent);
       };
       waste *= padded(loops[i].lanes) * (0.7 + 0.3 * padded(loops[i].block()));
+      // Vectors that were aligned now straddle cache lines.
+      if (extent % loops[i].lanes != 0 && loops[i].extent % loops[i].lanes == 0) waste *= 1.1;
       if (loops[i].lanes > 1 && !loops[i].splits.empty()) waste *= 1.5;
       if (loops[i].lanes > 1 && extent % grain_of(stage, static_cast<int64_t>(i)) != 0) waste *= 1.5;
     }
@@ -288,7 +308,7 @@ class Tiler {
   const Costs& costs_;
   IndexSpace& space_;
   Shapes best_;
-  double best_cycles_ = std::numeric_limits<double>::infinity();
+  double best_cycles_ = 0, few_tiles_penalty_ = 0;
 };
 
 }  // namespace

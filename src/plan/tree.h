@@ -60,11 +60,27 @@ struct Pack {
   Block body;
 };
 
+// The part of a stage that a tile runs, if that is not a box. shares.h explains the kinds.
+struct Share {
+  enum class Kind : uint8_t {
+    All,
+    Trips,         // The trips of `loop` that start among `count` points from `first`.
+    Destinations,  // The updates in a scatter's full box that land in `count` cells from `first`. Each is a ragged box.
+  };
+  // The cell of an offset in a scatter's result is offset / cell_size % kCells.
+  static constexpr int64_t kCells = 128;
+
+  Kind kind = Kind::All;
+  Index first = 0, count = 0;
+  int64_t loop = 0, cell_size = 1;
+};
+
 // Runs a stage of the nest over its full or its ragged box, from `origin`.
 struct Compute {
   size_t stage = 0;
   Point origin;
   bool is_ragged = false;
+  Share share;
 };
 
 // Prefetches `count` elements of `value` for a stage. They may lie beyond the end of the array.

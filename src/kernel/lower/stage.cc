@@ -50,22 +50,51 @@ class StageLowering {
     }
     frame_.refresh();
     if (!stage_.sparse_outputs.empty()) {
-      walk(procedure_, schedule_.points, box, Overlap::None, {}, [&](const Places& places, const Vals&) {
-        body_.fill_sparse_outputs(places);
-        return Vals();
-      });
+      visit_points(box, Overlap::None, [&](const Places& places) { body_.fill_sparse_outputs(places); });
     }
     if (scatters_in_runs()) return scatter_runs(box);
     const auto walk_points = [&] {
-      return walk(procedure_, schedule_.points, box, overlap(), {}, [&](const Places& places, const Vals&) {
-        body_.run(places, schedule_, stage_.flush == plan::Flush::Terms);
-        return Vals();
-      });
+      visit_points(box, overlap(),
+                   [&](const Places& places) { body_.run(places, schedule_, stage_.flush == plan::Flush::Terms); });
+      return Vals();
     };
     stage_.flush == plan::Flush::Stage ? procedure_.builder.flushed(walk_points) : walk_points();
   }
 
  private:
+  void visit_points(const Box& box, Overlap overlap, FunctionRef<void(const Places&)> visit) {
+    const auto walk_box = [&](const Box& part) {
+      walk(procedure_, schedule_.points, part, overlap, {}, [&](const Places& places, const Vals&) {
+        visit(places);
+        return Vals();
+      });
+    };
+    box.share.kind == plan::Share::Kind::Destinations ? for_each_owned_window(box, walk_box) : walk_box(box);
+  }
+
+  // Goes through the updates of a scatter's full box in order, and visits those that land in the cells of `window`'s
+  // share.
+  void for_each_owned_window(const Box& window, FunctionRef<void(const Box&)> visit) {
+    Builder& builder = procedure_.builder;
+    Indexer& indexer = procedure_.indexer;
+    body_.assume_inside();
+    Dims counts = stage_.full.extents;
+    for (size_t axis = 0; axis < counts.size(); ++axis) counts[axis] /= window.extents[axis];
+    const Val first = indexer.value_of(window.share.first), cells = indexer.value_of(window.share.count);
+    builder.counted_loop(builder.index(0), builder.index(product(counts)), 1, {}, [&](Val number, const Vals&) {
+      if (procedure_.is_in_long_tile) procedure_.return_if_cancelled();
+      Point origin = plan::unflatten(indexer.space(), indexer.index_of(number, {0, product(counts) - 1}), counts);
+      for (size_t axis = 0; axis < origin.size(); ++axis) origin[axis] = origin[axis] + window.origin[axis];
+      const Update update = body_.target_at(origin);
+      builder.when(update.is_inside, [&] {
+        const Val cell =
+            apply(Opcode::UDiv, indexer.value_of(update.offset), window.share.cell_size) & (plan::Share::kCells - 1);
+        builder.when(ule(cell - first, cells - 1), [&] { visit({origin, window.extents}); });
+      });
+      return Vals();
+    });
+  }
+
   // How many values of `variable` are side by side in a block, other than as lanes.
   int64_t unroll_factor_of(int64_t variable) const {
     const bool is_point = variable < std::ssize(stage_.dims);
@@ -165,8 +194,8 @@ bool stays_in_registers(const plan::TiledStage& stage) {
 }
 
 void lower_stage(Frame& frame, const plan::TiledStage& stage, const plan::TileSchedule& tile, const Point& origin,
-                 bool in_registers, const plan::Plan* region) {
-  StageLowering(frame, stage, tile.schedule, in_registers, region).run({origin, tile.extents});
+                 bool in_registers, const plan::Plan* region, const plan::Share& share) {
+  StageLowering(frame, stage, tile.schedule, in_registers, region).run({origin, tile.extents, share});
 }
 
 }  // namespace rabbet::kernel

@@ -147,6 +147,7 @@ void StageBody::scatter(const Places& places) {
 void StageBody::for_updates_inside(const Places& places, FunctionRef<void(const Index& offset, const Point&)> visit) {
   std::vector<Update> updates;
   for (const Place& place : places) updates.push_back(target_at(place.point));
+  for (Update& update : updates) update.is_inside = update.is_inside | procedure_.builder.boolean(is_inside_);
   for (auto first = updates.begin(); first != updates.end();) {
     const auto end =
         std::find_if(first, updates.end(), [&](const Update& other) { return other.is_inside != first->is_inside; });

@@ -35,15 +35,17 @@ class StageBody {
 
   // These are for a scatter. Its totals are an element of each of its results.
   Update update_at(const Point& point);
+  Update target_at(const Point& point);  // Like update_at(), but leaves `values` empty.
   Elements load_totals(const Index& offset);
   void store_totals(const Index& offset, const Elements& totals);
   void fill_sparse_outputs(const Places& places);
+  // Says that the caller has tested the bounds of each window.
+  void assume_inside() { is_inside_ = true; }
 
  private:
   void update(const Places& places);
   void scatter(const Places& places);
   void for_updates_inside(const Places& places, FunctionRef<void(const Index& offset, const Point&)> visit);
-  Update target_at(const Point& point);  // Like update_at(), but leaves `values` empty.
   Elements values_at(const Point& point);
   void store_total(Value result, const Index& offset, Element total);
 
@@ -56,6 +58,7 @@ class StageBody {
   bool in_registers_;
   const plan::Plan* region_;
   Evaluator evaluator_;
+  bool is_inside_ = false;
 };
 
 }  // namespace rabbet::kernel

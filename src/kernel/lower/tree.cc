@@ -141,7 +141,10 @@ class TreeLowering {
     locate_scratch(stage);
     Point origin;
     for (const Index& index : statement.origin) origin.push_back(here(index));
-    lower_stage(frame_, stage, statement.is_ragged ? stage.ragged : stage.full, origin, false, nullptr);
+    plan::Share share = statement.share;
+    share.first = here(share.first);
+    share.count = here(share.count);
+    lower_stage(frame_, stage, statement.is_ragged ? stage.ragged : stage.full, origin, false, nullptr, share);
   }
 
   void lower(const plan::Prefetch& run) {

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "kernel/code/operators.h"
 
 namespace rabbet::kernel {
 namespace {
@@ -34,7 +35,11 @@ class Walker {
     if (level == loops_.order.size()) return visit_(places(), carried);
     int64_t begin = 0;
     for (const int64_t end : concatenated(loop_at(level).splits, Dims{loop_at(level).extent})) {
-      carried = apart(level, carried, [&](const Vals& now) { return run_between(level, begin, end, now); });
+      if (box_.share.kind == plan::Share::Kind::Trips && loops_.order[level] == box_.share.loop) {
+        run_share_between(level, begin, end);
+      } else {
+        carried = apart(level, carried, [&](const Vals& now) { return run_between(level, begin, end, now); });
+      }
       begin = end;
     }
     return carried;
@@ -89,6 +94,28 @@ class Walker {
     }
     if (rest == 0 || overlaps) return carried;
     return apart(level, carried, [&](const Vals& now) { return run_block(level, end - rest, rest, now); });
+  }
+
+  // The last trip never overlaps, as the points before it may be another thread's. Nothing is carried.
+  void run_share_between(size_t level, int64_t begin, int64_t end) {
+    Builder& builder = procedure_.builder;
+    const int64_t block = loop_at(level).block(), trips = (end - begin) / block, rest = (end - begin) % block;
+    const Val low = procedure_.indexer.value_of(box_.share.first),
+              high = low + procedure_.indexer.value_of(box_.share.count);
+    const auto trips_before = [&](Val point) {
+      return min(apply(Opcode::UDiv, max(point - begin, 0) + (block - 1), block), trips);
+    };
+    if (trips > 0) {
+      const Val first = trips_before(low), last = trips_before(high);
+      builder.when(first < last, [&] {
+        builder.counted_loop(first, last, 1, {}, [&](Val trip, const Vals&) {
+          if (polls_at(level)) procedure_.return_if_cancelled();
+          return run_block(level, procedure_.indexer.index_of(trip, {0, trips - 1}) * block + begin, block, {});
+        });
+      });
+    }
+    if (rest > 0)
+      builder.when((low <= end - rest) & (high > end - rest), [&] { run_block(level, end - rest, rest, {}); });
   }
 
   Vals run_block(size_t level, const Index& start, int64_t size, const Vals& carried) {

@@ -5,6 +5,7 @@
 #include "kernel/lower/cascade.h"
 #include "kernel/lower/procedure.h"
 #include "plan/schedule.h"
+#include "plan/tree.h"
 
 namespace rabbet::kernel {
 
@@ -22,6 +23,7 @@ enum class Overlap : uint8_t { None, ScalarLoops, All };
 struct Box {
   Point origin;
   Dims extents;
+  plan::Share share;
 };
 
 // Emits the loop nest `loops` over `box`, and threads `carried` through each `visit`. If the box holds the terms of a
