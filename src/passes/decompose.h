@@ -40,6 +40,10 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts);
 // Given a scan's dimensions and axis, returns the length of each part. The axis's whole length leaves the scan unsplit.
 using PartLength = FunctionRef<int64_t(const Dims& dims, int64_t axis)>;
 Value scan_in_parts(Builder& builder, const Node& scan, PartLength part_length);
+// The same two for any associative combiner of elementwise ops, and for all the reduced axes at once. Each part has at
+// least two terms.
+Values reduce_in_ordered_parts(Builder& builder, const Node& reduce, int64_t parts);
+Value scan_in_ordered_parts(Builder& builder, const Node& scan, int64_t parts);
 
 // Where attention's gradient would store scores of `least_bytes` or more, it runs as a loop over blocks of queries that
 // recomputes them. So does any attention with a mask and `least_masked_bytes` of scores, to skip the keys that are

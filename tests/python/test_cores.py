@@ -34,6 +34,10 @@ def mlp(x, a, b):
     return jnp.tanh(jax.nn.standardize(x) @ a) @ b
 
 
+def join_rows(x, axis=0):
+    return jnp.concatenate([row * i for i, row in enumerate(x)], axis)
+
+
 def depthwise_gradient(x, kernel, y, stride=1, dilation=1):
     options = {"rhs_dilation": (dilation,) * 2, "feature_group_count": x.shape[-1] // kernel.shape[2]}
     layout = "NHWC", "HWIO", "NHWC"
@@ -62,6 +66,15 @@ def depthwise_gradient(x, kernel, y, stride=1, dilation=1):
         (lambda x: x.sum(1), [(8, 2_000_000)]),
         (lambda x: jnp.zeros(50).at[x.astype(int)].add(x), [(16_000_000,)]),
         (jax.nn.softmax, [(4096, 4096)]),
+        (lambda a: a.T @ a, [(100_000, 24)]),
+        (jnp.dot, [(196, 768), (768, 384)]),
+        (partial(jnp.argmax, axis=0), [(2500, 1500)]),
+        (jnp.transpose, [(1801, 1903)]),
+        (lambda x: jnp.zeros(17).at[x.astype(int)].add(x), [(1_000_000,)]),
+        (lambda x, i, u: x.at[i.astype(int)].add(u), [(1_000_000, 128), (50_000,), (50_000, 128)]),
+        (lambda x, i: x.at[i.astype(int)].set(i), [(16_000_000,), (1_000_000,)]),
+        (join_rows, [(30, 70_001)]),
+        (lambda x: jax.nn.softmax(join_rows(x)), [(30, 1001, 70)]),
     ],
 )
 def test_the_longest_nest_has_tiles_for_128_threads(function, shapes):
@@ -88,6 +101,31 @@ def test_nests_of_rows_with_ragged_tiles_or_cells_are_right(function, shapes):
     np.testing.assert_allclose(jitted(function, *arrays), on_xla(function, *arrays), atol=1e-4)
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((30, 20_003), 0), ((9, 3, 30_011), 1), ((12, 2001, 5), 0)], ids=str)
+def test_a_concatenation_in_shares_is_right(shape, axis):
+    function, x = partial(join_rows, axis=axis), random(*shape)
+    assert "points of loop" in command("show", "--as=plan", write(function, shape)).stdout
+    np.testing.assert_array_equal(jitted(function, x), on_xla(function, x))
+
+
+def test_a_scatter_shared_by_destination_takes_its_updates_in_order():
+    script = """
+        import hashlib, jax, numpy as np
+        generator = np.random.default_rng(0)
+        for shape, count in (((40_000, 100), (100, 90)), ((3_000_000,), (300_000,))):
+            x, u = (generator.standard_normal(s, np.float32) for s in (shape, count + shape[1:]))
+            ids = generator.integers(0, 2 * shape[0], count) // generator.choice([1, 1000], count)
+            added, last, inside = x.copy(), x.copy(), ids < shape[0]
+            np.add.at(added, ids[inside], u[inside])
+            last[ids[inside]] = u[inside]
+            total = np.asarray(jax.jit(lambda x, i, u: x.at[i].add(u))(x, ids, u))
+            np.testing.assert_allclose(total, added, atol=1e-3)
+            print(hashlib.sha256(total).hexdigest())
+            np.testing.assert_array_equal(jax.jit(lambda x, i, u: x.at[i].set(u))(x, ids, u), last)
+    """
+    assert len({output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS=count) for count in ("1", "5", "64")}) == 1
+
+
 @pytest.mark.parametrize("shape", [(300_007,), (2, 1 << 18), (100_003, 3)], ids=str)
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_scan_in_parts_is_right(shape, reverse):
@@ -98,7 +136,7 @@ def test_a_scan_in_parts_is_right(shape, reverse):
         np.testing.assert_array_equal(actual, flip(numpys(flip(x), axis)))
 
 
-@pytest.mark.parametrize("shape", [(300_007,), (3, 1 << 18)], ids=str)
+@pytest.mark.parametrize("shape", [(300_007,), (3, 1 << 18), (11, 200_003)], ids=str)
 @pytest.mark.parametrize("name", ["argmax", "argmin"])
 def test_an_extremum_found_in_parts_is_the_first(shape, name):
     with_nans = random(*shape)
@@ -108,6 +146,7 @@ def test_an_extremum_found_in_parts_is_the_first(shape, name):
     last[..., -1] = 1 if name == "argmax" else -1
     for x in (random(*shape), whole_numbers(*shape), whole_numbers(*shape, dtype=np.int8), with_nans, worst, last):
         np.testing.assert_array_equal(jitted(lambda x: getattr(jnp, name)(x, -1), x), getattr(np, name)(x, -1))
+        np.testing.assert_array_equal(jitted(lambda x: getattr(jnp, name)(x, 0), x.T), getattr(np, name)(x, -1))
 
 
 def test_bits_do_not_depend_on_the_threads():
@@ -141,3 +180,49 @@ def test_the_profile_predicts_and_names_the_step_that_is_serial():
     assert report["profile"][prediction["runs"][-1]["limited_by"][0]]["kernel"] == "while"
     assert prediction["bytes"] == pytest.approx(64e6, rel=0.01)
     assert "leaves out memory bandwidth" in command(*options).stdout
+
+
+def last_nonzero(a, b):
+    """An associative combiner that does not commute."""
+    return jnp.where(b == 0, a, b)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((300_007,), 0), ((2, 1 << 18), 1), ((100_003, 3), 0)], ids=str)
+def test_ordered_parts_keep_their_order(shape, axis):
+    x = np.where(random(*shape) > 4, np.arange(np.prod(shape)).reshape(shape), 0).astype(np.float32)
+    window = [n if i == axis else 1 for i, n in enumerate(shape)]
+
+    def reduce(x):
+        return lax.reduce((x, x), (-1.0, 7.0), lambda a, b: (last_nonzero(a[0], b[0]), a[1] + b[1]), (axis,))
+
+    def scan(x, initial=-1.0, step=1):
+        padding = [(n - 1, 0)[::step] for n in window]
+        return lax.reduce_window(x, initial, last_nonzero, window, (1,) * x.ndim, padding)
+
+    assert re.search("for.all", command("show", "--as=plan", write(reduce, shape)).stdout)
+    running = np.maximum.accumulate(np.where(x == 0, -1, x), axis)
+    last, total = jitted(reduce, x)
+    np.testing.assert_array_equal(last, running.take(-1, axis))
+    np.testing.assert_array_equal(total, x.sum(axis) + 7)
+    np.testing.assert_array_equal(jitted(scan, x), running)
+    ahead = np.flip(np.maximum.accumulate(np.flip(x, axis), axis), axis)
+    np.testing.assert_array_equal(jitted(partial(scan, initial=0.0, step=-1), x), ahead)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_long_cumlogsumexp_is_right(reverse):
+    x, step = random(300_007), -1 if reverse else 1
+    expected = np.logaddexp.accumulate(x[::step].astype(np.float64))[::step]
+    np.testing.assert_allclose(jitted(partial(lax.cumlogsumexp, reverse=reverse), x), expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(300_007,), (3, 1 << 18)], ids=str)
+def test_a_top_k_in_parts_takes_the_first_of_equals(shape):
+    ends_high = random(*shape)
+    ends_high[..., -2:] = 9
+    for x in (ends_high, np.round(3 * random(*shape)), whole_numbers(*shape, dtype=np.int8)):
+        positions = np.argsort(-x, kind="stable")[..., :20]
+        values, found = jitted(lambda x: lax.top_k(x, 20), x)
+        np.testing.assert_array_equal(found, positions)
+        np.testing.assert_array_equal(values, np.take_along_axis(x, positions, -1))
+        np.testing.assert_array_equal(jitted(lambda x: lax.top_k(x, 20)[1][..., -1], x), positions[..., -1])

@@ -31,7 +31,7 @@ struct Parts {
 
 // Parts are used only if there are more of them than the tiles that the results alone would make.
 Parts parts_of(const Node& node, const plan::Target& target) {
-  constexpr int64_t kLeastWork = 1 << 24, kResultsInTile = 256, kLeastTermsInPart = 64;
+  constexpr int64_t kLeastWork = 1 << 23, kResultsInTile = 256, kLeastTermsInPart = 64;
   const auto& attrs = node.attrs<ConvolutionAttrs>();
   const Type& kernel = node.operand(1).type();
   const int64_t results = node.type().size(), features = kernel.dims[attrs.kernel_input];

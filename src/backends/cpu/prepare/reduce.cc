@@ -45,6 +45,26 @@ int64_t parts_for_threads(int64_t independent_results, int64_t terms, int64_t wo
 
 namespace {
 
+// How many threads the results of a reduction could keep busy.
+int64_t shares_of_results(const Node& node) {
+  const bool reduces_rows = node.attrs<AxesAttrs>().axes.back() + 1 == node.operand(0).type().rank();
+  return node.type().size() / (reduces_rows ? 1 : kColumnsInShare);
+}
+
+// How many parts each of `rows` should have, if its combiner has to take its terms in order. A fold of integers alone
+// stays whole, as it is often a hash, which is not associative.
+int64_t ordered_parts(const Node& node, int64_t rows) {
+  constexpr int64_t kLeastTerms = 1 << 18;
+  const int64_t terms = node.operand(0).type().size();
+  const auto has_floats = [](const Type& type) { return is(type.element, kFloat | kComplex); };
+  if (terms < kLeastTerms || rows >= kFewestShares || plan::has_general_region(node) ||
+      std::ranges::none_of(node.types, has_floats))
+    return 1;
+  const int64_t most = std::min(ceil_divide(kUsualShares, rows), terms / kLeastWorkInPart / rows);
+  const int64_t even = largest_divisor(terms / rows, most);
+  return 2 * even >= most ? even : most;
+}
+
 Replacement plain_in_parts(Builder& builder, const Node& node) {
   const Value x = node.operand(0);
   const Dims& axes = node.attrs<AxesAttrs>().axes;
@@ -52,9 +72,9 @@ Replacement plain_in_parts(Builder& builder, const Node& node) {
   const auto first = std::ranges::find_if(axes, [&](int64_t axis) { return x.dims()[axis] >= kFewestShares; });
   if (first == axes.end()) return std::nullopt;
   const int64_t axis = *first;
-  const int64_t shares = axes.back() + 1 == x.type().rank() ? results : results / kColumnsInShare;
-  const int64_t parts = parts_for_threads(shares, x.type().size() / results, x.type().size(), x.dims()[axis]);
-  if (parts == 1 || !combiner_of(*node.regions.front()) || !plan::may_reassociate(node, true)) return std::nullopt;
+  const int64_t parts =
+      parts_for_threads(shares_of_results(node), x.type().size() / results, x.type().size(), x.dims()[axis]);
+  if (parts == 1) return std::nullopt;
   return Values{passes::reduce_in_parts(builder, node, axis, parts)};
 }
 
@@ -76,26 +96,29 @@ Values arg_extremum_in_parts(Builder& builder, const Node& node, Extremum extrem
               .regions = node.regions})
         .results();
   };
-  const Term within(builder,
-                    reduced({cut, builder.iota(cut.type().with(index), axis + 1), worst, builder.splat({index, {}}, 0)},
-                            axis + 1)[1]);
+  const Values found =
+      reduced({cut, builder.iota(cut.type().with(index), axis + 1), worst, builder.splat({index, {}}, 0)}, axis + 1);
+  const Term within(builder, found[1]);
   const Term positions = within + within.with(builder.iota(within.type(), axis)) * static_cast<double>(part);
-  return reduced({builder.reduce(op, cut, {axis + 1}), positions, node.operand(2), node.operand(3)}, axis);
+  // Along the last axis, the search is vectorised only if its value is unused, so a plain reduction finds that again.
+  const Value best = axis + 1 == rank ? builder.reduce(op, cut, {axis + 1}) : found[0];
+  return reduced({best, positions, node.operand(2), node.operand(3)}, axis);
 }
 
 Replacement in_parts(Builder& builder, const Node& original, const passes::Surroundings& around) {
   Node node = original;
   node.operands = passes::looked_up(around.table, original.operands);
+  if (!plan::may_reassociate(original, around.uses[original.first_value] > 0)) {
+    const int64_t parts = ordered_parts(node, node.type().size());
+    return parts > 1 ? Replacement(passes::reduce_in_ordered_parts(builder, node, parts)) : std::nullopt;
+  }
   const std::optional<Extremum> extremum = arg_extremum_of(*node.regions.front());
   if (!extremum) return plain_in_parts(builder, node);
   const Dims& axes = node.attrs<AxesAttrs>().axes;
   const Type& type = node.operand(0).type();
-  if (axes.size() != 1 || type.size() < kWorkForManyThreads / 8 || node.type().size() >= kFewestShares ||
-      !plan::may_reassociate(original, around.uses[original.first_value] > 0)) {
-    return std::nullopt;
-  }
-  const int64_t length = type.dims[axes.front()],
-                parts = parts_for_threads(node.type().size(), length, type.size(), length);
+  if (axes.size() != 1 || type.size() < kWorkForManyThreads / 8) return std::nullopt;
+  const int64_t length = type.dims[axes.front()];
+  const int64_t parts = parts_for_threads(shares_of_results(node), length, type.size(), length);
   // Padding has to stay within the last part.
   if (parts == 1 || (parts - 1) * ceil_divide(length, parts) >= length) return std::nullopt;
   return arg_extremum_in_parts(builder, node, *extremum, parts);
@@ -114,7 +137,11 @@ GraphPtr with_reductions_in_parts(const GraphPtr& graph) {
 Replacement scan(Builder& builder, const Node& node) {
   const Dims& dims = node.type().dims;
   const int64_t axis = node.attrs<ScanAttrs>().axis;
-  if (!plan::may_reassociate(node, true) || part_of_scan(dims, axis) == dims[axis]) return std::nullopt;
+  if (!plan::may_reassociate(node, true)) {
+    const int64_t parts = ordered_parts(node, product(passes::replaced(dims, axis, 1)));
+    return parts > 1 ? Replacement(Values{passes::scan_in_ordered_parts(builder, node, parts)}) : std::nullopt;
+  }
+  if (part_of_scan(dims, axis) == dims[axis]) return std::nullopt;
   return Values{passes::scan_in_parts(builder, node, &part_of_scan)};
 }
 

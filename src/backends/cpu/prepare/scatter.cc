@@ -1,18 +1,17 @@
-// Parallelises scatters. A scatter applies its updates one by one on one thread, as any two may collide. One that adds,
-// or takes maxima or the like, has two parallel forms. For `segment_sum(data, ids)`:
+// Parallelises scatters. Any two updates may collide, so threads cannot simply divide them. A scatter that adds, or
+// takes maxima or the like, over much of its array has two parallel forms. For `segment_sum(data, ids)`:
 //
-//  - **By segments.** Once the updates are in order of their rows, each row is a reduction of its own, as in a CSR
-//  matrix:
+//  - By segments. Once the updates are in order of their rows, each row is a reduction, as in a CSR matrix:
 //
 //      offsets, order = bucket(ids)
 //      parallel for each row r: result[r] += data[order[offsets[r] : offsets[r + 1]]]
 //
 //    Ordering costs a few cycles for each update. So it pays if an update is a whole row, if several scatters have the
 //    same ids, or if a loop leaves them unchanged. Ids that are said to be sorted are only checked.
-//  - **In parts.** If the result is small, each part of the updates gets a copy of it, and those are combined at the
-//  end.
+//  - In parts. If the result is small, each part of the updates gets a copy of it, and those are combined at the end.
 //
-// Both depend on shapes alone, so the bits do not depend on the number of threads.
+// Both depend on shapes alone, so the bits do not depend on the number of threads. The planner shares out the other
+// scatters by destination: see plan/shares.h.
 
 #include <algorithm>
 #include <bit>
@@ -32,6 +31,8 @@ namespace {
 
 constexpr int64_t kLeastUpdatedElements = 4096, kLeastOrderedRow = 16;
 constexpr int64_t kLeastUpdatesInPart = 8192, kMostParts = 128;
+// This many updates are work for many threads, so they get the most parts even if those are smaller than usual.
+constexpr int64_t kUpdatesForMostParts = 384'000;
 // How many updates each element of a part's own copy must get, to pay for filling and combining it.
 constexpr int64_t kLeastCopyUse = 8;
 
@@ -223,8 +224,9 @@ Replacement decompose(Builder& builder, const Node& node, const passes::Surround
   const RowScatter form(node);
   if (!form.has_that_form()) return std::nullopt;
   const auto& attrs = node.attrs<ScatterAttrs>();
-  const int64_t most_parts = std::min(
-      {form.count() / (kLeastCopyUse * form.rows()), form.count() * form.width() / kLeastUpdatesInPart, kMostParts});
+  const int64_t updates = form.count() * form.width();
+  const int64_t most_parts = std::min(form.count() / (kLeastCopyUse * form.rows()),
+                                      updates >= kUpdatesForMostParts ? kMostParts : updates / kLeastUpdatesInPart);
   const bool is_invariant = around.is_invariant[node.operand(1).id()];
   const bool has_rows_for_threads = form.rows() >= kMostParts;
   if (has_rows_for_threads && attrs.sorted && !is_invariant && form.width() < kLeastOrderedRow)
@@ -234,8 +236,9 @@ Replacement decompose(Builder& builder, const Node& node, const passes::Surround
     return Values{by_ordered_segments(builder, node, form, around)};
   if (most_parts < 2) return std::nullopt;
   const int64_t even = largest_divisor(form.count(), most_parts);
-  const int64_t parts =
-      even > most_parts / 4 && even % 2 == 0 ? even : static_cast<int64_t>(std::bit_floor<uint64_t>(most_parts));
+  const int64_t parts = most_parts < kMostParts && even > most_parts / 4 && even % 2 == 0
+                            ? even
+                            : static_cast<int64_t>(std::bit_floor<uint64_t>(most_parts));
   return Values{in_parts(builder, form, passes::looked_up(around.table, node.operands), parts)};
 }
 

@@ -4,7 +4,11 @@
 
 #include "backends/cpu/routines/call.h"
 #include "base/arithmetic.h"
+#include "ir/term.h"
+#include "passes/decompose.h"
+#include "passes/rewriting.h"
 #include "passes/sort_keys.h"
+#include "plan/nest.h"
 #include "support/sort.h"
 
 namespace rabbet::cpu::routines {
@@ -152,15 +156,62 @@ Values sort_by_keys(Builder& builder, const std::vector<passes::SortKey>& keys, 
 
 // A top-k as a partial sort, for a `k` that is a large part of a long row. It sorts the first k ranks, or those among
 // them that are read.
-Values top_k_by_selection(Builder& builder, Value x, const TopKAttrs& attrs, Demand demand, int threads) {
+Values top_k_by_selection(Builder& builder, Value x, Value positions, const TopKAttrs& attrs, Demand demand,
+                          int threads) {
   const int64_t axis = x.type().rank() - 1;
   // A start that is out of range would be clamped to k, and not to the length of the row.
   if (demand.ranks.empty() || std::ranges::any_of(demand.ranks, [](const RankRun& run) { return bool(run.starts); }))
     demand.ranks = {{.width = attrs.k}};
-  const Values operands = {x, builder.iota(x.type().with(ElementType::S32), axis)};
+  const Values operands = {x, positions};
   Values sorted = sort_by_keys(builder, {{x, attrs.largest}}, operands, axis, operands, demand, threads);
   for (Value& result : sorted) result = builder.slice_axis(result, axis, 0, attrs.k);
   return sorted;
+}
+
+bool mostly_sorts(int64_t k, int64_t length) { return 16 * k > length; }
+
+// Scans each row for the terms that beat the k best so far.
+Values top_k_by_scan(Builder& builder, Value x, const TopKAttrs& attrs, int threads) {
+  const int bits = word_bits(x.element());
+  const Words words(x.element(), bits);
+  const support::Rows rows = rows_of(x.type(), bits);
+  const support::TopKParameters top{.rows = mostly_sorts(attrs.k, rows.length)
+                                                ? with_sorting_threads(rows, threads)
+                                                : with_workers(rows, kScanGrain, threads),
+                                    .order = words.order(attrs.largest),
+                                    .k = attrs.k};
+  const Value keys = words.widen(builder, x);
+  const Type positions = {ElementType::S32, passes::replaced(x.dims(), x.type().rank() - 1, attrs.k)};
+  const Values chosen = call(builder, {"rabbet_top_k", words_of(top)}, {keys},
+                             {positions.with(keys.element()), positions, scratch_type(support::scratch_bytes(top))});
+  return {words.narrow(builder, chosen[0]), chosen[1]};
+}
+
+// Into how many parts threads should cut each row of a top-k. Each part has many terms for each that it keeps.
+int64_t parts_of_rows(const support::Rows& rows, int64_t k) {
+  constexpr int64_t kLeastTerms = 1 << 15, kTermsForEachKept = 1024;
+  const int64_t most =
+      std::min(2 * plan::kManyThreads / rows.count, rows.length / std::max(kLeastTerms, kTermsForEachKept * k));
+  // Parts that divide the row need no copy.
+  const int64_t even = largest_divisor(rows.length, std::max<int64_t>(most, 1));
+  return rows.count >= plan::kManyThreads || most < 4 ? 1 : 3 * even >= most ? even : most;
+}
+
+// Finds the top k of each part, and then selects among those and any terms left over. They are in the order of their
+// parts, so ties still go to the first.
+Values top_k_in_parts(Builder& builder, Value x, int64_t parts, const TopKAttrs& attrs, const Demand& demand,
+                      int threads) {
+  const int64_t axis = x.type().rank() - 1, length = x.dims()[axis], part = length / parts;
+  Values found = top_k_by_scan(builder, passes::split_axis(builder, x, axis, parts), attrs, threads);
+  const Term within(builder, found[1]);
+  found[1] = within + within.with(builder.iota(within.type(), axis)) * static_cast<double>(part);
+  const Values whole = {x, builder.iota(x.type().with(ElementType::S32), axis)};
+  for (const int i : {0, 1}) {
+    found[i] = builder.reshape(found[i], passes::replaced(x.dims(), axis, parts * attrs.k));
+    if (length % parts != 0)
+      found[i] = builder.concatenate({found[i], builder.slice_axis(whole[i], axis, parts * part, length)}, axis);
+  }
+  return top_k_by_selection(builder, found[0], found[1], attrs, demand, threads);
 }
 
 }  // namespace
@@ -190,21 +241,16 @@ Values top_k(Builder& builder, Value x, const TopKAttrs& attrs, const Demand& de
   if (positions.size() == 0) {
     return {builder.constant(Literal(positions.with(x.element()))), builder.constant(Literal(positions))};
   }
-  const int bits = word_bits(x.element());
-  const Words words(x.element(), bits);
-  const support::Rows rows = rows_of(x.type(), bits);
-  const bool mostly_sorts = 16 * attrs.k > rows.length;
+  const support::Rows rows = rows_of(x.type(), word_bits(x.element()));
   // Carrying positions makes a sort slower, so with them the scan for candidates pays up to a larger k.
-  const bool selects = demand.uses[1] == 0 ? mostly_sorts : 4 * attrs.k > rows.length;
-  if (selects && rows.length >= kShortestSelectedRow) return top_k_by_selection(builder, x, attrs, demand, threads);
-  const support::TopKParameters top{
-      .rows = mostly_sorts ? with_sorting_threads(rows, threads) : with_workers(rows, kScanGrain, threads),
-      .order = words.order(attrs.largest),
-      .k = attrs.k};
-  const Value keys = words.widen(builder, x);
-  const Values chosen = call(builder, {"rabbet_top_k", words_of(top)}, {keys},
-                             {positions.with(keys.element()), positions, scratch_type(support::scratch_bytes(top))});
-  return {words.narrow(builder, chosen[0]), chosen[1]};
+  const bool selects = demand.uses[1] == 0 ? mostly_sorts(attrs.k, rows.length) : 4 * attrs.k > rows.length;
+  if (selects && rows.length >= kShortestSelectedRow) {
+    const Value iota = builder.iota(x.type().with(ElementType::S32), x.type().rank() - 1);
+    return top_k_by_selection(builder, x, iota, attrs, demand, threads);
+  }
+  const int64_t parts = threads > 1 ? parts_of_rows(rows, attrs.k) : 1;
+  return parts > 1 ? top_k_in_parts(builder, x, parts, attrs, demand, threads)
+                   : top_k_by_scan(builder, x, attrs, threads);
 }
 
 }  // namespace rabbet::cpu::routines
