@@ -114,7 +114,7 @@ TEST_P(GemmPlans, AnyTranspositionOfALargeProductNeedsNoWholeCopy) {
 
 TEST_P(GemmPlans, FewResultsOfManyTermsAreSplitAlongK) {
   const Planned planned = plan(product("f32[100000,50]", "f32[100000,50]", "f32[50,50]", 0, 0));
-  EXPECT_GE(planned.gemm_nest().tiles, 125);
+  EXPECT_GE(planned.gemm_nest().tiles, 128);
   // The workspace holds a result of 10 kB for each part, and no copy of the operands, which take 40 MB.
   EXPECT_LE(planned.program.workspace_bytes, 2 * kMegabyte);
 }

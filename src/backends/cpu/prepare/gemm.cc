@@ -168,9 +168,10 @@ class GemmBuilder {
     const bool has_few_tiles = !is_tall && rows <= 1024 && columns <= 1024 && batch * rows * columns <= 1 << 20;
     const int64_t wanted =
         may_split_ && has_few_tiles ? std::min({affordable, terms / kLeastTermsInPart, kMostParts / batch}) : 1;
-    // If there are terms for many threads, the parts may be somewhat shorter in order to reach their number.
-    const int64_t limit = wanted * batch >= plan::kManyThreads ? kMostParts / batch : std::max<int64_t>(wanted, 1);
-    const int64_t even = largest_divisor(terms / std::gcd(terms, int64_t{8}), limit);
+    int64_t even = largest_divisor(terms / std::gcd(terms, int64_t{8}), std::max<int64_t>(wanted, 1));
+    // If there are terms for many threads, reaching their number matters more than parts that are whole vectors.
+    if (wanted * batch >= plan::kManyThreads && even * batch < plan::kManyThreads)
+      even = largest_divisor(terms, wanted);
     // AMX continues from the previous block's sums, with one rounding for each instruction.
     const int64_t needed = ceil_divide(
         terms, unit.has_tiles() ? kLongestProductChain * unit.terms : kMostBlocks * ideal_depth(columns, unit) / 2);
