@@ -145,6 +145,17 @@ TEST_P(Factorisations, TriangularSolve) {
   for_each_size(check, {{11, 1}, {11, 1}, {18, 1}, {18, 1}, {37, 1}, {37, 1}, {6, 53}});
 }
 
+// The imaginary part of this pivot's reciprocal is subnormal, yet far above the rounding of the real part.
+TEST_P(Factorisations, DivisionByAHugePivotKeepsItsDigits) {
+  const Matrix a = trial_.scaled(
+      kHuge, Matrix::of(1, 1, [&](int64_t, int64_t) { return Wide{1, trial_.is_complex() ? 1e-4L : 0}; }));
+  for (size_t target = 0; target < Trial::targets(); ++target) {
+    trial_.change_target();
+    const Matrix x = trial_.run(Op::TriangularSolve, {.rows = 1, .columns = 1}, {{a}, {a}}, {{1, 1}})[0][0];
+    EXPECT_LE(std::abs(x(0, 0) - 1.0L), 4 * trial_.epsilon());
+  }
+}
+
 TEST_P(Factorisations, Lu) {
   const auto check = [&](int64_t m, int64_t n) {
     const int64_t k = std::min(m, n);
@@ -224,8 +235,9 @@ TEST_P(Factorisations, TridiagonalSolve) {
     const Batch full = trial_.batch(n, n);
     Batch b, diagonals[3];
     for (int flavor = 0; flavor < kFlavors; ++flavor) {
-      b.push_back(
-          trial_.scaled(flavor == kTiny || flavor == kSubnormal ? Flavor(flavor) : kPlain, trial_.random(n, columns)));
+      // The solution for a huge matrix and a plain right side is partly subnormal.
+      const bool is_scaled = flavor == kTiny || flavor == kSubnormal || (flavor == kHuge && trial_.flushes());
+      b.push_back(trial_.scaled(is_scaled ? Flavor(flavor) : kPlain, trial_.random(n, columns)));
       for (const int offset : {-1, 0, 1}) {
         diagonals[offset + 1].push_back(Matrix::of(1, n, [&](int64_t, int64_t i) {
           return i + offset < 0 || i + offset >= n ? NAN : full[flavor](i, i + offset);

@@ -58,11 +58,16 @@ struct Format {
   }
 };
 
-// SSE, NEON, AVX2 and AVX-512.
+// SSE, NEON, AVX2 and AVX-512, and the last two as Intel has them, where the routines flush subnormals.
 const plan::Target kTargets[] = {{.vector_bytes = 16, .vector_registers = 16},
                                  {.vector_bytes = 16, .vector_registers = 32},
                                  {.vector_bytes = 32, .vector_registers = 16},
-                                 {.vector_bytes = 64, .vector_registers = 32}};
+                                 {.vector_bytes = 64, .vector_registers = 32},
+#ifdef __x86_64__
+                                 {.vector_bytes = 32, .vector_registers = 16, .has_slow_subnormals = true},
+                                 {.vector_bytes = 64, .vector_registers = 32, .has_slow_subnormals = true}
+#endif
+};
 
 void generate_and_run(const Parameters& parameters, const plan::Target& target, bool is_quick, void* const* buffers) {
   Program program;
@@ -119,6 +124,10 @@ bool Matrix::is_all_nan() const {
   return std::ranges::all_of(entries, [](Wide x) { return std::isnan(x.real()); });
 }
 
+size_t Trial::targets() { return std::size(kTargets); }
+
+const plan::Target& Trial::target() const { return kTargets[changes_ % targets()]; }
+
 Matrix Trial::random(int64_t rows, int64_t columns) {
   std::uniform_real_distribution<double> uniform(-1, 1);
   return Matrix::of(rows, columns,
@@ -136,6 +145,8 @@ Matrix Trial::shaped(Flavor flavor, int64_t rows, int64_t columns) {
 }
 
 Matrix Trial::scaled(Flavor flavor, Matrix matrix) const {
+  // Flushing would leave nothing of a subnormal matrix to check.
+  if (flavor == kSubnormal && flushes()) flavor = kTiny;
   const long double scale = flavor == kTiny        ? (is_f32() ? 1e-30L : 1e-300L)
                             : flavor == kSubnormal ? (is_f32() ? 1e-39L : 1e-310L)
                             : flavor == kHuge      ? (is_f32() ? 1e35L : 1e304L)
@@ -164,7 +175,6 @@ std::vector<Batch> Trial::run(Op op, Parameters parameters, const std::vector<Ba
   parameters.op = static_cast<int64_t>(op);
   parameters.element = static_cast<int64_t>(numbers_.element);
   parameters.has_lanes = numbers_.has_lanes;
-  const plan::Target& target = kTargets[changes_ % std::size(kTargets)];
   parameters.scratch_buffer = std::ssize(operands) + std::ssize(results);
   std::vector<Bytes> inputs;
   for (const Batch& operand : operands) inputs.push_back(format_of(Shape::kEntry).encode(operand));
@@ -179,14 +189,14 @@ std::vector<Batch> Trial::run(Op op, Parameters parameters, const std::vector<Ba
     for (const Bytes& input : inputs) arrays.emplace_back(is_plain ? input : reversed(input, count));
     for (const Shape& shape : results)
       arrays.emplace_back(count * shape.rows * shape.columns * format_of(shape.element).bytes());
-    arrays.emplace_back(batch_workers * algebra::scratch_per_worker(p, target) + support::kScratchAlignment);
+    arrays.emplace_back(batch_workers * algebra::scratch_per_worker(p, target()) + support::kScratchAlignment);
     const auto array = [&](int64_t i) -> Fenced<char>& {
       return arrays[i == std::ssize(inputs) && !is_plain && overwritten >= 0 ? overwritten : i];
     };
     std::vector<void*> buffers;
     for (int64_t i = 0; i <= p.scratch_buffer; ++i) buffers.push_back(array(i).data());
     // LLVM would take minutes over all of them.
-    generate_and_run(p, target, /*is_quick=*/!is_plain || changes_ % 5 != 0, buffers.data());
+    generate_and_run(p, target(), /*is_quick=*/!is_plain || changes_ % 5 != 0, buffers.data());
     std::vector<Bytes> outputs;
     for (int64_t i = std::ssize(inputs); i < p.scratch_buffer; ++i) {
       outputs.push_back(is_plain ? array(i).take() : reversed(array(i).take(), count));
@@ -209,7 +219,8 @@ void Trial::expect_product(const std::vector<Matrix>& factors, const Matrix& a, 
   const Matrix probe = random(a.columns, 1);
   Matrix product = probe;
   for (size_t i = factors.size(); i-- > 0;) product = factors[i] * product;
-  const long double underflow = (is_f32() ? 0x1p-149L : 0x1p-1074L) * std::sqrt(1.0L * a.rows * a.columns);
+  const long double least_normal = is_f32() ? 0x1p-126L : 0x1p-1022L;
+  const long double underflow = least_normal * (flushes() ? 1 : epsilon()) * std::sqrt(1.0L * a.rows * a.columns);
   EXPECT_LE((product - a * probe).norm(), roundings * (epsilon() * size + underflow));
 }
 

@@ -74,6 +74,9 @@ class Trial {
 
   // Moves on to another kind of target, which has other vectors and register tiles.
   void change_target() { ++changes_; }
+  static size_t targets();
+  // Whether the routines take subnormals as zero on this target.
+  bool flushes() const { return target().has_slow_subnormals; }
   // Generates the routine and returns its results. It expects the same bits from one thread and from several, from each
   // tier, from the batch in reverse, and with the first result written over operand `overwritten`.
   std::vector<Batch> run(Op op, Parameters parameters, const std::vector<Batch>& operands,
@@ -84,6 +87,8 @@ class Trial {
   void expect_orthonormal_columns(const Matrix& q);
 
  private:
+  const plan::Target& target() const;
+
   Numbers numbers_;
   std::mt19937_64 random_;
   size_t changes_ = random_();

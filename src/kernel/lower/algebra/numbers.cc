@@ -121,8 +121,9 @@ Number total(Number chunk) {
 
 Divisor Divisor::of(Number x) {
   const Limits limits(x.re.scalar());
-  const Val size = magnitude(x), down = select(size > limits.largest / 16, 1.0 / 16, like(size, 1));
-  const Val scale = select(size < limits.least_normal, 1 / limits.roundoff, down);
+  const double margin = 16 / limits.roundoff;
+  const Val size = magnitude(x), down = select(size > limits.largest / margin, 1 / margin, like(size, 1));
+  const Val scale = select(size < limits.least_normal * margin, margin, down);
   const Number scaled = x * scale;
   if (!x.im) return {scale, 1 / scaled.re};
   const Val larger = max(abs(scaled.re), abs(scaled.im)), re = scaled.re / larger, im = scaled.im / larger;

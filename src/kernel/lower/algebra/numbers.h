@@ -85,8 +85,9 @@ Number times_i(Number x);
 // The sum of the entries of one matrix's chunk.
 Number total(Number chunk);
 
-// Division as a multiplication, which is several times quicker. The power of two comes first, so that the reciprocal
-// of a subnormal does not overflow, nor that of a huge number underflow.
+// Division as a multiplication, which is several times quicker. A tiny or huge divisor is first scaled by a power of
+// two. Its reciprocal then neither overflows nor underflows, and if the lesser part of a complex one is flushed to
+// zero, that is less than a rounding of the greater.
 struct Divisor {
   static Divisor of(Number x);
   Number divide(Number x) const { return times(reciprocal, scale ? x * scale : x); }
