@@ -44,6 +44,9 @@ struct TiledStage : Stage {
 
 // Stages that run tile by tile: all of them on one tile, then all on the next. Tiles are independent.
 struct Nest {
+  // How many threads its work could feed.
+  int64_t useful_threads() const { return static_cast<int64_t>(cycles / kParallelCycles); }
+
   std::vector<TiledStage> stages;
   // With several stages, each is seen as this many rows, and a tile is a run of whole rows. A nest that is built around
   // a GEMM is tiled differently: see gemm.h.

@@ -19,14 +19,13 @@ constexpr int64_t kWideWindow = 64;
 // Smaller cells would make threads fight over cache lines.
 constexpr int64_t kLeastCellBytes = 8 * kCacheLine;
 
-int64_t useful_threads(const Nest& nest) { return static_cast<int64_t>(nest.cycles / kParallelCycles); }
-
 bool share_trips(Nest& nest, const Dims& box, IndexSpace& space) {
   const TiledStage& stage = nest.stages.front();
   const std::vector<Loop>& loops = stage.full.schedule.points.loops;
   const auto loop = std::ranges::max_element(loops, {}, [](const Loop& each) { return each.splits.size(); });
   if (stage.anchor || !stage.may_repeat() || loop == loops.end() || loop->splits.empty()) return false;
-  const int64_t trips = loop->extent / loop->block(), tiles = std::min({trips, useful_threads(nest), 2 * kManyThreads});
+  const int64_t trips = loop->extent / loop->block(),
+                tiles = std::min({trips, nest.useful_threads(), 2 * kManyThreads});
   if (tiles < 2 * count_tiles(stage.dims, box)) return false;
 
   const int64_t points = trips / tiles * loop->block();
@@ -55,12 +54,12 @@ bool share_destinations(Nest& nest, Dims box, double price, const Target& target
   const int64_t boxes = product(counts);
   const auto cell_size = static_cast<int64_t>(
       std::bit_floor<uint64_t>(std::max(width, kLeastCellBytes / byte_width(scatter.type().element))));
-  if (useful_threads(nest) < kFewestOwners || scatter.type().size() < Share::kCells * cell_size) return false;
+  if (nest.useful_threads() < kFewestOwners || scatter.type().size() < Share::kCells * cell_size) return false;
 
   const int64_t visits = product(stage.dims) / product(window);
   const double cycles = nest.cycles / static_cast<double>(visits);
   Grid grid = {{1, boxes, Share::kCells}, false, {{1, {1, 1, Share::kCells}}}};
-  for (int64_t owners = 2; boxes * owners <= std::min(useful_threads(nest), 2 * kManyThreads - 1); owners *= 2) {
+  for (int64_t owners = 2; boxes * owners <= std::min(nest.useful_threads(), 2 * kManyThreads - 1); owners *= 2) {
     if (kTestCycles + (cycles + kMispredictCycles) / static_cast<double>(owners) < kMostTime * cycles)
       grid.sizes.push_back({boxes * owners, {1, 1, Share::kCells / owners}});
   }

@@ -27,6 +27,8 @@ constexpr double kUnfitPenalty = 16;
 // What a large nest is charged for having too few tiles for many threads, and again for each halving. If the first
 // penalty is not enough, the search is repeated with the second.
 constexpr double kFewTilesPenalty = 0.1, kLastFewTilesPenalty = 0.5;
+// In a smaller nest, finer tilings are tried if each tile has work for more threads than this.
+constexpr int64_t kMostThreadsForTile = 8;
 
 // The box that holds `size` consecutive points from any multiple of `size`, if there is such a box.
 std::optional<Dims> box_of(const Dims& dims, int64_t size) {
@@ -102,7 +104,14 @@ class Tiler {
     best_cycles_ = std::numeric_limits<double>::infinity();
     consider(whole);
     nest_.stages.size() == 1 ? try_boxes(nest_.stages.front()) : try_rows();
-    if (lacks_tiles(nest_, best_, target_)) nest_.stages.size() == 1 ? try_smaller_boxes() : try_ragged_rows();
+    if (wants_finer_tiles()) nest_.stages.size() == 1 ? try_smaller_boxes() : try_ragged_rows();
+  }
+
+  // Whether the best tiling so far leaves threads idle. That happens when the extents have few divisors.
+  bool wants_finer_tiles() const {
+    const int64_t tiles = count_tiles(nest_.stages.front().dims, best_.front());
+    return lacks_tiles(nest_, best_, target_) ||
+           (!target_.is_serial && kMostThreadsForTile * tiles < std::min(nest_.useful_threads(), kManyThreads));
   }
 
   void try_rows() {
@@ -161,7 +170,7 @@ class Tiler {
   // Cuts the best box so far along any further axis, for as long as that helps.
   void try_smaller_boxes() {
     const TiledStage& stage = nest_.stages.front();
-    for (Dims box; box != best_.front() && lacks_tiles(nest_, best_, target_);) {
+    for (Dims box; box != best_.front() && wants_finer_tiles();) {
       box = best_.front();
       for (size_t axis = 0; axis < box.size(); ++axis) {
         for (const int64_t extent : stage.axes[axis].is_parallel ? tile_sizes(box[axis], 1) : Dims{}) {

@@ -15,6 +15,8 @@ from helpers import command, jitted, on_xla, output_of, random, whole_numbers
 
 pytestmark = [pytest.mark.usefixtures("in_empty_folder"), pytest.mark.generated_code]
 
+CYCLES_FOR_A_THREAD = 24_000  # plan::kParallelCycles
+
 
 def write(function, *shapes):
     arguments = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
@@ -77,10 +79,14 @@ def depthwise_gradient(x, kernel, y, stride=1, dilation=1):
         (lambda x: jax.nn.softmax(join_rows(x)), [(30, 1001, 70)]),
     ],
 )
-def test_the_longest_nest_has_tiles_for_128_threads(function, shapes):
+def test_the_longest_nest_has_tiles_for_the_threads_that_it_can_feed(function, shapes):
     plan = command("show", "--as=plan", write(function, *shapes)).stdout
     nests = re.findall(r"for t0 < (\d+):  // about (\d+) cycles\n(?:.* (\d+) from \d+ threads\.)?", plan)
-    assert max((int(cycles), int(most or tiles)) for tiles, cycles, most in nests)[1] >= 128
+    cycles, tiles = max((int(cycles), int(most or tiles)) for tiles, cycles, most in nests)
+    # With 256-bit vectors each of these has work for 128 threads. With wider ones, the smallest have less.
+    threads = cycles // CYCLES_FOR_A_THREAD
+    assert threads >= 64
+    assert tiles >= (128 if threads >= 128 else threads // 4)
 
 
 @pytest.mark.parametrize(("inputs", "stride", "dilation"), [(1, 1, 1), (1, 2, 1), (1, 1, 2), (16, 1, 1)])
