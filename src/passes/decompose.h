@@ -40,8 +40,8 @@ Value dot_in_parts(Builder& builder, const Node& dot, int64_t parts);
 // Given a scan's dimensions and axis, returns the length of each part. The axis's whole length leaves the scan unsplit.
 using PartLength = FunctionRef<int64_t(const Dims& dims, int64_t axis)>;
 Value scan_in_parts(Builder& builder, const Node& scan, PartLength part_length);
-// The same two for any associative combiner of elementwise ops, and for all the reduced axes at once. Each part has at
-// least two terms.
+// The same two for any associative combiner of elementwise ops, and for all the reduced axes at once. Each part of a
+// scan has at least two terms.
 Values reduce_in_ordered_parts(Builder& builder, const Node& reduce, int64_t parts);
 Value scan_in_ordered_parts(Builder& builder, const Node& scan, int64_t parts);
 

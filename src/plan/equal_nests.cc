@@ -38,6 +38,7 @@ void copy_tiles(const Nest& from, Nest& to) {
     renaming((to.stages[i].ragged = from.stages[i].ragged).schedule.streamed);
   }
   rename(to.body = from.body, renaming);
+  rename(to.prologue = from.prologue, renaming);
   std::ranges::for_each(to.scratch = from.scratch, renaming);
   to.tiles = from.tiles;
   to.grid = from.grid;

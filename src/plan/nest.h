@@ -55,8 +55,9 @@ struct Nest {
   int64_t tiles = 1;
   std::optional<Grid> grid;  // If it has one, `tiles` is for few threads, and there are more for many.
   Block body;                // What a CPU does for a tile.
-  Values scratch;            // Outputs that nothing else reads. Only the current tile of each is stored.
-  int kept_pack = -1;        // The index of its GEMM's right operand in ProgramPlan::kept_packs, or -1.
+  Block prologue;      // Runs for every tile before any body does, if the grid has more than `tiles`: see scan_parts.h.
+  Values scratch;      // Outputs that nothing else reads. Only the current tile of each is stored.
+  int kept_pack = -1;  // The index of its GEMM's right operand in ProgramPlan::kept_packs, or -1.
   double cycles = 0;
   bool is_parallel = false;
   // Nests with the same `form` differ only in their `values`, which correspond one to one. `form` is -1 if it is not

@@ -113,6 +113,9 @@ class Printer {
       box += text(", for {} points of loop {} from {}", in_tree(share.count), share.loop, in_tree(share.first));
     if (share.kind == Share::Kind::Destinations)
       box += text(", for each update that lands in {} cells from {}", in_tree(share.count), in_tree(share.first));
+    if (share.kind == Share::Kind::Parts || share.kind == Share::Kind::Subtotals)
+      box += text(", for {}{} parts of {} terms from {}", share.kind == Share::Kind::Parts ? "" : "the subtotals of ",
+                  in_tree(share.count), tile.schedule.part, in_tree(share.first));
     print(plan, stage, tile.schedule, box);
   }
 
@@ -152,6 +155,10 @@ class Printer {
 
   void print(const Plan& plan, const Nest& nest) {
     if (nest.threads == 0) {
+      if (!nest.prologue.empty()) {
+        line("if the next nest has more than {} tiles, parallel for each of them:", nest.tiles);
+        print(plan, nest, nest.prologue);
+      }
       line("{}for t0 < {}:  // about {:.0f} cycles", nest.is_parallel ? "parallel " : "", nest.tiles, nest.cycles);
       if (nest.grid) print(*nest.grid);
       print(plan, nest, nest.body);

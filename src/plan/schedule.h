@@ -48,6 +48,7 @@ struct Schedule {
   Value streamed;
   int64_t prefetch_distance = 0;
   int partials = 1;  // Accumulators for each point. The unrolled copies of the terms use them in turn.
+  int64_t part = 0;  // If a scan is cut into parts, the number of terms in each.
   double cycles = 0;
   double instructions = 0;  // The size of the code.
 

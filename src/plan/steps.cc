@@ -39,6 +39,11 @@ bool is_large(const Stage& stage) {
 int64_t rows_of(const Stage& stage, const Target& target) {
   if (updates_in_place(*stage.root) || has_general_region(*stage.root) || is_tiny(stage.root->type())) return 1;
   if (stage.root->op == Op::Gemm) return stage.dims[0] * stage.dims[1];
+  // A scan of a few rows that overflow the cache gains less from sharing a nest than from parts (scan_parts.h).
+  if (stage.scans() && !target.card && !target.is_serial) {
+    const int64_t rows = product(std::span(stage.dims).first(stage.scanned_axis()));
+    if (rows < kManyThreads && stage.root->type().bytes() / rows > target.l2_bytes) return 1;
+  }
   // A product of a few rows is better cut along its columns, as each tile of rows would read all of a large matrix.
   int64_t axes = stage.scanned_axis();
   // A run of rows would have to test for each piece of a long concatenation.

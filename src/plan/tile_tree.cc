@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "plan/gemm.h"
+#include "plan/scan_parts.h"
 
 namespace rabbet::plan {
 namespace {
@@ -17,10 +18,17 @@ class TileWriter {
 
   void run() {
     if (!std::ranges::equal(shapes_, nest_.stages, {}, {}, &Stage::dims)) schedule_stages();
-    nest_.is_parallel = nest_.tiles > 1;
     keep_scratch_that_fits();
+    if (may_cut_scan(nest_, target_)) cut_scan(nest_);
     if (lacks_tiles(nest_, shapes_, target_)) cut_into_cells();
-    write_tree();
+    nest_.is_parallel = nest_.tiles > 1 || nest_.grid;
+    if (nest_.stages.front().full.schedule.part > 0) {
+      nest_.prologue =
+          for_full_and_ragged([&](bool is_ragged) { return run_parts(Share::Kind::Subtotals, is_ragged); });
+      nest_.body = for_full_and_ragged([&](bool is_ragged) { return run_parts(Share::Kind::Parts, is_ragged); });
+    } else {
+      nest_.body = for_full_and_ragged([&](bool is_ragged) { return run_stages(is_ragged); });
+    }
   }
 
  private:
@@ -95,8 +103,7 @@ class TileWriter {
     Point origin(extents.size());
     for (const int64_t axis : is_ragged ? ragged_axes(stage.dims, extents) : Dims{})
       origin[axis] = std::exchange(counts[axis], 1) * extents[axis];
-    const Index number =
-        space_.variable(nest_.grid ? Grid::first_variable(1) : 0, nest_.tiles) - (is_ragged ? full_tiles : 0);
+    const Index number = space_.variable(tile_variable(), nest_.tiles) - (is_ragged ? full_tiles : 0);
     const Point place = unflatten(space_, number.within({0, product(counts) - 1}), counts);
     for (size_t axis = 0; axis < place.size(); ++axis) origin[axis] = origin[axis] + place[axis] * extents[axis];
     return origin;
@@ -131,10 +138,17 @@ class TileWriter {
     return block;
   }
 
-  void write_tree() {
-    nest_.body = run_stages(false);
-    if (ragged_tiles_ > 0) nest_.body = {If{0, nest_.tiles - ragged_tiles_, std::move(nest_.body), run_stages(true)}};
+  Block run_parts(Share::Kind kind, bool is_ragged) const {
+    const Cells parts = nest_.grid->cells_of_tile(2, space_);
+    return {Compute{0, origin_of(0, is_ragged), is_ragged, {kind, parts.first, parts.count}}};
   }
+
+  Block for_full_and_ragged(FunctionRef<Block(bool is_ragged)> run) const {
+    if (ragged_tiles_ == 0) return run(false);
+    return {If{tile_variable(), nest_.tiles - ragged_tiles_, run(false), run(true)}};
+  }
+
+  int64_t tile_variable() const { return nest_.grid ? Grid::first_variable(1) : 0; }
 
   Nest& nest_;
   const Shapes& shapes_;

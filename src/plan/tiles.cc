@@ -11,6 +11,7 @@
 #include "base/arithmetic.h"
 #include "plan/access.h"
 #include "plan/gemm.h"
+#include "plan/scan_parts.h"
 #include "plan/shares.h"
 #include "plan/tile_tree.h"
 
@@ -87,12 +88,13 @@ class Tiler {
                   static_cast<double>(nest_.stages.size());
     }
     best_ = whole;
+    has_cheap_parts_ = nest_.stages.front().reassociates && may_cut_scan(nest_, target_);
     if (nest_.cycles >= overhead) {
       search(whole, kFewTilesPenalty);
       if (try_shares(nest_, best_.front(), price_, target_, space_)) return;
-      // A nest with a GEMM gets cells instead (tile_tree.cc), which cost nothing on few threads.
+      // A nest with a GEMM, or a long scan, gets cells instead (tile_tree.cc), which cost nothing on few threads.
       const auto is_gemm = [](const Stage& stage) { return stage.root->op == Op::Gemm; };
-      if (lacks_tiles(nest_, best_, target_) && std::ranges::none_of(nest_.stages, is_gemm))
+      if (lacks_tiles(nest_, best_, target_) && std::ranges::none_of(nest_.stages, is_gemm) && !has_cheap_parts_)
         search(whole, kLastFewTilesPenalty);
     }
     write_tiles(nest_, best_, price_, target_, space_);
@@ -109,6 +111,7 @@ class Tiler {
 
   // Whether the best tiling so far leaves threads idle. That happens when the extents have few divisors.
   bool wants_finer_tiles() const {
+    if (has_cheap_parts_) return false;
     const int64_t tiles = count_tiles(nest_.stages.front().dims, best_.front());
     return lacks_tiles(nest_, best_, target_) ||
            (!target_.is_serial && kMostThreadsForTile * tiles < std::min(nest_.useful_threads(), kManyThreads));
@@ -220,8 +223,13 @@ class Tiler {
     for (const Value value : nest_.scratch) scratch += static_cast<double>(value.type().bytes());
     // Scratch that does not fit is stored whole, which takes a workspace of its full size and two trips to memory.
     if (scratch * share > kMostScratchBytes) cycles += kUnfitPenalty * scratch * costs_.from_memory;
-    cycles *= 1 + imbalance(count_tiles(dims, shapes.front()), share, cycles, target_);
-    if (lacks_tiles(nest_, shapes, target_)) cycles *= 1 + few_tiles_penalty_ * (1 + std::log2(kManyThreads / tiles));
+    const double waiting = 1 + imbalance(count_tiles(dims, shapes.front()), share, cycles, target_);
+    if (has_cheap_parts_) {
+      cycles *= std::min(waiting, kTwoPasses);
+    } else {
+      cycles *= waiting;
+      if (lacks_tiles(nest_, shapes, target_)) cycles *= 1 + few_tiles_penalty_ * (1 + std::log2(kManyThreads / tiles));
+    }
     if (!ragged_axes(dims, shapes.front()).empty()) cycles *= kRaggedPenalty;
     if (cycles >= best_cycles_) return;
     best_cycles_ = cycles;
@@ -316,6 +324,7 @@ class Tiler {
   const Target& target_;
   const Costs& costs_;
   IndexSpace& space_;
+  bool has_cheap_parts_ = false;  // It is a scan whose parts can stand in for tiles, at the cost of a quick pass.
   Shapes best_;
   double best_cycles_ = 0, few_tiles_penalty_ = 0;
 };

@@ -60,12 +60,14 @@ struct Pack {
   Block body;
 };
 
-// The part of a stage that a tile runs, if that is not a box. shares.h explains the kinds.
+// The part of a stage that a tile runs, if that is not a box. shares.h and scan_parts.h explain the kinds.
 struct Share {
   enum class Kind : uint8_t {
     All,
     Trips,         // The trips of `loop` that start among `count` points from `first`.
     Destinations,  // The updates in a scatter's full box that land in `count` cells from `first`. Each is a ragged box.
+    Parts,         // `count` parts of a scan from `first`.
+    Subtotals,     // The subtotals of those parts, and none of their results.
   };
   // The cell of an offset in a scatter's result is offset / cell_size % kCells.
   static constexpr int64_t kCells = 128;

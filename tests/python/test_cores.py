@@ -40,6 +40,11 @@ def join_rows(x, axis=0):
     return jnp.concatenate([row * i for i, row in enumerate(x)], axis)
 
 
+def least_and_sum(x, axis):
+    initial = x.dtype.type(100), x.dtype.type(7)
+    return lax.reduce((x, x), initial, lambda a, b: (jnp.minimum(a[0], b[0]), a[1] + b[1]), (axis,))
+
+
 def depthwise_gradient(x, kernel, y, stride=1, dilation=1):
     options = {"rhs_dilation": (dilation,) * 2, "feature_group_count": x.shape[-1] // kernel.shape[2]}
     layout = "NHWC", "HWIO", "NHWC"
@@ -64,6 +69,14 @@ def depthwise_gradient(x, kernel, y, stride=1, dilation=1):
         (attend, [(2, 512, 64)] * 3),
         (mlp, [(512, 128), (128, 512), (512, 128)]),
         (jnp.cumsum, [(16_000_000,)]),
+        (partial(jnp.cumsum, axis=1), [(8, 2_000_000)]),
+        (partial(jnp.cumsum, axis=1), [(61, 200_003)]),
+        (partial(jnp.cumsum, axis=0), [(40_000, 700)]),
+        (partial(lax.cumlogsumexp, axis=1), [(24, 400_000)]),
+        (lambda x: (jnp.cumsum(jnp.exp(x), 1) < 1).sum(1), [(16, 3_000_000)]),
+        (lambda x: least_and_sum(x.astype(int), 0), [(16_000_000,)]),
+        (lambda x: least_and_sum(x.astype(int), 1), [(20, 1_000_000)]),
+        (lambda x: least_and_sum(x, 0), [(100_000, 200)]),
         (jnp.argmax, [(16_000_000,)]),
         (lambda x: x.sum(1), [(8, 2_000_000)]),
         (lambda x: jnp.zeros(50).at[x.astype(int)].add(x), [(16_000_000,)]),
@@ -132,7 +145,7 @@ def test_a_scatter_shared_by_destination_takes_its_updates_in_order():
     assert len({output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS=count) for count in ("1", "5", "64")}) == 1
 
 
-@pytest.mark.parametrize("shape", [(300_007,), (2, 1 << 18), (100_003, 3)], ids=str)
+@pytest.mark.parametrize("shape", [(300_007,), (2, 1 << 18), (100_003, 3), (13, 90_001)], ids=str)
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_scan_in_parts_is_right(shape, reverse):
     x, axis = whole_numbers(*shape), int(np.argmax(shape))
@@ -140,6 +153,47 @@ def test_a_scan_in_parts_is_right(shape, reverse):
     for ours, numpys in ((lax.cumsum, np.cumsum), (lax.cummax, np.maximum.accumulate)):
         actual = jitted(lambda x, scan=ours: scan(x, axis, reverse), x)
         np.testing.assert_array_equal(actual, flip(numpys(flip(x), axis)))
+
+
+def test_a_scan_has_the_same_bits_in_one_pass_and_in_two():
+    script = """
+        import hashlib, jax, jax.numpy as jnp, numpy as np
+        from jax import lax
+        generator = np.random.default_rng(0)
+        def padded(x, axis):
+            return jnp.cumsum(jnp.pad(x, 3), axis)
+        def latest(x, axis):
+            window = [n if i == axis else 1 for i, n in enumerate(x.shape)]
+            x, combine = jnp.int32(x / 3), lambda a, b: jnp.where(b == 0, a, b)
+            return lax.reduce_window(x, -5, combine, window, (1, 1), [(n - 1, 0) for n in window])
+        scans = jnp.cumsum, padded, latest, lax.cumlogsumexp, lambda x, axis: lax.cummax(x, axis, reverse=True)
+        scans += (lambda x, axis: jnp.cumprod(jnp.exp(1j * x), axis), lambda x, axis: jnp.cumsum(x.astype("bfloat16"), axis))
+        for shape, axis in (((1, 1 << 20), 1), ((11, 150_001), 1), ((30_011, 70), 0)):
+            x = generator.standard_normal(shape, np.float32)
+            for scan in scans:
+                print(hashlib.sha256(np.asarray(jax.jit(scan, static_argnums=1)(x, axis)).tobytes()).hexdigest())
+    """
+    assert len({output_of(script, JAX_PLATFORMS="rabbet", RABBET_THREADS=count) for count in ("1", "5", "64")}) == 1
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((300_007,), 0), ((20, 30_011), 1), ((5003, 130), 0)], ids=str)
+def test_a_fold_of_integers_is_cut_only_if_it_is_associative(shape, axis):
+    def polynomial_hash(x, axis):
+        return lax.reduce(x, np.uint32(1), lambda a, b: a * 31 + b, (axis,))
+
+    def is_whole(fold):
+        plan = command("show", "--as=plan", write(lambda x: fold(x.astype("uint32"), axis), shape)).stdout
+        return f"reduce over (0:{shape[axis]}" in plan
+
+    assert is_whole(polynomial_hash)
+    assert not is_whole(least_and_sum)
+    x = np.random.default_rng(0).integers(50, 1 << 32, shape, np.uint32)
+    least, total = jitted(partial(least_and_sum, axis=axis), x)
+    np.testing.assert_array_equal(least, x.min(axis, initial=100))
+    np.testing.assert_array_equal(total, x.sum(axis, np.uint32, initial=7))
+    powers = np.cumprod([1] + [31] * shape[axis], dtype=np.uint32)[::-1]
+    expected = np.moveaxis(np.insert(x, 0, 1, axis), axis, -1) @ powers
+    np.testing.assert_array_equal(jitted(partial(polynomial_hash, axis=axis), x), expected)
 
 
 @pytest.mark.parametrize("shape", [(300_007,), (3, 1 << 18), (11, 200_003)], ids=str)
@@ -193,7 +247,9 @@ def last_nonzero(a, b):
     return jnp.where(b == 0, a, b)
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((300_007,), 0), ((2, 1 << 18), 1), ((100_003, 3), 0)], ids=str)
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((300_007,), 0), ((2, 1 << 18), 1), ((100_003, 3), 0), ((9, 50_001), 1)], ids=str
+)
 def test_ordered_parts_keep_their_order(shape, axis):
     x = np.where(random(*shape) > 4, np.arange(np.prod(shape)).reshape(shape), 0).astype(np.float32)
     window = [n if i == axis else 1 for i, n in enumerate(shape)]
@@ -205,7 +261,7 @@ def test_ordered_parts_keep_their_order(shape, axis):
         padding = [(n - 1, 0)[::step] for n in window]
         return lax.reduce_window(x, initial, last_nonzero, window, (1,) * x.ndim, padding)
 
-    assert re.search("for.all", command("show", "--as=plan", write(reduce, shape)).stdout)
+    assert "parallel for" in command("show", "--as=plan", write(reduce, shape)).stdout
     running = np.maximum.accumulate(np.where(x == 0, -1, x), axis)
     last, total = jitted(reduce, x)
     np.testing.assert_array_equal(last, running.take(-1, axis))

@@ -72,6 +72,12 @@ Vals Cascade::loop(int64_t trips, int64_t strip, const Vals& carried, Trip body)
   return run_strip(builder_.index(0), outermost_strip(trips, strip), strip, end_of, carried, body);
 }
 
+Vals Cascade::loop_of_subtotals(Val end, int64_t most_trips, const Vals& carried, Trip body) {
+  const int64_t strip = longest_strip(terms_in_subtotal());
+  const auto end_of = [&](Val begin, int64_t size) { return min(begin + size, end); };
+  return run_strip(builder_.index(0), outermost_strip(most_trips, strip), strip, end_of, carried, body);
+}
+
 // Most ranges fit in one strip, and so branch straight to a plain loop.
 Vals Cascade::loop_between(Val begin, Val end, int64_t most_trips, const Vals& carried, Trip body) {
   const int64_t strip = longest_strip(1);

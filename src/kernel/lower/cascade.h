@@ -53,6 +53,8 @@ class Cascade {
   Vals subtotal(const Vals& carried, FunctionRef<Vals(const Vals& fresh)> body);
   // Runs `body` for each trip from 0, in strips of `strip` trips.
   Vals loop(int64_t trips, int64_t strip, const Vals& carried, Trip body);
+  // Runs the trips below `end`, each of which makes one subtotal. They are grouped as if all `most_trips` ran.
+  Vals loop_of_subtotals(Val end, int64_t most_trips, const Vals& carried, Trip body);
   // Like loop(), but with one term in each trip, and bounds that are known only at run time. There are from 0 to
   // `most_trips` trips.
   Vals loop_between(Val begin, Val end, int64_t most_trips, const Vals& carried, Trip body);

@@ -102,6 +102,11 @@ Element splat(Element x, int lanes) {
   return {builder.splat(x.real, lanes), x.imag ? builder.splat(x.imag, lanes) : Val()};
 }
 
+Elements splat_each(Elements elements, int lanes) {
+  for (Element& element : elements) element = splat(element, lanes);
+  return elements;
+}
+
 Element extract(Element x, int lane) {
   Builder& builder = x.real.builder();
   return {builder.extract(x.real, lane), x.imag ? builder.extract(x.imag, lane) : Val()};

@@ -33,6 +33,7 @@ Val deinterleave(Vals interleaved, int64_t which);
 std::vector<int> lane_run(int first, int count);
 
 Element splat(Element x, int lanes);
+Elements splat_each(Elements elements, int lanes);
 Element extract(Element x, int lane);
 Element shuffle_lanes(Element a, Element b, const std::vector<int>& pattern);
 

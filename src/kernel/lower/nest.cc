@@ -81,16 +81,20 @@ void launch(Procedure& caller, const plan::Step& step, Procedure& task, int numb
   }
 }
 
-void call_nest(Frame& outer, const plan::Step& step, const Nest& nest, KeptPack kept) {
+// Makes `task` the function that runs `block` for a range of the nest's tiles, or finds an equal one. Returns its
+// number.
+int lower_task(Procedure& task, Frame& outer, const plan::Step& step, const plan::Block& block, KeptPack kept,
+               Val subtotals) {
+  const Nest& nest = *step.nest;
   Procedure& caller = outer.procedure;
-  Procedure task(caller, text("nest_{}", step.node->op));
   const Val worker = task.builder.parameter({Scalar::I64});
   const Val begin = task.builder.parameter({Scalar::I64});
   const Val end = task.builder.parameter({Scalar::I64});
   task.is_in_long_tile = has_long_tiles(nest);
   Frame frame(task, outer);
   if (kept.data) kept = {task.capture(kept.data), task.capture(kept.state)};
-  const Dims key = import_values(frame, step, nest);
+  if (subtotals) task.subtotals = task.capture(subtotals);
+  const Dims key = concatenated(import_values(frame, step, nest), Dims{&block == &nest.prologue ? 1 : 0});
 
   // The same key means the same code, and the same closure but for its contents.
   Lowered& lowered = caller.lowered;
@@ -98,7 +102,7 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest, KeptPack 
   Spending spending = known != lowered.nests.end() ? known->second : Spending();
   if (spending.empty()) {
     const size_t imported = task.closure_size();
-    lower_tiles(frame, nest, kept, worker, begin, end);
+    lower_tiles(frame, nest, block, kept, worker, begin, end);
     std::unique_ptr<Function> function = task.finish();
     function->cold = true;  // Until a caller says otherwise.
     spending = {{lowered.program.add_function(std::move(function)), cycles_outside_microkernels(nest, caller.target)}};
@@ -106,7 +110,30 @@ void call_nest(Frame& outer, const plan::Step& step, const Nest& nest, KeptPack 
     if (nest.form >= 0 && task.closure_size() == imported) lowered.nests.emplace(key, spending);
   }
   caller.spend_in_callees(spending, nest.cycles);
-  launch(caller, step, task, spending.front().first);
+  return spending.front().first;
+}
+
+// Runs the prologue of a scan in parts, if its tiles are less than whole rows. Returns the array of subtotals.
+Val run_prologue(Frame& outer, const plan::Step& step) {
+  const Nest& nest = *step.nest;
+  const TiledStage& scan = nest.stages.front();
+  Procedure& caller = outer.procedure;
+  Builder& builder = caller.builder;
+  const Val subtotals = caller.reserve(scan.root->type().bytes() / scan.full.schedule.part);
+  Procedure task(caller, "nest_subtotals");
+  const int number = lower_task(task, outer, step, nest.prologue, {}, subtotals);
+  const Val tiles = count_tiles(caller, nest);
+  builder.when(tiles > nest.tiles, [&] {
+    builder.call_external(kParallelForName, {},
+                          {caller.context(), builder.function_address(number), task.closure(), tiles});
+  });
+  return subtotals;
+}
+
+void call_nest(Frame& outer, const plan::Step& step, KeptPack kept) {
+  const Val subtotals = step.nest->prologue.empty() ? Val() : run_prologue(outer, step);
+  Procedure task(outer.procedure, text("nest_{}", step.node->op));
+  launch(outer.procedure, step, task, lower_task(task, outer, step, step.nest->body, kept, subtotals));
 }
 
 KeptPack open_kept_pack(Procedure& procedure, const Nest& nest) {
@@ -153,7 +180,7 @@ void lower_nest(Frame& frame, const plan::Step& step) {
     procedure.is_in_long_tile = was_in_long_tile;
     procedure.spend(nest.cycles);
   } else {
-    call_nest(frame, step, nest, open_kept_pack(procedure, nest));
+    call_nest(frame, step, open_kept_pack(procedure, nest));
   }
   if (step.branching == plan::Branching::Forks) return;
   if (nest.is_parallel || nest.cycles > kMostUnpolledCycles || nest.kept_pack >= 0) procedure.return_if_cancelled();

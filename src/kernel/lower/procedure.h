@@ -83,6 +83,7 @@ class Procedure {
   bool is_open_ended = false;  // As in Function.
   Spending in_microkernels;
   Val fork;                                // The support::Fork that has branches waiting, if any.
+  Val subtotals;                           // In the function of a scan in parts, the array of their subtotals.
   std::vector<std::pair<Val, Val>> packs;  // The slot and the state of each kept pack whose GEMM has yet to end.
 
  protected:

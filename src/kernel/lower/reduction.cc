@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace rabbet::kernel {
-namespace {
-
-Elements splat_each(Elements elements, int lanes) {
-  for (Element& element : elements) element = splat(element, lanes);
-  return elements;
-}
-
-}  // namespace
 
 Point anchor_point_at(plan::IndexSpace& space, const plan::Stage& stage, const Point& point) {
   Point moved;
@@ -46,17 +38,6 @@ Places Reduction::anchor_places(const Places& places) const {
   return moved;
 }
 
-Totals Reduction::over_terms(const Totals& initial, FunctionRef<void(const Places&, Totals&, const Cascade&)> visit) {
-  Cascade cascade(procedure_.builder, combiner_, initial, schedule_.partials);
-  const auto take_in = [&](const Places& terms, const Vals& carried) {
-    Totals totals = cascade.totals_of(carried);
-    visit(terms, totals, cascade);
-    return parts_of(totals);
-  };
-  return cascade.totals_of(walk(procedure_, schedule_.terms, {.extents = stage_.terms}, Overlap::None,
-                                parts_of(initial), take_in, &cascade));
-}
-
 Elements Reduction::include(const Elements& total, const Place& place, const Place& term) {
   const Elements terms = evaluator_.terms_at(anchor_, place.point, term.point);
   if (term.lanes == term_lanes_) return splat_each(combiner_.include(total, terms), place.lanes * term_lanes_);
@@ -80,14 +61,19 @@ std::vector<Elements> Reduction::reduce(const Places& places) {
     totals.insert(totals.end(), partials,
                   splat_each(is_in_order ? initial : combiner_.identity(1), point.lanes * term_lanes_));
   }
-  totals = over_terms(totals, [&](const Places& terms, Totals& running, const Cascade&) {
+  Cascade cascade(procedure_.builder, combiner_, totals, schedule_.partials);
+  const auto take_in = [&](const Places& terms, const Vals& carried) {
+    Totals running = cascade.totals_of(carried);
     for (size_t term = 0; term < terms.size(); ++term) {
       for (size_t i = 0; i < points.size(); ++i) {
         Elements& total = running[i * partials + term % partials];
         total = include(total, points[i], terms[term]);
       }
     }
-  });
+    return parts_of(running);
+  };
+  totals = cascade.totals_of(
+      walk(procedure_, schedule_.terms, {.extents = stage_.terms}, Overlap::None, parts_of(totals), take_in, &cascade));
   if (is_in_order) return totals;
 
   while (totals.size() > points.size()) {
@@ -126,39 +112,6 @@ std::vector<Elements> Reduction::reduce_segment(const Places& places) {
   const Index& row = places.front().point.front();
   const Val begin = offset_of(row), end = offset_of(row + 1);
   return cascade.totals_of(cascade.loop_between(begin, end, count, parts_of(initial), take_in));
-}
-
-// A prefix scan within one vector (Hillis and Steele). Each round doubles how many lanes each lane has summed.
-Elements Reduction::scan_lanes(Elements terms, int lanes) const {
-  for (int distance = 1; distance < lanes; distance *= 2) {
-    const Element running = splat(terms.front(), lanes);
-    const Element earlier =
-        shuffle_lanes(combiner_.identity(lanes).front(), running, lane_run(lanes - distance, lanes));
-    terms = combiner_.merge({earlier}, {running});
-  }
-  return terms;
-}
-
-void Reduction::scan(const Places& places, Stores& output) {
-  const Places points = anchor_places(places);
-  Totals totals;
-  for (const Place& point : points) totals.push_back(splat_each(evaluator_.initial_of(anchor_), point.lanes));
-  over_terms(totals, [&](const Places& terms, Totals& running, const Cascade& cascade) {
-    std::vector<std::pair<Index, Element>> written;
-    for (const Place& term : terms) {
-      for (size_t i = 0; i < points.size(); ++i) {
-        const Elements local = scan_lanes(evaluator_.terms_at(anchor_, points[i].point, term.point), term.lanes);
-        const Elements result = combiner_.include(running[i], local);
-        const Point point = plan::term_source(procedure_.indexer.space(), anchor_, 0, points[i].point, term.point);
-        written.emplace_back(plan::flatten(point, anchor_.type().dims), cascade.running_total(i, result).front());
-        // This equals the result's last lane, but the next vector need not wait for that to be moved.
-        running[i] = term.lanes == 1 ? result : combiner_.include(running[i], {extract(local.front(), term.lanes - 1)});
-        running[i] = splat_each(running[i], points[i].lanes);
-      }
-    }
-    for (const auto& [offset, element] : written) output.add(offset, element);
-    output.flush();
-  });
 }
 
 }  // namespace rabbet::kernel

@@ -19,15 +19,16 @@ class Reduction {
   std::vector<Elements> reduce(const Places& places);
   // The same for a SegmentReduce. The places are all in one row.
   std::vector<Elements> reduce_segment(const Places& places);
-  // Writes every running total of a scan.
-  void scan(const Places& places, Stores& output);
+  // Writes a scan's running totals. If it is in parts, `share` says which, or asks for their subtotals instead.
+  void scan(const Places& places, const plan::Share& share, Stores& output);
 
  private:
   Places anchor_places(const Places& places) const;
-  Totals over_terms(const Totals& initial,
-                    FunctionRef<void(const Places& terms, Totals& totals, const Cascade& cascade)> visit);
   Elements include(const Elements& total, const Place& place, const Place& term);
   Elements scan_lanes(Elements terms, int lanes) const;
+  // Takes in `count` terms from `first`, and writes the running totals if there is an `output`.
+  Vals scan_terms(const Places& points, const Index& first, int64_t count, Cascade& cascade, const Vals& carried,
+                  Stores* output);
 
   Procedure& procedure_;
   Evaluator& evaluator_;

@@ -54,8 +54,9 @@ class StageLowering {
     }
     if (scatters_in_runs()) return scatter_runs(box);
     const auto walk_points = [&] {
-      visit_points(box, overlap(),
-                   [&](const Places& places) { body_.run(places, schedule_, stage_.flush == plan::Flush::Terms); });
+      visit_points(box, overlap(), [&](const Places& places) {
+        body_.run(places, schedule_, box.share, stage_.flush == plan::Flush::Terms);
+      });
       return Vals();
     };
     stage_.flush == plan::Flush::Stage ? procedure_.builder.flushed(walk_points) : walk_points();

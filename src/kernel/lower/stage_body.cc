@@ -21,7 +21,8 @@ Totals reduce_flushed(Builder& builder, Reduction& reduction, const Places& plac
 
 }  // namespace
 
-void StageBody::run(const Places& places, const plan::Schedule& schedule, bool flushes_terms) {
+void StageBody::run(const Places& places, const plan::Schedule& schedule, const plan::Share& share,
+                    bool flushes_terms) {
   if (root_.op == Op::Scatter) {
     scatter(places);
   } else if (root_.op == Op::DynamicUpdateSlice) {
@@ -33,7 +34,7 @@ void StageBody::run(const Places& places, const plan::Schedule& schedule, bool f
     Reduction reduction(procedure_, evaluator_, combiner, stage_, schedule);
     if (stage_.scans()) {
       Stores stores(procedure_, frame_.array(root_.result()));
-      reduction.scan(places, stores);
+      reduction.scan(places, share, stores);
     } else if (stage_.is_ragged()) {
       write_outputs(places, reduction.reduce_segment(places));
     } else {

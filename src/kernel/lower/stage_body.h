@@ -29,7 +29,7 @@ class StageBody {
   Evaluator& evaluator() { return evaluator_; }
 
   // With `flushes_terms`, the anchor's terms are summed with subnormals taken as zero.
-  void run(const Places& places, const plan::Schedule& schedule, bool flushes_terms = false);
+  void run(const Places& places, const plan::Schedule& schedule, const plan::Share& share, bool flushes_terms);
   // Computes and stores the outputs. `anchors` holds the anchor's results at each place, if there is an anchor.
   void write_outputs(const Places& places, std::vector<Elements> anchors);
 

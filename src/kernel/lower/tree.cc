@@ -45,7 +45,7 @@ class TreeLowering {
     });
   }
 
-  void loop_over_grid(const plan::Grid& grid, Val begin, Val end) {
+  void loop_over_grid(const plan::Grid& grid, Val begin, Val end, const plan::Block& body) {
     using plan::Grid;
     builder_.counted_loop(begin, end, 1, {}, [&](Val tile, const Vals&) {
       if (procedure_.is_in_long_tile) procedure_.return_if_cancelled();
@@ -60,7 +60,7 @@ class TreeLowering {
         counters_[Grid::first_variable(axis)] = {first, {0, grid.extent(axis) - 1}};
         counters_[Grid::more_variable(axis)] = {min(cells - first, span) - 1, {0, grid.sizes.front().cells[axis] - 1}};
       }
-      lower(nest_.body);
+      lower(body);
       return Vals();
     });
   }
@@ -203,9 +203,10 @@ class TreeLowering {
 
 }  // namespace
 
-void lower_tiles(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker, Val begin, Val end) {
+void lower_tiles(Frame& frame, const plan::Nest& nest, const plan::Block& block, KeptPack kept, Val worker, Val begin,
+                 Val end) {
   TreeLowering lowering(frame, nest, kept, worker);
-  nest.grid ? lowering.loop_over_grid(*nest.grid, begin, end) : lowering.loop(0, begin, end, nest.tiles, nest.body);
+  nest.grid ? lowering.loop_over_grid(*nest.grid, begin, end, block) : lowering.loop(0, begin, end, nest.tiles, block);
 }
 
 Val count_tiles(Procedure& procedure, const plan::Nest& nest) {

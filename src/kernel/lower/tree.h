@@ -9,8 +9,9 @@ struct KeptPack {
   Val data, state;
 };
 
-// Runs the tiles of `nest` from `begin` to `end`, in the scratch memory of `worker`.
-void lower_tiles(Frame& frame, const plan::Nest& nest, KeptPack kept, Val worker, Val begin, Val end);
+// Runs `block` for the tiles of `nest` from `begin` to `end`, in the scratch memory of `worker`.
+void lower_tiles(Frame& frame, const plan::Nest& nest, const plan::Block& block, KeptPack kept, Val worker, Val begin,
+                 Val end);
 Val count_tiles(Procedure& procedure, const plan::Nest& nest);
 
 }  // namespace rabbet::kernel

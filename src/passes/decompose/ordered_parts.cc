@@ -1,12 +1,10 @@
 // Splits a reduction or a scan whose combiner is only known to be associative. It may not commute, and it has no
-// identity to start a part from. So each part is a trip of a ForAll, and starts from its own first term:
+// identity to start a part from. So each part starts from its own first term:
 //
 //   x        a b c | d e f | g        What is left over from the equal parts stays as it is.
 //   totals     abc |   def | g
 //   reduce   the original reduction of the totals
-//   scan     each part alone, and then each element is combined with the scan of the totals before it
-
-#include <tuple>
+//   scan     each part alone, as a trip of a ForAll, and then each element is combined with the totals before it
 
 #include "passes/decompose.h"
 #include "passes/rewriting.h"
@@ -41,10 +39,27 @@ Values for_each_part(Builder& builder, const Values& operands, FunctionRef<Value
   return stacked;
 }
 
-Values reduced(Builder& builder, const Node& node, Values terms, const Values& initial, int64_t axis) {
+Values reduced(Builder& builder, GraphPtr region, Values terms, const Values& initial, int64_t axis) {
   terms.insert(terms.end(), initial.begin(), initial.end());
-  return builder.add({.op = Op::Reduce, .operands = terms, .attributes = AxesAttrs{{axis}}, .regions = node.regions})
+  return builder
+      .add({.op = Op::Reduce, .operands = terms, .attributes = AxesAttrs{{axis}}, .regions = {std::move(region)}})
       .results();
+}
+
+// Gives `region` an identity, by a last element that is true unless a total has no terms.
+GraphPtr with_flag(const Graph& region) {
+  Builder builder(region.name);
+  const size_t count = region.results.size();
+  Values sides, flags;
+  for (const Value parameter : region.parameters) {
+    sides.push_back(builder.parameter(parameter.type()));
+    if (sides.size() % count == 0) flags.push_back(builder.parameter({ElementType::Pred, {}}));
+  }
+  Values results = builder.splice(region, sides);
+  for (size_t i = 0; i < count; ++i)
+    results[i] = builder.select(flags[0], builder.select(flags[1], results[i], sides[i]), sides[count + i]);
+  results.push_back(builder.binary(Op::Or, flags[0], flags[1]));
+  return builder.finish(std::move(results));
 }
 
 // The first element of a vector, as a scalar, and the others.
@@ -60,15 +75,18 @@ Values reduce_in_ordered_parts(Builder& builder, const Node& reduce, int64_t par
   for (Value& x : rows) x = as_rows(builder, x, reduce.attrs<AxesAttrs>().axes);
   const int64_t length = rows[0].dims()[1];
   Values terms;
-  for (const Value x : rows) terms.push_back(split_axis(builder, x, 1, parts));
-  terms = for_each_part(builder, terms, [&](Builder& trip, Values part) {
-    Values first(part.size());
-    for (size_t i = 0; i < part.size(); ++i) std::tie(first[i], part[i]) = peeled(trip, part[i]);
-    return reduced(trip, reduce, part, first, 0);
-  });
+  // Parts come first, so that a tile of a reduction of columns reads whole rows of memory.
+  for (const Value x : rows) terms.push_back(builder.transpose(split_axis(builder, x, 1, parts), {1, 0, 2}));
+  terms.push_back(builder.splat(terms[0].type().with(ElementType::Pred), 1));
+  const Values initial(middle, reduce.operands.end());
+  Values empty = initial;
+  empty.push_back(builder.splat({ElementType::Pred, {}}, 0));
+  terms = reduced(builder, with_flag(*reduce.regions.front()), terms, empty, 2);
+  terms.pop_back();
+  for (Value& x : terms) x = builder.transpose(x, {1, 0});
   for (size_t i = 0; i < terms.size() && length % parts != 0; ++i)
     terms[i] = builder.concatenate({terms[i], builder.slice_axis(rows[i], 1, length - length % parts, length)}, 1);
-  Values results = reduced(builder, reduce, terms, {middle, reduce.operands.end()}, 1);
+  Values results = reduced(builder, reduce.regions.front(), terms, initial, 1);
   for (Value& x : results) x = builder.reshape(x, reduce.type().dims);
   return results;
 }

@@ -19,7 +19,8 @@ bool rounds(const Node& node) {
 std::string order_in(const plan::TiledStage& stage, const plan::Schedule& schedule) {
   const bool has_lanes = schedule.terms.vector_loop() >= 0;
   if (!has_lanes && schedule.partials == 1 && product(stage.terms) <= kShortSum) return {};
-  std::string order = text("{} into {}, by {}", join(stage.terms), schedule.partials, join(schedule.terms.order));
+  std::string order = text("{} in parts of {} into {}, by {}", join(stage.terms), schedule.part, schedule.partials,
+                           join(schedule.terms.order));
   for (const plan::Loop& loop : schedule.terms.loops)
     order += text(" {}/{}/{}/{}", loop.extent, loop.lanes, loop.unroll, join(loop.splits));
   // If the outputs are vectorised too, the partial sums are folded several at a time, which is another order.

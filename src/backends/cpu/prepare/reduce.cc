@@ -2,6 +2,7 @@
 
 #include "backends/cpu/prepare/rules.h"
 #include "base/arithmetic.h"
+#include "ir/associativity.h"
 #include "ir/reducer.h"
 #include "ir/term.h"
 #include "passes/rewriting.h"
@@ -15,20 +16,7 @@ constexpr int64_t kLeastWorkInPart = 1 << 12, kWorkForManyThreads = 1 << 21;
 // A tile may take up to eight shares at once, one in each lane. So the largest reductions get more than usual.
 constexpr int64_t kMostShares = 1024, kWorkInLargeShare = 1 << 14;
 // If the results lie along the last axis, this many make enough work for one thread.
-constexpr int64_t kColumnsInShare = 64;
-
-// The length of each part of a scan. A split scan reads its input twice, which pays only if it is long and could
-// otherwise use few threads.
-int64_t part_of_scan(const Dims& dims, int64_t axis) {
-  constexpr int64_t kLeastElements = 1 << 18, kElementsInPart = 1 << 12;
-  const int64_t length = dims[axis], inner = product(std::span(dims).subspan(axis + 1));
-  const int64_t shares = product(std::span(dims).first(axis)) * ceil_divide(inner, kColumnsInShare);
-  if (product(dims) < kLeastElements || shares >= kFewestShares) return length;
-  const int64_t most = std::clamp(kElementsInPart / inner, kLeastTermsInPart, std::max(length, kLeastTermsInPart));
-  // Parts that divide the axis need no padding.
-  const int64_t even = largest_divisor(length, most);
-  return std::min(8 * even >= most ? even : most, length);
-}
+constexpr int64_t kColumnsInShare = 64, kMostLanes = 16;
 
 }  // namespace
 
@@ -45,22 +33,19 @@ int64_t parts_for_threads(int64_t independent_results, int64_t terms, int64_t wo
 
 namespace {
 
-// How many threads the results of a reduction could keep busy.
-int64_t shares_of_results(const Node& node) {
-  const bool reduces_rows = node.attrs<AxesAttrs>().axes.back() + 1 == node.operand(0).type().rank();
-  return node.type().size() / (reduces_rows ? 1 : kColumnsInShare);
-}
+bool reduces_rows(const Node& node) { return node.attrs<AxesAttrs>().axes.back() + 1 == node.operand(0).type().rank(); }
 
-// How many parts each of `rows` should have, if its combiner has to take its terms in order. A fold of integers alone
-// stays whole, as it is often a hash, which is not associative.
-int64_t ordered_parts(const Node& node, int64_t rows) {
-  constexpr int64_t kLeastTerms = 1 << 18;
+// How many threads the results of a reduction could keep busy.
+int64_t shares_of_results(const Node& node) { return node.type().size() / (reduces_rows(node) ? 1 : kColumnsInShare); }
+
+// How many parts each of `rows` should have to make about `wanted` in all, if its combiner has to take its terms in
+// order.
+int64_t ordered_parts(const Node& node, int64_t rows, int64_t wanted) {
+  constexpr int64_t kLeastTerms = 1 << 18, kShortestPart = 128;
   const int64_t terms = node.operand(0).type().size();
-  const auto has_floats = [](const Type& type) { return is(type.element, kFloat | kComplex); };
-  if (terms < kLeastTerms || rows >= kFewestShares || plan::has_general_region(node) ||
-      std::ranges::none_of(node.types, has_floats))
+  const int64_t most = std::min(wanted / rows, terms / kShortestPart / rows);
+  if (terms < kLeastTerms || most < 2 || plan::has_general_region(node) || !may_regroup(*node.regions.front()))
     return 1;
-  const int64_t most = std::min(ceil_divide(kUsualShares, rows), terms / kLeastWorkInPart / rows);
   const int64_t even = largest_divisor(terms / rows, most);
   return 2 * even >= most ? even : most;
 }
@@ -109,7 +94,10 @@ Replacement in_parts(Builder& builder, const Node& original, const passes::Surro
   Node node = original;
   node.operands = passes::looked_up(around.table, original.operands);
   if (!plan::may_reassociate(original, around.uses[original.first_value] > 0)) {
-    const int64_t parts = ordered_parts(node, node.type().size());
+    if (shares_of_results(node) >= kUsualShares / 2) return std::nullopt;
+    // Each part takes one lane of a vector. Columns fill lanes by themselves, but their tiles are best as whole rows.
+    const int64_t results = node.type().size(), lanes = std::max(reduces_rows(node) ? 1 : results, kMostLanes);
+    const int64_t parts = ordered_parts(node, results, kUsualShares * lanes);
     return parts > 1 ? Replacement(passes::reduce_in_ordered_parts(builder, node, parts)) : std::nullopt;
   }
   const std::optional<Extremum> extremum = arg_extremum_of(*node.regions.front());
@@ -134,15 +122,13 @@ GraphPtr with_reductions_in_parts(const GraphPtr& graph) {
   return passes::expand_outermost(graph, is_long, &in_parts);
 }
 
+// The planner cuts other long scans (plan/scan_parts.h). But with an unknown combiner and few rows, a pass along the
+// rows is scalar, so this makes only one such pass, and then adds the carries in vectors.
 Replacement scan(Builder& builder, const Node& node) {
-  const Dims& dims = node.type().dims;
-  const int64_t axis = node.attrs<ScanAttrs>().axis;
-  if (!plan::may_reassociate(node, true)) {
-    const int64_t parts = ordered_parts(node, product(passes::replaced(dims, axis, 1)));
-    return parts > 1 ? Replacement(Values{passes::scan_in_ordered_parts(builder, node, parts)}) : std::nullopt;
-  }
-  if (part_of_scan(dims, axis) == dims[axis]) return std::nullopt;
-  return Values{passes::scan_in_parts(builder, node, &part_of_scan)};
+  const int64_t rows = product(passes::replaced(node.type().dims, node.attrs<ScanAttrs>().axis, 1));
+  if (plan::may_reassociate(node, true) || rows >= kFewestShares) return std::nullopt;
+  const int64_t parts = ordered_parts(node, rows, kUsualShares);
+  return parts > 1 ? Replacement(Values{passes::scan_in_ordered_parts(builder, node, parts)}) : std::nullopt;
 }
 
 }  // namespace rabbet::cpu::rules
