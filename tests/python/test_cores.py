@@ -167,7 +167,7 @@ def test_a_scan_has_the_same_bits_in_one_pass_and_in_two():
             x, combine = jnp.int32(x / 3), lambda a, b: jnp.where(b == 0, a, b)
             return lax.reduce_window(x, -5, combine, window, (1, 1), [(n - 1, 0) for n in window])
         scans = jnp.cumsum, padded, latest, lax.cumlogsumexp, lambda x, axis: lax.cummax(x, axis, reverse=True)
-        scans += (lambda x, axis: jnp.cumprod(jnp.exp(1j * x), axis), lambda x, axis: jnp.cumsum(x.astype("bfloat16"), axis))
+        scans += lambda x, axis: jnp.cumprod(jnp.exp(1j * x), axis), lambda x, axis: jnp.bfloat16(x).cumsum(axis)
         for shape, axis in (((1, 1 << 20), 1), ((11, 150_001), 1), ((30_011, 70), 0)):
             x = generator.standard_normal(shape, np.float32)
             for scan in scans:
