@@ -29,8 +29,8 @@ std::vector<std::string> compile(const kernel::Program& program, const Machine& 
   for (const auto& function : program.functions) size += options.cancelled != nullptr ? size_of(*function) : 0;
   const bool has_baseline =
       std::ranges::any_of(program.functions, &kernel::Function::is_provisional) && baseline::serves(machine);
-  const std::vector<Unit> units =
-      divide(program, std::max(pool.threads(), static_cast<int>(size / kSizeBetweenPolls)), has_baseline);
+  const std::vector<Unit> units = divide(program, std::max(pool.threads(), static_cast<int>(size / kSizeBetweenPolls)),
+                                         has_baseline ? &machine : nullptr);
   std::vector<std::string> objects(units.size());
   pool.for_each(units.size(), [&](size_t i) {
     throw_if_cancelled(options.cancelled);
@@ -38,7 +38,7 @@ std::vector<std::string> compile(const kernel::Program& program, const Machine& 
     const Span span("compile", effort == Effort::Baseline ? "baseline"
                                : effort == Effort::Quick  ? "LLVM, quickly"
                                                           : "LLVM");
-    objects[i] = effort == Effort::Baseline ? baseline::compile(program, units[i].functions)
+    objects[i] = effort == Effort::Baseline ? baseline::compile(program, units[i].functions, machine)
                                             : generate(program, units[i], machine, options, Output::Object);
   });
   return objects;

@@ -50,10 +50,10 @@ int64_t size_of(const kernel::Function& function) {
   return size;
 }
 
-std::vector<bool> suit_baseline(const kernel::Program& program) {
+std::vector<bool> suit_baseline(const kernel::Program& program, const Machine& machine) {
   std::vector<bool> suit;
   for (const auto& function : program.functions) {
-    bool suits = baseline::can_compile(*function);
+    bool suits = baseline::can_compile(*function, machine);
     for (const int callee : callees_of(*function))
       suits = suits && (suit[callee] || baseline::has_plain_signature(*program.functions[callee]));
     suit.push_back(suits);
@@ -61,12 +61,13 @@ std::vector<bool> suit_baseline(const kernel::Program& program) {
   return suit;
 }
 
-std::vector<Unit> divide(const kernel::Program& program, int threads, bool has_baseline) {
+std::vector<Unit> divide(const kernel::Program& program, int threads, const Machine* for_baseline) {
+  const bool has_baseline = for_baseline != nullptr;
   Unit first = {.effort = Effort::Baseline};
   Unit hot = {.effort = Effort::Full};
   Unit cold = {.effort = Effort::Quick};
   const int count = static_cast<int>(program.functions.size());
-  const std::vector<bool> suit = has_baseline ? suit_baseline(program) : std::vector<bool>(count);
+  const std::vector<bool> suit = has_baseline ? suit_baseline(program, *for_baseline) : std::vector<bool>(count);
   std::vector<bool> is_called_from_llvm(count);
   std::vector<int64_t> sizes(count);
   // A function is added to a program before any that calls it.

@@ -24,9 +24,10 @@ int64_t size_of(const kernel::Function& function);
 
 // For each function, whether the baseline generator can compile it and everything that it calls. Callees with plain
 // signatures do not count, as LLVM can compile those separately.
-std::vector<bool> suit_baseline(const kernel::Program& program);
+std::vector<bool> suit_baseline(const kernel::Program& program, const Machine& machine);
 
 // Divides a program into units to compile on `threads` threads, with the units that take longest first.
-std::vector<Unit> divide(const kernel::Program& program, int threads, bool has_baseline = false);
+// `for_baseline` is the machine, if the baseline generator is to take the provisional functions that it can.
+std::vector<Unit> divide(const kernel::Program& program, int threads, const Machine* for_baseline = nullptr);
 
 }  // namespace rabbet::codegen

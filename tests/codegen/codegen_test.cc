@@ -171,6 +171,41 @@ TEST(Codegen, CarriesMasksAndOddVectorsThroughControlFlow) {
   }
 }
 
+// There are more carries than registers. Some are added to in place and some trade places, around a call and a branch.
+TEST(Codegen, CarriesManyTotalsThroughALoop) {
+  constexpr uint64_t kTrips = 7, kCarries = 40;
+  for (const Mode mode : runnable_modes()) {
+    for (const int lanes : {1, 8, 24}) {
+      CheckedFunction f;
+      Builder triple(f.program, "triple");
+      const int callee = f.program.add_function(triple.finish(triple.parameter({Scalar::I32, lanes}) * 3));
+      Vals initial;
+      std::vector<Lanes> expected(kCarries, Lanes(lanes));
+      for (size_t i = 0; i < kCarries; ++i) {
+        std::iota(expected[i].begin(), expected[i].end(), 100 * i);
+        initial.push_back(f.input(Scalar::I32, expected[i]));
+      }
+
+      const Vals totals = f.b.counted_loop(f.b.index(0), f.b.index(kTrips), 1, initial, [&](Val trip, Vals v) {
+        const Val step = f.b.resize(trip, Scalar::I32, true);
+        for (size_t i = 0; i < kCarries; i += 2) v[i] = v[i] + step;
+        v[1] = f.b.branch(trip < 3, [&] { return Vals{f.b.call_pure(callee, {v[1]})}; }, [&] { return Vals{v[2]}; })[0];
+        std::rotate(v.begin() + 3, v.begin() + 4, v.begin() + 7);
+        return v;
+      });
+      for (uint64_t trip = 0; trip < kTrips; ++trip) {
+        for (int lane = 0; lane < lanes; ++lane) {
+          for (size_t i = 0; i < kCarries; i += 2) expected[i][lane] += trip;
+          expected[1][lane] = trip < 3 ? 3 * expected[1][lane] : expected[2][lane];
+        }
+        std::rotate(expected.begin() + 3, expected.begin() + 4, expected.begin() + 7);
+      }
+      for (size_t i = 0; i < kCarries; ++i) f.expect(totals[i], expected[i], text("carry {}", i));
+      EXPECT_EQ(f.mismatches(mode), "");
+    }
+  }
+}
+
 TEST(Codegen, TakesManyPiecesOfOneLoad) {
   for (const Mode mode : runnable_modes()) {
     for (const Scalar scalar : {Scalar::I16, Scalar::I32, Scalar::I64}) {

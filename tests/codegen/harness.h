@@ -30,14 +30,16 @@ struct Mode {
 
 inline std::string to_string(Mode mode) {
   return mode.is_bytecode      ? "bytecode"
-         : mode.is_provisional ? "provisional"
+         : mode.is_provisional ? text("provisional, {} bytes", mode.machine->target.vector_bytes)
                                : mode.machine->cpu + (mode.cold ? ", cold" : "");
 }
 
 inline std::vector<Mode> runnable_modes() {
   std::vector<Mode> modes = {
       {&host_machine(), false}, {&host_machine(), true}, {.is_bytecode = true}, {.is_provisional = true}};
-  if (host_machine().target.vector_bytes == 64) modes.insert(modes.end(), {{&kAvx2, false}, {&kAvx2, true}});
+  static const Machine narrow_host = planning_for(host_machine(), kAvx2.target);
+  if (host_machine().target.vector_bytes == 64)
+    modes.insert(modes.end(), {{&kAvx2, false}, {&kAvx2, true}, {.machine = &narrow_host, .is_provisional = true}});
   return modes;
 }
 

@@ -62,7 +62,7 @@ Tier choose_first_tier(kernel::Program& program, const codegen::Machine& machine
   for (const auto& function : program.functions) work += function->cycles.value_or(0);
   const std::vector<double> sizes = sizes_of(program);
   const std::vector<bool> suit_baseline =
-      codegen::baseline::serves(machine) ? codegen::suit_baseline(program) : std::vector<bool>(sizes.size());
+      codegen::baseline::serves(machine) ? codegen::suit_baseline(program, machine) : std::vector<bool>(sizes.size());
   // The cycles to the first result, beyond those of a steady run.
   double on_full = kLlvm.start, on_quick = 0, on_bytecode = 0, start = 0;
   std::vector<kernel::Function*> provisional;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -23,10 +24,24 @@ using kernel::Block;
 using kernel::Kind;
 
 constexpr std::array kArgumentRegisters = {rdi, rsi, rdx, rcx, r8, r9};
-constexpr int kFrameAlignment = 64;
+constexpr std::array kSavedRegisters = {rbp, rbx, r12, r13, r14, r15};
+// Arguments on the stack lie above the saved registers and the return address.
+constexpr int kSavedBytes = 8 * (kSavedRegisters.size() + 1);
 
 bool is_word(Kind kind) {
   return kind.lanes == 1 && !is_float(kind.scalar) && (bit_width(kind.scalar) >= 32 || kind.scalar == Scalar::Void);
+}
+
+// Whether `load` is of one scalar, which only `next` uses, to fill a vector. That takes one instruction.
+bool loads_splat(const Instruction& load, const Instruction& next, const Frame& frame) {
+  return load.opcode == Opcode::Load && next.opcode == Opcode::Splat && frame.dies_at(&load, next) &&
+         load.operands.size() == 2 && bit_width(load.kind.scalar) >= 32;
+}
+
+bool has_loop(const Block* block) {
+  return block != nullptr && std::ranges::any_of(block->body, [](const Instruction* instruction) {
+           return instruction->opcode == Opcode::Loop || std::ranges::any_of(instruction->blocks, has_loop);
+         });
 }
 
 // What the functions of one object share.
@@ -49,11 +64,11 @@ class FunctionEmitter {
   void run() {
     const Block& entry = function_.blocks[0];
     const size_t start = a_.getSize();
-    for (const Reg64& saved : {rbp, rbx, r12}) a_.push(saved);
+    for (const Reg64& saved : kSavedRegisters) a_.push(saved);
     a_.mov(r12, rsp);
     a_.sub(rsp, INT32_MAX);  // The frame's size is written over this.
     const size_t frame_size_field = a_.getSize() - 4;
-    a_.and_(rsp, -kFrameAlignment);
+    a_.and_(rsp, -kLine);
     a_.mov(rbp, rsp);
     a_.point_to_constants();
 
@@ -64,25 +79,25 @@ class FunctionEmitter {
     if (!entry.results.empty())
       is_plain_ ? a_.read_lane(rax, frame_[entry.results[0]], 0) : give_slot(area, frame_[entry.results[0]]);
 
-    a_.discard(0, frame_.bytes());
+    a_.discard({0, frame_.bytes()});
     a_.place(exit_);
     a_.vzeroupper();
     a_.mov(rsp, r12);
-    for (const Reg64& saved : {r12, rbx, rbp}) a_.pop(saved);
+    for (const Reg64& saved : std::views::reverse(kSavedRegisters)) a_.pop(saved);
     a_.ret();
     a_.rewrite(frame_size_field, frame_.bytes(), 4);
-    const int saved_and_alignment = 32 + kFrameAlignment;
     module_.object.functions.push_back({is_plain_ ? function_.name : "", start, a_.getSize() - start,
-                                        frame_.bytes() + saved_and_alignment + most_pushed_bytes_});
+                                        frame_.bytes() + kSavedBytes + kLine + most_pushed_bytes_});
   }
 
  private:
   void take_words(std::span<Instruction* const> parameters) {
     for (const Instruction* parameter : parameters) {
       const int64_t on_stack = parameter->immediate - std::ssize(kArgumentRegisters);
-      // Arguments on the stack lie above the three saved registers and the return address.
-      if (on_stack >= 0) a_.mov(rax, qword[r12 + 32 + 8 * on_stack]);
-      a_.write_lane(frame_.define(*parameter), 0, on_stack >= 0 ? rax : kArgumentRegisters[parameter->immediate]);
+      if (on_stack >= 0) a_.mov(rax, qword[r12 + kSavedBytes + 8 * on_stack]);
+      // These go straight to the frame, as the cache would overwrite the later arguments' registers.
+      const Value value = frame_[parameter] = frame_.fresh(parameter->kind);
+      a_.mov(qword[a_.address_of(value, 0)], on_stack >= 0 ? rax : kArgumentRegisters[parameter->immediate]);
     }
   }
 
@@ -90,7 +105,8 @@ class FunctionEmitter {
     int offset = 0;
     for (const Instruction* parameter : parameters) {
       const Value value = frame_.define(*parameter);
-      Assembler::for_each_group(value.kind.lanes, value.width(), [&](Group group) {
+      offset = static_cast<int>(round_up(offset, value.alignment()));
+      a_.for_each_group(value.kind.lanes, value.width(), [&](Group group) {
         const Xmm x = a_.vacant(value, group);
         a_.load_bytes(x, rdi + offset + group.first * value.width(), Assembler::bytes_of(value, group));
         a_.write(value, group, x);
@@ -101,7 +117,7 @@ class FunctionEmitter {
 
   void give_slot(const Value& area, const Value& result) {
     a_.read_lane(rdi, area, 0);
-    Assembler::for_each_group(result.kind.lanes, result.width(), [&](Group group) {
+    a_.for_each_group(result.kind.lanes, result.width(), [&](Group group) {
       a_.store_bytes(rdi + group.first * result.width(), a_.read(result, group), Assembler::bytes_of(result, group));
     });
   }
@@ -116,7 +132,9 @@ class FunctionEmitter {
   void emit(const Block& block) {
     // What the latest Loop, If or Flushed yields, for the Result instructions that follow it.
     std::vector<Value> yielded;
-    for (const Instruction* instruction : block.body) {
+    for (auto next = block.body.begin(); next != block.body.end();) {
+      const Instruction* instruction = *next++;
+      a_.unlock();
       switch (instruction->opcode) {
         case Opcode::Loop: yielded = emit_loop(*instruction); break;
         case Opcode::If: yielded = emit_if(*instruction); break;
@@ -127,9 +145,13 @@ class FunctionEmitter {
           frame_[instruction] = {instruction->kind, 0, true, instruction->immediate << unused >> unused};
           break;
         }
-        case Opcode::Epoch:
-        case Opcode::Prefetch: break;
-        default: emit({*instruction, frame_.define(*instruction), values_of(instruction->operands)});
+        case Opcode::Epoch: break;
+        default: {
+          const bool is_fused = next != block.body.end() && loads_splat(*instruction, **next, frame_);
+          operands_.clear();
+          for (const Instruction* operand : instruction->operands) operands_.push_back(frame_[operand]);
+          emit({*instruction, frame_.define(is_fused ? **next++ : *instruction), operands_});
+        }
       }
       frame_.release_operands(*instruction, a_);
     }
@@ -145,31 +167,41 @@ class FunctionEmitter {
         const kernel::Function& callee = *program.functions[instruction.immediate];
         return has_plain_signature(callee) ? call_plain(callee.name, operation) : call_private(operation);
       }
-      case Opcode::Stack: a_.lea(rax, ptr[rbp + frame_.reserve(instruction.immediate, kFrameAlignment)]); break;
-      case Opcode::Data: a_.lea(rax, ptr[a_.constant(program.data[instruction.immediate], 64)]); break;
+      case Opcode::Stack: a_.lea(rax, ptr[rbp + frame_.reserve(instruction.immediate, kLine)]); break;
+      case Opcode::Data: a_.lea(rax, ptr[a_.constant(program.data[instruction.immediate])]); break;
       case Opcode::FunctionAddress:
         a_.lea(rax, ptr[rip + 0]);
         refer_to(program.functions[instruction.immediate]->name);
         break;
       default:
-        if (emit_move(a_, operation) || emit_in_vectors(a_, operation) || emit_in_lanes(a_, operation)) return;
+        if (emit_access(a_, operation) || emit_move(a_, operation) || emit_in_vectors(a_, operation) ||
+            emit_in_lanes(a_, operation))
+          return;
         throw bug("the baseline compiler has no {}", instruction.opcode);
     }
     a_.write_lane(operation.result, 0, rax);
   }
 
   void jump_unless(const Value& condition, const Xbyak::Label& target) {
-    a_.spill_all();
-    a_.read_lane(rax, condition, 0);
-    a_.test(eax, eax);
+    test(condition);
+    a_.prepare_to_jump();
     a_.jz(target);
+  }
+
+  void test(const Value& condition) {
+    const Reg64 word = a_.lane_of(condition, 0, rax);
+    a_.test(word, word);
   }
 
   std::vector<Value> emit_loop(const Instruction& loop) {
     const Block &head = *loop.blocks[0], &body = *loop.blocks[1];
     const int first_carried = frame_.bytes();
-    for (size_t i = 0; i < loop.operands.size(); ++i)
-      a_.copy(frame_[head.parameters[i]] = frame_.fresh(head.parameters[i]->kind), frame_[loop.operands[i]]);
+    const bool is_innermost = !has_loop(&head) && !has_loop(&body);
+    for (size_t i = 0; i < loop.operands.size(); ++i) {
+      const Value carry = frame_[head.parameters[i]] = frame_.fresh(head.parameters[i]->kind);
+      if (is_innermost) a_.give_homes(carry);
+      a_.copy(carry, frame_[loop.operands[i]]);
+    }
     const int end_of_carried = frame_.bytes();
     Xbyak::Label top, after;
     a_.place(top);
@@ -179,15 +211,17 @@ class FunctionEmitter {
 
     // This is a parallel move: one carry's next value may be another's current one, and is then saved first.
     std::vector<Value> next = values_of(body.results);
-    for (Value& value : next) {
-      if (value.is_constant || value.offset < first_carried || value.offset >= end_of_carried) continue;
-      const Value current = std::exchange(value, frame_.fresh(value.kind));
-      a_.copy(value, current);
+    for (size_t i = 0; i < next.size(); ++i) {
+      const Value current = next[i];
+      const bool is_carry = !current.is_constant && current.offset >= first_carried && current.offset < end_of_carried;
+      if (is_carry && !current.shares_slot(frame_[head.parameters[i]]))
+        a_.copy(next[i] = frame_.fresh(current.kind), current);
     }
     for (size_t i = 0; i < next.size(); ++i) a_.copy(frame_[head.parameters[i]], next[i]);
-    a_.spill_all();
+    a_.prepare_to_jump();
     a_.jmp(top);
     a_.place(after);
+    a_.end_homes();
     return values_of(std::span(head.results).subspan(1));
   }
 
@@ -201,7 +235,7 @@ class FunctionEmitter {
     Xbyak::Label second, after;
     jump_unless(frame_[choice.operands[0]], second);
     emit_arm(*choice.blocks[0]);
-    a_.spill_all();
+    a_.prepare_to_jump();
     a_.jmp(after);
     a_.place(second);
     emit_arm(*choice.blocks[1]);
@@ -225,7 +259,9 @@ class FunctionEmitter {
 
   void emit_bail(const Value& status) {
     Xbyak::Label past;
-    jump_unless(status, past);
+    a_.read_lane(rax, status, 0);
+    a_.test(eax, eax);
+    a_.jz(past);
     if (outer_mode_ >= 0) a_.vldmxcsr(ptr[rbp + outer_mode_]);
     a_.jmp(exit_);
     a_.L(past);
@@ -237,12 +273,12 @@ class FunctionEmitter {
     const int on_stack = static_cast<int>(std::ssize(call.operands) - std::ssize(kArgumentRegisters));
     const auto pushed_bytes = static_cast<int>(round_up(8 * int64_t{std::max(on_stack, 0)}, 16));
     most_pushed_bytes_ = std::max(most_pushed_bytes_, pushed_bytes);
+    a_.forget_registers();
     if (pushed_bytes > 0) a_.sub(rsp, pushed_bytes);
     for (size_t i = 0; i < call.operands.size(); ++i) {
       a_.read_lane(i < kArgumentRegisters.size() ? kArgumentRegisters[i] : rax, call.operands[i], 0);
       if (i >= kArgumentRegisters.size()) a_.mov(qword[rsp + 8 * (i - kArgumentRegisters.size())], rax);
     }
-    a_.forget_registers();
     a_.vzeroupper();
     // Xbyak cannot call a symbol, so the instruction is written as bytes.
     constexpr int kCallOpcode = 0xE8;
@@ -254,12 +290,9 @@ class FunctionEmitter {
   }
 
   void call_private(const Operation& call) {
-    int bytes = 0;
-    for (const Value& argument : call.operands) bytes += argument.room();
-    const int area = frame_.reserve(std::max(bytes, call.result.room()), kVectorBytes);
-    int offset = area;
-    for (const Value& argument : call.operands)
-      a_.copy({argument.kind, std::exchange(offset, offset + argument.room())}, argument);
+    const int area = frame_.reserve(0, kLine);
+    for (const Value& argument : call.operands) a_.copy(frame_.fresh(argument.kind), argument);
+    frame_.reserve(std::max(area + call.result.room() - frame_.bytes(), 0), 1);
     a_.lea(rdi, ptr[rbp + area]);
     a_.forget_registers();
     a_.call(module_.private_functions[call.instruction.immediate]);
@@ -271,6 +304,7 @@ class FunctionEmitter {
   Assembler& a_;
   Frame frame_;
   const bool is_plain_;
+  std::vector<Value> operands_;  // Those of the current operation.
   Xbyak::Label exit_;
   int outer_mode_ = -1;  // Inside a Flushed, where in the frame the float mode from before it is kept.
   int most_pushed_bytes_ = 0;
@@ -288,19 +322,20 @@ bool has_plain_signature(const kernel::Function& function) {
          std::ranges::all_of(function.blocks[0].parameters, &is_word, &Instruction::kind);
 }
 
-bool can_compile(const kernel::Function& function) {
-  const auto has_template = [](const Instruction* instruction) {
+bool can_compile(const kernel::Function& function, const Machine& machine) {
+  const auto has_template = [&](const Instruction* instruction) {
     const Opcode opcode = instruction->opcode;
     if (opcode == Opcode::CallExternal)
       return is_word(instruction->kind) && std::ranges::all_of(instruction->operands, &is_word, &Instruction::kind);
-    return opcode != Opcode::DotAccumulate && (opcode < Opcode::TileConfigure || opcode > Opcode::Atomic);
+    if (opcode == Opcode::DotAccumulate) return has_dot_template(*instruction, machine);
+    return opcode < Opcode::TileConfigure || opcode > Opcode::Atomic;
   };
   return std::ranges::all_of(function.blocks,
                              [&](const Block& block) { return std::ranges::all_of(block.body, has_template); });
 }
 
-std::string compile(const kernel::Program& program, std::span<const int> functions) {
-  Module module = {program};
+std::string compile(const kernel::Program& program, std::span<const int> functions, const Machine& machine) {
+  Module module = {program, Assembler(machine)};
   for (const int number : functions) FunctionEmitter(*program.functions[number], module).run();
   // A callee has a lower number than its callers, and the map is in descending order. So this loop also reaches the
   // functions that are added to the map while it runs.

@@ -1,7 +1,8 @@
-// The templates that use the general registers, one lane at a time: scalar integers, and what AVX2 has no vector
-// instruction for. Each works in 64 bits, and leaves its result in rax.
+// The templates that use the general registers, one lane at a time: scalar integers, and what has no vector
+// template. Each works in 64 bits, and leaves its result in rax.
 
 #include <bit>
+#include <utility>
 
 #include "codegen/baseline/assembler.h"
 
@@ -43,7 +44,7 @@ void divide(Assembler& a, Opcode opcode) {
 }
 
 void to_float(Assembler& a, bool is_wide, bool may_pass_63_bits) {
-  const Xmm x = Assembler::spare(0, xmm0);
+  const Xmm x = a.spare(xmm0);
   const auto convert = [&] { is_wide ? a.vcvtsi2sd(x, x, rax) : a.vcvtsi2ss(x, x, rax); };
   a.vxorps(x, x, x);
   convert();
@@ -64,7 +65,7 @@ void to_float(Assembler& a, bool is_wide, bool may_pass_63_bits) {
 }
 
 void from_float(Assembler& a, bool is_wide, bool may_pass_63_bits) {
-  const Xmm x = Assembler::spare(0, xmm0);
+  const Xmm x = a.spare(xmm0);
   const auto convert = [&](const Reg64& to) { is_wide ? a.vcvttsd2si(to, x) : a.vcvttss2si(to, x); };
   a.vmovq(x, rax);
   convert(rax);
@@ -119,13 +120,30 @@ void compute(Assembler& a, Opcode opcode, const Value& result, const Value& from
   }
 }
 
+// Most scalar work is on addresses and counters, so that gets single instructions.
+bool emit_index_arithmetic(Assembler& a, const Operation& operation) {
+  const auto& [instruction, result, operands] = operation;
+  const bool adds = instruction.opcode == Opcode::Add || instruction.opcode == Opcode::Offset;
+  if (!result.is_word() || result.width() != 8 || (!adds && instruction.opcode != Opcode::Mul)) return false;
+  const int64_t constant = operands[1].constant;
+  const bool has_immediate = operands[1].is_constant && std::in_range<int32_t>(constant);
+  if (!adds && !has_immediate) return false;
+  const Reg64 x = a.lane_of(operands[0], 0, rax);
+  const Xbyak::RegExp sum = has_immediate ? x + static_cast<size_t>(constant) : x + a.lane_of(operands[1], 0, rcx);
+  a.write_word(result,
+               [&](const Reg64& to) { adds ? a.lea(to, ptr[sum]) : a.imul(to, x, static_cast<int>(constant)); });
+  return true;
+}
+
 }  // namespace
 
 bool emit_in_lanes(Assembler& a, const Operation& operation) {
   const Opcode opcode = operation.instruction.opcode;
   if (opcode != Opcode::Offset && (opcode < Opcode::Add || opcode > Opcode::FloatToUnsigned)) return false;
+  if (emit_index_arithmetic(a, operation)) return true;
   const Reg64 registers[] = {rax, rcx, rdx};
   for (int lane = 0; lane < operation.result.kind.lanes; ++lane) {
+    a.unlock();
     for (size_t i = 0; i < operation.operands.size(); ++i) {
       takes_unsigned(opcode) ? a.read_unsigned_lane(registers[i], operation.operands[i], lane)
                              : a.read_lane(registers[i], operation.operands[i], lane);

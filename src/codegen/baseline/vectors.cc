@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "codegen/baseline/assembler.h"
+#include "plan/multiply_units.h"
 
 namespace rabbet::codegen::baseline {
 namespace {
 
-bool has_template(const Operation& operation) {
+using plan::DotInstruction;
+
+bool has_template(const Operation& operation, bool has_avx512) {
   const Opcode opcode = operation.instruction.opcode;
+  if (opcode == Opcode::DotAccumulate) return true;
   if (opcode < Opcode::Add || opcode > Opcode::FloatToUnsigned) return false;
   const Value &to = operation.result, &from = operation.operands.back();
   switch (opcode) {
@@ -32,7 +36,7 @@ bool has_template(const Operation& operation) {
     case Opcode::Max:
     case Opcode::UMin:
     case Opcode::UMax:
-    case Opcode::AShr: return to.width() == 4;
+    case Opcode::AShr: return to.width() == 4 || has_avx512;
     default: return true;
   }
 }
@@ -49,12 +53,19 @@ class Template {
         x_(a.read(operation.operands.front(), group)),
         y_(operation.operands.size() > 1 ? a.read(operation.operands[1], group) : x_),
         z_(operation.operands.size() > 2 ? a.read(operation.operands[2], group) : y_),
-        to_(a.vacant(result_, group)),
+        to_(result_.shares_slot(operation.operands.front()) ? x_
+            : result_.shares_slot(from_)                    ? z_
+                                                            : a.vacant(result_, group)),
         work_(Assembler::sized(to_.getIdx(), z_.getBit() / 8)) {
-    if (opcode_ == Opcode::Select) {
+    if (opcode_ == Opcode::DotAccumulate) {
+      accumulate(static_cast<DotInstruction>(operation.instruction.immediate));
+    } else if (opcode_ == Opcode::Select) {
       select();
     } else if (opcode_ > Opcode::Select) {
       convert();
+    } else if (is_comparison(opcode_) && a.has_avx512) {
+      compare_into_opmask();
+      a.vpmovm2d(to_, a.k1);
     } else if (is_comparison(opcode_)) {
       is_float(from_.kind.scalar) ? compare_floats() : compare_integers();
       if (is_wide_) narrow(work_);
@@ -70,9 +81,10 @@ class Template {
 
   // Narrows lanes of 8 bytes to their low halves, in the result's register.
   void narrow(const Xmm& wide) {
-    const Xmm low(wide.getIdx()), high = Assembler::spare(0, low);
+    if (a_.has_avx512) return a_.vpmovqd(to_, wide);
+    const Xmm low(wide.getIdx()), high = wide.isYMM() ? a_.spare(low) : low;
     if (wide.isYMM()) a_.vextractf128(high, Xbyak::Ymm(wide.getIdx()), 1);
-    a_.vshufps(to_, low, wide.isYMM() ? high : low, 0b10'00'10'00);
+    a_.vshufps(to_, low, high, 0b10'00'10'00);
   }
 
   // Makes the bits above the result's own a copy of its sign.
@@ -84,18 +96,42 @@ class Template {
 
   Xmm as_unsigned(const Xmm& x) {
     if (from_.bits() >= 32) return x;
-    a_.vpand(Assembler::spare(0, x), x, a_.repeated((1 << from_.bits()) - 1, 4));
-    return Assembler::spare(0, x);
+    const Xmm masked = a_.spare(x);
+    a_.vandps(masked, x, a_.repeated((1 << from_.bits()) - 1, 4));
+    return masked;
+  }
+
+  // For an instruction that adds to its destination.
+  void start_from(const Xmm& sum) {
+    if (to_ != sum) a_.vmovaps(to_, sum);
+  }
+
+  void accumulate(DotInstruction instruction) {
+    if (instruction == DotInstruction::PairsOfS16) {
+      const Xmm products = a_.spare(to_);
+      a_.vpmaddwd(products, y_, z_);
+      return a_.vpaddd(to_, x_, products);
+    }
+    start_from(x_);
+    if (instruction == DotInstruction::PairsOfBf16) return a_.vdpbf16ps(to_, y_, z_);
+    // The unsigned operand is first.
+    a_.vpdpbusd(to_, z_, y_, a_.machine.has("avx512vnni") ? Xbyak::EvexEncoding : Xbyak::VexEncoding);
   }
 
   void select() {
+    if (a_.has_avx512) {
+      a_.vpmovd2m(a_.k1, x_);
+      return is_wide_ ? a_.vblendmpd(to_ | a_.k1, z_, y_) : a_.vblendmps(to_ | a_.k1, z_, y_);
+    }
     if (is_wide_) a_.vpmovsxdq(to_, x_);
     a_.vblendvps(to_, z_, y_, is_wide_ ? to_ : x_);
   }
 
   void round(uint8_t direction) {
     constexpr uint8_t kQuietly = 8;
-    is_wide_ ? a_.vroundpd(to_, x_, direction | kQuietly) : a_.vroundps(to_, x_, direction | kQuietly);
+    direction |= kQuietly;
+    if (a_.has_avx512) return is_wide_ ? a_.vrndscalepd(to_, x_, direction) : a_.vrndscaleps(to_, x_, direction);
+    is_wide_ ? a_.vroundpd(to_, x_, direction) : a_.vroundps(to_, x_, direction);
   }
 
   void on_floats() {
@@ -113,21 +149,35 @@ class Template {
       case Opcode::Floor: return round(1);
       case Opcode::Ceil: return round(2);
       case Opcode::Trunc: return round(3);
-      default: a_.vmovaps(to_, z_); return is_wide_ ? a_.vfmadd231pd(to_, x_, y_) : a_.vfmadd231ps(to_, x_, y_);
+      default: start_from(z_); return is_wide_ ? a_.vfmadd231pd(to_, x_, y_) : a_.vfmadd231ps(to_, x_, y_);
     }
   }
 
-  void compare_floats() {
-    const uint8_t predicate = opcode_ == Opcode::Eq ? 0 : opcode_ == Opcode::Lt ? 1 : opcode_ == Opcode::Le ? 2 : 4;
-    is_wide_ ? a_.vcmppd(work_, x_, y_, predicate) : a_.vcmpps(work_, x_, y_, predicate);
+  // The processor's number for the comparison, which is the same for floats and integers.
+  uint8_t predicate() const {
+    if (opcode_ == Opcode::Eq || opcode_ == Opcode::Ne) return opcode_ == Opcode::Eq ? 0 : 4;
+    return opcode_ == Opcode::Lt || opcode_ == Opcode::ULt ? 1 : 2;
   }
+
+  void compare_into_opmask() {
+    const Xbyak::Opmask& k = a_.k1;
+    if (is_float(from_.kind.scalar)) {
+      is_wide_ ? a_.vcmppd(k, x_, y_, predicate()) : a_.vcmpps(k, x_, y_, predicate());
+    } else if (opcode_ == Opcode::ULt || opcode_ == Opcode::ULe) {
+      is_wide_ ? a_.vpcmpuq(k, x_, y_, predicate()) : a_.vpcmpud(k, x_, y_, predicate());
+    } else {
+      is_wide_ ? a_.vpcmpq(k, x_, y_, predicate()) : a_.vpcmpd(k, x_, y_, predicate());
+    }
+  }
+
+  void compare_floats() { is_wide_ ? a_.vcmppd(work_, x_, y_, predicate()) : a_.vcmpps(work_, x_, y_, predicate()); }
 
   // AVX2 has only equality and a signed "greater than".
   void compare_integers() {
     Xmm x = x_, y = y_;
     if (opcode_ == Opcode::ULt || opcode_ == Opcode::ULe) {
-      a_.vpxor(x = Assembler::spare(0, x_), x_, a_.repeated(sign_bit(), from_.width()));
-      a_.vpxor(y = Assembler::spare(1, y_), y_, a_.repeated(sign_bit(), from_.width()));
+      a_.vpxor(x = a_.spare(x_), x_, a_.repeated(sign_bit(), from_.width()));
+      a_.vpxor(y = a_.spare(y_), y_, a_.repeated(sign_bit(), from_.width()));
     }
     const bool is_less = opcode_ == Opcode::Lt || opcode_ == Opcode::ULt;
     if (is_less) std::swap(x, y);
@@ -144,27 +194,27 @@ class Template {
   // Narrow lanes are sign-extended, which preserves their unsigned order too, so UMin and UMax need no masking.
   void on_integers() {
     switch (opcode_) {
-      case Opcode::And: return a_.vpand(to_, x_, y_);
-      case Opcode::Or: return a_.vpor(to_, x_, y_);
-      case Opcode::Xor: return a_.vpxor(to_, x_, y_);
-      case Opcode::Min: return a_.vpminsd(to_, x_, y_);
-      case Opcode::Max: return a_.vpmaxsd(to_, x_, y_);
-      case Opcode::UMin: return a_.vpminud(to_, x_, y_);
-      case Opcode::UMax: return a_.vpmaxud(to_, x_, y_);
-      case Opcode::AShr: return a_.vpsravd(to_, x_, y_);
+      case Opcode::And: return a_.vandps(to_, x_, y_);
+      case Opcode::Or: return a_.vorps(to_, x_, y_);
+      case Opcode::Xor: return a_.vxorps(to_, x_, y_);
+      case Opcode::Min: return is_wide_ ? a_.vpminsq(to_, x_, y_) : a_.vpminsd(to_, x_, y_);
+      case Opcode::Max: return is_wide_ ? a_.vpmaxsq(to_, x_, y_) : a_.vpmaxsd(to_, x_, y_);
+      case Opcode::UMin: return is_wide_ ? a_.vpminuq(to_, x_, y_) : a_.vpminud(to_, x_, y_);
+      case Opcode::UMax: return is_wide_ ? a_.vpmaxuq(to_, x_, y_) : a_.vpmaxud(to_, x_, y_);
+      case Opcode::AShr: return is_wide_ ? a_.vpsravq(to_, x_, y_) : a_.vpsravd(to_, x_, y_);
       case Opcode::Add: is_wide_ ? a_.vpaddq(to_, x_, y_) : a_.vpaddd(to_, x_, y_); break;
       case Opcode::Sub: subtract(x_, y_); break;
-      case Opcode::Mul: a_.vpmulld(to_, x_, y_); break;
-      case Opcode::Abs: a_.vpabsd(to_, x_); break;
+      case Opcode::Mul: is_wide_ ? a_.vpmullq(to_, x_, y_) : a_.vpmulld(to_, x_, y_); break;
+      case Opcode::Abs: is_wide_ ? a_.vpabsq(to_, x_) : a_.vpabsd(to_, x_); break;
       case Opcode::Shl: is_wide_ ? a_.vpsllvq(to_, x_, y_) : a_.vpsllvd(to_, x_, y_); break;
       case Opcode::LShr: is_wide_ ? a_.vpsrlvq(to_, x_, y_) : a_.vpsrlvd(to_, as_unsigned(x_), y_); break;
-      default: a_.vpxor(to_, to_, to_); subtract(to_, x_);
+      default: a_.vxorps(to_, to_, to_); subtract(to_, x_);
     }
     extend_sign();
   }
 
   void resize_float() {
-    const Xmm halves(to_.getIdx());
+    const Xmm halves = Assembler::sized(to_.getIdx(), to_.getBit() / 16);
     if (result_.kind.scalar == Scalar::F16) {
       a_.vcvtps2ph(halves, x_, /*to the nearest*/ 0);
       a_.vpmovsxwd(to_, halves);
@@ -203,10 +253,22 @@ class Template {
 
 }  // namespace
 
+// LLVM emulates a bf16 instruction of any other length, which may round differently.
+bool has_dot_template(const Instruction& instruction, const Machine& machine) {
+  const bool is_long = instruction.kind.lanes == 16 && uses_avx512(machine);
+  switch (static_cast<DotInstruction>(instruction.immediate)) {
+    case DotInstruction::PairsOfS16: return true;
+    case DotInstruction::PairsOfBf16: return is_long && machine.has("avx512bf16");
+    case DotInstruction::QuadsOfS8ByU8:
+      return machine.has("avx512vnni") || (machine.has("avxvnni") && !uses_avx512(machine));
+    default: return false;
+  }
+}
+
 bool emit_in_vectors(Assembler& a, const Operation& operation) {
-  if (!has_template(operation)) return false;
+  if (!has_template(operation, a.has_avx512)) return false;
   const int width = std::max(operation.result.width(), operation.operands.back().width());
-  Assembler::for_each_group(operation.result.kind.lanes, width, [&](Group group) { Template(a, operation, group); });
+  a.for_each_group(operation.result.kind.lanes, width, [&](Group group) { Template(a, operation, group); });
   return true;
 }
 
