@@ -15,12 +15,11 @@ namespace {
 constexpr double kCyclesPerSecond = 4e9;
 struct Generator {
   double start, per_instruction;
-  double slowdown;  // Its code's run time relative to LLVM's optimised code.
+  // Its code's run time relative to LLVM's optimised code. A microkernel needs its sums in registers, and little else.
+  double slowdown, microkernel_slowdown;
 };
-constexpr Generator kLlvm = {4e6, 150'000, 1}, kLlvmQuickly = {3e6, 85'000, 2.5}, kBaseline = {2e5, 1500, 3};
-constexpr Generator kBytecode = {0, 400, 60};
-// A microkernel needs every register and execution unit, so a poor generator slows it this many times more than others.
-constexpr double kMicrokernelLoss = 4;
+constexpr Generator kLlvm = {4e6, 150'000, 1, 1}, kLlvmQuickly = {3e6, 85'000, 2.5, 7};
+constexpr Generator kBaseline = {2e5, 1200, 1.5, 1.1}, kBytecode = {0, 400, 60, 240};
 // The Full tier recompiles everything, so starting on a lower tier must save at least this fraction of the first run.
 constexpr double kLeastSaving = 0.15;
 // A function is never left while it runs. So one with an open-ended loop starts on the Quick tier only if it does at
@@ -70,7 +69,7 @@ Tier choose_first_tier(kernel::Program& program, const codegen::Machine& machine
     kernel::Function& function = *program.functions[i];
     if (!function.cycles) continue;
     const auto cost_of = [&](const Generator& generator) {
-      const double loss = (generator.slowdown - 1) * (function.is_microkernel ? kMicrokernelLoss : 1);
+      const double loss = (function.is_microkernel ? generator.microkernel_slowdown : generator.slowdown) - 1;
       const double most = function.is_resumable ? kResumableLoss * sizes[i] * kLlvm.per_instruction : HUGE_VAL;
       return sizes[i] * generator.per_instruction + std::min(*function.cycles * loss, most);
     };
