@@ -14,6 +14,7 @@ constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 // How a job is laid out over the threads. Worker w is the thread w places after `origin`, round the thread range.
 struct Layout {
   int thread_of(int worker) const { return first + (origin - first + worker) % size; }
+  int first_unit(int share) const { return static_cast<int>(least(share, shares) * units / shares); }
   int worker_of(int thread) const { return (thread - origin + size) % size; }
 
   uint64_t first : 10, size : 10;  // The thread range's first thread and its size.
@@ -209,7 +210,7 @@ void Pool::lead(ThreadState& self, int64_t most_threads, Task task, void* closur
   slot.closure = closure;
   slot.count = count;
   slot.float_mode = float_mode();
-  slot.unfinished.store(static_cast<int>(units), std::memory_order_relaxed);
+  start_count(job);
   slot.layout.store(__builtin_bit_cast(uint64_t, layout), std::memory_order_release);
   slot.ancestors.store(job.ancestors, std::memory_order_release);
   slot.number.store(job.number, std::memory_order_release);
@@ -250,18 +251,38 @@ void Pool::take_part(ThreadState& self, const Job& job) {
   const ThreadState outer = self;
   self.thread_range = {static_cast<int>(layout.first), static_cast<int>(layout.size)};
   self.jobs = job.ancestors | uint32_t{1} << job.slot;
-  Slot& slot = slots_[job.slot];
+  const Slot& slot = slots_[job.slot];
   for (int i = 0; i < shares && (i == 0 || slot.unfinished.load(std::memory_order_relaxed) > 0); ++i) {
-    const int done = drain(job, worker, (worker + i) % shares);
-    if (done > 0 && slot.unfinished.fetch_sub(done) == done) slot.caller.wake();
+    const int share = (worker + i) % shares;
+    if (const int done = drain(job, worker, share); done > 0) count_done(job, share, done);
   }
   self = outer;
 }
 
+void Pool::start_count(const Job& job) {
+  const Layout& layout = job.layout;
+  int groups = 0;
+  for (int share = 0; share < layout.shares && layout.shares > kSharesPerGroup; share += kSharesPerGroup, ++groups) {
+    members_[layout.thread_of(share)].unfinished[job.slot].store(
+        layout.first_unit(share + kSharesPerGroup) - layout.first_unit(share), std::memory_order_relaxed);
+  }
+  slots_[job.slot].unfinished.store(groups > 0 ? groups : static_cast<int>(layout.units), std::memory_order_relaxed);
+}
+
+void Pool::count_done(const Job& job, int share, int units) {
+  int done = units;
+  if (job.layout.shares > kSharesPerGroup) {
+    Member& first = members_[job.layout.thread_of(share - share % kSharesPerGroup)];
+    if (first.unfinished[job.slot].fetch_sub(units) != units) return;
+    done = 1;
+  }
+  Slot& slot = slots_[job.slot];
+  if (slot.unfinished.fetch_sub(done) == done) slot.caller.wake();
+}
+
 // Runs units of one share until none is left, and returns how many.
 int Pool::drain(const Job& job, int worker, int share) {
-  const int units = job.layout.units, shares = job.layout.shares;
-  const int first = share * units / shares, limit = (share + 1) * units / shares;
+  const int units = job.layout.units, first = job.layout.first_unit(share), limit = job.layout.first_unit(share + 1);
   const Slot& slot = slots_[job.slot];
   std::atomic<uint64_t>& word = members_[job.layout.thread_of(share)].taken[job.slot];
   int done = 0;

@@ -20,6 +20,9 @@
 //   units         0  1  2  3        4  5  6  7        8  9 10 11
 //   run by        0  0  0  0        1  1  1  1        2  2  1  0
 //
+// The end of a job is counted in a tree of two levels, so that many threads do not queue for one cache line. Each group
+// of eight shares counts its units, and the job counts its groups.
+//
 // Any thread may post a job at any time, also from within another job's task. While it waits for its job, it helps with
 // those that are nested in that one, and with no others: an unrelated task might take long, or need a lock that the
 // waiting thread holds.
@@ -29,6 +32,7 @@ namespace rabbet::support {
 class Pool {
  public:
   static constexpr int kUnitsPerShare = 16;
+  static constexpr int kSharesPerGroup = 8;
   static constexpr int kWokenPerThread = 4;
 
   // The stack and the scratch memory that each worker is given.
@@ -72,13 +76,15 @@ class Pool {
     int64_t count = 0;
     uint64_t float_mode = 0;
     uint64_t last_number = 0;
-    alignas(kCacheLine) std::atomic<int> unfinished = 0;
+    alignas(kCacheLine) std::atomic<int> unfinished = 0;  // Its groups, or its units if it has only one group.
     alignas(kCacheLine) Waiter caller;
   };
 
   struct Member {
     // For each slot, which units of this member's share have been taken.
     alignas(kCacheLine) std::atomic<uint64_t> taken[kMostJobs] = {};
+    // For each slot, the unfinished units of the group that starts with this member's share.
+    alignas(kCacheLine) std::atomic<int> unfinished[kMostJobs] = {};
     alignas(kCacheLine) Waiter waiter;
     Pool* pool = nullptr;
     pthread_t thread{};
@@ -92,6 +98,8 @@ class Pool {
   void announce(const Job& job, bool is_alone);
   void take_part(ThreadState& self, const Job& job);
   int drain(const Job& job, int worker, int share);
+  void start_count(const Job& job);
+  void count_done(const Job& job, int share, int units);
 
   // The low half of each word has a bit for each slot that is in use. The high half of `occupancy_` counts the helpers
   // that their jobs want. Idle threads watch only `board_`, whose high half counts the jobs that have been posted.

@@ -1,6 +1,7 @@
 #include "backends/cpu/stopwatch.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cmath>
@@ -8,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/thread_pool.h"
 #include "support/pool.h"
 
@@ -45,8 +47,14 @@ double time_hand_off(ThreadPool& pool, int trials, std::chrono::microseconds pau
 
 const HandOff& hand_off() {
   static const HandOff measured = [] {
-    ThreadPool pool(2);
-    return HandOff{time_hand_off(pool, 201, {}), time_hand_off(pool, 21, std::chrono::microseconds(500))};
+    // The system may keep both threads of a pool on one core throughout, so this takes the median of several pools.
+    std::array<HandOff, 5> trials;
+    for (HandOff& trial : trials) {
+      ThreadPool pool(2);
+      trial = {time_hand_off(pool, 201, {}), time_hand_off(pool, 9, std::chrono::microseconds(500))};
+    }
+    std::ranges::sort(trials, {}, &HandOff::spinning);
+    return trials[trials.size() / 2];
   }();
   return measured;
 }
@@ -135,8 +143,11 @@ double Stopwatch::seconds_on_threads(std::span<const double> units, int64_t thre
     free_at.push(time);
     end = std::max(end, time);
   }
-  // A handoff moves a cache line about four times, and each further thread moves one more to signal that it is done.
-  return end + hand_off().spinning * static_cast<double>(threads) / 4;
+  // A handoff moves a cache line about four times. Each thread of a group moves one more to signal that it is done.
+  // Where there are several groups, each moves one as the caller starts its count, and one as it ends.
+  const int64_t groups = ceil_divide(threads, support::Pool::kSharesPerGroup);
+  const int64_t moves = groups == 1 ? threads : support::Pool::kSharesPerGroup + 2 * groups;
+  return end + hand_off().spinning * static_cast<double>(moves) / 4;
 }
 
 }  // namespace rabbet::cpu
