@@ -198,6 +198,10 @@ TEST(Differential, TiersGiveTheSameBits) {
   check_programs(20, on({}), [](uint64_t seed) { return generate_long_sum(seed, /*is_huge=*/false); });
 #ifdef __x86_64__
   check_programs(15, on(with_small_caches({.has_slow_subnormals = true})), &generate_products);
+  // The baseline generator has templates for two lengths of vector, and for their multiply units.
+  check_programs(50, on(testing::kTargets[0].target));
+  for (const testing::NamedTarget& x86 : std::span(testing::kTargets).first(2))
+    check_programs(20, on(with_small_caches(x86.target)), &generate_products);
 #endif
 }
 
