@@ -206,6 +206,17 @@ TEST(Codegen, CarriesManyTotalsThroughALoop) {
   }
 }
 
+TEST(Codegen, ComparesMasksByLogic) {
+  CheckedFunction f;
+  const Val a = f.input(Scalar::I1, {0, 0, 1, 1}), b = f.input(Scalar::I1, {0, 1, 0, 1});
+  const std::pair<Opcode, Lanes> cases[] = {{Opcode::Eq, {1, 0, 0, 1}},  {Opcode::Ne, {0, 1, 1, 0}},
+                                            {Opcode::Lt, {0, 0, 1, 0}},  {Opcode::Le, {1, 0, 1, 1}},
+                                            {Opcode::ULt, {0, 1, 0, 0}}, {Opcode::ULe, {1, 1, 0, 1}}};
+  for (const auto& [opcode, expected] : cases) f.expect(f.b.apply(opcode, a, b), expected, to_string(opcode));
+  EXPECT_EQ(f.mismatches(), "");
+  EXPECT_THAT(print_llvm_ir(f.program, kAvx2, {}), Not(testing::ContainsRegex("icmp [a-z]+ <4 x i1>")));
+}
+
 TEST(Codegen, TakesManyPiecesOfOneLoad) {
   for (const Mode mode : runnable_modes()) {
     for (const Scalar scalar : {Scalar::I16, Scalar::I32, Scalar::I64}) {

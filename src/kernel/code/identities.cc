@@ -167,12 +167,21 @@ Val simplify_with_itself(Opcode opcode, Val x) {
   return is_associative(opcode) && opcode != Add && opcode != Mul ? x : Val();
 }
 
+// No processor compares masks, and LLVM 19's x86 target can loop for ever when it has to turn that into logic itself.
+// As a signed number, a set bit is -1.
+Val compare_masks(Opcode opcode, Val a, Val b) {
+  if (opcode == Eq || opcode == Ne) return opcode == Eq ? ~(a ^ b) : a ^ b;
+  if (opcode == Lt || opcode == Le) std::swap(a, b);
+  return opcode == Lt || opcode == ULt ? ~a & b : ~a | b;
+}
+
 Val simplify_integer(Opcode opcode, Val a, Val b) {
   if (!b) return opcode == Neg && a->opcode == Neg ? operand(a, 0) : Val();
   if (a == b) return simplify_with_itself(opcode, a);
   if (a.is_constant() || b.is_constant()) {
     if (const Val simpler = simplify_choice(opcode, a, b)) return simpler;
   }
+  if (is_comparison(opcode) && a.scalar() == Scalar::I1) return compare_masks(opcode, a, b);
   if (b.is_constant()) return simplify_with_constant(opcode, a, b);
   if (has_bits(a, 0) && opcode == Sub) return -b;
   if (has_bits(a, 0) && (opcode == Shl || opcode == LShr || opcode == AShr)) return a;
