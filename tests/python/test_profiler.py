@@ -136,6 +136,14 @@ def test_every_kernel_of_a_diffrax_gradient_that_runs_has_a_source_line(tmp_path
     assert kernels and all("source" in kernel["args"] for kernel in kernels)
 
 
+def test_every_kernel_of_a_segment_sum_has_a_source_line(tmp_path):
+    add = jax.jit(lambda x, ids: jax.ops.segment_sum(x, ids, 5000, indices_are_sorted=True))
+    with trace(tmp_path) as events:
+        add(random(200_000, 4), np.arange(200_000) // 40).block_until_ready()
+    kernels = [event for event in events if "calls" in event["args"]]
+    assert len(kernels) > 2 and all("source" in kernel["args"] for kernel in kernels)
+
+
 def test_fast_floats_give_the_same_bits_and_the_interpreter_shows_whole_runs(tmp_path):
     script = f"""
         import jax, numpy as np, pathlib, tempfile
