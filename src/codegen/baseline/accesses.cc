@@ -100,8 +100,8 @@ class Access {
     const Xbyak::Opmask real = a_.opmask((1U << group.lanes) - 1);
     if (!mask_) return real;
     const Xmm mask = a_.read(*mask_, group);
-    a_.vptestmd(real | real, mask, mask);
-    return real;
+    a_.vptestmd(k2 | real, mask, mask);
+    return k2;
   }
 
   Xmm active_lanes(Group group, const Xmm& model) {

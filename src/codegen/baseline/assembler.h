@@ -12,7 +12,7 @@
 // How the baseline generator's templates get at values and constants.
 //
 // A lane takes 8 bytes if it has 64 bits, and otherwise 4, with its sign extended: so an I1 is 0 or all ones. Templates
-// may use rax, rcx, rdx, rsi and k1 as they like.
+// may use rax, rcx, rdx, rsi, k1 and k2 as they like.
 
 namespace rabbet::codegen::baseline {
 
