@@ -51,7 +51,9 @@ def test_a_little_work_needs_no_llvm():
 
 
 def test_much_work_is_optimised_at_once():
-    assert "LLVM" in spans_of("wave(np.ones(30_000_000, np.float32)).block_until_ready()")
+    assert "LLVM" in spans_of(
+        "jax.lax.fori_loop(0, 300, lambda _, x: wave(x), np.ones(1_000_000, np.float32)).block_until_ready()"
+    )
 
 
 @pytest.mark.parametrize("tier", ["bytecode", "quick"])
