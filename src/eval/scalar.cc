@@ -2,6 +2,8 @@
 
 #include <compare>
 
+#include "ir/comparison.h"
+
 namespace rabbet::eval {
 namespace {
 
@@ -56,16 +58,7 @@ uint64_t float_to_integer(double value, const ElementInfo& to) {
 }  // namespace
 
 bool compare(CompareAttrs attrs, const ElementInfo& type, Scalar x, Scalar y) {
-  const std::partial_ordering found = order(type, attrs.total_order, x, y);
-  switch (attrs.direction) {
-    case Comparison::Eq: return std::is_eq(found);
-    case Comparison::Ne: return std::is_neq(found);
-    case Comparison::Ge: return std::is_gteq(found);
-    case Comparison::Gt: return std::is_gt(found);
-    case Comparison::Le: return std::is_lteq(found);
-    case Comparison::Lt: return std::is_lt(found);
-  }
-  throw bug("unknown comparison");
+  return holds(attrs.direction, order(type, attrs.total_order, x, y));
 }
 
 Scalar convert(const ElementInfo& from, const ElementInfo& to, Scalar x) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/comparison.h"
 #include "ir/open_size.h"
 
 namespace rabbet::formats {
@@ -11,18 +12,6 @@ namespace {
 constexpr int64_t kMaxElements = 1024;
 
 using Known = std::optional<int64_t>;
-
-bool compare(Comparison direction, int64_t a, int64_t b) {
-  switch (direction) {
-    case Comparison::Eq: return a == b;
-    case Comparison::Ne: return a != b;
-    case Comparison::Ge: return a >= b;
-    case Comparison::Gt: return a > b;
-    case Comparison::Le: return a <= b;
-    case Comparison::Lt: return a < b;
-  }
-  return false;
-}
 
 Known apply(const Node& node, int64_t a, int64_t b, int64_t c) {
   int64_t result = 0;
@@ -41,7 +30,7 @@ Known apply(const Node& node, int64_t a, int64_t b, int64_t c) {
     case Op::Minimum: return std::min(a, b);
     case Op::And: return a & b;
     case Op::Or: return a | b;
-    case Op::Compare: return compare(node.attrs<CompareAttrs>().direction, a, b);
+    case Op::Compare: return holds(node.attrs<CompareAttrs>().direction, a <=> b);
     case Op::Select: return a != 0 ? b : c;
     case Op::Clamp: return std::min(std::max(a, b), c);
     default: return {};

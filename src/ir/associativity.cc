@@ -15,6 +15,8 @@
 #include <numeric>
 #include <set>
 
+#include "ir/comparison.h"
+
 namespace rabbet {
 namespace {
 
@@ -174,13 +176,6 @@ class Trial {
       case Op::Negate: return -x(0);
       default: throw bug("no trial of {}", node.op);
     }
-  }
-
-  static bool holds(Comparison direction, std::strong_ordering order) {
-    using enum Comparison;
-    if (std::is_eq(order)) return direction == Eq || direction == Ge || direction == Le;
-    return direction == Ne ||
-           (std::is_lt(order) ? direction == Le || direction == Lt : direction == Ge || direction == Gt);
   }
 
   const Graph& region_;

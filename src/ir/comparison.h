@@ -1,10 +1,25 @@
 #pragma once
 
+#include <compare>
 #include <optional>
 
+#include "base/error.h"
 #include "ir/graph.h"
 
 namespace rabbet {
+
+// Whether a comparison is true of two operands that stand in this `order`.
+inline bool holds(Comparison direction, std::partial_ordering order) {
+  switch (direction) {
+    case Comparison::Eq: return std::is_eq(order);
+    case Comparison::Ne: return std::is_neq(order);
+    case Comparison::Ge: return std::is_gteq(order);
+    case Comparison::Gt: return std::is_gt(order);
+    case Comparison::Le: return std::is_lteq(order);
+    case Comparison::Lt: return std::is_lt(order);
+  }
+  throw bug("unknown comparison");
+}
 
 // The direction that gives the same answer with the operands exchanged.
 inline Comparison mirrored(Comparison direction) {
