@@ -45,6 +45,7 @@ void cut_scan(Nest& nest) {
     tile->schedule.part = length;
     for (Loop& loop : tile->schedule.terms.loops) loop.splits.clear();
   }
+  // The grid's second axis counts the tiles of whole rows, and its third the parts.
   nest.grid = {{1, nest.tiles, parts}, false, {{1, {1, 1, parts}}}};
   for (int64_t threads = least_threads; nest.grid->sizes.back().cells[2] > 1; threads *= 4) {
     const int64_t cells = parts * nest.tiles / (kTilesPerThread * threads);

@@ -14,8 +14,8 @@ constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 // How a job is laid out over the threads. Worker w is the thread w places after `origin`, round the thread range.
 struct Layout {
   int thread_of(int worker) const { return first + (origin - first + worker) % size; }
-  int first_unit(int share) const { return static_cast<int>(least(share, shares) * units / shares); }
   int worker_of(int thread) const { return (thread - origin + size) % size; }
+  int first_unit(int share) const { return static_cast<int>(least(share, shares) * units / shares); }
 
   uint64_t first : 10, size : 10;  // The thread range's first thread and its size.
   uint64_t origin : 10;            // The caller's thread.

@@ -139,7 +139,7 @@ class Lister {
       if (is_timed(step, is_in_loop && samples_brief_steps_)) {
         runtime::Kernel kernel = describe(plan, step, makers);
         kernel.parent = parent;
-        // A rewrite may make a loop or a branch of one op. All that is within then comes from that op's line.
+        // A rewrite may turn one op into a loop or a branch, whose inner kernels have no source line of their own.
         if (!kernel.location && parent >= 0) kernel.location = kernels_[parent].location;
         kernel.inputs.assign(inputs.begin(), inputs.end());
         inputs = {add(plan, step, std::move(kernel), is_in_loop)};

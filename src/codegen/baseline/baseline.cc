@@ -28,7 +28,8 @@ constexpr std::array kSavedRegisters = {rbp, rbx, r12, r13, r14, r15};
 // Arguments on the stack lie above the saved registers and the return address.
 constexpr int kSavedBytes = 8 * (kSavedRegisters.size() + 1);
 
-bool is_word(Kind kind) {
+// Whether a value of this kind is passed in a general register, with no need to extend it.
+bool is_plain_argument(Kind kind) {
   return kind.lanes == 1 && !is_float(kind.scalar) && (bit_width(kind.scalar) >= 32 || kind.scalar == Scalar::Void);
 }
 
@@ -183,14 +184,10 @@ class FunctionEmitter {
   }
 
   void jump_unless(const Value& condition, const Xbyak::Label& target) {
-    test(condition);
-    a_.prepare_to_jump();
-    a_.jz(target);
-  }
-
-  void test(const Value& condition) {
     const Reg64 word = a_.lane_of(condition, 0, rax);
     a_.test(word, word);
+    a_.prepare_to_jump();
+    a_.jz(target);
   }
 
   std::vector<Value> emit_loop(const Instruction& loop) {
@@ -318,15 +315,16 @@ bool serves(const Machine& machine) {
 }
 
 bool has_plain_signature(const kernel::Function& function) {
-  return is_word(function.result_kind()) &&
-         std::ranges::all_of(function.blocks[0].parameters, &is_word, &Instruction::kind);
+  return is_plain_argument(function.result_kind()) &&
+         std::ranges::all_of(function.blocks[0].parameters, &is_plain_argument, &Instruction::kind);
 }
 
 bool can_compile(const kernel::Function& function, const Machine& machine) {
   const auto has_template = [&](const Instruction* instruction) {
     const Opcode opcode = instruction->opcode;
     if (opcode == Opcode::CallExternal)
-      return is_word(instruction->kind) && std::ranges::all_of(instruction->operands, &is_word, &Instruction::kind);
+      return is_plain_argument(instruction->kind) &&
+             std::ranges::all_of(instruction->operands, &is_plain_argument, &Instruction::kind);
     if (opcode == Opcode::DotAccumulate) return has_dot_template(*instruction, machine);
     return opcode < Opcode::TileConfigure || opcode > Opcode::Atomic;
   };

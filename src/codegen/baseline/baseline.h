@@ -7,7 +7,7 @@
 #include "kernel/code/program.h"
 
 // A one-pass code generator for AVX2 and AVX-512. It is for a program's first runs: it compiles in about a hundredth of
-// LLVM's time, and its code is seldom half as fast. LLVM's -O0 takes over half of the time of its -O1, because its
+// LLVM's time, and its code seldom takes twice as long. LLVM's -O0 takes over half of the time of its -O1, because its
 // quick instruction selector gives up on most vector instructions.
 //
 // Each value has a slot in the stack frame, which registers cache (registers.h), and each instruction expands to a

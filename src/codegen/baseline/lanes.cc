@@ -1,5 +1,5 @@
 // The templates that use the general registers, one lane at a time: scalar integers, and what has no vector
-// template. Each works in 64 bits, and leaves its result in rax.
+// template. They work in 64 bits, and all but those for indices leave their result in rax.
 
 #include <bit>
 #include <utility>

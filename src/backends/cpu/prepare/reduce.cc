@@ -16,7 +16,8 @@ constexpr int64_t kLeastWorkInPart = 1 << 12, kWorkForManyThreads = 1 << 21;
 // A tile may take up to eight shares at once, one in each lane. So the largest reductions get more than usual.
 constexpr int64_t kMostShares = 1024, kWorkInLargeShare = 1 << 14;
 // If the results lie along the last axis, this many make enough work for one thread.
-constexpr int64_t kColumnsInShare = 64, kMostLanes = 16;
+constexpr int64_t kColumnsInShare = 64;
+constexpr int64_t kMostLanes = 16;  // Of 32 bits, in the widest vector.
 
 }  // namespace
 
